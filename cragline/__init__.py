@@ -1,0 +1,1 @@
+"""Corrective, agentic RAG: checked answers or honest refusals, inside hard budgets."""

@@ -1,0 +1,3 @@
+from cragline.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""One call to a chat model, in terms that belong to no provider."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from cragline.core.record import Record
+
+
+class ToolSchema(Record):
+    name: str
+    description: str
+    parameters: dict[str, JsonValue]
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: dict[str, JsonValue] = {}
+    #: Why the arguments could not be parsed, when they could not.
+    error: str | None = None
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+
+
+class ChatRequest(Record):
+    #: What the call is for: `route`, `grade`, `rewrite`, `generate`, `repair`, `judge`, `act`, ...
+    purpose: str
+    messages: tuple[Message, ...]
+    #: Reasoning included.
+    max_output_tokens: int
+    tools: tuple[ToolSchema, ...] = ()
+    #: The JSON Schema of the object to reply with, for a decision rather than prose.
+    reply_schema: dict[str, JsonValue] | None = None
+
+
+class ChatReply(Record):
+    #: Without reasoning.
+    text: str = ""
+    #: The object that `reply_schema` asked for, or None when none could be made out. It is not yet validated.
+    data: dict[str, JsonValue] | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    #: `length`: the output cap was reached. `cut`: the stream broke off after some text.
+    finish: Literal["stop", "length", "cut", "filtered"] = "stop"
+    input_tokens: int
+    #: Reasoning included.
+    output_tokens: int
+    #: The part of `input_tokens` that the provider read from its cache.
+    cached_tokens: int = 0
+    #: True when the provider did not report usage, and the counts are ours.
+    estimated: bool = False
+
+
+class Price(Record):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cached_input: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+
+
+class ModelCard(Record):
+    """All that the graph knows of a chat model. A trace holds it, so a replay needs no model."""
+
+    name: str
+    #: Input and output tokens that fit one call.
+    window: int
+    price: Price | None = None
+    #: Whether it spends output tokens on thinking before it answers.
+    reasons: bool = False

@@ -1,0 +1,122 @@
+"""Every error that cragline raises.
+
+CraglineError
+├── UsageError              the caller's mistake; the message says how to mend it
+│   ├── StoreError          the store is missing, damaged, newer, or built with another embedder
+│   ├── ReadError           a file cannot be read as a document
+│   ├── ModelLoadError      a local model cannot be fetched or built
+│   └── TraceError          a trace is cut off, edited or newer
+└── CallError               a call through the gate failed; the journal records it like a result
+    ├── OutOfBudget         it did not fit what was left, or ran into the deadline
+    ├── ModelError          a chat or embedding provider failed; `code` says how
+    └── ToolError           a tool's signal
+        ├── Unavailable         nothing happened; try again
+        ├── RateLimited         nothing happened; try again after `retry_after`
+        ├── OutcomeUnknown      the request left and no reply came
+        ├── InvalidArguments    the model may mend them
+        ├── NotFound
+        └── Forbidden           never retried, never worked around
+"""
+
+
+class CraglineError(Exception):
+    """The base of every error that cragline raises."""
+
+
+class UsageError(CraglineError, ValueError):
+    """The caller's mistake. The message is one sentence that names the cause and the fix."""
+
+
+class StoreError(UsageError):
+    """The store cannot be opened as asked."""
+
+
+class ReadError(UsageError):
+    """A file cannot be read as a document."""
+
+
+class ModelLoadError(UsageError):
+    """A local model cannot be fetched or built."""
+
+
+class TraceError(UsageError):
+    """A trace cannot be replayed as it is."""
+
+
+class CallError(CraglineError):
+    """A call through the gate failed. `code` is stable, and becomes an answer's `reason` when it ends the run."""
+
+    code = "call_failed"
+    retryable = False
+    #: Whether the other side may have done, and charged for, the work.
+    billable = False
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        code: str | None = None,
+        retryable: bool | None = None,
+        retry_after: float | None = None,
+        billable: bool | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+        self.retryable = self.retryable if retryable is None else retryable
+        self.billable = self.billable if billable is None else billable
+        self.retry_after = retry_after
+
+
+class OutOfBudget(CallError):
+    """`code` names the limit, such as `max_tokens` or `max_seconds`."""
+
+
+class ModelError(CallError):
+    """`code` is one of `model_unavailable`, `model_rate_limited`, `model_auth`, `model_quota`, `model_not_found`,
+    `context_overflow` and `model_error`."""
+
+    code = "model_error"
+
+
+class ToolError(CallError):
+    """A tool's signal that it did not do what was asked."""
+
+    code = "tool_error"
+
+
+class Unavailable(ToolError):
+    """The service could not be reached, so nothing happened."""
+
+    code = "unavailable"
+    retryable = True
+
+
+class RateLimited(ToolError):
+    """The service refused for now, so nothing happened. `retry_after` is in seconds."""
+
+    code = "rate_limited"
+    retryable = True
+
+
+class OutcomeUnknown(ToolError):
+    """The request left and no reply came: the effect may or may not have happened."""
+
+    code = "outcome_unknown"
+
+
+class InvalidArguments(ToolError):
+    """The arguments are wrong. The message goes back to the model, which may mend them."""
+
+    code = "invalid_arguments"
+
+
+class NotFound(ToolError):
+    """What the arguments name does not exist."""
+
+    code = "not_found"
+
+
+class Forbidden(ToolError):
+    """The asker may not do this."""
+
+    code = "forbidden"

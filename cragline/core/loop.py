@@ -1,0 +1,39 @@
+"""The event loop behind the synchronous API.
+
+The async path is written once. Synchronous callers run it on one background loop, which also works where a loop is
+already running, as in a notebook, and keeps the HTTP clients' connection pools on a loop that never closes.
+"""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_starting = threading.Lock()
+_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id, since a fork leaves the thread behind
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        if os.getpid() not in _loops:
+            _loops[os.getpid()] = loop = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name="cragline", daemon=True).start()
+        return _loops[os.getpid()]
+
+
+def run_sync(work: Coroutine[Any, Any, T]) -> T:
+    """Wait for `work` from synchronous code. Ctrl-C cancels it."""
+    loop = background_loop()
+    if asyncio._get_running_loop() is loop:
+        work.close()
+        raise RuntimeError(
+            "A synchronous cragline call inside an async tool would wait for itself; await its async form."
+        )
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return future.result()
+    finally:
+        future.cancel()

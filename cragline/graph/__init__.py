@@ -1,0 +1,1 @@
+"""The graph: its state, its wiring, and one file a node."""

@@ -1,0 +1,1 @@
+"""Readers, chunking, the catalogue, the index and search."""

@@ -1,0 +1,1 @@
+"""The chat-model adapter and the local encoders."""

@@ -1,0 +1,1 @@
+"""The gate, the journal, traces and replay."""
