@@ -1,0 +1,7 @@
+"""Whether the evidence supports each sentence of a draft."""
+
+from cragline.policies.claims.draft import Sentence, parse
+from cragline.policies.claims.markers import cite, defuse
+from cragline.policies.claims.verdict import Checking, Entail, Verdict, check
+
+__all__ = ["Checking", "Entail", "Sentence", "Verdict", "check", "cite", "defuse", "parse"]
