@@ -1,0 +1,91 @@
+"""What a run gives back."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from cragline.core.documents import SourceKind
+from cragline.core.record import Record
+
+Status = Literal[
+    "answered", "abstained", "needs_clarification", "needs_approval", "escalated", "out_of_budget", "failed"
+]
+
+
+class Citation(Record):
+    """What the marker `[n]` points to."""
+
+    n: int
+    kind: SourceKind
+    doc_id: str
+    version: int
+    title: str
+    uri: str | None
+    page: int | None
+    headings: tuple[str, ...]
+    location: str | None
+    #: Verbatim: characters `start` to `end` of the document's text.
+    quote: str
+    start: int
+    end: int
+    #: The checker's lowest score among the claims that cite it.
+    support: float
+
+
+class Claim(Record):
+    """A factual sentence of the answer, and how it fared. Only in observe mode is one shown without support."""
+
+    text: str
+    verdict: Literal["supported", "doubtful", "unsupported"]
+    support: float
+    citations: tuple[int, ...]
+
+
+class Usage(Record):
+    iterations: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    #: None when a model with no known price was called.
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+    bytes: int = 0
+    #: True when some tokens were counted by cragline, because the provider did not report them.
+    estimated: bool = False
+
+
+class Pending(Record):
+    """A call that waits for approval."""
+
+    id: str
+    tool: str
+    arguments: dict[str, JsonValue]
+
+
+class Effect(Record):
+    """A write, as the ledger knows it."""
+
+    tool: str
+    arguments: dict[str, JsonValue]
+    outcome: str
+
+
+class Answer(Record):
+    status: Status
+    #: What to show, with `[n]` markers.
+    text: str
+    #: When not answered, a stable code from an open set, such as `no_hits` or `max_tokens`.
+    reason: str | None = None
+    basis: Literal["evidence", "faq", "conversation", "model"] | None = None
+    citations: tuple[Citation, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    #: For a quoted answer, the calibrated probability that it is right.
+    confidence: float | None = None
+    #: Whatever the run left out or did more cheaply than it would have liked, each in a sentence.
+    cuts: tuple[str, ...] = ()
+    pending: Pending | None = None
+    effects: tuple[Effect, ...] = ()
+    usage: Usage = Usage()
+    path: tuple[str, ...] = ()
+    run_id: str = ""

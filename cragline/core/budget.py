@@ -1,0 +1,54 @@
+"""The limits of one run, and the unit that spending against them is counted in."""
+
+from pydantic import Field
+
+from cragline.core.record import Record
+
+
+class Budget(Record):
+    """Hard limits on one run. No call starts unless its worst case fits what is left."""
+
+    #: Rounds of retrieval: the first, and one more for each rewrite.
+    max_iterations: int = Field(default=3, ge=1)
+    #: Input and output tokens of every chat call, retries included.
+    max_tokens: int = Field(default=20_000, ge=0)
+    #: Needs a model whose price is known.
+    max_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    #: Active time. Waiting for a person, or for a local model to load, does not count.
+    max_seconds: float = Field(default=120, gt=0, allow_inf_nan=False)
+    max_tool_calls: int = Field(default=8, ge=0)
+    #: Text taken in from searches and tools, in UTF-8.
+    max_bytes: int = Field(default=2_000_000, ge=0)
+    #: Calls in flight at once.
+    max_concurrency: int = Field(default=4, ge=1)
+
+
+class Spend(Record):
+    """What a call may cost, or did."""
+
+    iterations: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
+    bytes: int = 0
+    #: True when some of the tokens were counted by us, and not by the provider.
+    estimated: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            iterations=self.iterations + other.iterations,
+            model_calls=self.model_calls + other.model_calls,
+            tool_calls=self.tool_calls + other.tool_calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            # Rounded, so that the total does not depend on the order in which parallel calls ended.
+            cost_usd=round(round(self.cost_usd, 12) + round(other.cost_usd, 12), 12),
+            bytes=self.bytes + other.bytes,
+            estimated=self.estimated or other.estimated,
+        )

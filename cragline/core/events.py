@@ -1,0 +1,34 @@
+"""What `Agent.stream` yields."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cragline.core.answer import Answer, Citation
+from cragline.core.record import Record
+
+
+class Progress(Record):
+    """A node is starting."""
+
+    type: Literal["progress"] = "progress"
+    run_id: str
+    node: str
+
+
+class Checked(Record):
+    """More of the answer, checked and never taken back. Joined in order, these texts are the answer's `text`."""
+
+    type: Literal["sentence"] = "sentence"
+    text: str
+    citations: tuple[Citation, ...] = ()
+
+
+class Done(Record):
+    """Always the last event."""
+
+    type: Literal["answer"] = "answer"
+    answer: Answer
+
+
+Event = Annotated[Progress | Checked | Done, Field(discriminator="type")]

@@ -1,0 +1,22 @@
+"""Structured logs that follow the application's configuration, and set none."""
+
+import logging
+from typing import Any
+
+import structlog
+
+
+def logger(**context: object) -> Any:
+    if structlog.is_configured():
+        return structlog.get_logger("cragline", **context)
+    # Left to itself structlog prints everything to standard output, so the events go to `logging` instead.
+    return structlog.wrap_logger(
+        logging.getLogger("cragline"),
+        processors=[
+            structlog.stdlib.filter_by_level,
+            structlog.processors.format_exc_info,
+            structlog.processors.LogfmtRenderer(key_order=["event", *context]),
+        ],
+        wrapper_class=structlog.stdlib.BoundLogger,
+        **context,  # type: ignore[arg-type]
+    )

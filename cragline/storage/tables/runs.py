@@ -1,0 +1,41 @@
+"""Runs, their journals, and the documents that each was made from."""
+
+from sqlalchemy import JSON, Column, Double, ForeignKey, Index, Integer, Table, Text, UniqueConstraint
+
+from cragline.storage.tables import metadata
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("request_id", Text),
+    Column("thread_id", Text),
+    Column("turn", Integer),
+    Column("state", Text, nullable=False),
+    Column("opening", JSON, nullable=False),
+    Column("answer", JSON(none_as_null=True)),
+    Column("started_at", Double, nullable=False),
+    Column("epoch", Integer, nullable=False),
+    Column("leased_until", Double, nullable=False),
+    UniqueConstraint("tenant", "user_id", "request_id", name="runs_request"),
+    UniqueConstraint("tenant", "user_id", "thread_id", "turn", name="runs_turn"),
+    Index("runs_by_time", "tenant", "started_at"),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("entry", JSON, nullable=False),
+)
+
+run_sources = Table(
+    "run_sources",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("doc_id", Text, primary_key=True),
+    Index("run_sources_by_document", "doc_id"),
+)
