@@ -1,0 +1,76 @@
+"""A real PostgreSQL for tests: the one that CRAGLINE_TEST_POSTGRES names, or a throwaway one."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import pytest
+from sqlalchemy import make_url
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of a server on which the tests may create databases."""
+    if url := os.environ.get("CRAGLINE_TEST_POSTGRES"):
+        yield url
+    elif binaries := _binaries():
+        with _throwaway(binaries) as url:
+            yield url
+    else:
+        give_up = pytest.fail if os.environ.get("CRAGLINE_REQUIRE_POSTGRES") else pytest.skip
+        give_up("There is no PostgreSQL: install its server, or set CRAGLINE_TEST_POSTGRES to the URL of one.")
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of a new, empty database."""
+    with new_database(postgres_server) as url:
+        yield url
+
+
+@contextmanager
+def new_database(server):
+    import psycopg
+
+    name = f"cragline_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            yield make_url(server).set(database=name).render_as_string(hide_password=False)
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def _binaries():
+    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
+    folders = (Path(initdb).resolve().parent for initdb in found if initdb)
+    return next((folder for folder in folders if (folder / "postgres").exists()), None)
+
+
+@contextmanager
+def _throwaway(binaries):
+    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+    # Not under TMPDIR, which that user may be unable to enter.
+    with tempfile.TemporaryDirectory(prefix="cragline-postgres-", dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, user)
+        run = partial(subprocess.run, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        run([binaries / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"])
+        port = _free_port()
+        options = f"-h 127.0.0.1 -p {port} -k '' -F -c dynamic_shared_memory_type=mmap"
+        run([binaries / "pg_ctl", "start", "-D", "data", "-l", "log", "-o", options, "-w"])
+        try:
+            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+        finally:
+            run([binaries / "pg_ctl", "stop", "-D", "data", "-m", "immediate", "-w"])
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
