@@ -1,0 +1,69 @@
+"""The rows of a `--batch` file. Labels in `metadata` are never read, so they cannot reach an answer."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cragline.core.errors import UsageError
+
+
+class Row(NamedTuple):
+    """A question has `text` and perhaps `history`; a claim has `claim` and `evidence`."""
+
+    id: str | int
+    text: str = ""
+    history: tuple[dict[str, str], ...] = ()
+    claim: str = ""
+    evidence: str = ""
+
+
+def questions(path: Path) -> list[Row]:
+    return _rows(path, "text")
+
+
+def claims(path: Path) -> list[Row]:
+    return _rows(path, "claim", "evidence")
+
+
+def _rows(path: Path, *fields: str) -> list[Row]:
+    """Every row is checked before any is used, so that a broken line costs no work."""
+    lines = enumerate(_text(path).split("\n"), 1)
+    rows = [_row(line, number, f"Line {number} of {path}", fields) for number, line in lines if line.strip()]
+    if not rows:
+        raise UsageError(f"{path} has no rows; write one JSON object a line.")
+    return rows
+
+
+def _text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be opened ({error.strerror}); check the path.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not Unicode text; save it as UTF-8.") from error
+
+
+def _row(line: str, number: int, place: str, fields: tuple[str, ...]) -> Row:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        row = None
+    if not isinstance(row, dict):
+        raise UsageError(f"{place} is not a JSON object; mend or remove it.")
+    for field in fields:
+        if not isinstance(row.get(field), str) or (field != "evidence" and not row[field].strip()):
+            raise UsageError(f'{place} has no "{field}"; give it one, as a string.')
+    given = {field: row[field] for field in fields}
+    return Row(id=row.get("_id", row.get("id", number)), history=_history(row.get("metadata"), place), **given)
+
+
+def _history(metadata: Any, place: str) -> tuple[dict[str, str], ...]:
+    turns = (metadata.get("history") if isinstance(metadata, dict) else None) or []
+    if not isinstance(turns, list) or not all(map(_is_turn, turns)):
+        raise UsageError(f'{place} has a history that cannot be read; make it a list of {{"role", "content"}}.')
+    return tuple({"role": turn["role"], "content": turn["content"]} for turn in turns)
+
+
+def _is_turn(turn: object) -> bool:
+    return isinstance(turn, dict) and isinstance(turn.get("role"), str) and isinstance(turn.get("content"), str)

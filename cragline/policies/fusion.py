@@ -1,0 +1,36 @@
+"""How the scores of several stages become one order."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from statistics import fmean, pstdev
+
+RRF_K = 60
+
+#: One stage's score for each chunk id that it scored. Higher is better.
+Scores = Mapping[int, float]
+
+
+def ranked(scores: Scores) -> list[int]:
+    """Best first. Ties go by id, so that the same search always gives the same order."""
+    return sorted(scores, key=lambda chunk: (-scores[chunk], chunk))
+
+
+def reciprocal_rank(stages: Iterable[Scores]) -> dict[int, float]:
+    fused: defaultdict[int, float] = defaultdict(float)
+    for scores in stages:
+        for rank, chunk in enumerate(ranked(scores), 1):
+            fused[chunk] += 1 / (RRF_K + rank)
+    return dict(fused)
+
+
+def standardised(stages: Iterable[Scores]) -> dict[int, float]:
+    """Each chunk's mean standard score, over the stages that scored it.
+
+    A reranker that alone decides does worse than the first stage on text unlike its training data.
+    """
+    votes = defaultdict(list)
+    for scores in filter(None, stages):
+        mean, spread = fmean(scores.values()), pstdev(scores.values())
+        for chunk, score in scores.items():
+            votes[chunk].append((score - mean) / spread if spread else 0.0)
+    return {chunk: fmean(standard) for chunk, standard in votes.items()}
