@@ -73,3 +73,5 @@ class ModelCard(Record):
     price: Price | None = None
     #: Whether it spends output tokens on thinking before it answers.
     reasons: bool = False
+    #: False when it is known to have no tool calling.
+    calls_tools: bool = True

@@ -1,0 +1,76 @@
+"""What is known of a model without calling it: its window, its price and what it can do."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from cragline.core.chat import ModelCard, Price
+from cragline.models.chat.vendors import Vendor
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
+
+#: LangChain's names for providers, where genai-prices has another. A provider in neither has no price.
+_PROVIDERS = {
+    "amazon_bedrock": "aws",
+    "google_genai": "google",
+    "google_vertexai": "google",
+    "xai": "x-ai",
+}
+
+
+def card_of(vendor: Vendor, *, price: Price | None) -> ModelCard:
+    listing = _listing(vendor)
+    rates = _rates(listing, getattr(vendor.model, "service_tier", None)) if listing else []
+    window = vendor.window or _known_window(vendor, listing, rates)
+    return ModelCard(
+        name=vendor.name,
+        window=window,
+        price=price or _dearest(rates, window, caches_unasked=vendor.caches_unasked),
+        reasons=vendor.reasons,
+        calls_tools=vendor.calls_tools,
+    )
+
+
+def _listing(vendor: Vendor) -> "ModelInfo | None":
+    """Looked up by the server's address where there is one: a local model may bear a hosted model's name."""
+    if not vendor.may_be_hosted:
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider = None if vendor.url else _PROVIDERS.get(vendor.provider, vendor.provider)
+    try:
+        return get_snapshot().find_provider_model(vendor.model_name, None, provider, vendor.url)[1]
+    except LookupError:
+        return None
+
+
+def _rates(listing: "ModelInfo", service_tier: str | None) -> "list[ModelPrice]":
+    """The rates of each hour of the coming day, since some providers charge less at night."""
+    now = datetime.now(UTC)
+    context = {"service_tier": service_tier} if service_tier in ("priority", "fast") else None
+    return [listing.get_prices(now + timedelta(hours=hour), context) for hour in range(24)]
+
+
+def _known_window(vendor: Vendor, listing: "ModelInfo | None", rates: "list[ModelPrice]") -> int:
+    """No larger than the first price tier, so that one price holds for every call."""
+    window = vendor.profile.get("max_input_tokens") or (listing and listing.context_window) or vendor.default_window
+    return min([window, *(tier.start for rate in rates for tier in getattr(rate.input_mtok, "tiers", ()))])
+
+
+def _dearest(rates: "list[ModelPrice]", window: int, *, caches_unasked: bool) -> Price | None:
+    def most(*keys: str) -> float | None:
+        found = [_within(value, window) for rate in rates for key in keys if (value := getattr(rate, key)) is not None]
+        return max(found, default=None)
+
+    reading = most("input_mtok", "cache_write_mtok") if caches_unasked else most("input_mtok")
+    writing = most("output_mtok")
+    if reading is None or writing is None or most("requests_kcount"):  # a fee for each call fits no price per token
+        return None
+    return Price(input=reading, output=writing, cached_input=most("cache_read_mtok"))
+
+
+def _within(rate: "Decimal | TieredPrices", window: int) -> float:
+    if isinstance(rate, Decimal):
+        return float(rate)
+    return float(max([rate.base, *(tier.price for tier in rate.tiers if tier.start < window)]))

@@ -1,0 +1,162 @@
+"""Every provider's errors, translated in one place."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from langchain_core import exceptions as langchain
+
+from cragline.core.errors import ModelError
+from cragline.models.chat.secrets import origin, redact, secrets_of
+from cragline.models.chat.vendors import Vendor
+
+_OVERFLOW = re.compile(
+    r"context[_ ]length[_ ]exceeded|maximum context length|context (window|limit)|prompt is too long|input is too long"
+    r"|exceed\w* (the )?(available |max(imum)? )?context|exceed_context_size|maximum model length|max_model_len",
+    re.IGNORECASE,
+)
+_QUOTA = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|billing_(hard_limit|error|not_active)|credit balance is too low"
+    r"|reached your (specified )?(workspace )?api usage limits",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"api[_ ]key[_ ](not valid|invalid)|(invalid|incorrect)[_ ]api[_ ]key", re.IGNORECASE)
+# An error inside a stream comes with the status 200, or none.
+_RATE = re.compile(r"rate[_ ]limit", re.IGNORECASE)
+_OUTAGE = re.compile(r"overloaded|server_error|api_error|unavailable|unexpectedly stopped", re.IGNORECASE)
+_NO_STREAM = "No generation chunks were returned"
+
+_BY_STATUS = {
+    401: "model_auth",
+    402: "model_quota",
+    403: "model_auth",
+    404: "model_not_found",
+    408: "model_unavailable",
+    409: "model_unavailable",
+    413: "context_overflow",
+    429: "model_rate_limited",
+}
+_BY_CLASS: dict[type[Exception], str] = {
+    langchain.ContextOverflowError: "context_overflow",
+    langchain.ModelAuthenticationError: "model_auth",
+    langchain.ModelPermissionDeniedError: "model_auth",
+    langchain.ModelNotFoundError: "model_not_found",
+    langchain.ModelRateLimitError: "model_rate_limited",
+    langchain.ModelAPIError: "model_unavailable",
+    langchain.ModelConnectionError: "model_unavailable",
+    langchain.ModelTimeoutError: "model_unavailable",
+    langchain.IncompleteStreamError: "model_unavailable",
+    ConnectionError: "model_unavailable",
+    TimeoutError: "model_unavailable",
+}
+# By name, since each SDK brings its own edition of httpx.
+_NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "ConnectionRefusedError"}
+_BROKEN_LINE = {"TransportError", "APIConnectionError"}
+
+_MESSAGES = {
+    "model_auth": "{model} refused the API key; check that {key} is right and may use this model",
+    "model_quota": "{model} has used up its quota; add credit to the account, or name another model",
+    "model_not_found": "{model} was not found; check the model's name and the base URL",
+    "context_overflow": "{model} was sent more than fits its context; give its real window",
+    "model_rate_limited": "{model} is limiting the rate of calls; try again later",
+    "model_unavailable": "{model} is not answering; check that the server is up, or try again later",
+    "model_error": "{model} failed",
+}
+_RETRYABLE = {"model_rate_limited", "model_unavailable"}
+_LONGEST_DETAIL = 300
+
+
+def translate(error: Exception, vendor: Vendor, *, options: frozenset[str], started: bool) -> ModelError:
+    """`options` are the vendor's as the call began, and `started` says whether the provider had begun to reply."""
+    if isinstance(error, ModelError):
+        return error
+    status = _status(error)
+    code = _code(error, status)
+    adapted = code == "model_error" and status in (400, 422) and vendor.drop_refused(options, _detail(error))
+    return ModelError(
+        _message(code, error, vendor),
+        code=code,
+        retryable=adapted or code in _RETRYABLE,
+        retry_after=0 if adapted else _retry_after(error),
+        billable=started or not _turned_away(error, status, code),
+    )
+
+
+def _code(error: Exception, status: int | None) -> str:
+    text = f"{error} {getattr(error, 'code', '')} {getattr(error, 'body', '')}"
+    if _QUOTA.search(text):
+        return "model_quota"
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    if _OVERFLOW.search(text):  # llama.cpp has sent it as a 500
+        return "context_overflow"
+    if _BAD_KEY.search(text):
+        return "model_auth"
+    if status is not None:
+        return "model_unavailable" if status >= 500 else "model_error"
+    if _RATE.search(text):
+        return "model_rate_limited"
+    broke = _OUTAGE.search(text) or _NO_STREAM in text or _BROKEN_LINE & _class_names(error)
+    by_class = (code for kind, code in _BY_CLASS.items() if isinstance(error, kind))
+    return next(by_class, "model_unavailable" if broke else "model_error")
+
+
+def _status(error: Exception) -> int | None:
+    found = (getattr(holder, "status_code", None) for holder in (error, getattr(error, "response", None)))
+    return next((status for status in found if isinstance(status, int) and status >= 300), None)
+
+
+def _turned_away(error: Exception, status: int | None, code: str) -> bool:
+    if status is not None:
+        return status not in (504, 524)  # a proxy gave up on a model that may have gone on
+    return code not in ("model_unavailable", "model_error") or bool(_NEVER_SENT & _class_names(error))
+
+
+def _class_names(error: BaseException) -> set[str]:
+    return {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(8):  # a chain may loop
+        if error is not None:
+            yield error
+            error = error.__cause__ or error.__context__
+
+
+def _retry_after(error: Exception) -> float | None:
+    for cause in _causes(error):  # Ollama's error has no response, but the one beneath it does
+        headers = getattr(getattr(cause, "response", None), "headers", None) or {}
+        if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
+            return milliseconds / 1000
+        if (seconds := _seconds(headers.get("retry-after", ""))) is not None:
+            return seconds
+    return None
+
+
+def _seconds(value: str) -> float | None:
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            date = parsedate_to_datetime(value)
+        except (ValueError, OverflowError):
+            return None
+        seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return max(0.0, seconds) if math.isfinite(seconds) else None
+
+
+def _message(code: str, error: Exception, vendor: Vendor) -> str:
+    where = f" at {origin(vendor.url)}" if vendor.url else ""
+    advice = _MESSAGES[code].format(model=vendor.name + where, key=vendor.key_name)
+    detail = redact(_detail(error), secrets_of(vendor.model, vendor.url))
+    return f"{advice} ({' '.join(detail.split())[:_LONGEST_DETAIL].rstrip('.')})."
+
+
+def _detail(error: Exception) -> str:
+    """The provider's own words, without the JSON around them."""
+    said = getattr(error, "body", None) or getattr(error, "error", None)
+    while isinstance(said, dict):
+        said = said.get("error") or said.get("message")
+    return said if said and isinstance(said, str) else str(error) or type(error).__name__

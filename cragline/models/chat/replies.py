@@ -1,0 +1,167 @@
+"""From a stream of LangChain messages to one reply."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCallChunk, UsageMetadata
+from langchain_core.messages.ai import add_usage
+from langchain_core.utils._merge import merge_lists
+
+from cragline.core.chat import ChatReply, ChatRequest, ToolCall
+from cragline.models.chat.objects import find_object, parse_object
+from cragline.models.chat.thinking import ThinkingFilter
+from cragline.policies.tokens import likely_input_tokens, likely_tokens
+
+Finish = Literal["stop", "length", "cut", "filtered"]
+
+_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "max_tokens": "length",
+    "context_window": "length",
+    "model_context_window_exceeded": "length",
+    "content_filter": "filtered",
+    "refusal": "filtered",
+    "safety": "filtered",
+    "error": "cut",
+}
+
+
+class ReplyReader:
+    def __init__(
+        self,
+        request: ChatRequest,
+        thinking: ThinkingFilter,
+        on_text: Callable[[str], None] | None,
+        *,
+        running_usage: bool,
+    ) -> None:
+        self.started = False
+        self._request = request
+        self._thinking = thinking
+        self._on_text = on_text
+        self._running_usage = running_usage
+        self._output = _Output()
+        self._text: list[str] = []
+        self._calls: list[ToolCallChunk] = []
+        self._usage: UsageMetadata | None = None
+        self._finish: Finish | None = None
+        self._abandoned = False
+
+    def take(self, piece: BaseMessage) -> bool:
+        """False once the server writes past the cap, which it then does not obey."""
+        self.started = True
+        text, calls = str(piece.text), list(_calls_in(piece))
+        written = text + _reasoning_in(piece) + "".join(call["args"] or "" for call in calls)
+        if written and self._output.fewest_tokens >= self._request.max_output_tokens:
+            self._finish, self._abandoned = "length", True
+            return False
+        self._output.add(written)
+        self._calls += calls
+        self._note(piece)
+        self._emit(self._thinking.feed(text))
+        return True
+
+    def break_off(self) -> bool:
+        """The stream has failed. Whether what came before makes a reply."""
+        if self._finish is None:
+            self._finish, self._abandoned = "cut", True
+            return self._thinking.has_answer
+        return True
+
+    def reply(self) -> ChatReply:
+        self._emit(self._thinking.flush())
+        text, finish = "".join(self._text), self._finish or "stop"
+        wants_object = self._request.reply_schema is not None
+        reply = ChatReply(
+            text=text,
+            data=find_object(text, repair=finish == "stop") if wants_object else None,
+            tool_calls=tuple(_tool_calls(self._calls, whole=finish == "stop")),
+            finish=finish,
+            input_tokens=0,
+            output_tokens=0,
+        )
+        return self._counted(reply)
+
+    def _note(self, piece: BaseMessage) -> None:
+        if usage := getattr(piece, "usage_metadata", None):
+            self._usage = usage if self._running_usage else add_usage(self._usage, usage)
+        if reasons := [str(reason).lower() for key in _FINISH_KEYS if (reason := piece.response_metadata.get(key))]:
+            self._finish = next((_FINISHES[reason] for reason in reasons if reason in _FINISHES), "stop")
+
+    def _emit(self, text: str) -> None:
+        if text:
+            self._text.append(text)
+            if self._on_text:
+                self._on_text(text)
+
+    def _counted(self, reply: ChatReply) -> ChatReply:
+        usage = add_usage(self._usage, None)
+        read = max(0, usage["input_tokens"])
+        written = max(0, usage["output_tokens"])
+        if read:  # some providers count reasoning in the total alone
+            written = max(written, usage["total_tokens"] - read)
+        known = written > 0 and not self._abandoned
+        details = usage.get("input_token_details", {})
+        return reply.replace(
+            input_tokens=read or likely_input_tokens(self._request),
+            output_tokens=written if known else max(written, self._likely_output_tokens()),
+            cached_tokens=min(read, max(0, details.get("cache_read", 0))),
+            estimated=not (read and known),
+        )
+
+    def _likely_output_tokens(self) -> int:
+        cap = self._request.max_output_tokens
+        likely = cap if self._finish == "length" else min(cap, likely_tokens(self._output.text))
+        return max(1, likely, self._output.fewest_tokens)
+
+
+class _Output:
+    """All that the model wrote, with a count that errs low, so that a server that obeys the cap is never cut short."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self._pieces = 0
+        self._words = 0
+
+    def add(self, piece: str) -> None:
+        # A piece is a token or more, except from the servers and fakes that send letter by letter.
+        self._pieces += len(piece) > 1 or not re.fullmatch(r"[A-Za-z\s]?", piece)
+        self._words += len(re.findall(r"\s\S", self.text[-1:] + piece))
+        self.text += piece
+
+    @property
+    def fewest_tokens(self) -> int:
+        return max(self._pieces, self._words, len(self.text) // 10)
+
+
+def _reasoning_in(piece: BaseMessage) -> str:
+    blocks = [block for block in piece.content if isinstance(block, dict)]
+    found = [piece.additional_kwargs.get("reasoning_content")]
+    found += [block.get(key) for block in blocks for key in ("thinking", "reasoning")]
+    return "".join(text for text in found if isinstance(text, str))
+
+
+def _calls_in(piece: BaseMessage) -> Iterator[ToolCallChunk]:
+    if isinstance(piece, AIMessageChunk):
+        yield from piece.tool_call_chunks
+    elif isinstance(piece, AIMessage):
+        for call in piece.tool_calls:
+            yield ToolCallChunk(name=call["name"], args=json.dumps(call["args"]), id=call["id"], index=None)
+        for broken in piece.invalid_tool_calls:
+            yield ToolCallChunk(name=broken["name"], args=broken["args"], id=broken["id"], index=None)
+
+
+def _tool_calls(chunks: list[ToolCallChunk], *, whole: bool) -> Iterator[ToolCall]:
+    """Parsed here because LangChain completes cut-off JSON, which would turn a refund of 1250 into one of 12."""
+    for number, call in enumerate(merge_lists([], *([chunk] for chunk in chunks)) or [], start=1):
+        arguments = parse_object(call["args"] or ("{}" if whole else ""))
+        problem = "The arguments are not a JSON object." if whole else "The call was cut off."
+        yield ToolCall(
+            id=call["id"] or f"call_{number}",
+            name=call["name"] or "",
+            arguments=arguments or {},
+            error=problem if arguments is None else None,
+        )

@@ -1,0 +1,72 @@
+"""Anthropic's Messages."""
+
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from anthropic import transform_schema
+from langchain_anthropic import ChatAnthropic
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+
+from cragline.core.chat import ChatRequest
+from cragline.models.chat.vendors.base import Vendor, lower_cap, strict_about_endings
+from cragline.models.chat.vendors.connection import call_once, is_langchains
+
+_LEAST_THINKING = 1024
+
+
+class Anthropic(Vendor):
+    model: ChatAnthropic
+    key_name = "ANTHROPIC_API_KEY"
+    running_usage = True
+
+    @property
+    def url(self) -> str:
+        return str(self.model._async_client.base_url)
+
+    @property
+    def reasons(self) -> bool:
+        if self.model.thinking:
+            return self.model.thinking.get("type") != "disabled"
+        # A model that takes a temperature thinks only when asked to.
+        return super().reasons and bool(self.model.reasoning_effort or not self.profile.get("temperature", True))
+
+    def options(self) -> frozenset[str]:
+        return frozenset({"output_config", "temperature"} - self._refused)
+
+    def stream(self, request: ChatRequest) -> AsyncGenerator[BaseMessage]:
+        sdk, settings = self.model._async_client, self._settings(request)
+
+        def with_sdk(sdk: Any) -> BaseChatModel:
+            model = self.model.model_copy(update=settings | {"async_client": sdk})
+            vars(model)["_async_client"] = sdk  # a cached property, which the copy would share
+            return model
+
+        return call_once(sdk, with_sdk, request, shared=not is_langchains(sdk) or bool(self.model.anthropic_proxy))
+
+    def _settings(self, request: ChatRequest) -> dict[str, Any]:
+        cap = lower_cap(request, self.model.max_tokens)
+        return {
+            **strict_about_endings(self.model),
+            **dict.fromkeys(self._refused & {"temperature"}),
+            "stream_usage": True,
+            "max_tokens": cap,
+            "thinking": _within(cap, self.model.thinking),
+            "output_config": (self.model.output_config or {}) | self._format(request),
+        }
+
+    def _format(self, request: ChatRequest) -> dict[str, Any]:
+        accepted = self.profile.get("structured_output") and "output_config" in self.options()
+        if request.reply_schema is None or not accepted:
+            return {}
+        try:
+            return {"format": {"type": "json_schema", "schema": transform_schema(request.reply_schema)}}
+        except ValueError:  # it takes only part of JSON Schema; the prompt asks for the rest
+            return {}
+
+
+def _within(cap: int, thinking: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The server refuses a budget for thinking that does not fit under the cap."""
+    if not thinking or thinking.get("budget_tokens", 0) < cap:
+        return thinking
+    return thinking | {"budget_tokens": cap // 2} if cap // 2 >= _LEAST_THINKING else None

@@ -1,0 +1,96 @@
+"""Any LangChain chat model, through the interface that they all share."""
+
+import re
+import warnings
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, cast
+
+from langchain_core.language_models import BaseChatModel, ModelProfile
+from langchain_core.messages import BaseMessage
+
+from cragline.core.chat import ChatRequest
+from cragline.models.chat.messages import messages_of, tools_of
+
+_CAP_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens", "max_new_tokens", "num_predict")
+_URL_FIELDS = ("base_url", "api_base", "endpoint", "endpoint_url", "groq_api_base", "fireworks_api_base")
+_REASONERS = re.compile(r"\br1\b|qwq|qwen3|gpt-oss|magistral|think|reason", re.IGNORECASE)
+
+
+class Vendor:
+    key_name = "the key"
+    default_window = 8192
+    #: Whether each report of usage in a stream is the total so far, rather than an increase.
+    running_usage = False
+    #: Whether the provider may write a prompt to its cache, and charge for that, without being asked to.
+    caches_unasked = False
+
+    def __init__(self, model: BaseChatModel, window: int | None) -> None:
+        self.model = model
+        self.window = window
+        self.profile: ModelProfile = model.profile or {}
+        identity = model._get_ls_params()
+        self.provider = identity.get("ls_provider") or "custom"
+        self.model_name = identity.get("ls_model_name") or ""
+        self.name = f"{self.provider}:{self.model_name}" if self.model_name else type(model).__name__
+        self._refused: set[str] = set()
+
+    @property
+    def url(self) -> str | None:
+        found = (getattr(self.model, field, None) for field in _URL_FIELDS)
+        return next((url for url in found if isinstance(url, str) and "://" in url), None)
+
+    @property
+    def may_be_hosted(self) -> bool:
+        return bool(self.model_name)
+
+    @property
+    def reasons(self) -> bool:
+        return self.profile.get("reasoning_output", _REASONERS.search(self.model_name) is not None)
+
+    @property
+    def calls_tools(self) -> bool:
+        return type(self.model).bind_tools is not BaseChatModel.bind_tools and self.profile.get("tool_calling", True)
+
+    def options(self) -> frozenset[str]:
+        """The parameters that we send and can do without, should the server refuse one."""
+        return frozenset()
+
+    def drop_refused(self, options: frozenset[str], complaint: str) -> bool:
+        """Leave out of later calls whichever of `options` the server complains of. Whether there was one."""
+        named = {option for option in options if option in complaint}
+        self._refused |= named
+        return bool(named)
+
+    def warn_of_retries(self) -> None:
+        if retries := getattr(self.model, "max_retries", 0):
+            warnings.warn(
+                f"{self.name} retries by itself (max_retries={retries}), where no budget can count it; "
+                "make it with max_retries=0.",
+                stacklevel=2,
+            )
+
+    def stream(self, request: ChatRequest) -> AsyncGenerator[BaseMessage]:
+        field = next((field for field in _CAP_FIELDS if field in type(self.model).model_fields), None)
+        if field is None:
+            return call(self.model, request, max_tokens=request.max_output_tokens)
+        # Set on a copy, because bind_tools loses what bind() set.
+        return call(self.model.model_copy(update={field: lower_cap(request, getattr(self.model, field))}), request)
+
+
+def lower_cap(request: ChatRequest, *own: object) -> int:
+    """The request's cap, or the model's own where that is lower."""
+    return min([request.max_output_tokens, *(cap for cap in own if isinstance(cap, int) and cap > 0)])
+
+
+def strict_about_endings(model: BaseChatModel) -> dict[str, Any]:
+    """Without this a stream that is cut looks complete."""
+    return {"require_finish_signal": model.require_finish_signal is not False}
+
+
+async def call(model: BaseChatModel, request: ChatRequest, **options: Any) -> AsyncGenerator[BaseMessage]:
+    """The reply in pieces, or in one piece from a model that cannot stream."""
+    runnable = model.bind_tools(tools_of(request)) if request.tools else model
+    async with aclosing(cast(AsyncGenerator[BaseMessage], runnable.astream(messages_of(request), **options))) as stream:
+        async for piece in stream:
+            yield piece

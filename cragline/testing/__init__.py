@@ -1,0 +1,5 @@
+"""Stand-ins for testing an application that is built on cragline."""
+
+from cragline.testing.scripted import ScriptedModel
+
+__all__ = ["ScriptedModel"]
