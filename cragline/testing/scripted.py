@@ -43,8 +43,8 @@ class ScriptedModel(BaseChatModel):
     """`replies` is a list to give in order, one reply to give every time, or a function of the messages; or a dict
     of those by the call's purpose, where `"*"` stands for any other.
 
-    A reply is text, an `AIMessage`, a dict to send as JSON, or an exception to raise. It streams a token at a time after
-    `delay` seconds, stops at the output cap and reports usage. A call that the script has no reply for fails.
+    A reply is text, an `AIMessage`, a dict to send as JSON, or an exception to raise. It streams a token at a time
+    after `delay` seconds, stops at the output cap and reports usage. A call that the script has no reply for fails.
     """
 
     replies: Any

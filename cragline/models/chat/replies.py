@@ -16,6 +16,7 @@ from cragline.policies.tokens import likely_input_tokens, likely_tokens
 
 Finish = Literal["stop", "length", "cut", "filtered"]
 
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can carry half of a character, which no store can
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -53,7 +54,7 @@ class ReplyReader:
     def take(self, piece: BaseMessage) -> bool:
         """False once the server writes past the cap, which it then does not obey."""
         self.started = True
-        text, calls = str(piece.text), list(_calls_in(piece))
+        text, calls = _SURROGATE.sub("\ufffd", piece.text), list(_calls_in(piece))
         written = text + _reasoning_in(piece) + "".join(call["args"] or "" for call in calls)
         if written and self._output.fewest_tokens >= self._request.max_output_tokens:
             self._finish, self._abandoned = "length", True

@@ -40,6 +40,7 @@ class Anthropic(Vendor):
         def with_sdk(sdk: Any) -> BaseChatModel:
             model = self.model.model_copy(update=settings | {"async_client": sdk})
             vars(model)["_async_client"] = sdk  # a cached property, which the copy would share
+            _keep_input_usage(model)
             return model
 
         return call_once(sdk, with_sdk, request, shared=not is_langchains(sdk) or bool(self.model.anthropic_proxy))
@@ -63,6 +64,21 @@ class Anthropic(Vendor):
             return {"format": {"type": "json_schema", "schema": transform_schema(request.reply_schema)}}
         except ValueError:  # it takes only part of JSON Schema; the prompt asks for the rest
             return {}
+
+
+def _keep_input_usage(model: ChatAnthropic) -> None:
+    """A stream may give its input tokens in the first event alone, and LangChain reads only the last."""
+    convert = model._make_message_chunk_from_anthropic_event
+    opening: dict[str, Any] = {}
+
+    def convert_with_usage(event: Any, **options: Any) -> Any:
+        if event.type == "message_start" and event.message.usage:
+            opening.update(event.message.usage, output_tokens=None)
+        elif event.type == "message_delta" and event.usage:
+            event.usage = event.usage.model_copy(update={name: opening.get(name) for name, n in event.usage if not n})
+        return convert(event, **options)
+
+    vars(model)[convert.__name__] = convert_with_usage
 
 
 def _within(cap: int, thinking: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -1,7 +1,7 @@
 """A connection for each call, for the SDKs of OpenAI and Anthropic.
 
-A pool belongs to one event loop, and LangChain leaves a stream open when its reader stops early. A client that lives for
-one call works on any loop and after a fork, and closing it is certain to stop the model writing.
+A pool belongs to one event loop, and LangChain leaves a stream open when its reader stops early. A client that lives
+for one call works on any loop and after a fork, and closing it is certain to stop the model writing.
 """
 
 import ssl
@@ -29,6 +29,7 @@ class _Connection(httpx2.AsyncClient):
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if self.whole is not None:
+            self.whole.request = request  # the SDK reads from it which form of result to give
             return self.whole
         response = await super().send(request, **options)
         is_json = response.is_success and "json" in response.headers.get("content-type", "")
@@ -43,6 +44,8 @@ async def call_once(
     """Call the model that `with_sdk` makes, without the SDK's retries. `shared` keeps the user's own HTTP client."""
     async with _Connection(verify=certificates(), follow_redirects=True) as connection:
         model = with_sdk(sdk.with_options(max_retries=0, **({} if shared else {"http_client": connection})))
+        # LangChain's time-out for each chunk swallows a cancellation on Python 3.11, and the deadline with it.
+        model.stream_chunk_timeout = None  # type: ignore[attr-defined]
         try:
             async with aclosing(call(model, request)) as stream:
                 async for piece in stream:

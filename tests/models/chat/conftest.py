@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+from tests.vendors import APIS
+
+
+@pytest.fixture(autouse=True)
+def no_provider_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_", "LANGSMITH_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=APIS)
+def api(request):
+    return request.param
