@@ -1,1 +1,56 @@
 """Corrective, agentic RAG: checked answers or honest refusals, inside hard budgets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cragline.agent import Agent as Agent
+    from cragline.core.answer import Answer as Answer
+    from cragline.core.answer import Citation as Citation
+    from cragline.core.budget import Budget as Budget
+    from cragline.core.chat import Price as Price
+    from cragline.core.documents import Document as Document
+    from cragline.core.documents import Passage as Passage
+    from cragline.core.errors import CraglineError as CraglineError
+    from cragline.core.errors import UsageError as UsageError
+    from cragline.core.principal import Principal as Principal
+    from cragline.graph.replay import replay as replay
+    from cragline.graph.settings import Settings as Settings
+    from cragline.knowledge import Knowledge as Knowledge
+    from cragline.models.chat import ChatModel as ChatModel
+    from cragline.models.local import Models as Models
+    from cragline.runtime.trace import Trace as Trace
+    from cragline.tools import tool as tool
+
+# Each name is imported on first use, so that `cragline --help` does not wait for LangGraph.
+_HOMES = {
+    "Agent": "agent",
+    "Answer": "core.answer",
+    "Budget": "core.budget",
+    "ChatModel": "models.chat",
+    "Citation": "core.answer",
+    "CraglineError": "core.errors",
+    "Document": "core.documents",
+    "Knowledge": "knowledge",
+    "Models": "models.local",
+    "Passage": "core.documents",
+    "Price": "core.chat",
+    "Principal": "core.principal",
+    "Settings": "graph.settings",
+    "Trace": "runtime.trace",
+    "UsageError": "core.errors",
+    "replay": "graph.replay",
+    "tool": "tools",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cragline' has no attribute {name!r}")
+    return getattr(import_module(f"cragline.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,7 +9,11 @@ import sys
 import typer
 
 #: Each is a module of this package with a `command`: a function, or a Typer for a group of them.
-COMMANDS = []
+COMMANDS = [
+    "ask",
+    "trace",
+    "replay",
+]
 
 
 def application() -> typer.Typer:

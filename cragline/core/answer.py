@@ -89,3 +89,8 @@ class Answer(Record):
     usage: Usage = Usage()
     path: tuple[str, ...] = ()
     run_id: str = ""
+
+    @property
+    def documents(self) -> set[str]:
+        """The ids of the documents that it cites."""
+        return {citation.doc_id for citation in self.citations if citation.kind == "document"}

@@ -35,6 +35,9 @@ class Spend(Record):
     bytes: int = 0
     #: True when some of the tokens were counted by us, and not by the provider.
     estimated: bool = False
+    #: By how much an estimate may be too low. It is not reported as spent, and it does count against the limits.
+    margin_tokens: int = 0
+    margin_usd: float = 0.0
 
     @property
     def tokens(self) -> int:
@@ -47,8 +50,14 @@ class Spend(Record):
             tool_calls=self.tool_calls + other.tool_calls,
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
-            # Rounded, so that the total does not depend on the order in which parallel calls ended.
-            cost_usd=round(round(self.cost_usd, 12) + round(other.cost_usd, 12), 12),
+            cost_usd=_add_money(self.cost_usd, other.cost_usd),
             bytes=self.bytes + other.bytes,
             estimated=self.estimated or other.estimated,
+            margin_tokens=self.margin_tokens + other.margin_tokens,
+            margin_usd=_add_money(self.margin_usd, other.margin_usd),
         )
+
+
+def _add_money(one: float, other: float) -> float:
+    """Rounded, so that a total does not depend on the order in which parallel calls ended."""
+    return round(round(one, 12) + round(other, 12), 12)

@@ -6,8 +6,9 @@ already running, as in a notebook, and keeps the HTTP clients' connection pools 
 
 import asyncio
 import os
+import queue
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncGenerator, Coroutine, Generator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -37,3 +38,21 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
         return future.result()
     finally:
         future.cancel()
+
+
+def iterate_sync(items: AsyncGenerator[T]) -> Generator[T]:
+    """`items`, for synchronous code. They do not wait to be read, so a slow reader uses up no deadline."""
+    made: queue.SimpleQueue[tuple[T] | None] = queue.SimpleQueue()
+
+    async def make() -> None:
+        async for item in items:
+            made.put((item,))
+
+    making = asyncio.run_coroutine_threadsafe(make(), background_loop())
+    making.add_done_callback(lambda _: made.put(None))
+    try:
+        while boxed := made.get():
+            yield boxed[0]
+        making.result()
+    finally:
+        making.cancel()

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 
 class Record(BaseModel):
@@ -20,3 +20,9 @@ def digest(value: object) -> str:
     """A hash of JSON data that does not depend on the order of keys."""
     canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()[:32]
+
+
+def first_fault(error: ValidationError) -> str:
+    """One of pydantic's complaints, as part of a sentence that names the field and its value."""
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc']))}={fault['input']!r:.60} ({fault['msg'][:1].lower()}{fault['msg'][1:]})"

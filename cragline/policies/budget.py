@@ -11,8 +11,8 @@ def broken_limit(budget: Budget, total: Spend, more: Spend) -> str | None:
     after = total + more
     limits = (
         ("max_iterations", more.iterations, after.iterations, budget.max_iterations),
-        ("max_tokens", more.tokens, after.tokens, budget.max_tokens),
-        ("max_cost_usd", more.cost_usd, after.cost_usd, budget.max_cost_usd),
+        ("max_tokens", more.tokens, after.tokens + after.margin_tokens, budget.max_tokens),
+        ("max_cost_usd", more.cost_usd, after.cost_usd + after.margin_usd, budget.max_cost_usd),
         ("max_tool_calls", more.tool_calls, after.tool_calls, budget.max_tool_calls),
         ("max_bytes", more.bytes, after.bytes, budget.max_bytes),
     )

@@ -1,0 +1,188 @@
+"""The front door."""
+
+import time
+import uuid
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from pydantic import TypeAdapter
+
+from cragline.core.answer import Answer
+from cragline.core.budget import Budget
+from cragline.core.chat import Price
+from cragline.core.errors import UsageError
+from cragline.core.events import Checked, Done, Event
+from cragline.core.loop import iterate_sync, run_sync
+from cragline.core.principal import Principal
+from cragline.graph.bridge import Bridge
+from cragline.graph.execution import Execution
+from cragline.graph.question import Question
+from cragline.graph.settings import Settings
+from cragline.graph.wiring import build
+from cragline.knowledge import Knowledge
+from cragline.models.chat import ChatModel
+from cragline.models.local import Models
+from cragline.runtime import run as runs
+from cragline.runtime.call import World
+from cragline.runtime.entries import Opening, Setup
+from cragline.runtime.live import Live
+from cragline.runtime.trace import Trace
+from cragline.storage.database import DEFAULT_STORE, Database
+from cragline.storage.runs import Runs
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+_EVENTS: TypeAdapter[Event] = TypeAdapter(Event)
+
+
+class Asking(TypedDict, total=False):
+    """What may go with a question."""
+
+    #: Who asks. With none, the default tenant with no roles.
+    principal: Principal | None
+    #: Names a conversation of this principal's. Its earlier turns are the history.
+    thread_id: str | None
+    #: Asking again with the same id returns the same run, and finishes it if its worker died.
+    request_id: str | None
+    #: LangChain messages or `{"role", "content"}` dicts, in place of the stored conversation.
+    history: Sequence[Any] | None
+    #: A filter on documents' metadata.
+    where: Mapping[str, Any] | None
+
+
+class Agent:
+    """Answers from `knowledge` with checked citations, or says why it cannot. Threads and tasks may share one."""
+
+    def __init__(
+        self,
+        knowledge: Knowledge | None = None,
+        model: "str | BaseChatModel | ChatModel | None" = None,
+        *,
+        instructions: str | None = None,
+        budget: Budget | None = None,
+        judge: "str | BaseChatModel | ChatModel | None" = None,
+        base_url: str | None = None,
+        price: Price | None = None,
+        settings: Settings = Settings(),
+        store: str | Path = DEFAULT_STORE,
+    ) -> None:
+        """
+        Args:
+            model: Writes the answers. With none, the sources' own sentences are quoted.
+            judge: A second chat model, for the claims that the local checker doubts.
+            base_url, price: Those of `model`: its server, and US dollars for a million tokens.
+            settings: Thresholds, prompts and wording. `instructions` and `budget` replace its fields of those names.
+            store: Where runs are kept when there is no `knowledge`.
+        """
+        given = {"instructions": instructions, "budget": budget}
+        self.settings = settings.replace(**{name: value for name, value in given.items() if value is not None})
+        self.knowledge = knowledge
+        self._world = World(
+            runs=Runs(knowledge.database if knowledge else Database(store)),
+            models=knowledge.models if knowledge else Models(),
+            knowledge=knowledge,
+            chat=_chat_models(self.settings, model, judge, base_url, price),
+        )
+        #: The compiled LangGraph graph, to run alone or as a node of another.
+        self.graph = build(Bridge(self._start))
+
+    def ask(self, question: str, **asking: Unpack[Asking]) -> Answer:
+        return run_sync(self.aask(question, **asking))
+
+    async def aask(self, question: str, **asking: Unpack[Asking]) -> Answer:
+        return await _answer(self.astream(question, **asking))
+
+    def stream(self, question: str, **asking: Unpack[Asking]) -> Generator[Event]:
+        """Progress, then each sentence once it is checked, then the answer. Closing it stops the spending."""
+        return iterate_sync(self.astream(question, **asking))
+
+    async def astream(self, question: str, **asking: Unpack[Asking]) -> AsyncGenerator[Event]:
+        async with aclosing(self._events(await self._start(Question.of(question, **asking)))) as events:
+            async for event in events:
+                yield event
+
+    def trace(self, run_id: str, *, principal: Principal | None = None) -> Trace:
+        """A run's journal. With a `principal`, only if it is theirs and they may still read all that it holds."""
+        trace = Trace.from_store(self._world.runs, run_id)
+        if principal and not trace.is_open_to(principal, self._world):
+            raise UsageError(f"Run {run_id} is not open to {principal.id}.")
+        return trace
+
+    def warm(self) -> None:
+        """Load the index and every local model now, so that the first question does not wait for them."""
+        self._world.models.warm()
+        if self.knowledge:
+            self.knowledge.warm()
+
+    async def _start(self, question: Question) -> Execution | Answer:
+        world = self._world
+        jobs = ("embedder", "reranker", "reader", "checker")
+        opening = Opening(
+            **dict(question),
+            run_id=uuid.uuid4().hex,
+            started_at=time.time(),
+            setup=Setup(
+                **{job: model.card for job, model in world.chat.items()},
+                local_models={job: getattr(world.models, job).name for job in jobs},
+            ),
+            settings=self.settings.model_dump(mode="json"),
+            chosen=self.settings.model_dump(mode="json", exclude_defaults=True),
+        )
+        return self._execution(await runs.begin(world, opening))
+
+    def _execution(self, run: runs.Run | Answer) -> Execution | Answer:
+        if isinstance(run, Answer):
+            return run
+        # A run that is taken over keeps the settings that it began with.
+        settings = Settings.model_validate(run.opening.settings)
+        return Execution(
+            run, settings, Live(self._world, run.opening.run_id, settings.budget, settings.retry, run.clock)
+        )
+
+    async def _events(self, started: Execution | Answer) -> AsyncGenerator[Event]:
+        if isinstance(started, Answer):
+            yield Checked(text=started.text, citations=started.citations)
+            yield Done(answer=started)
+            return
+        context: Any = {"execution": started}
+        try:
+            parts: Any = self.graph.astream({"messages": []}, context=context, stream_mode=["custom", "values"])
+            async with aclosing(parts):
+                async for mode, part in parts:
+                    if mode == "custom":
+                        yield _EVENTS.validate_python(part)
+                    elif "answer" in part:
+                        yield Done(answer=part["answer"])
+        finally:
+            await started.run.close()
+
+
+async def _answer(events: AsyncGenerator[Event]) -> Answer:
+    [answer] = [event.answer async for event in events if isinstance(event, Done)]
+    return answer
+
+
+def _chat_models(
+    settings: Settings, model: Any, judge: Any, base_url: str | None, price: Price | None
+) -> dict[str, ChatModel]:
+    if model is None and (base_url or price):
+        raise UsageError("base_url and price describe a chat model; name one with model= or --model.")
+    if judge is not None and (judge is model or (isinstance(judge, str) and judge == model)):
+        raise UsageError("The writer may not mark its own work; name another model as the judge.")
+    if judge is None and settings.editing.judge_checks_all:
+        raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
+    chat = {}
+    if model is not None:
+        chat["model"] = model if isinstance(model, ChatModel) else ChatModel(model, base_url=base_url, price=price)
+    if judge is not None:
+        chat["judge"] = judge if isinstance(judge, ChatModel) else ChatModel(judge)
+    for one in chat.values():
+        if settings.budget.max_cost_usd is not None and one.card.price is None:
+            raise UsageError(
+                f"max_cost_usd is set, but the price of {one.card.name} is not known; give it in US dollars for a "
+                "million tokens, as price=Price(input=0.15, output=0.60) or --price 0.15,0.60."
+            )
+    return chat

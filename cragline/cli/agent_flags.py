@@ -1,0 +1,120 @@
+"""The flags that describe an agent, for every command that makes one."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from cragline.cli import options
+
+if TYPE_CHECKING:
+    from cragline.agent import Agent
+    from cragline.core.chat import Price
+    from cragline.core.principal import Principal
+    from cragline.graph.settings import Settings
+    from cragline.knowledge import Knowledge
+
+
+def _model(text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel="Chat model", show_default=False, **more)
+
+
+def _limit(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Budget of each question", show_default=False)
+
+
+@dataclass(frozen=True)
+class AgentFlags:
+    docs: Annotated[list[Path] | None, Option(help="Take this file or folder into the store first.")] = None
+    store: options.Store = options.DEFAULT_STORE
+    tenant: options.Tenant = "default"
+    roles: options.Roles = ""
+    user: options.User = "anonymous"
+    model: Annotated[str | None, _model("Who writes: openai:gpt-4o-mini, ollama:llama3.2, ...", metavar="SPEC")] = None
+    base_url: Annotated[str | None, _model("The model's server.", metavar="URL")] = None
+    price: Annotated[str | None, _model("US dollars for a million tokens.", metavar="INPUT,OUTPUT")] = None
+    window: Annotated[int | None, _model("The model's context window, in tokens.", min=1)] = None
+    instructions: Annotated[str, _model("Its role, voice and language.")] = ""
+    judge: Annotated[str | None, _model("A second model, for doubtful claims.", metavar="SPEC")] = None
+    observe: Annotated[bool, _model("Mark verdicts, and show the draft all the same.", "--observe")] = False
+    max_iterations: Annotated[int | None, _limit("Rounds of retrieval.")] = None
+    max_tokens: Annotated[int | None, _limit("Tokens in and out, over all chat calls.")] = None
+    max_cost_usd: Annotated[float | None, _limit("US dollars.")] = None
+    max_seconds: Annotated[float | None, _limit("Active time.")] = None
+    max_tool_calls: Annotated[int | None, _limit("Calls of tools.")] = None
+    max_bytes: Annotated[int | None, _limit("Text taken in from searches and tools.")] = None
+    max_concurrency: Annotated[int | None, _limit("Calls in flight at once.")] = None
+
+    @property
+    def principal(self) -> "Principal":
+        return options.principal(self.user, self.tenant, self.roles)
+
+    def agent(self) -> "Agent":
+        from cragline.agent import Agent
+        from cragline.core.errors import UsageError
+        from cragline.models.chat import ChatModel
+
+        settings, model = self._settings(), None
+        if self.model:
+            model = ChatModel(self.model, base_url=self.base_url, price=self._price(), window=self.window)
+        elif self.base_url or self.price or self.window:
+            raise UsageError("--base-url, --price and --window describe a chat model; name one with --model.")
+        return Agent(self._knowledge(), model, judge=self.judge, settings=settings)
+
+    def _knowledge(self) -> "Knowledge":
+        from cragline.knowledge import Knowledge
+        from cragline.models.local import show_progress
+
+        show_progress()
+        knowledge = Knowledge(self.store, create=bool(self.docs))
+        if self.docs:
+            knowledge.ingest(self.docs, tenant=self.tenant)
+        return knowledge
+
+    def _settings(self) -> "Settings":
+        from pydantic import ValidationError
+
+        from cragline.core.budget import Budget
+        from cragline.core.errors import UsageError
+        from cragline.graph.settings import Settings
+        from cragline.policies.editing import Editing
+
+        try:
+            budget = Budget(
+                **{name: limit for name in Budget.model_fields if (limit := getattr(self, name)) is not None}
+            )
+        except ValidationError as error:
+            fault = error.errors()[0]
+            flag = "--" + str(fault["loc"][0]).replace("_", "-")
+            raise UsageError(f"{flag} cannot be {fault['input']}: {fault['msg'].lower()}.") from error
+        return Settings(budget=budget, instructions=self.instructions, editing=Editing(observe_only=self.observe))
+
+    def _price(self) -> "Price | None":
+        from cragline.core.chat import Price
+        from cragline.core.errors import UsageError
+
+        if self.price is None:
+            return None
+        try:
+            for_input, for_output = map(float, self.price.split(","))
+            return Price(input=for_input, output=for_output)
+        except ValueError as error:
+            raise UsageError(f"--price cannot be {self.price}; give two amounts, as in 0.15,0.60.") from error
+
+
+def with_agent_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `AgentFlags` in place of the command's first parameter, which receives them."""
+    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = inspect.signature(AgentFlags).parameters
+
+    @wraps(command)
+    def spread(**given: Any) -> None:
+        command(AgentFlags(**{name: given.pop(name) for name in shared}), **given)
+
+    spread.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared.values())}
+    return spread

@@ -1,0 +1,69 @@
+"""An answer, as a person at a terminal reads it."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich.padding import Padding
+from rich.text import Text
+
+from cragline.cli.output import err, out, plain
+
+if TYPE_CHECKING:
+    from cragline.core.answer import Answer, Citation
+    from cragline.core.events import Event
+
+_DOING = {
+    "retrieve": "Searching",
+    "grade": "Reading",
+    "rewrite": "Looking for other words",
+    "generate": "Writing",
+    "verify_citations": "Checking",
+}
+QUOTE_CHARACTERS = 400
+
+
+def print_as_it_comes(events: "Iterable[Event]") -> "Answer":
+    with err.status("Thinking") as spinner:
+        for event in events:
+            if event.type == "progress":
+                spinner.update(_DOING.get(event.node, "Thinking"))
+            elif event.type == "sentence":
+                spinner.stop()
+                out.print(plain(event.text), end="")
+            else:
+                answer = event.answer
+    out.print()
+    _print_sources(answer)
+    return answer
+
+
+def _print_sources(answer: "Answer") -> None:
+    for citation in answer.citations:
+        out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
+        quote = " ".join(plain(citation.quote).split())
+        if quote not in plain(answer.text):
+            shown = quote if len(quote) <= QUOTE_CHARACTERS else f"{quote[:QUOTE_CHARACTERS]}…"
+            out.print(Padding.indent(Text(f"“{shown}”", "dim"), 4), soft_wrap=False)
+    notes = [f"{claim.verdict.capitalize()}: {claim.text}" for claim in answer.claims if claim.verdict != "supported"]
+    for note in (*notes, *answer.cuts):
+        err.print(plain(note), style="yellow")
+    err.print(f"\n{_summary(answer)}", style="dim")
+
+
+def _place(citation: "Citation") -> str:
+    page = citation.page and f"page {citation.page}"
+    source = citation.uri if citation.kind == "web" else citation.doc_id
+    return " · ".join(filter(None, (source, " > ".join(citation.headings), page, citation.location)))
+
+
+def _summary(answer: "Answer") -> str:
+    usage = answer.usage
+    tokens = usage.input_tokens + usage.output_tokens
+    parts = (
+        f"{answer.status} ({answer.reason})" if answer.reason else answer.status,
+        f"{usage.seconds:.1f} s",
+        tokens and f"{'about ' * usage.estimated}{tokens:,} tokens",
+        usage.cost_usd and f"${usage.cost_usd:.4f}",
+        f"run {answer.run_id}",
+    )
+    return " · ".join(str(part) for part in parts if part)

@@ -1,0 +1,34 @@
+"""What the grader keeps, and what an answer is put together from."""
+
+from typing import Literal
+
+from cragline.core.documents import Excerpt, Passage
+from cragline.core.record import Record
+
+Grade = Literal["correct", "ambiguous", "incorrect"]
+
+
+class Evidence(Record):
+    """A passage that was kept, cut down to the excerpts that matter, best first."""
+
+    passage: Passage
+    excerpts: tuple[Excerpt, ...]
+
+
+class Statement(Record):
+    """A sentence that may be shown, without its markers, and the excerpts that it cites."""
+
+    text: str
+    #: The space, bullet or number before it.
+    lead: str = " "
+    excerpts: tuple[Excerpt, ...] = ()
+    #: None for what is not a claim, such as a courtesy.
+    verdict: Literal["supported", "doubtful", "unsupported"] | None = "supported"
+    support: float = 1.0
+
+
+class Extract(Record):
+    """An answer made of the sources' own sentences."""
+
+    statements: tuple[Statement, ...]
+    confidence: float

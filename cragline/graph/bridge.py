@@ -1,0 +1,140 @@
+"""Between LangGraph's state and an execution: the ends of the graph, and the wrapper around each node."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.config import get_config, get_stream_writer
+from langgraph.graph import END
+from langgraph.runtime import get_runtime
+
+from cragline.core.answer import Answer
+from cragline.core.errors import UsageError
+from cragline.core.events import Checked, Event
+from cragline.core.loop import background_loop, run_sync
+from cragline.graph.execution import Execution
+from cragline.graph.question import Question
+from cragline.graph.state import AnswerData, State
+from cragline.graph.turn import Node
+
+#: A caller may stop reading the graph's stream between two nodes, and never say so. The run is then given up.
+ABANDONED_AFTER_SECONDS = 60.0
+
+Update = dict[str, Any]
+
+
+@dataclass
+class _Held:
+    execution: Execution
+    #: When the last node ended, or None while one is running.
+    idle_since: float | None
+
+
+class Bridge:
+    def __init__(self, start: Callable[[Question], Awaitable[Execution | Answer]]) -> None:
+        self._start = start
+        self._held: dict[str, _Held] = {}
+
+    def begin(self) -> Runnable[State, Update]:
+        async def begin(state: State) -> Update:
+            started = _context("execution") or await self._start(_question(state))
+            if isinstance(started, Answer):
+                _emitter()(Checked(text=started.text, citations=started.citations))
+                return {**_reply(state, started), "next": END}
+            handle = uuid.uuid4().hex
+            self._held[handle] = _Held(started, time.monotonic())
+            asyncio.run_coroutine_threadsafe(self._watch(handle), background_loop())
+            return {"execution": handle, "next": "route"}
+
+        return _runnable("begin", begin)
+
+    def node(self, name: str, node: Node) -> Runnable[State, Update]:
+        async def visit(state: State) -> Update:
+            held = self._find(state)
+            try:
+                return {"next": await held.execution.visit(name, node)}
+            except BaseException:
+                self._held.pop(state["execution"], None)
+                await held.execution.run.close()
+                raise
+            finally:
+                held.idle_since = time.monotonic()
+
+        return _runnable(name, visit)
+
+    def finish(self) -> Runnable[State, Update]:
+        async def finish(state: State) -> Update:
+            held = self._find(state)
+            del self._held[state["execution"]]
+            return _reply(state, await held.execution.finish())
+
+        return _runnable("finish", finish)
+
+    def _find(self, state: State) -> _Held:
+        if (held := self._held.get(state["execution"])) is None:
+            raise UsageError(
+                f"The graph's stream was not read for {ABANDONED_AFTER_SECONDS:g} s, so its run was given up."
+            )
+        held.idle_since, held.execution.emit = None, _emitter()
+        return held
+
+    async def _watch(self, handle: str) -> None:
+        while held := self._held.get(handle):
+            idle = held.idle_since is not None and time.monotonic() - held.idle_since > ABANDONED_AFTER_SECONDS
+            if idle or held.execution.run.closed:
+                self._held.pop(handle, None)
+                return await held.execution.run.close()
+            await asyncio.sleep(ABANDONED_AFTER_SECONDS / 60)
+        return None
+
+
+def _runnable(name: str, node: Callable[[State], Coroutine[Any, Any, Update]]) -> Runnable[State, Update]:
+    """An async node that also runs under `invoke`."""
+    return RunnableLambda(lambda state: run_sync(node(state)), afunc=node, name=name)
+
+
+def _question(state: State) -> Question:
+    messages = _messages(state)
+    if not messages or messages[-1].type != "human":
+        raise UsageError('The graph needs a question; pass {"messages": [...]} with the user\'s message last.')
+    thread_id = _context("thread_id") or get_config().get("configurable", {}).get("thread_id")
+    return Question.of(
+        messages[-1].text,
+        principal=_context("principal"),
+        request_id=_context("request_id"),
+        thread_id=thread_id,
+        where=_context("where"),
+        history=messages[:-1] or None,
+    )
+
+
+def _reply(state: State, answer: Answer) -> Update:
+    reply = AIMessage(answer.text, id=f"cragline-{answer.run_id}-{answer.status}")
+    # A parent graph appends what its node returns, so handing the earlier messages back could double them.
+    earlier = [] if _has_parent() else _messages(state)
+    return {"messages": [*earlier, reply], "answer": AnswerData(answer.model_dump(mode="json"))}
+
+
+def _messages(state: State) -> list[BaseMessage]:
+    given = state.get("messages") or []
+    return convert_to_messages(given if isinstance(given, list) else [given])
+
+
+def _has_parent() -> bool:
+    return "|" in get_config().get("configurable", {}).get("checkpoint_ns", "")
+
+
+def _context(name: str) -> Any:
+    """A parent graph hands down its own context, which may be any object."""
+    context = get_runtime().context
+    return context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
+
+
+def _emitter() -> Callable[[Event], None]:
+    write = get_stream_writer()
+    return lambda event: write(event.model_dump(mode="json"))

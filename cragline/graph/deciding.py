@@ -1,0 +1,55 @@
+"""Asking a chat model for a decision that the run can do without."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from cragline.core.chat import ChatRequest, Message, ModelCard
+from cragline.core.errors import ModelError, OutOfBudget
+from cragline.graph.turn import Turn
+from cragline.runtime import calls
+from cragline.runtime.gate import Step
+
+Decision = TypeVar("Decision", bound=BaseModel)
+
+DECISION_TOKENS = 128
+
+
+def output_cap(turn: Turn, card: ModelCard, tokens: int) -> int:
+    return tokens + (turn.settings.reasoning_tokens if card.reasons else 0)
+
+
+def broken_limit(step: Step, request: ChatRequest, card: ModelCard) -> str | None:
+    """What keeps this request from being sent: a limit of the budget, or `context_window`."""
+    worst = calls.chat(request, card).worst
+    return step.broken_limit(worst) or ("context_window" if worst.tokens > card.window else None)
+
+
+async def decide(
+    turn: Turn, step: Step, purpose: str, messages: tuple[Message, ...], shape: type[Decision], job: calls.Job = "model"
+) -> Decision | None:
+    """The decision, or None when there is no such model, no room to ask, or no sense in its reply."""
+    card = turn.opening.setup.judge if job == "judge" else turn.model
+    if card is None:
+        return None
+    cap = output_cap(turn, card, DECISION_TOKENS)
+    request = ChatRequest(purpose=purpose, messages=messages, max_output_tokens=cap, reply_schema=_schema(shape))
+    call = calls.chat(request, card, job=job)
+    # Twice over, so that a decision never takes the last of the budget from the answer.
+    if broken_limit(step, request, card) or step.broken_limit(call.worst + call.worst):
+        return None
+    try:
+        return shape.model_validate((await step.call(call)).data)
+    except ValidationError:
+        return None
+    except (ModelError, OutOfBudget) as error:
+        if error.code in ("context_overflow", "max_tokens", "max_cost_usd"):
+            return None
+        raise
+
+
+def _schema(shape: type[BaseModel]) -> dict[str, JsonValue]:
+    """Without titles, which cost tokens and tell the model nothing."""
+    fields = shape.model_json_schema()["properties"]
+    untitled = {name: {key: value for key, value in field.items() if key != "title"} for name, field in fields.items()}
+    return {"type": "object", "properties": {**untitled}, "required": [*fields], "additionalProperties": False}

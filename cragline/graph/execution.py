@@ -1,0 +1,119 @@
+"""One pass of the graph over a run: what happens around every node, and at the end."""
+
+from collections.abc import Callable, Sequence
+
+from langgraph.errors import GraphBubbleUp
+
+from cragline.core.answer import Answer, Citation, Usage
+from cragline.core.budget import Spend
+from cragline.core.errors import CallError, CraglineError, OutOfBudget
+from cragline.core.events import Checked, Event, Progress
+from cragline.core.evidence import Statement
+from cragline.core.log import logger
+from cragline.graph.settings import Settings
+from cragline.graph.turn import Ending, Move, Node, Turn
+from cragline.policies.citing import with_citations
+from cragline.runtime.entries import Decided
+from cragline.runtime.gate import Diverged, Gate, Outside, Step
+from cragline.runtime.run import Run
+
+
+class Execution:
+    def __init__(self, run: Run, settings: Settings, outside: Outside) -> None:
+        self.run = run
+        self.gate = Gate(settings.budget, run.journal, outside)
+        self.turn = Turn(run.opening, settings, self._release, run.opening.question)
+        self.decisions: list[Decided] = []
+        self.ending: Ending | None = None
+        #: Where events go. Each node's visit sets it, since LangGraph gives each its own writer.
+        self.emit: Callable[[Event], None] = lambda _: None
+        self._released: Sequence[Statement] = ()
+        self._shown = ""
+        self._log = logger(run_id=run.opening.run_id)
+
+    @property
+    def path(self) -> list[str]:
+        return [decision.node for decision in self.decisions]
+
+    async def visit(self, name: str, node: Node) -> str:
+        """Run one node, record its decision, and return the name of the next."""
+        self.emit(Progress(run_id=self.run.opening.run_id, node=name))
+        step = Step(self.gate, name, self.path.count(name) + 1)
+        move = await self._move(node, step)
+        self.turn, self.ending = move.turn, move.ending
+        decision = Decided(
+            node=name, visit=step.visit, to=move.to, why=move.why, notes=move.notes, at=self.gate.seconds
+        )
+        self.decisions.append(decision)
+        self.run.journal.add(decision)
+        self._log.debug("decision", node=name, to=move.to)
+        return move.to
+
+    async def finish(self) -> Answer:
+        assert self.ending
+        answer = self._answer(self.ending)
+        await self.run.close(answer)
+        self._release(self.ending.statements)
+        self._show(answer.text, answer.citations)
+        self._log.info("finished", status=answer.status, reason=answer.reason, **answer.usage.model_dump())
+        return answer
+
+    async def _move(self, node: Node, step: Step) -> Move:
+        """Whatever goes wrong in a node, the run ends with a reason."""
+        if not self.run.readable:
+            return self.turn.end(Ending("failed", "sources_withdrawn"), "the asker may no longer read the journal")
+        try:
+            return await node(self.turn, step)
+        except OutOfBudget as error:
+            return self.turn.end(Ending("out_of_budget", error.code), str(error))
+        except CallError as error:
+            self._log.warning("call_failed", node=step.node, code=error.code, cause=str(error))
+            return self.turn.end(Ending("failed", error.code), str(error))
+        except Diverged as error:
+            if self.run.journal.lease is None:
+                raise  # a replay reports it
+            return self.turn.end(Ending("failed", "diverged"), str(error))
+        except (CraglineError, GraphBubbleUp):
+            raise
+        except Exception as bug:
+            self._log.exception("bug", node=step.node)
+            return self.turn.end(Ending("failed", "internal_error"), f"{type(bug).__name__}: {bug}")
+
+    def _answer(self, ending: Ending) -> Answer:
+        cited = with_citations(ending.statements or self._released)
+        notice = ending.notice
+        if notice is None and ending.status != "answered":
+            notice = self.turn.settings.wording.explain(ending.status, ending.reason)
+        return Answer(
+            status=ending.status,
+            reason=ending.reason,
+            text="\n\n".join(filter(None, (cited.text, notice))),
+            basis=ending.basis or ("evidence" if cited.citations else None),
+            citations=cited.citations,
+            claims=cited.claims,
+            confidence=ending.confidence,
+            cuts=self.turn.cuts,
+            usage=self._usage(),
+            path=tuple(self.path),
+            run_id=self.run.opening.run_id,
+        )
+
+    def _usage(self) -> Usage:
+        # The journal's total includes what an earlier worker spent on calls that this execution never reached.
+        spent = self.run.journal.spent + Spend(iterations=self.gate.balance.spent.iterations)
+        setup = self.run.opening.setup
+        unpriced = spent.model_calls and any(card and card.price is None for card in (setup.model, setup.judge))
+        usage = Usage(**spent.model_dump(include=set(Usage.model_fields)), seconds=self.run.journal.seconds)
+        return usage.replace(cost_usd=None) if unpriced else usage
+
+    def _release(self, statements: Sequence[Statement]) -> None:
+        for count in range(len(self._released) + 1, len(statements) + 1):
+            self._released = statements[:count]
+            cited = with_citations(self._released)
+            self._show(cited.text, cited.citations)
+
+    def _show(self, text: str, citations: tuple[Citation, ...]) -> None:
+        assert text.startswith(self._shown), "released text is never taken back"
+        if more := text.removeprefix(self._shown):
+            self._shown = text
+            self.emit(Checked(text=more, citations=citations))

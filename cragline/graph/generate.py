@@ -1,0 +1,119 @@
+"""generate: the chat model writes the answer from the evidence. With no model, or no room for one, it is quoted."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from cragline.core.chat import ChatRequest, Message, ModelCard
+from cragline.core.errors import ModelError, OutOfBudget
+from cragline.core.evidence import Evidence
+from cragline.graph import prompts
+from cragline.graph.checking import checked
+from cragline.graph.deciding import broken_limit, output_cap
+from cragline.graph.extracting import extract
+from cragline.graph.turn import Draft, Ending, Move, Turn
+from cragline.policies.fencing import escape
+from cragline.policies.packing import packings
+from cragline.runtime import calls
+from cragline.runtime.gate import Step
+
+#: The time that writing leaves for checking its last sentences: this many seconds, or a tenth of a short run.
+CHECKING_SECONDS = 2.0
+
+
+async def generate(turn: Turn, step: Step) -> Move:
+    if turn.model is None or turn.fallback:
+        return await _quote(turn, step)
+    if turn.first_draft:
+        return await _repair(turn, step, turn.first_draft, turn.model)
+    return await _answer(turn, step, turn.model)
+
+
+async def _answer(turn: Turn, step: Step, card: ModelCard) -> Move:
+    cap, limit = output_cap(turn, card, turn.settings.answer_tokens), None
+    for evidence, tokens in packings(turn.evidence, cap):
+        request = ChatRequest(purpose="generate", messages=_prompt(turn, evidence), max_output_tokens=tokens)
+        if broken := broken_limit(step, request, card):
+            limit = broken
+            continue
+        try:
+            draft = await _write(turn, step, request, card, evidence)
+        except (ModelError, OutOfBudget) as error:
+            if error.code not in ("context_overflow", "max_tokens", "max_cost_usd"):
+                raise
+            limit = "context_window" if error.code == "context_overflow" else error.code
+            card = card.replace(window=calls.chat(request, card).worst.tokens * 2 // 3)
+            continue
+        if evidence != turn.evidence:
+            turn = turn.cut(
+                f"The context was cut from {_size(turn.evidence)} to {_size(evidence)} sentences, to fit {limit}."
+            )
+        if tokens < cap:
+            turn = turn.cut(f"The reply was limited to {tokens} tokens, to fit {limit}.")
+        return turn.but(draft=draft).go("verify_citations", "written", **_packed(turn.evidence, evidence))
+    turn = turn.cut(f"The answer was not written by the chat model, because no prompt fits {limit}.")
+    return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
+
+
+async def _repair(turn: Turn, step: Step, first: Draft, card: ModelCard) -> Move:
+    faults = "\n".join(f"- {judged.sentence.text} ({judged.verdict.why})" for judged in first.judged if judged.failed)
+    messages = (
+        *first.messages,
+        Message(role="assistant", content=escape(first.text)),
+        Message(role="user", content=f"{turn.settings.prompts.repair}\n{escape(faults)}"),
+    )
+    cap = output_cap(turn, card, max(turn.settings.answer_tokens // 2, 1))
+    request = ChatRequest(purpose="repair", messages=messages, max_output_tokens=cap)
+    if not (obstacle := broken_limit(step, request, card)):
+        try:
+            return turn.but(draft=await _write(turn, step, request, card, first.evidence)).go(
+                "verify_citations", "repaired"
+            )
+        except (ModelError, OutOfBudget) as error:
+            obstacle = error.code  # what passed in the first draft still stands
+    turn = turn.cut(f"The draft was not repaired, because of {obstacle}.")
+    return turn.but(draft=Draft("", True, messages, first.evidence)).go("verify_citations", "no repair")
+
+
+async def _quote(turn: Turn, step: Step) -> Move:
+    if turn.fallback is None:
+        return turn.go("verify_citations", "quoted")
+    found = await extract(turn, step, [kept.passage for kept in turn.evidence])
+    if found is None or found.confidence < turn.settings.grading.confident:
+        return turn.end(turn.fallback, "nothing to quote")
+    return turn.but(extract=found, draft=None).go("verify_citations", "quoted")
+
+
+async def _write(turn: Turn, step: Step, request: ChatRequest, card: ModelCard, evidence: Sequence[Evidence]) -> Draft:
+    """One reply. Sentences are checked, and released, while the later ones are still being written."""
+    pieces: asyncio.Queue[str | None] = asyncio.Queue()
+    spare = min(CHECKING_SECONDS, turn.settings.budget.max_seconds / 10)
+    writing = asyncio.create_task(step.call(calls.chat(request, card, on_text=pieces.put_nowait, spare_seconds=spare)))
+    writing.add_done_callback(lambda _: pieces.put_nowait(None))
+    draft = Draft("", False, request.messages, tuple(evidence))
+    try:
+        while (piece := await pieces.get()) is not None:
+            draft = replace(draft, text=draft.text + piece)
+            if not turn.settings.editing.judge_checks_all:  # a judge's calls are paid, so they wait for the writer's
+                draft = await checked(turn, step, draft)
+    except asyncio.CancelledError:
+        writing.cancel()
+        raise
+    finally:
+        await asyncio.gather(writing, return_exceptions=True)  # even after a failed check, so that it is recorded
+    return replace(draft, complete=writing.result().finish == "stop")
+
+
+def _prompt(turn: Turn, evidence: Sequence[Evidence]) -> tuple[Message, ...]:
+    system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.generate)))
+    return prompts.conversation(system, prompts.sources(evidence), prompts.question(turn.question))
+
+
+def _size(evidence: Sequence[Evidence]) -> int:
+    return sum(len(kept.excerpts) for kept in evidence)
+
+
+def _packed(offered: Sequence[Evidence], packed: Sequence[Evidence]) -> dict[str, JsonValue]:
+    return {"packed": [one.passage.id for one in packed], "dropped": [one.passage.id for one in offered[len(packed) :]]}

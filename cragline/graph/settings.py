@@ -1,0 +1,32 @@
+"""Everything about an agent that is data. A trace records it, and a replay can change it."""
+
+from pydantic import Field
+
+from cragline.core.budget import Budget
+from cragline.core.record import Record
+from cragline.graph.prompts import Prompts
+from cragline.graph.wording import Wording
+from cragline.policies.claims import Checking
+from cragline.policies.editing import Editing
+from cragline.policies.evidence import Grading
+from cragline.policies.retry import Retry
+
+
+class Settings(Record):
+    budget: Budget = Budget()
+    #: The application's own words for the writer: who it is, its voice and language, and examples.
+    instructions: str = ""
+    prompts: Prompts = Prompts()
+    wording: Wording = Wording()
+    #: Passages that one search returns.
+    k: int = Field(default=8, ge=1, le=100)
+    #: Earlier turns of a stored conversation that a run reads.
+    history_turns: int = Field(default=20, ge=0)
+    #: The output cap of a written answer.
+    answer_tokens: int = Field(default=512, ge=1)
+    #: Added to every output cap of a model that thinks before it answers.
+    reasoning_tokens: int = Field(default=4096, ge=0)
+    grading: Grading = Grading()
+    checking: Checking = Checking()
+    editing: Editing = Editing()
+    retry: Retry = Retry()

@@ -1,0 +1,105 @@
+"""What nodes work on and what they return.
+
+A `Turn` holds passages and unchecked drafts, so it stays out of LangGraph's state, which streams and checkpoints
+would carry away. The state only refers to it.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from cragline.core.answer import Status
+from cragline.core.chat import Message, ModelCard
+from cragline.core.documents import Passage
+from cragline.core.evidence import Evidence, Extract, Grade, Statement
+from cragline.graph.settings import Settings
+from cragline.policies.editing import Judged
+from cragline.runtime.entries import Opening
+from cragline.runtime.gate import Step
+
+FINISH = "finish"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the writer wrote, which nobody may see yet."""
+
+    text: str
+    #: False when it was cut off, so that its last words are no sentence.
+    complete: bool
+    #: The prompt. Its source `n` is `evidence[n - 1]`.
+    messages: tuple[Message, ...]
+    evidence: tuple[Evidence, ...]
+    #: The sentences checked so far.
+    judged: tuple[Judged, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    reason: str | None = None
+    #: Checked statements. With none, whatever was already released stands.
+    statements: Sequence[Statement] = ()
+    #: Said after them, in the agent's own voice. With None, a run that was not answered explains its reason.
+    notice: str | None = None
+    basis: Literal["evidence", "faq", "conversation", "model"] | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Turn:
+    opening: Opening
+    settings: Settings
+    #: Shows the asker the start of the answer. Each call must repeat the statements of the one before.
+    release: Callable[[Sequence[Statement]], None]
+    #: In words that stand without the conversation.
+    question: str
+    history: tuple[Message, ...] = ()
+    #: What to search for next, and what has been.
+    queries: tuple[str, ...] = ()
+    searched: tuple[str, ...] = ()
+    #: Every passage found so far, and how many of them the last round added.
+    found: tuple[Passage, ...] = ()
+    new: int = 0
+    grade: Grade | None = None
+    evidence: tuple[Evidence, ...] = ()
+    extract: Extract | None = None
+    draft: Draft | None = None
+    #: The draft that `draft` repairs, or is about to.
+    first_draft: Draft | None = None
+    #: Set once writing is given up for quoting: how the run ends if there is nothing to quote either.
+    fallback: Ending | None = None
+    cuts: tuple[str, ...] = ()
+
+    @property
+    def model(self) -> ModelCard | None:
+        return self.opening.setup.model
+
+    def but(self, **changes: Any) -> "Turn":
+        return replace(self, **changes)
+
+    def cut(self, what: str) -> "Turn":
+        """Note something that the run left out, for the answer to tell."""
+        return self if what in self.cuts else self.but(cuts=(*self.cuts, what))
+
+    def go(self, to: str, why: str, **notes: JsonValue) -> "Move":
+        return Move(self, to, why, notes)
+
+    def end(self, ending: Ending, why: str, **notes: JsonValue) -> "Move":
+        return Move(self, FINISH, why, notes, ending)
+
+
+@dataclass(frozen=True)
+class Move:
+    """A node's result. `why` and `notes` go to the journal, and never to the asker."""
+
+    turn: Turn
+    to: str
+    why: str
+    notes: dict[str, JsonValue] = field(default_factory=dict)
+    ending: Ending | None = None
+
+
+Node = Callable[[Turn, Step], Awaitable[Move]]

@@ -1,0 +1,94 @@
+"""A call to the outside world, described so that the gate can budget, retry, record and replay it."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import JsonValue, TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from cragline.core.budget import Spend
+from cragline.core.principal import Principal
+from cragline.core.record import digest
+
+if TYPE_CHECKING:
+    from cragline.knowledge import Knowledge
+    from cragline.models.chat import ChatModel
+    from cragline.models.local import Models
+    from cragline.storage.runs import Runs
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    """The agent's live parts. Only a call's `perform` is given them."""
+
+    runs: "Runs"
+    models: "Models"
+    knowledge: "Knowledge | None"
+    #: By job: `model`, `judge`.
+    chat: "dict[str, ChatModel]" = field(default_factory=dict)
+
+    def may_read(self, principal: Principal, doc_ids: set[str]) -> bool:
+        """Whether every one of these documents still exists, and is open to `principal`."""
+        if not doc_ids:
+            return True
+        return self.knowledge is not None and self.knowledge.may_read(principal, doc_ids) >= doc_ids
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What `perform` has to work with."""
+
+    world: World
+    #: Hands text on as it arrives. A call that has done so is not tried again.
+    stream: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    kind: str
+    #: All that the result depends on, as records or JSON data. It must hold no credentials.
+    request: dict[str, object]
+    #: The result's type, by which it is written to the journal and read back.
+    returns: Any
+    perform: Callable[[Attempt], Awaitable[T]]
+    #: The most that one attempt can cost.
+    worst: Spend = Spend()
+    #: What a result did cost. By default, the worst.
+    cost: Callable[[T], Spend] | None = None
+    #: The documents that a result was made from.
+    sources: Callable[[T], Iterable[str]] = lambda _: ()
+    #: Loads the local models that `perform` needs, off the run's clock.
+    prepare: Callable[[World], object] | None = None
+    on_text: Callable[[str], None] | None = None
+    #: Seconds before the run's deadline at which this call is cancelled, to leave time for what must follow.
+    spare_seconds: float = 0.0
+
+    @cached_property
+    def request_data(self) -> dict[str, JsonValue]:
+        data: dict[str, JsonValue] = to_jsonable_python(self.request)
+        return data
+
+    @cached_property
+    def request_hash(self) -> str:
+        return digest([self.kind, self.request_data])
+
+    @property
+    def is_paid(self) -> bool:
+        return bool(self.worst.model_calls or self.worst.tool_calls)
+
+    def write(self, result: T) -> JsonValue:
+        data: JsonValue = _adapter(self.returns).dump_python(result, mode="json")
+        return data
+
+    def read(self, data: JsonValue) -> T:
+        result: T = _adapter(self.returns).validate_python(data)
+        return result
+
+
+@cache
+def _adapter(returns: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(returns)

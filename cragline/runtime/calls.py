@@ -1,0 +1,149 @@
+"""The calls that nodes make, one constructor a kind."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
+
+from pydantic import JsonValue
+
+from cragline.core.answer import Answer
+from cragline.core.budget import Spend
+from cragline.core.chat import ChatReply, ChatRequest, Message, ModelCard
+from cragline.core.documents import Passage, SearchResult
+from cragline.core.principal import Principal
+from cragline.core.record import Record
+from cragline.core.signals import Entailment, Reading
+from cragline.policies.tokens import cost, most_input_tokens
+from cragline.runtime.call import Attempt, Call, World
+
+T = TypeVar("T")
+Job = Literal["model", "judge"]
+
+#: The most text that one search may bring in.
+SEARCH_BYTES = 200_000
+
+
+class Found(SearchResult):
+    #: How many hits were left out because their text did not fit the bytes reserved.
+    left_out: int = 0
+
+
+class Conversation(Record):
+    messages: tuple[Message, ...] = ()
+    sources: tuple[str, ...] = ()
+
+
+def search(
+    query: str, *, k: int, principal: Principal, where: dict[str, JsonValue] | None, max_bytes: int
+) -> Call[Found]:
+    def perform(world: World) -> Found:
+        if world.knowledge is None:
+            return Found()
+        found = world.knowledge.retrieve(query, k=k, principal=principal, where=where)
+        fitting = next(n for n in range(len(found.hits), -1, -1) if _size(found.hits[:n]) <= max_bytes)
+        return Found(**{**dict(found), "hits": found.hits[:fitting]}, left_out=len(found.hits) - fitting)
+
+    return Call(
+        kind="search",
+        request={"query": query, "k": k, "principal": principal, "where": where, "max_bytes": max_bytes},
+        returns=Found,
+        perform=in_thread(perform),
+        prepare=lambda world: world.knowledge and world.knowledge.warm(),
+        worst=Spend(bytes=max_bytes),
+        cost=lambda found: Spend(bytes=_size(found.hits)),
+        sources=lambda found: (passage.doc_id for passage in found.hits),
+    )
+
+
+def chat(
+    request: ChatRequest,
+    card: ModelCard,
+    *,
+    job: Job = "model",
+    on_text: Callable[[str], None] | None = None,
+    spare_seconds: float = 0.0,
+) -> Call[ChatReply]:
+    def spend(input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Spend:
+        return Spend(
+            model_calls=1,
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cost_usd=cost(card.price, input_tokens, output_tokens, cached_tokens) if card.price else 0.0,
+        )
+
+    def settle(reply: ChatReply) -> Spend:
+        used = spend(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
+        if not reply.estimated:
+            return used
+        margin = {"margin_tokens": worst.tokens - used.tokens, "margin_usd": worst.cost_usd - used.cost_usd}
+        return used.replace(estimated=True, **{name: max(room, 0) for name, room in margin.items()})
+
+    worst = spend(most_input_tokens(request), request.max_output_tokens)
+
+    async def perform(attempt: Attempt) -> ChatReply:
+        return await attempt.world.chat[job].complete(request, attempt.stream if on_text else None)
+
+    return Call(
+        kind="chat",
+        request={"model": card.name, **dict(request)},
+        returns=ChatReply,
+        perform=perform,
+        worst=worst,
+        cost=settle,
+        on_text=on_text,
+        spare_seconds=spare_seconds,
+    )
+
+
+def rerank(query: str, texts: Sequence[str]) -> Call[list[float] | None]:
+    """The cross-encoder's logits, or None where it does not read the language."""
+    return _local("rerank", "reranker", list[float], [query, *texts], lambda model: model.score(query, texts))
+
+
+def read(question: str, texts: Sequence[str]) -> Call[list[Reading] | None]:
+    """The reader's best span in each text, or None where it does not read the language."""
+    return _local("read", "reader", list[Reading], [question, *texts], lambda model: model.read(question, texts))
+
+
+def entail(pairs: Sequence[tuple[str, str]]) -> Call[list[Entailment] | None]:
+    """For each premise and hypothesis, the checker's view, or None where it does not read the language."""
+    texts = [text for pair in pairs for text in pair]
+    return _local("entail", "checker", list[Entailment], texts, lambda model: model.entail(pairs))
+
+
+def conversation(run_id: str, principal: Principal, turns: int) -> Call[Conversation]:
+    """The turns before this run. An answer that cites what the asker may no longer read is left out."""
+
+    def perform(world: World) -> Conversation:
+        messages, sources = [], set()
+        for run in world.runs.earlier_turns(run_id, turns):
+            answer = Answer.model_validate(run.answer)
+            messages.append(Message(role="user", content=run.opening["question"]))
+            if world.may_read(principal, answer.documents):
+                messages.append(Message(role="assistant", content=answer.text))
+                sources |= answer.documents
+        return Conversation(messages=tuple(messages), sources=tuple(sorted(sources)))
+
+    return Call("history", {"turns": turns}, Conversation, in_thread(perform), sources=lambda earlier: earlier.sources)
+
+
+def in_thread(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:
+    return lambda attempt: asyncio.to_thread(perform, attempt.world)
+
+
+def _local(kind: str, job: str, returns: Any, texts: Sequence[str], use: Callable[[Any], T]) -> Call[T | None]:
+    def valid_model(world: World) -> Any:
+        model = getattr(world.models, job)
+        return model if model.reads("\n".join(texts)) else None
+
+    return Call(
+        kind=kind,
+        request={"texts": texts},
+        returns=returns | None,
+        perform=in_thread(lambda world: use(model) if (model := valid_model(world)) else None),
+        prepare=lambda world: (model := valid_model(world)) and model.warm(),
+    )
+
+
+def _size(passages: Sequence[Passage]) -> int:
+    return sum(len(passage.text.encode()) for passage in passages)

@@ -1,0 +1,128 @@
+"""What a journal holds. A trace is these same records, one to a line."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from cragline.core import errors
+from cragline.core.budget import Spend
+from cragline.core.chat import Message, ModelCard
+from cragline.core.principal import Principal
+from cragline.core.record import Record
+
+FORMAT = 1
+
+
+class Setup(Record):
+    """All that the graph knows of the agent's parts, so that a replay needs none of them."""
+
+    model: ModelCard | None = None
+    judge: ModelCard | None = None
+    #: The local models' names, by job: `embedder`, `reranker`, `reader`, `checker`.
+    local_models: dict[str, str] = {}
+
+
+class Opening(Record):
+    """Everything that a run starts from."""
+
+    type: Literal["opening"] = "opening"
+    format: int = FORMAT
+    run_id: str
+    started_at: float
+    question: str
+    principal: Principal
+    thread_id: str | None = None
+    request_id: str | None = None
+    #: Passed by the caller, in place of the stored conversation.
+    history: tuple[Message, ...] | None = None
+    #: A filter on documents' metadata.
+    where: dict[str, JsonValue] | None = None
+    setup: Setup
+    #: Every setting, as it was.
+    settings: dict[str, JsonValue]
+    #: The settings that differed from that release's defaults.
+    chosen: dict[str, JsonValue]
+
+
+class Place(Record):
+    """Which call of a run this is. It does not depend on timing, so a second execution finds the same one."""
+
+    node: str
+    visit: int
+    branch: str = ""
+    ordinal: int
+
+    def __str__(self) -> str:
+        branch = f", branch {self.branch}" if self.branch else ""
+        return f"{self.node} (visit {self.visit}{branch}, call {self.ordinal})"
+
+
+class Failure(Record):
+    """A `CallError`, as data."""
+
+    error: str
+    code: str
+    message: str
+    retryable: bool = False
+    retry_after: float | None = None
+
+    @classmethod
+    def of(cls, error: errors.CallError) -> "Failure":
+        # An application's own subclass is recorded as the nearest of ours, which is all that a replay can raise.
+        ours = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+        return cls(
+            error=ours.__name__,
+            code=error.code,
+            message=str(error),
+            retryable=error.retryable,
+            retry_after=error.retry_after,
+        )
+
+    def exception(self) -> errors.CallError:
+        named = getattr(errors, self.error, None)
+        kind = named if isinstance(named, type) and issubclass(named, errors.CallError) else errors.CallError
+        return kind(self.message, code=self.code, retryable=self.retryable, retry_after=self.retry_after)
+
+
+class Reserved(Record):
+    """A paid attempt is about to start. If no `Called` follows, `spend` is what the call has cost."""
+
+    type: Literal["reserved"] = "reserved"
+    place: Place
+    spend: Spend
+    at: float
+
+
+class Called(Record):
+    """A call and its outcome. Times are active seconds since the run began."""
+
+    type: Literal["call"] = "call"
+    place: Place
+    kind: str
+    request: dict[str, JsonValue]
+    request_hash: str
+    result: JsonValue = None
+    failure: Failure | None = None
+    #: The failures that were tried again.
+    retried: tuple[Failure, ...] = ()
+    #: Text that the call handed on as it arrived.
+    streamed: str = ""
+    spend: Spend
+    sources: tuple[str, ...] = ()
+    started: float
+    at: float
+
+
+class Decided(Record):
+    """Where a node sent the run, and why."""
+
+    type: Literal["decision"] = "decision"
+    node: str
+    visit: int
+    to: str
+    why: str
+    notes: dict[str, JsonValue] = {}
+    at: float
+
+
+Entry = Annotated[Reserved | Called | Decided, Field(discriminator="type")]

@@ -1,0 +1,116 @@
+"""The gate. Every call that a node makes to the outside world takes the same steps, in the same order:
+
+    reserve budget → in the journal already? → call, with retries → record → settle budget
+
+A live result is read back from its record like a replayed one, so a node cannot tell the two apart.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+from cragline.core.budget import Budget, Spend
+from cragline.core.errors import CallError, CraglineError, OutOfBudget
+from cragline.runtime.balance import Balance
+from cragline.runtime.call import Call
+from cragline.runtime.entries import Called, Place
+from cragline.runtime.journal import Journal
+
+T = TypeVar("T")
+
+#: Makes a call that the journal does not hold, starting from a reservation of its worst case.
+Outside = Callable[["Gate", Place, Call[Any]], Awaitable[Called]]
+
+
+class Diverged(CraglineError):
+    """The code asks for something other than what the journal holds at this place."""
+
+    def __init__(self, place: Place, asked: Call[Any], recorded: Called | None) -> None:
+        found = f"another {recorded.kind} request" if recorded else "no call"
+        super().__init__(f"{place} asks for a {asked.kind} call, where the journal has {found}.")
+        self.place, self.asked, self.recorded = place, asked, recorded
+
+
+class Gate:
+    def __init__(self, budget: Budget, journal: Journal, outside: Outside) -> None:
+        self.balance = Balance(budget)
+        self.journal = journal
+        #: Active seconds when the latest call ended: the time that nodes may decide by, since a replay has it too.
+        self.seconds = 0.0
+        self._outside = outside
+
+    async def gather(self, calls: Sequence[tuple[Place, Call[T]]]) -> list[T | CallError]:
+        """Make calls in parallel. All reserve, in order, before any starts, so timing cannot decide who is refused."""
+        refusals = [self.balance.reserve(call.worst) for _, call in calls]
+        passes = [self._pass(place, call, refusal) for (place, call), refusal in zip(calls, refusals, strict=True)]
+        if len(passes) == 1:
+            return [await passes[0]]
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(one) for one in passes]
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return [task.result() for task in tasks]
+
+    async def _pass(self, place: Place, call: Call[T], refusal: OutOfBudget | None) -> T | CallError:
+        if refusal:
+            return refusal
+        record = self.journal.find(place)
+        if not isinstance(record, Called):
+            record = await self._outside(self, place, call)
+            self.journal.add(record)
+            if call.is_paid:
+                await self.journal.commit()
+        elif record.request_hash != call.request_hash:
+            raise Diverged(place, call, record)
+        else:
+            self.balance.settle(call.worst, record.spend)
+            if call.on_text and record.streamed:
+                call.on_text(record.streamed)
+        self.seconds = max(self.seconds, record.at)
+        return record.failure.exception() if record.failure else call.read(record.result)
+
+
+class Step:
+    """The gate, as one visit of one node sees it. It numbers the calls."""
+
+    def __init__(self, gate: Gate, node: str, visit: int, branch: str = "") -> None:
+        self._gate, self.node, self.visit, self._branch = gate, node, visit, branch
+        self._calls = 0
+
+    async def call(self, call: Call[T]) -> T:
+        """The result, or a raised `CallError`."""
+        [outcome] = await self.gather([call])
+        if isinstance(outcome, CallError):
+            raise outcome
+        return outcome
+
+    async def gather(self, calls: Sequence[Call[T]]) -> list[T | CallError]:
+        """The result or the error of each call, made in parallel on one balance."""
+        first, self._calls = self._calls + 1, self._calls + len(calls)
+        return await self._gate.gather([(self._place(ordinal), call) for ordinal, call in enumerate(calls, first)])
+
+    def branch(self, name: str) -> "Step":
+        """A numbering of its own, for free calls that run beside this step's."""
+        return Step(self._gate, self.node, self.visit, f"{self._branch}/{name}" if self._branch else name)
+
+    def broken_limit(self, more: Spend) -> str | None:
+        """The limit that `more` would break, if any."""
+        return self._gate.balance.broken_limit(more)
+
+    def charge(self, spend: Spend) -> None:
+        """Spend on something that is not a call, such as an iteration."""
+        if refusal := self._gate.balance.reserve(spend):
+            raise refusal
+        self._gate.balance.settle(spend, spend)
+
+    @property
+    def spent(self) -> Spend:
+        return self._gate.balance.spent
+
+    @property
+    def seconds_left(self) -> float:
+        return self._gate.balance.budget.max_seconds - self._gate.seconds
+
+    def _place(self, ordinal: int) -> Place:
+        return Place(node=self.node, visit=self.visit, branch=self._branch, ordinal=ordinal)

@@ -1,0 +1,67 @@
+"""The journal: the only durable truth about a run."""
+
+import asyncio
+import threading
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from cragline.core.budget import Spend
+from cragline.runtime.entries import Called, Decided, Entry, Place, Reserved
+from cragline.storage.leases import Lease
+from cragline.storage.runs import append_entries
+
+ENTRIES = TypeAdapter(list[Entry])
+
+
+class Journal:
+    """A run's entries, in memory. With a lease they are also written to the store; without one, this is a replay."""
+
+    def __init__(self, entries: Iterable[Entry] = (), lease: Lease | None = None) -> None:
+        self.entries = list(entries)
+        self.lease = lease
+        self._latest = {entry.place: entry for entry in self.entries if not isinstance(entry, Decided)}
+        self._decided = {(entry.node, entry.visit) for entry in self.entries if isinstance(entry, Decided)}
+        self._saved = len(self.entries)
+        self._saving = threading.Lock()
+
+    def find(self, place: Place) -> Reserved | Called | None:
+        return self._latest.get(place)
+
+    def add(self, entry: Entry) -> None:
+        """It is written with the next commit: a free call that a crash loses is simply made again."""
+        if not isinstance(entry, Decided):
+            self._latest[entry.place] = entry
+        elif (entry.node, entry.visit) in self._decided:
+            return  # a resumed run makes its decisions a second time
+        self.entries.append(entry)
+
+    async def commit(self) -> None:
+        if self.lease:
+            await asyncio.to_thread(self.save, self.lease.write())
+
+    def save(self, transaction: AbstractContextManager[Connection]) -> None:
+        """Write what is new, in one of the lease's transactions."""
+        assert self.lease
+        with self._saving:
+            saved, new = self.entries[: self._saved], self.entries[self._saved :]
+            with transaction as connection:
+                rows = ENTRIES.dump_python(new, mode="json")
+                append_entries(connection, self.lease.run_id, len(saved), rows, sources(new) - sources(saved))
+            self._saved += len(new)
+
+    @property
+    def spent(self) -> Spend:
+        """What every call has cost. A reservation that was never settled counts in full."""
+        return sum((entry.spend for entry in self._latest.values()), Spend())
+
+    @property
+    def seconds(self) -> float:
+        return max((entry.at for entry in self.entries), default=0.0)
+
+
+def sources(entries: Iterable[Entry]) -> set[str]:
+    """The documents that these entries were made from."""
+    return {doc_id for entry in entries if isinstance(entry, Called) for doc_id in entry.sources}

@@ -1,0 +1,153 @@
+"""Making a call for real: attempts, waits and the deadline, each inside the budget."""
+
+import asyncio
+import random
+from typing import Any, Generic, TypeVar
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+
+from cragline.core.budget import Budget, Spend
+from cragline.core.errors import CallError, CraglineError, OutOfBudget
+from cragline.core.log import logger
+from cragline.policies.retry import Retry
+from cragline.runtime.call import Attempt, Call, World
+from cragline.runtime.clock import Clock
+from cragline.runtime.entries import Called, Failure, Place, Reserved
+from cragline.runtime.gate import Gate
+
+T = TypeVar("T")
+
+
+class Live:
+    """The gate's way out, for one run."""
+
+    def __init__(self, world: World, run_id: str, budget: Budget, retry: Retry, clock: Clock) -> None:
+        self.world, self.budget, self.retry, self.clock = world, budget, retry, clock
+        self.slots = asyncio.Semaphore(budget.max_concurrency)
+        self.log = logger(run_id=run_id)
+
+    async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
+        if call.prepare:
+            with self.clock.paused():
+                await asyncio.to_thread(call.prepare, self.world)
+        record = await _Attempts(self, gate, place, call).record()
+        outcome = record.failure.code if record.failure else "ok"
+        self.log.debug("call", node=place.node, kind=call.kind, outcome=outcome, tokens=record.spend.tokens)
+        return record
+
+    async def perform(self, place: Place, call: Call[T], attempt: Attempt) -> T:
+        """One attempt: the only line of cragline at which a run touches the world."""
+        return await call.perform(attempt)
+
+
+class _Attempts(Generic[T]):
+    """The tries of one call. It starts holding the gate's reservation, and ends holding none."""
+
+    def __init__(self, live: Live, gate: Gate, place: Place, call: Call[T]) -> None:
+        self.live, self.gate, self.place, self.call = live, gate, place, call
+        self.deadline = live.budget.max_seconds - call.spare_seconds
+        self.holding = True
+        self.spend = Spend()
+        self.retried: list[Failure] = []
+        self.streamed: list[str] = []
+
+    async def record(self) -> Called:
+        started = self.live.clock.now()
+        if lost := self.gate.journal.find(self.place):  # a worker died during this call
+            self._settle(lost.spend.replace(estimated=bool(lost.spend.tokens)))
+        outcome: dict[str, Any]
+        try:
+            result = await self._until_deadline()
+            outcome = {"result": self.call.write(result), "sources": sorted(set(self.call.sources(result)))}
+        except CallError as error:
+            outcome = {"failure": Failure.of(error)}
+        finally:
+            self._settle(Spend())
+        return Called(
+            place=self.place,
+            kind=self.call.kind,
+            request=self.call.request_data,
+            request_hash=self.call.request_hash,
+            retried=tuple(self.retried),
+            streamed="".join(self.streamed),
+            spend=self.spend,
+            started=started,
+            at=self.live.clock.now(),
+            **outcome,
+        )
+
+    async def _until_deadline(self) -> T:
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(self._is_retryable),
+            wait=self._wait,
+            stop=stop_after_attempt(self.live.retry.attempts) | self._cannot_afford,  # type: ignore[operator]
+            before_sleep=self._note_retry,
+            reraise=True,
+        )
+        late = OutOfBudget(f"The run reached max_seconds={self.live.budget.max_seconds:g}.", code="max_seconds")
+        if self._seconds_left() <= 0:
+            raise late
+        try:
+            async with asyncio.timeout(self._seconds_left()), self.live.slots:
+                return await retrying(self._attempt)
+        except TimeoutError:
+            raise late from None
+
+    async def _attempt(self) -> T:
+        call = self.call
+        if not self.holding and (refusal := self.gate.balance.reserve(call.worst)):
+            raise refusal
+        self.holding = True
+        if call.is_paid:
+            self.gate.journal.add(Reserved(place=self.place, spend=self.spend + call.worst, at=self.live.clock.now()))
+            await self.gate.journal.commit()
+        # Until the other side says otherwise, it is taken to have done all the work.
+        spent = call.worst.replace(bytes=0, estimated=bool(call.worst.tokens))
+        try:
+            result = await self.live.perform(self.place, call, Attempt(self.live.world, self._stream))
+            spent = call.cost(result) if call.cost else call.worst
+            return result
+        except CallError as error:
+            if not error.billable and not self.streamed:
+                spent = Spend(model_calls=call.worst.model_calls, tool_calls=call.worst.tool_calls)
+            raise
+        except CraglineError:
+            raise
+        except Exception as bug:
+            self.live.log.exception("bug", node=self.place.node, kind=call.kind)
+            raise CallError(f"{type(bug).__name__}: {bug}", code="internal_error") from bug
+        finally:
+            self._settle(spent)
+
+    def _settle(self, spent: Spend) -> None:
+        if self.holding:
+            self.gate.balance.settle(self.call.worst, spent)
+            self.spend += spent
+            self.holding = False
+
+    def _stream(self, text: str) -> None:
+        self.streamed.append(text)
+        if self.call.on_text:
+            self.call.on_text(text)
+
+    def _is_retryable(self, error: BaseException) -> bool:
+        return isinstance(error, CallError) and error.retryable and not self.streamed
+
+    def _wait(self, state: RetryCallState) -> float:
+        return self.live.retry.wait(state.attempt_number, _error(state).retry_after, random.random())
+
+    def _cannot_afford(self, state: RetryCallState) -> bool:
+        return state.upcoming_sleep >= self._seconds_left() or bool(self.gate.balance.broken_limit(self.call.worst))
+
+    def _note_retry(self, state: RetryCallState) -> None:
+        self.retried.append(Failure.of(_error(state)))
+        self.live.log.info("retry", kind=self.call.kind, code=_error(state).code, wait=round(state.upcoming_sleep, 3))
+
+    def _seconds_left(self) -> float:
+        return self.deadline - self.live.clock.now()
+
+
+def _error(state: RetryCallState) -> CallError:
+    error = state.outcome.exception() if state.outcome else None
+    assert isinstance(error, CallError)
+    return error

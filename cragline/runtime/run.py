@@ -1,0 +1,124 @@
+"""Owning a run: starting or taking it over, keeping its lease alive, and giving it up."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from cragline.core.answer import Answer
+from cragline.core.errors import UsageError
+from cragline.core.log import logger
+from cragline.core.loop import background_loop
+from cragline.core.principal import Principal
+from cragline.runtime.call import World
+from cragline.runtime.clock import Clock
+from cragline.runtime.entries import Opening
+from cragline.runtime.journal import ENTRIES, Journal, sources
+from cragline.storage import leases
+from cragline.storage.leases import Lease, LeaseLost
+from cragline.storage.runs import StoredRun
+
+POLL_SECONDS = 0.05
+
+
+@dataclass
+class Run:
+    """One execution of a run. With no lease on its journal it is a replay, and writes nothing."""
+
+    opening: Opening
+    journal: Journal
+    clock: Clock = field(default_factory=Clock)
+    #: False when the journal holds text that the asker has since lost the right to read.
+    readable: bool = True
+    closed: bool = False
+
+    async def close(self, answer: Answer | None = None) -> None:
+        """Give the run up. Without an answer it stays unfinished, for anyone to take over."""
+        lease, closed, self.closed = self.journal.lease, self.closed, True
+        if closed or lease is None:
+            return
+        if answer is None:
+            with suppress(LeaseLost):
+                await asyncio.shield(asyncio.to_thread(self.journal.save, lease.last_write()))
+            return
+        state = "paused" if answer.status == "needs_approval" else "finished"
+        await asyncio.to_thread(self.journal.save, lease.last_write(state=state, answer=answer.model_dump(mode="json")))
+
+
+async def begin(world: World, opening: Opening) -> Run | Answer:
+    """A new run; or, for a request id seen before, that run's answer, or the run itself if its worker died."""
+    asker, data = opening.principal, opening.model_dump(mode="json")
+    found = await asyncio.to_thread(
+        world.runs.begin, opening.run_id, asker, opening.request_id, opening.thread_id, data
+    )
+    if isinstance(found, Lease):
+        return await _in_turn(world, Run(opening, Journal(lease=found)))
+    if found.state != "erased" and found.opening["question"] != opening.question:
+        raise UsageError(f"request_id {opening.request_id!r} was used for another question; give each its own.")
+    return await join(world, found.id, asker)
+
+
+async def join(world: World, run_id: str, asker: Principal | None = None, *, state: str = "running") -> Run | Answer:
+    """Wait for a run's answer, or take it over once it is in `state` and nobody holds it.
+
+    `asker` is the run's own principal with the roles that they have now, where those are known.
+    """
+    while stored := await asyncio.to_thread(world.runs.get, run_id):
+        if stored.state not in ("running", state):
+            return await asyncio.to_thread(_answer_of, world, stored, asker)
+        if lease := await asyncio.to_thread(Lease.take, world.runs.database, run_id, state=stored.state):
+            return await _in_turn(world, await asyncio.to_thread(_reopen, world, stored, lease, asker))
+        await asyncio.sleep(POLL_SECONDS)
+    raise UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
+
+
+def withheld(run_id: str) -> Answer:
+    text = "This answer is no longer available, because its sources were removed or your access has changed."
+    return Answer(status="failed", reason="sources_withdrawn", text=text, run_id=run_id)
+
+
+def _answer_of(world: World, stored: StoredRun, asker: Principal | None) -> Answer:
+    if stored.answer is None:
+        return withheld(stored.id)
+    answer = Answer.model_validate(stored.answer)
+    if world.may_read(asker or Opening.model_validate(stored.opening).principal, answer.documents):
+        return answer
+    return withheld(stored.id).replace(effects=answer.effects, usage=answer.usage)
+
+
+def _reopen(world: World, stored: StoredRun, lease: Lease, asker: Principal | None) -> Run:
+    opening = Opening.model_validate(stored.opening)
+    journal = Journal(ENTRIES.validate_python(world.runs.entries(stored.id)), lease)
+    asker = asker or opening.principal
+    # The run goes on under the roles that it began with, so the asker must still hold them all.
+    readable = set(asker.roles) >= set(opening.principal.roles) and world.may_read(asker, sources(journal.entries))
+    return Run(opening, journal, Clock(journal.seconds), readable)
+
+
+async def _in_turn(world: World, run: Run) -> Run:
+    """Start the heartbeat, and wait until the earlier turns of the conversation have ended."""
+    # On the background loop, so that an application that blocks its own does not look dead.
+    asyncio.run_coroutine_threadsafe(_heartbeat(run), background_loop())
+    try:
+        with run.clock.paused():
+            while run.opening.thread_id and await asyncio.to_thread(world.runs.has_turn_ahead, run.opening.run_id):  # noqa: ASYNC110
+                await asyncio.sleep(POLL_SECONDS)
+    except BaseException:
+        await run.close()
+        raise
+    return run
+
+
+async def _heartbeat(run: Run) -> None:
+    assert run.journal.lease
+    while True:
+        await asyncio.sleep(leases.LEASE_SECONDS / 5)
+        if run.closed:
+            return
+        try:
+            await asyncio.to_thread(run.journal.lease.renew)
+        except LeaseLost:
+            return
+        except SQLAlchemyError:
+            logger(run_id=run.opening.run_id).warning("lease_not_renewed", exc_info=True)
