@@ -51,7 +51,7 @@ def _print_sources(answer: "Answer") -> None:
 
 
 def _place(citation: "Citation") -> str:
-    page = citation.page and f"page {citation.page}"
+    page = f"page {citation.page}" if citation.page else None
     source = citation.uri if citation.kind == "web" else citation.doc_id
     return " · ".join(filter(None, (source, " > ".join(citation.headings), page, citation.location)))
 

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -100,9 +101,10 @@ async def _in_turn(world: World, run: Run) -> Run:
     """Start the heartbeat, and wait until the earlier turns of the conversation have ended."""
     # On the background loop, so that an application that blocks its own does not look dead.
     asyncio.run_coroutine_threadsafe(_heartbeat(run), background_loop())
+    must_wait = partial(asyncio.to_thread, world.runs.has_turn_ahead, run.opening.run_id)
     try:
         with run.clock.paused():
-            while run.opening.thread_id and await asyncio.to_thread(world.runs.has_turn_ahead, run.opening.run_id):  # noqa: ASYNC110
+            while run.opening.thread_id and (await must_wait()):  # noqa: ASYNC110 (the other worker may be far away)
                 await asyncio.sleep(POLL_SECONDS)
     except BaseException:
         await run.close()
