@@ -54,6 +54,8 @@ class ChatReply(Record):
     cached_tokens: int = 0
     #: True when the provider did not report usage, and the counts are ours.
     estimated: bool = False
+    #: True when the server wrote past the output cap, and we hung up.
+    overran: bool = False
 
 
 class Price(Record):

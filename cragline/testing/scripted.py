@@ -49,7 +49,7 @@ class ScriptedModel(BaseChatModel):
 
     replies: Any
     delay: float = 0
-    profile: ModelProfile | None = Field(default={"max_input_tokens": 128_000}, exclude=True)
+    profile: ModelProfile | None = Field(default=ModelProfile(max_input_tokens=128_000), exclude=True)
 
     _calls: list[ScriptedCall] = PrivateAttr(default_factory=list)
     _given: Counter[str | None] = PrivateAttr(default_factory=Counter)
@@ -119,9 +119,9 @@ def _chunks(call: ScriptedCall, reply: Reply) -> Iterator[ChatGenerationChunk]:
     pieces = _PIECE.findall(message.text)
     sent = pieces[: call.max_tokens]
     for piece in sent:
-        yield ChatGenerationChunk(message=AIMessageChunk(piece))
+        yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
     ending = AIMessageChunk(
-        "",
+        content="",
         tool_calls=message.tool_calls,
         usage_metadata=message.usage_metadata or _usage(call, len(sent) + len(message.tool_calls)),
         response_metadata={"finish_reason": "stop" if sent == pieces else "length", **message.response_metadata},

@@ -3,7 +3,6 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from contextvars import copy_context
-from functools import partial
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
@@ -44,7 +43,8 @@ class ChatModel:
         if request.tools and not self.card.calls_tools:
             raise ModelError(f"{self.card.name} cannot call tools; name a model that can, or give it none.")
         thinking = ThinkingFilter(hold=on_text is None or self._thinks_unannounced)
-        in_callers_context = on_text and partial(copy_context().run, on_text)
+        callers = copy_context()  # where `on_text` can still find its graph's stream
+        in_callers_context = (lambda text: callers.run(on_text, text)) if on_text else None
         reader = ReplyReader(request, thinking, in_callers_context, running_usage=self._vendor.running_usage)
         inherited = var_child_runnable_config.set(_own_config(request))
         try:

@@ -81,6 +81,7 @@ class ReplyReader:
             data=find_object(text, repair=finish == "stop") if wants_object else None,
             tool_calls=tuple(_tool_calls(self._calls, whole=finish == "stop")),
             finish=finish,
+            overran=self._abandoned and finish == "length",
             input_tokens=0,
             output_tokens=0,
         )

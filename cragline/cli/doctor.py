@@ -1,0 +1,104 @@
+"""cragline doctor: try the store and the local models, or a chat model, and say what does not work."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from cragline.cli import options
+from cragline.cli.output import out, plain, print_json
+
+if TYPE_CHECKING:
+    from cragline.core.findings import Finding
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+_FACT, _OTHER = "The office opens at nine.", "Ropes are made of nylon."
+_QUESTION = "When does the office open?"
+
+
+def command(
+    model: Annotated[str | None, Option(help="Try this chat model, in four short calls.", metavar="SPEC")] = None,
+    base_url: Annotated[str | None, Option(help="The model's server.", metavar="URL")] = None,
+    window: Annotated[int | None, Option(help="The model's context window, in tokens.", min=1)] = None,
+    max_seconds: Annotated[int, Option(help="The longest wait for each call.", min=1)] = 120,
+    store: options.Store = options.DEFAULT_STORE,
+    as_json: options.Json = False,
+) -> None:
+    """Check the store, its index and the local models; or with --model, a chat model. Exits 1 if a check fails."""
+    from cragline.core.errors import UsageError
+
+    if model is None and (base_url or window):
+        raise UsageError("--base-url and --window describe a chat model; name one with --model.")
+    findings = []
+    for finding in _installation(store) if model is None else _chat(model, base_url, window, max_seconds):
+        findings.append(finding)
+        if not as_json:
+            out.print(f"{finding.status:<8}", style=_STYLES[finding.status], end="")
+            out.print(f"{finding.check:<19}{plain(finding.detail)}")
+    if as_json:
+        print_json({"findings": [finding.model_dump() for finding in findings]})
+    raise Exit(int(any(finding.status == "failed" for finding in findings)))
+
+
+def _chat(spec: str, base_url: str | None, window: int | None, seconds: int) -> Iterator["Finding"]:
+    from cragline.core.loop import iterate_sync
+    from cragline.models.chat import ChatModel
+    from cragline.models.chat.checkup import checkup
+
+    return iterate_sync(checkup(ChatModel(spec, base_url=base_url, window=window), seconds=seconds))
+
+
+def _installation(store: str) -> Iterator["Finding"]:
+    from cragline.models.local import show_progress
+
+    show_progress()
+    yield from _local_models()
+    yield from _store(store)
+
+
+def _local_models() -> Iterator["Finding"]:
+    """Each is loaded, downloaded if need be, and must rate a text that fits above one that does not."""
+    from cragline.models.local import Models
+
+    models, texts = Models(), [_FACT, _OTHER]
+    embedder, reranker, reader, checker = models.embedder, models.reranker, models.reader, models.checker
+    yield _model("embedder", embedder.name, lambda: [*embedder.embed_passages(texts) @ embedder.embed_query(_QUESTION)])
+    yield _model("reranker", reranker.name, lambda: reranker.score(_QUESTION, texts))
+    yield _model("reader", reader.name, lambda: [reading.margin for reading in reader.read(_QUESTION, texts)])
+    yield _model("checker", checker.name, lambda: [e.entails for e in checker.entail([(t, _FACT) for t in texts])])
+
+
+def _model(job: str, name: str, rate: Callable[[], list[float]]) -> "Finding":
+    from cragline.core.errors import CraglineError
+    from cragline.core.findings import Finding
+
+    try:
+        fitting, other = rate()
+    except CraglineError as error:
+        return Finding(check=job, status="failed", detail=str(error))
+    if fitting > other:
+        return Finding(check=job, status="ok", detail=name)
+    return Finding(check=job, status="failed", detail=f"{name} loads, but fails the simplest of examples")
+
+
+def _store(store: str) -> Iterator["Finding"]:
+    from contextlib import closing
+
+    from cragline.core.errors import CraglineError
+    from cragline.core.findings import Finding
+    from cragline.knowledge import Knowledge
+
+    if store == options.DEFAULT_STORE and not Path(store).exists():
+        yield Finding(check="store", status="warning", detail=f"there is none at {store} yet; cragline ingest makes it")
+        return
+    check = "store"
+    try:
+        with closing(Knowledge(store, create=False)) as knowledge:
+            yield Finding(check=check, status="ok", detail="it opens, and its format and embedder match")
+            check = "index"
+            knowledge.warm()
+            knowledge.search(_QUESTION, k=1)
+            yield Finding(check=check, status="ok", detail="it has caught up with the store, and answers a search")
+    except CraglineError as error:
+        yield Finding(check=check, status="failed", detail=str(error))
