@@ -13,6 +13,7 @@ COMMANDS = [
     "ask",
     "trace",
     "replay",
+    "doctor",
 ]
 
 
