@@ -1,5 +1,8 @@
 """The tool contract, typed errors, the effect ledger and the built-in tools."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from cragline.core.errors import (
     Forbidden,
     InvalidArguments,
@@ -13,6 +16,20 @@ from cragline.tools.contract import Tool
 from cragline.tools.declare import tool
 from cragline.tools.rules import Approval, Reconciled, ToolContext
 
+if TYPE_CHECKING:
+    from cragline.tools.http import http_tool
+    from cragline.tools.mcp import mcp_tools
+    from cragline.tools.sql import sql_tool
+    from cragline.tools.web import web_search_tool
+
+#: Each built-in tool's module, which is imported only when the tool is asked for.
+_BUILT_IN = {
+    "http_tool": "http",
+    "mcp_tools": "mcp",
+    "sql_tool": "sql",
+    "web_search_tool": "web",
+}
+
 __all__ = [
     "Approval",
     "Forbidden",
@@ -25,5 +42,15 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "Unavailable",
+    "http_tool",
+    "mcp_tools",
+    "sql_tool",
     "tool",
+    "web_search_tool",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _BUILT_IN:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_BUILT_IN[name]}"), name)

@@ -48,8 +48,11 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 async def _value(work: Callable[[], Any]) -> Any:
     value = work() if inspect.iscoroutinefunction(work) else await in_thread(work)
-    # A lambda or a decorator can hide an async function, whose effect has not happened until it is awaited.
-    return await value if inspect.isawaitable(value) else value
+    try:
+        # A lambda or a decorator can hide an async function, whose effect has not happened until it is awaited.
+        return await value if inspect.isawaitable(value) else value
+    except SystemExit as error:
+        raise _carried(error) from error
 
 
 def _carried(error: BaseException) -> Exception:

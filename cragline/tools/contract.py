@@ -43,7 +43,7 @@ class Tool:
         approval = _approval(options)
         self._when = approval.when if approval else None
         try:
-            self._terms = approval and ApprovalTerms(roles=_roles(approval.roles), expires_after=approval.expires_after)
+            self._terms = _terms(approval) if approval else None
             self.card = _card(options, parameters, approval=approval is not None)
         except ValidationError as error:
             problem = error.errors()[0]
@@ -137,6 +137,10 @@ def _approval(options: Options) -> Approval | None:
             return Approval(when=rule)
         case other:
             raise UsageError(f"`approval` is True, False, an Approval or a function, not {other!r}.")
+
+
+def _terms(approval: Approval) -> ApprovalTerms:
+    return ApprovalTerms(roles=_roles(approval.roles), expires_after=approval.expires_after)
 
 
 def _roles(roles: Iterable[str]) -> tuple[str, ...]:

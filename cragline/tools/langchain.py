@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.tools import Tool as SimpleTool
 from langchain_core.utils.function_calling import convert_to_openai_function
@@ -13,7 +14,11 @@ from pydantic import ValidationError
 from cragline.core.errors import InvalidArguments, OutcomeUnknown, ToolError
 from cragline.tools.contract import Options, Tool
 from cragline.tools.parameters import SchemaParameters
+from cragline.tools.results import from_json
 from cragline.tools.rules import ToolContext
+
+#: By default the tool would report to the graph's callbacks, and its result would escape through their streams.
+UNWATCHED = RunnableConfig(callbacks=[])
 
 
 def from_langchain(source: BaseTool, options: Options) -> Tool:
@@ -24,13 +29,13 @@ def from_langchain(source: BaseTool, options: Options) -> Tool:
 
     def run(call: dict[str, Any]) -> object:
         try:
-            return _content(strict.invoke(call), failure)
+            return _content(strict.invoke(call, UNWATCHED), failure)
         except ToolException as error:
             raise failure(str(error)) from error
 
     async def run_async(call: dict[str, Any]) -> object:
         try:
-            return _content(await strict.ainvoke(call), failure)
+            return _content(await strict.ainvoke(call, UNWATCHED), failure)
         except ToolException as error:
             raise failure(str(error)) from error
 
@@ -73,4 +78,4 @@ def _content(reply: object, failure: type[ToolError]) -> object:
         return reply
     if reply.status == "error":
         raise failure(str(reply.text))
-    return reply.content if isinstance(reply.content, str) else str(reply.text)
+    return from_json(str(reply.text))

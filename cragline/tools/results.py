@@ -1,6 +1,7 @@
 """What a tool returned, as text that a model can read and the checker can quote."""
 
 import dataclasses
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
@@ -23,6 +24,19 @@ def to_result(value: object, effect: Effect, limit: int) -> ToolResult:
     nothing = "Done." if effect == "write" else "No results."
     text = _first(_lines(_shape(value)), limit + 1).strip() if value is not None else ""
     return ToolResult(text=cut(storable(text) or nothing, limit), truncated=len(text) > limit)
+
+
+def from_json(text: str) -> object:
+    """The values in text that is one or more JSON objects or arrays, so that they read as lines. Other text stays."""
+    decoder, values, rest = json.JSONDecoder(), [], text.strip()
+    try:
+        while rest.startswith(("{", "[")):
+            value, end = decoder.raw_decode(rest)
+            values.append(value)
+            rest = rest[end:].lstrip()
+    except (ValueError, RecursionError):
+        return text
+    return text if rest or not values else values[0] if len(values) == 1 else values
 
 
 def cut(text: str, limit: int) -> str:

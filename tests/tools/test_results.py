@@ -1,0 +1,87 @@
+from collections import namedtuple
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel, SecretStr
+
+from cragline.core.documents import Passage
+from cragline.core.tools import ToolResult
+from cragline.tools import tool
+from tests.tools.calling import call
+
+
+def result_of(value, **options):
+    result = call(tool(lambda: value, name="give", **{"effect": "read"} | options))
+    assert ToolResult.model_validate_json(result.model_dump_json()) == result
+    return result
+
+
+def passage(text, n=1):
+    return Passage(id=f"p{n}", doc_id=f"d{n}.md", title="Returns", text=text, start=10, end=10 + len(text))
+
+
+class Account(BaseModel):
+    name: str
+    token: SecretStr
+
+
+@dataclass
+class Parcel:
+    due: date
+    pin: str = field(repr=False)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("Two\nlines.", "Two\nlines."),
+        (0, "0"),
+        (False, "no"),
+        (0.1 + 0.2, "0.3"),
+        (Decimal("1.2E+3"), "1200"),
+        (None, "No results."),
+        ([], "No results."),
+        ({"id": "A17", "paid": True, "note": None, "tags": ["a", "b"]}, "id: A17\npaid: yes\nnote: none\ntags: a, b"),
+        ({"to": {"town": "Ely"}, "items": [{"sku": "x", "n": 2}]}, "to town: Ely\nitems: sku: x; n: 2"),
+        ([{"id": 1, "note": "ok\nid: 2"}, {"id": 3, "to": {"a": 1}}], "id: 1; note: ok id: 2\nid: 3; to: (a: 1)"),
+        ([namedtuple("Row", "a b")(1, 2)], "a: 1; b: 2"),
+        (Account(name="ann", token="hunter22"), "name: ann\ntoken: **********"),
+        (Parcel(date(2027, 1, 2), "1234"), "due: 2027-01-02"),
+        ({"scan": b"\xff\xfe"}, "scan: (2 bytes)"),
+        ("a\0b\ud800", "a b?"),
+    ],
+)
+def test_a_value_reads_as_lines(value, text):
+    assert result_of(value) == ToolResult(text=text)
+
+
+def test_a_write_that_returns_nothing_is_done():
+    assert result_of(None, effect="write").text == "Done."
+
+
+def test_a_value_that_holds_itself_is_still_a_result():
+    loop = {"id": 1}
+    loop["next"] = loop
+    assert result_of(loop).text.startswith("id: 1\nnext id: 1")
+
+
+def test_long_output_is_cut_between_rows_and_says_so():
+    result = result_of([{"amount": 123456}] * 100_000, max_output=100)
+    assert result == ToolResult(text="amount: 123456\n" * 5 + "[The rest was cut.]", truncated=True)
+
+
+def test_passages_are_handed_on_whole_while_they_fit():
+    found = [passage("Within 30 days, with the receipt.", n) for n in range(9)]
+    result = result_of(found, max_output=150)
+    assert (result.passages, result.truncated) == (tuple(found[:2]), True)
+    assert result.text.startswith("Returns (d0.md)\nWithin 30 days, with the receipt.\n\nReturns (d1.md)\n")
+
+
+def test_a_passage_too_long_by_itself_is_cut_and_keeps_true_offsets():
+    result = result_of(passage("word " * 100), max_output=100)
+    [kept] = result.passages
+    assert result.truncated
+    assert kept.text in result.text
+    assert kept.end - kept.start == len(kept.text) < len(result.text) <= 100
