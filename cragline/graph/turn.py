@@ -60,6 +60,9 @@ class Turn:
     #: What to search for next, and what has been.
     queries: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
+    #: The rounds of retrieval that the question is thought to need, and the things that it compares, if any.
+    hops: int = 1
+    subjects: tuple[str, ...] = ()
     #: Every passage found so far, and how many of them the last round added.
     found: tuple[Passage, ...] = ()
     new: int = 0
