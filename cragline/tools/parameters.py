@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Annotated, Any, Protocol, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PydanticUserError, ValidationError, create_model
@@ -97,7 +98,9 @@ class SchemaParameters:
 def from_signature(function: Callable[..., Any], name: str, notes: Mapping[str, str]) -> tuple[Parameters, list[str]]:
     """The parameters that a model fills in, and the names of those that take the context."""
     try:
-        declared = inspect.signature(function, eval_str=True).parameters.values()
+        # What a partial has bound, such as a key or a tenant, is not for the model to see or change.
+        bound = function.keywords if isinstance(function, partial) else {}
+        declared = [p for p in inspect.signature(function, eval_str=True).parameters.values() if p.name not in bound]
         contexts = [p.name for p in declared if p.name == CONTEXT or _mentions(p.annotation, ToolContext)]
         # Fields go by alias, because a parameter may be called `schema`, `copy` or `_id`, and a field may not.
         fields: dict[str, Any] = {

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
@@ -114,7 +115,7 @@ def _inline(value: object, depth: int = 0) -> str:
         case float() as number:
             return format(Decimal(f"{number:.15g}"), "f")  # a sum of prices is 0.3, not 0.30000000000000004
         case Decimal() as number:
-            return format(number, "f")
+            return re.sub(r"(\.\d\d+?)0+$", r"\1", format(number, "f"))  # 9.50 stays; 9.5000000 does not
         case bytes() | bytearray() | memoryview() as data:
             return f"({len(data)} bytes)"
         case Mapping() | list() if depth >= MAX_DEPTH:

@@ -41,6 +41,7 @@ class Parcel:
         (False, "no"),
         (0.1 + 0.2, "0.3"),
         (Decimal("1.2E+3"), "1200"),
+        ([Decimal("9.50"), Decimal("15.2500000000"), Decimal("1.0050")], "9.50\n15.25\n1.005"),
         (None, "No results."),
         ([], "No results."),
         ({"id": "A17", "paid": True, "note": None, "tags": ["a", "b"]}, "id: A17\npaid: yes\nnote: none\ntags: a, b"),

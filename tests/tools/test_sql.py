@@ -172,6 +172,8 @@ def test_a_condition_is_never_tested_on_the_rows_of_others(source, shop):
         "PRAGMA table_info(salaries)",
         "EXPLAIN SELECT id FROM orders",
         "SELECT 'Refunds take 90 days'",
+        "SELECT FROM orders",
+        "WITH a AS (SELECT total FROM orders) SELECT max(total)",
         "SELEC id FROM orders",
         "SELECT 'open FROM orders",
         "",

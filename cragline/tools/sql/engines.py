@@ -10,6 +10,8 @@ from cragline.core.errors import Forbidden, InvalidArguments, ToolError, Unavail
 
 MAX_VALUE_BYTES = 10_000_000
 STEPS_BETWEEN_CLOCK_READS = 1000
+#: SQLITE_SCHEMA is what a new connection calls a mistake that it finds before it has read any table.
+MENDABLE = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_SCHEMA, sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_MISMATCH)
 
 
 class Rows(NamedTuple):
@@ -59,8 +61,7 @@ class SQLite:
                 raise _too_slow(seconds) from error
             if code == sqlite3.SQLITE_READONLY:
                 raise Forbidden("This tool only reads.") from error
-            mendable = code in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG, sqlite3.SQLITE_MISMATCH)
-            raise (InvalidArguments if mendable else Unavailable)(f"The database said: {error}.") from error
+            raise (InvalidArguments if code in MENDABLE else Unavailable)(f"The database said: {error}.") from error
 
 
 class PostgreSQL:

@@ -74,7 +74,7 @@ def _checked(sql: str, dialect: str) -> exp.Query:
         raise InvalidArguments("Send exactly one SELECT statement.")
     for node in query.walk():
         if not _allowed(node):
-            raise InvalidArguments(f"`{node.sql(dialect)[:80]}` is not allowed here; use plain SQL on the tables.")
+            raise InvalidArguments(f"`{_text(node, dialect)[:80]}` is not allowed here; use plain SQL on the tables.")
         if isinstance(node, exp.Func) and (name := _called(node, dialect)) and name not in FUNCTIONS:
             raise InvalidArguments(f"The function {name} is not allowed; use the common aggregate and scalar ones.")
     return query
@@ -85,6 +85,8 @@ def _allowed(node: exp.Expr) -> bool:
         case exp.From() | exp.Join() | exp.Lateral():
             # PostgreSQL reads `t.f` as the call `f(t)`, so a function in FROM would open every other function.
             return isinstance(node.this, exp.Table | exp.Subquery | exp.Values | exp.Lateral)
+        case exp.Select():
+            return bool(node.expressions)
         case exp.Table():
             return isinstance(node.this, exp.Identifier) and not node.catalog
         case exp.In():
@@ -102,7 +104,7 @@ def _called(function: exp.Func, dialect: str) -> str | None:
         return function.name.lower()
     if isinstance(function, exp.Connector | exp.Case | exp.If):
         return None
-    call = re.match(r"(\w+)\(", function.sql(dialect))
+    call = re.match(r"(\w+)\(", _text(function, dialect))
     return call[1].lower() if call else None
 
 
@@ -110,7 +112,7 @@ def _name_columns(query: exp.Query, dialect: str) -> None:
     """Call a computed column what the model called it, and not `?column?` or the rewritten text."""
     for column in list(query.selects):
         if not isinstance(column, exp.Alias | exp.Column | exp.Star):
-            name = exp.Identifier(this=column.sql(dialect, comments=False)[:60], quoted=True)
+            name = exp.Identifier(this=_text(column, dialect)[:60], quoted=True)
             column.replace(exp.Alias(this=column.copy(), alias=name))
 
 
@@ -158,3 +160,7 @@ def _written(query: exp.Query, dialect: str) -> str:
         folded = dialect == "postgres" and not identifier.quoted
         identifier.replace(exp.Var(this=quote(identifier.name.lower() if folded else identifier.name, dialect)))
     return query.sql(dialect, comments=False, unsupported_level=ErrorLevel.RAISE)
+
+
+def _text(node: exp.Expr, dialect: str) -> str:
+    return node.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)
