@@ -5,11 +5,13 @@ from typing import Literal
 from pydantic import JsonValue
 
 from cragline.core.documents import SourceKind
+from cragline.core.principal import Principal
 from cragline.core.record import Record
 
 Status = Literal[
     "answered", "abstained", "needs_clarification", "needs_approval", "escalated", "out_of_budget", "failed"
 ]
+Outcome = Literal["succeeded", "failed", "unknown"]
 
 
 class Citation(Record):
@@ -59,16 +61,25 @@ class Pending(Record):
     """A call that waits for approval."""
 
     id: str
+    run_id: str
     tool: str
     arguments: dict[str, JsonValue]
+    asker: Principal
+    #: The approver needs one of these. It is empty when the tool's rule names none.
+    roles: tuple[str, ...] = ()
+    #: Seconds since 1970.
+    expires_at: float
 
 
 class Effect(Record):
     """A write, as the ledger knows it."""
 
+    #: The idempotency key, by which an operator finds it here and at the backend.
+    key: str
     tool: str
     arguments: dict[str, JsonValue]
-    outcome: str
+    #: `failed`: it did not happen, and will not.
+    outcome: Outcome
 
 
 class Answer(Record):

@@ -38,6 +38,8 @@ class ToolCard(Record):
     #: A search for when the documents have nothing. It gets `{"query": question}` and is never shown to a model,
     #: which could put the text of a passage into the query.
     fallback: bool = False
+    #: It passes a conversation to a person. The runtime calls it, and never a model.
+    hands_off: bool = False
 
     @property
     def tool_schema(self) -> ToolSchema:
@@ -62,6 +64,15 @@ class ApprovalTerms(Record):
     roles: tuple[str, ...] = ()
     #: Seconds for which the request may wait.
     expires_after: float = Field(default=DAY, gt=0, allow_inf_nan=False)
+
+
+class Ruling(Record):
+    """How the wait for an approval ended. `superseded`: a later turn asked for the same call."""
+
+    state: Literal["approved", "refused", "expired", "superseded"]
+    #: The id of the principal who decided, in the asker's tenant.
+    by: str | None
+    at: float
 
 
 class Finding(Record):

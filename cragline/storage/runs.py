@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from cragline.core.principal import Principal
 from cragline.storage import leases
 from cragline.storage.database import Database
+from cragline.storage.tables.effects import approvals, effects, parent_tasks
 from cragline.storage.tables.runs import journal, run_sources, runs
 
 _IDS_A_QUERY = 500
@@ -74,6 +75,24 @@ class Runs:
         """Whether a live worker is still on an earlier turn of this run's conversation."""
         return bool(self._select(_before(run_id), runs.c.leased_until > time.time()))
 
+    def unfinished(self) -> dict[str, float]:
+        """When the lease of each unfinished run ends. One whose caller hung up is left out, unless it has acted."""
+        acted = exists().where(effects.c.run_id == runs.c.id) | exists().where(approvals.c.run_id == runs.c.id)
+        query = select(runs.c.id, runs.c.leased_until).where(runs.c.state == "running")
+        with self.database.read() as connection:
+            return {
+                run.id: run.leased_until for run in connection.execute(query.where((runs.c.leased_until > 0) | acted))
+            }
+
+    def of_task(self, task_id: str) -> str | None:
+        """The run that a parent graph's task began."""
+        with self.database.read() as connection:
+            return connection.scalar(select(parent_tasks.c.run_id).where(parent_tasks.c.id == task_id))
+
+    def tie(self, task_id: str, run_id: str) -> None:
+        with self.database.write() as connection:
+            connection.execute(insert(parent_tasks).values(id=task_id, run_id=run_id))
+
     def entries(self, run_id: str) -> list[dict[str, Any]]:
         with self.database.read() as connection:
             query = select(journal.c.entry).where(journal.c.run_id == run_id).order_by(journal.c.position)
@@ -100,7 +119,7 @@ def append_entries(
 def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str] = (), user: str | None = None) -> int:
     """Erase every run made from these documents, or asked by this user, and return how many there were.
 
-    The row keeps its ids. Without them a client's retry would start a new run, and could repeat an effect.
+    The row keeps its ids, and the ledger its keys and outcomes. Without them a retry could repeat an effect.
     """
     mine = select(runs.c.id).where(runs.c.tenant == tenant, runs.c.state != "erased")
     found = set(connection.scalars(mine.where(runs.c.user_id == user))) if user else set()
@@ -111,6 +130,12 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
         connection.execute(blank.where(runs.c.id.in_(some)))
         connection.execute(delete(journal).where(journal.c.run_id.in_(some)))
         connection.execute(delete(run_sources).where(run_sources.c.run_id.in_(some)))
+        connection.execute(delete(approvals).where(approvals.c.run_id.in_(some)))
+        connection.execute(update(effects).where(effects.c.run_id.in_(some)).values(reply=None))
+    if user:
+        connection.execute(
+            update(effects).where(effects.c.tenant == tenant, effects.c.user_id == user).values(arguments={})
+        )
     return len(found)
 
 

@@ -22,6 +22,7 @@ runs = Table(
     UniqueConstraint("tenant", "user_id", "request_id", name="runs_request"),
     UniqueConstraint("tenant", "user_id", "thread_id", "turn", name="runs_turn"),
     Index("runs_by_time", "tenant", "started_at"),
+    Index("runs_by_state", "state"),
 )
 
 journal = Table(

@@ -1,0 +1,39 @@
+"""What makes two writes the same, and who may approve one."""
+
+from cragline.core.answer import Pending
+from cragline.core.principal import Principal
+from cragline.core.record import digest
+from cragline.core.tools import Arguments
+
+
+def call_id(tool: str, arguments: Arguments) -> str:
+    """The same for the same canonical call, in any run."""
+    return digest([tool, arguments])
+
+
+def idempotency_key(tenant: str, run_id: str, tool: str, arguments: Arguments) -> str:
+    """A retry, a resume and a call that is planned again share it. A new request gets a new one."""
+    return digest([tenant, run_id, tool, arguments])
+
+
+def is_asker(principal: Principal, asker: Principal) -> bool:
+    return (principal.tenant, principal.id) == (asker.tenant, asker.id)
+
+
+def may_see(principal: Principal, pending: Pending) -> bool:
+    """Its asker may, and so may those whom its rule names."""
+    is_named = principal.tenant == pending.asker.tenant and not set(pending.roles).isdisjoint(principal.roles)
+    return is_named or is_asker(principal, pending.asker)
+
+
+def may_decide(principal: Principal, pending: Pending, *, approve: bool) -> bool:
+    """An asker can always withdraw a call. Where no role is named they can also confirm it, and so can someone who
+    has been handed its id and holds a role that they lack: a supervisor, but not a fellow customer.
+    """
+    if principal.tenant != pending.asker.tenant:
+        return False
+    if is_asker(principal, pending.asker) and not (approve and pending.roles):
+        return True
+    if pending.roles:
+        return not set(pending.roles).isdisjoint(principal.roles)
+    return not set(principal.roles) <= set(pending.asker.roles)
