@@ -9,9 +9,9 @@ from cragline.models.encoders import progress
 from cragline.models.encoders.card import CARD, Card, Role
 from cragline.models.encoders.checkpoint import Checkpoint, Unsupported
 from cragline.models.encoders.download import download
-from cragline.models.encoders.graph import Graph
+from cragline.models.encoders.precision import write_graph
 from cragline.models.encoders.sources import Folder, Source
-from cragline.models.encoders.transformer import Head, write_transformer
+from cragline.models.encoders.transformer import Head
 from cragline.models.encoders.vocabulary import write_tokenizer
 
 #: English vocabularies reach 128,100 pieces, in DeBERTa-v3. Multilingual BERT's is smaller, so it is told by name.
@@ -41,8 +41,7 @@ def _build(name: str, published: Path, role: Role, folder: Path) -> None:
     card, head = _describe(name, checkpoint, role), _head(checkpoint, role)
     progress.note(f"Preparing {name} for this machine, once")
     write_tokenizer(checkpoint, folder)
-    graph = Graph(folder)
-    graph.save(write_transformer(graph, checkpoint, head))
+    card = card.replace(**write_graph(checkpoint, role, head, folder))
     (folder / CARD).write_text(card.model_dump_json())
 
 

@@ -14,7 +14,7 @@ from cragline.models.encoders import settings
 from cragline.models.encoders.sources import Source
 
 #: Part of every folder's name. Raise it when a build would give other files.
-FORMAT = 1
+FORMAT = 2
 
 _MANIFEST = "manifest.json"
 

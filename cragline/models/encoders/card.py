@@ -18,7 +18,7 @@ class Card(Record):
     query_prefix: str = ""
     passage_prefix: str = ""
     multilingual: bool = False
-    #: The share of the linear layers' weights that run as int8.
-    int8_share: float = 0.0
+    #: "mixed" keeps the most sensitive layers in fp32.
+    precision: Literal["int8", "mixed", "fp32"] = "fp32"
     #: How far the outputs were from fp32 on the probes, in the unit of the role's tolerance.
     error: float = 0.0
