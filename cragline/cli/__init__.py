@@ -10,6 +10,8 @@ import typer
 
 #: Each is a module of this package with a `command`: a function, or a Typer for a group of them.
 COMMANDS = [
+    "ingest",
+    "search",
     "ask",
     "trace",
     "replay",

@@ -84,3 +84,5 @@ class Candidate(Record):
 class SearchResult(Record):
     hits: tuple[Passage, ...] = ()
     candidates: tuple[Candidate, ...] = ()
+    #: What the asker should know about how the search went, such as a model that was left out.
+    notes: tuple[str, ...] = ()

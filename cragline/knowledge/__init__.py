@@ -1,1 +1,5 @@
-"""Readers, chunking, the catalogue, the index and search."""
+"""Readers, chunking, the catalogue, its index, and search."""
+
+from cragline.knowledge.base import Knowledge
+
+__all__ = ["Knowledge"]

@@ -1,0 +1,123 @@
+"""The embedded index: a Qdrant Edge shard, with its cursor beside it."""
+
+import json
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import qdrant_edge as edge
+
+from cragline.knowledge.catalogue import Vector
+from cragline.knowledge.index.contract import Point
+from cragline.knowledge.keywords import Terms
+from cragline.knowledge.scope import Scope
+
+#: How many candidates an HNSW search keeps. Small shards, and narrow filters, are searched exactly.
+HNSW_EF = 256
+#: With fewer points than this, an exact search takes under 3 ms and HNSW is not worth building.
+HNSW_FROM = 50_000
+_MARKS = "marks.json"
+
+
+class Marks(NamedTuple):
+    #: The catalogue's last erasure when the shard was begun.
+    erased: int
+    cursor: int = 0
+    #: Points ever written, and those that were there when the shard was optimised.
+    written: int = 0
+    optimised: int = 0
+
+
+class EdgeIndex:
+    def __init__(self, folder: Path, shard: edge.EdgeShard, marks: Marks) -> None:
+        self.folder, self._shard, self.marks = folder, shard, marks
+        self._writer = threading.Lock()
+
+    @classmethod
+    def create(cls, folder: Path, dimensions: int, erased: int) -> Self:
+        folder.mkdir(parents=True)
+        config = edge.EdgeConfig(
+            vectors={"dense": edge.EdgeVectorParams(dimensions, edge.Distance.Dot)},
+            sparse_vectors={"bm25": edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
+            wal_enabled=False,  # the catalogue's change log does that job
+        )
+        shard = edge.EdgeShard.create(str(folder), config)
+        shard.update(edge.UpdateOperation.create_field_index("labels", edge.PayloadSchemaType.Keyword))
+        shard.update(edge.UpdateOperation.create_field_index("document", edge.PayloadSchemaType.Integer))
+        return cls(folder, shard, Marks(erased))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        """None when the shard is missing, unfinished or damaged."""
+        try:
+            marks = Marks(**json.loads((folder / _MARKS).read_bytes()))
+            return cls(folder, edge.EdgeShard.load(str(folder)), marks)
+        except Exception:  # Edge raises nothing narrower
+            return None
+
+    def writing(self) -> AbstractContextManager[object]:
+        return self._writer
+
+    def cursor(self) -> int:
+        return self.marks.cursor
+
+    def save(self, cursor: int) -> None:
+        # The flush comes first: after a crash, a cursor ahead of the points would skip them for good.
+        self._shard.flush()
+        self.marks = self.marks._replace(cursor=cursor)
+        draft = self.folder / f"{_MARKS}.new"
+        draft.write_text(json.dumps(self.marks._asdict()))
+        draft.replace(self.folder / _MARKS)
+
+    def add(self, points: Sequence[Point]) -> None:
+        made = [edge.Point(p.id, {"dense": p.vector, "bm25": _sparse(p.terms)}, p.payload) for p in points]
+        self._shard.update(edge.UpdateOperation.upsert_points(made))
+        self.marks = self.marks._replace(written=self.marks.written + len(points))
+
+    def remove(self, documents: Sequence[int], *, keep: Collection[int]) -> None:
+        theirs = edge.FieldCondition("document", match=edge.MatchAny(list(documents)))
+        stale = edge.Filter(must=[theirs], must_not=[edge.HasIdCondition(set(keep))])
+        self._shard.update(edge.UpdateOperation.delete_points_by_filter(stale))
+
+    def search(
+        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+    ) -> dict[int, float]:
+        if isinstance(query, dict):
+            nearest = edge.Query.Nearest(_sparse(query), "bm25")
+            params = edge.SearchParams(idf=edge.IdfParams(_filter(scope.unfiltered())))
+        else:
+            nearest = edge.Query.Nearest(query.tolist(), "dense")
+            params = edge.SearchParams(hnsw_ef=HNSW_EF)
+        request = edge.QueryRequest(limit, query=nearest, filter=_filter(scope, among), params=params)
+        return {int(point.id): point.score for point in self._shard.query(request)}
+
+    def count(self) -> int:
+        return self._shard.info().points_count
+
+    def is_worn(self, erased: int) -> bool:
+        """Whether it holds traces of something erased, is mostly deleted points, or has outgrown its HNSW graph."""
+        live, marks = self.count(), self.marks
+        outgrown = live >= HNSW_FROM and marks.written - marks.optimised > live / 4
+        return marks.erased < erased or marks.written - live > max(live, 1000) or outgrown
+
+    def optimise(self) -> None:
+        """Holds the GIL for up to minutes, so it is only for a process that serves nobody."""
+        if self.count() >= HNSW_FROM:
+            self._shard.optimize()
+            self.marks = self.marks._replace(optimised=self.marks.written)
+        self.save(self.cursor())
+
+    def close(self) -> None:
+        self._shard.close()
+
+
+def _sparse(terms: Terms) -> edge.SparseVector:
+    return edge.SparseVector(list(terms), list(terms.values()))
+
+
+def _filter(scope: Scope, among: Collection[int] | None = None) -> edge.Filter:
+    must: list[Any] = [edge.FieldCondition("labels", match=edge.MatchAny(c)) for c in (scope.grants, *scope.choices)]
+    must += [edge.FieldCondition(f"numbers.{key}", range=edge.RangeFloat(**b)) for key, b in scope.ranges.items()]
+    return edge.Filter(must=must if among is None else [edge.HasIdCondition(set(among)), *must])

@@ -1,0 +1,157 @@
+"""Keeps one generation's index close behind the catalogue, without making searches wait long for it."""
+
+import threading
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from cragline.core.log import logger
+from cragline.knowledge.catalogue import Generation, State, Vector
+from cragline.knowledge.index import replicas
+from cragline.knowledge.index.contract import Index, follow
+from cragline.knowledge.index.edge import EdgeIndex
+from cragline.knowledge.keywords import Terms
+from cragline.knowledge.scope import Scope
+from cragline.storage.database import Database
+
+if TYPE_CHECKING:
+    from qdrant_client import QdrantClient
+
+#: How long a search waits for another process's changes before it goes on without the rest of them.
+PATIENCE_SECONDS = 2.0
+
+
+class Job:
+    """Work in a background thread, of which one runs at a time."""
+
+    def __init__(self) -> None:
+        self._thread: threading.Thread | None = None
+        self._starting = threading.Lock()
+
+    @property
+    def running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def start(self, work: Callable[[], None]) -> None:
+        with self._starting:
+            if not self.running:
+                self._thread = threading.Thread(target=_logged, args=[work], name="cragline-index", daemon=True)
+                self._thread.start()
+
+    def wait(self, seconds: float | None = None) -> None:
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join(seconds)
+
+
+class Follower:
+    """Follows into a Qdrant server's collection."""
+
+    def __init__(self, index: Index, database: Database, generation: Generation) -> None:
+        self.index, self.database, self.generation = index, database, generation
+        self._catching_up = Job()
+        self._using = threading.RLock()
+
+    def catch_up(self) -> None:
+        with self._using:
+            follow(self.index, self.database, self.generation)
+
+    def approach(self, state: State) -> bool:
+        """Whether the index has reached `state`, after a bounded wait."""
+        cursor = self.index.cursor()
+        if cursor >= state.change:
+            return True
+        if cursor == 0:  # searching an empty index would pass for "there is nothing on this"
+            self.catch_up()
+            return True
+        for _ in range(2):  # a job that is already running may have read the log before `state`
+            self._catching_up.start(self.catch_up)
+            self._catching_up.wait(PATIENCE_SECONDS / 2)
+            if self.index.cursor() >= state.change:
+                return True
+        return False
+
+    def search(
+        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+    ) -> dict[int, float]:
+        return self.index.search(query, scope, limit, among)
+
+    def tidy(self, state: State, *, wait: bool) -> None:
+        """A server compacts itself."""
+
+    def close(self) -> None:
+        self._catching_up.wait()
+
+    def abandon(self) -> None:
+        """Close, unless that would mean waiting for a background job. This is for the garbage collector and exit."""
+
+
+class Replica(Follower):
+    """Follows into an Edge shard of this process's own, and replaces the shard when it is worn."""
+
+    index: EdgeIndex
+
+    def __init__(self, database: Database, generation: Generation, state: State) -> None:
+        self._slot = replicas.Slot(database, generation)
+        index = self._slot.reuse()
+        # A cursor ahead of the catalogue means that the catalogue was restored from a backup.
+        if index and (index.cursor() > state.change or index.marks.erased != state.erased):
+            index.close()
+            index = None
+        super().__init__(index or self._slot.build(), database, generation)
+        self._slot.keep_only(self.index)
+        self._renewing = Job()
+        self._swapping = threading.Lock()
+        self.catch_up()
+
+    def search(
+        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+    ) -> dict[int, float]:
+        with self._swapping:
+            return self.index.search(query, scope, limit, among)
+
+    def tidy(self, state: State, *, wait: bool) -> None:
+        if wait:
+            self._renewing.wait()
+        with self._swapping:
+            worn = self.index.is_worn(state.erased)
+        if worn:
+            self._renewing.start(self._renew)
+        if wait:
+            self._renewing.wait()
+
+    def close(self) -> None:
+        super().close()
+        self._renewing.wait()
+        with self._using, self._swapping:
+            self.index.close()
+        self._slot.release()
+
+    def abandon(self) -> None:
+        if not (self._catching_up.running or self._renewing.running):
+            self.close()
+
+    def _renew(self) -> None:
+        fresh = self._slot.build()
+        with self._using:
+            follow(fresh, self.database, self.generation)
+            with self._swapping:
+                self.index.close()
+                self.index = fresh
+        self._slot.keep_only(fresh)
+
+
+def open_follower(database: Database, generation: Generation, state: State, client: "QdrantClient | None") -> Follower:
+    if client is None:
+        return Replica(database, generation, state)
+    from cragline.knowledge.index.server import ServerIndex
+
+    index = ServerIndex(client, database, generation)
+    if index.cursor() > state.change:
+        index.drop()
+    return Follower(index, database, generation)
+
+
+def _logged(work: Callable[[], None]) -> None:
+    try:
+        work()
+    except Exception:
+        logger().exception("index_update_failed")

@@ -1,0 +1,113 @@
+"""Where Edge replicas live. Edge lets one process open a folder, so each takes a numbered slot and holds its lock.
+
+    index/<index name>/<slot>.lock
+    index/<index name>/<slot>/<shard>/
+
+`main` builds one shard, in a subprocess.
+"""
+
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from cragline.core.errors import StoreError
+from cragline.knowledge import catalogue
+from cragline.knowledge.catalogue import Generation
+from cragline.knowledge.index.contract import follow, index_name
+from cragline.knowledge.index.edge import EdgeIndex
+from cragline.storage.database import Database
+
+#: A shard of fewer chunks is built in about the time that a second interpreter takes to start.
+SUBPROCESS_FROM = 5000
+
+
+class Slot:
+    """The first free slot, which is usually one that an earlier process left up to date."""
+
+    def __init__(self, database: Database, generation: Generation) -> None:
+        self._database, self._generation = database, generation
+        home = root(database) / index_name(generation)
+        try:
+            home.mkdir(parents=True, exist_ok=True)
+            self.folder, self._lock = next(_free(home / str(number) for number in itertools.count()))
+        except OSError as error:
+            raise StoreError(f"The index cannot be kept in {home} ({error.strerror}); make it writable.") from error
+
+    def reuse(self) -> EdgeIndex | None:
+        ready = self.folder / "ready"
+        return EdgeIndex.load(self.folder / ready.read_text(errors="replace")) if ready.is_file() else None
+
+    def build(self) -> EdgeIndex:
+        """A new shard beside the one in use, which can be searched meanwhile."""
+        folder = self.folder / uuid.uuid4().hex
+        with self._database.read() as connection:
+            small = catalogue.chunk_count(connection, self._generation) < SUBPROCESS_FROM
+        if small:
+            return _fill(folder, self._database, self._generation)
+        location = str(self._database.folder or self._database.engine.url.render_as_string(hide_password=False))
+        # The order goes through standard input, since a database password must not show among the arguments.
+        order = json.dumps([str(folder), location, self._generation])
+        command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
+        path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+        done = subprocess.run(command, input=order, text=True, capture_output=True, env=os.environ | path)
+        if index := None if done.returncode else EdgeIndex.load(folder):
+            return index
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+        raise StoreError(f"The index could not be built ({cause}); check the free disk and memory.")
+
+    def keep_only(self, index: EdgeIndex) -> None:
+        (self.folder / "ready").write_text(index.folder.name)
+        for other in self.folder.iterdir():
+            if other.is_dir() and other != index.folder:
+                shutil.rmtree(other, ignore_errors=True)
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+def root(database: Database) -> Path:
+    if database.folder:
+        return database.folder / "index"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cragline" / "index"
+
+
+def sweep(database: Database, generation: Generation) -> int:
+    """Delete a generation's replicas, in any format, and give the number that running processes still hold."""
+    slots = [slot for slot in root(database).glob(f"cragline-*-{generation.id}/*") if slot.is_dir()]
+    held = len(slots)
+    for slot, lock in _free(iter(slots)):
+        shutil.rmtree(slot, ignore_errors=True)
+        lock.release()
+        held -= 1
+    return held
+
+
+def _free(slots: Iterator[Path]) -> Iterator[tuple[Path, FileLock]]:
+    for slot in slots:
+        lock = FileLock(slot.with_suffix(".lock"), thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            continue
+        yield slot, lock
+
+
+def _fill(folder: Path, database: Database, generation: Generation) -> EdgeIndex:
+    with database.read() as connection:
+        index = EdgeIndex.create(folder, generation.dimensions, catalogue.state(connection).erased)
+    follow(index, database, generation)
+    index.optimise()
+    return index
+
+
+def main() -> None:
+    folder, location, generation = json.load(sys.stdin)
+    _fill(Path(folder), Database(location, create=False), Generation(*generation)).close()

@@ -1,0 +1,132 @@
+"""The index as a collection on a Qdrant server or cluster, which every process of a store shares."""
+
+import os
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from filelock import FileLock
+from qdrant_client import QdrantClient, models
+from qdrant_client.http.exceptions import ApiException
+from sqlalchemy import text
+
+from cragline.core.errors import StoreError
+from cragline.knowledge.catalogue import Generation, Vector
+from cragline.knowledge.index.contract import Point, index_name
+from cragline.knowledge.keywords import Terms
+from cragline.knowledge.scope import Scope
+from cragline.storage.database import Database
+
+#: The cursor is a point of the collection, so the two are lost and restored together. No chunk has this id.
+_CURSOR = 0
+_PAYLOAD_INDEXES: dict[str, Any] = {
+    "tenant": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
+    "labels": models.PayloadSchemaType.KEYWORD,
+    "document": models.PayloadSchemaType.INTEGER,
+}
+
+
+def connect(url: str) -> QdrantClient:
+    if not url.startswith(("http://", "https://")) or "@" in url:
+        raise StoreError("A Qdrant URL looks like http://localhost:6333; give its key in QDRANT_API_KEY.")
+    return QdrantClient(url=url, api_key=os.environ.get("QDRANT_API_KEY"), timeout=30, check_compatibility=False)
+
+
+class ServerIndex:
+    def __init__(self, client: QdrantClient, database: Database, generation: Generation) -> None:
+        self._client, self._database, self._generation = client, database, generation
+        self._name = index_name(generation)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with _explained(), self._only_writer():
+            if not self._client.collection_exists(self._name):
+                self._create()
+            yield
+
+    def cursor(self) -> int:
+        with _explained():
+            if not self._client.collection_exists(self._name):
+                return 0
+            found = self._client.retrieve(self._name, [_CURSOR])
+        return int(found[0].payload["cursor"]) if found and found[0].payload else 0
+
+    def save(self, cursor: int) -> None:
+        self._client.upsert(self._name, [models.PointStruct(id=_CURSOR, vector={}, payload={"cursor": cursor})])
+
+    def add(self, points: Sequence[Point]) -> None:
+        made = [
+            models.PointStruct(id=p.id, vector={"dense": p.vector, "bm25": _sparse(p.terms)}, payload=p.payload)
+            for p in points
+        ]
+        self._client.upsert(self._name, made)
+
+    def remove(self, documents: Sequence[int], *, keep: Collection[int]) -> None:
+        theirs = models.FieldCondition(key="document", match=models.MatchAny(any=list(documents)))
+        stale = models.Filter(must=[theirs], must_not=[models.HasIdCondition(has_id=list(keep))])
+        self._client.delete(self._name, models.FilterSelector(filter=stale))
+
+    def search(
+        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+    ) -> dict[int, float]:
+        request: dict[str, Any] = {"query_filter": _filter(scope, among), "limit": limit, "with_payload": False}
+        if isinstance(query, dict):
+            idf = models.IdfCorpusParams(corpus=_filter(scope.unfiltered()))
+            request |= {"query": _sparse(query), "using": "bm25", "search_params": models.SearchParams(idf=idf)}
+        else:
+            request |= {"query": query.tolist(), "using": "dense"}
+        with _explained():
+            return {int(point.id): point.score for point in self._client.query_points(self._name, **request).points}
+
+    def count(self) -> int:
+        with _explained():
+            points = models.Filter(must_not=[models.HasIdCondition(has_id=[_CURSOR])])
+            return self._client.count(self._name, points).count
+
+    def drop(self) -> None:
+        with _explained():
+            self._client.delete_collection(self._name)
+
+    def close(self) -> None:
+        """The client belongs to whoever made it."""
+
+    def _create(self) -> None:
+        dense = models.VectorParams(size=self._generation.dimensions, distance=models.Distance.DOT)
+        sparse = models.SparseVectorParams(modifier=models.Modifier.IDF)
+        self._client.create_collection(self._name, {"dense": dense}, {"bm25": sparse})
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Payload indexes have no effect in the local Qdrant")
+            for field, schema in _PAYLOAD_INDEXES.items():
+                self._client.create_payload_index(self._name, field, schema)
+
+    @contextmanager
+    def _only_writer(self) -> Iterator[None]:
+        if self._database.folder:
+            with FileLock(self._database.folder / f"{self._name}.lock"):
+                yield
+        else:
+            with self._database.write() as connection:
+                connection.execute(text("SELECT pg_advisory_xact_lock(hashtext(:name))"), {"name": self._name})
+                yield
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ApiException as error:
+        cause = str(error).partition("\n")[0]
+        raise StoreError(f"The Qdrant server failed ({cause}); check its URL and QDRANT_API_KEY.") from error
+
+
+def _sparse(terms: Terms) -> models.SparseVector:
+    return models.SparseVector(indices=list(terms), values=list(terms.values()))
+
+
+def _filter(scope: Scope, among: Collection[int] | None = None) -> models.Filter:
+    field = models.FieldCondition
+    must: list[Any] = [field(key="tenant", match=models.MatchValue(value=scope.tenant))]
+    must += [field(key="labels", match=models.MatchAny(any=choice)) for choice in (scope.grants, *scope.choices)]
+    must += [field(key=f"numbers.{key}", range=models.Range(**bounds)) for key, bounds in scope.ranges.items()]
+    return models.Filter(must=must if among is None else [models.HasIdCondition(has_id=list(among)), *must])

@@ -1,0 +1,166 @@
+"""Documents into the catalogue. Only what changed is embedded, and each document is replaced in one transaction."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import select
+
+from cragline.core.documents import Document
+from cragline.core.errors import StoreError
+from cragline.core.language import is_foreign
+from cragline.core.record import digest
+from cragline.knowledge import catalogue
+from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, storable, storable_json
+from cragline.knowledge.chunking import chunk, indexed_text
+from cragline.knowledge.edit import Edit, Embedded, editing
+from cragline.knowledge.store import Store, checked
+from cragline.models.local import Embedder
+from cragline.policies.access import Access
+from cragline.storage.tables.catalogue import chunks
+
+DEFAULT_CHUNKING = "structure"
+#: Documents are embedded and committed together until they reach this many characters.
+BATCH_CHARACTERS = 50_000
+
+
+@dataclass
+class Report:
+    """What an ingestion did. `embedded` counts chunks, and the other numbers count documents."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    embedded: int = 0
+    #: One sentence for each file or row that could not be taken in.
+    failures: list[str] = field(default_factory=list)
+
+
+class Incoming(NamedTuple):
+    document: Document
+    source: str
+    #: None keeps the rights that the document has. A new one then gets `inherited`.
+    access: Access | None = None
+    inherited: Access = Access()
+
+
+class Ingestion:
+    """Takes documents one by one and writes them in batches."""
+
+    def __init__(self, store: Store, tenant: str, chunking: str | None = None) -> None:
+        self.store, self.tenant, self.chunking = store, tenant, chunking
+        self.report = Report()
+        #: Documents whose rights changed, which count as updated though their text did not.
+        self.regranted: set[str] = set()
+        self._waiting: dict[str, Incoming] = {}
+        self._characters = 0
+
+    def add(self, incoming: Incoming) -> None:
+        document = _storable(incoming.document)
+        self._waiting[document.id] = incoming._replace(document=document)
+        self._characters += len(document.text) + 100
+        if self._characters >= BATCH_CHARACTERS:
+            self.flush()
+
+    def flush(self) -> None:
+        while self._waiting:
+            if self._write(list(self._waiting.values())):
+                self._waiting, self._characters = {}, 0
+
+    def remove(self, stored: Sequence[Listing]) -> None:
+        if stored:
+            with editing(self.store.database) as edit:
+                edit.remove(self.tenant, stored)
+            self.report.removed += len(stored)
+
+    def _write(self, batch: list[Incoming]) -> bool:
+        """Embeds outside the transaction, so it gives up if another writer got to these documents meanwhile."""
+        generation, ids = self.store.generation(), [incoming.document.id for incoming in batch]
+        with self.store.database.read() as connection:
+            old = catalogue.named(connection, self.tenant, ids)
+        changed = [new.document for new in batch if self._differs(new.document, old.get(new.document.id))]
+        cuts = [(document, self._strategy(old.get(document.id))) for document in changed]
+        known = self._vectors([old[document.id].key for document in changed if document.id in old], generation)
+        embedded, fresh = embed(cuts, self.store.models(self.store.state()).embedder, generation, known)
+        parts = {document.id: part for document, part in zip(changed, embedded, strict=True)}
+        with editing(self.store.database) as edit:
+            if edit.state.live != generation or catalogue.named(edit.connection, self.tenant, ids) != old:
+                return False
+            written = [self._put(edit, new, old.get(new.document.id), parts, generation) for new in batch]
+            edit.log(self.tenant, [key for key in written if key is not None])
+        self.report.embedded += fresh
+        return True
+
+    def _put(
+        self, edit: Edit, new: Incoming, old: Listing | None, parts: Mapping[str, list[Embedded]], live: Generation
+    ) -> int | None:
+        """The document's key, if it was written anew."""
+        access = new.access or (old.access if old else new.inherited)
+        if old and new.document.id not in parts:
+            if old.source != new.source:
+                edit.move(self.tenant, old, new.source)
+            if edit.set_access(self.tenant, [old], access):
+                self.regranted.add(old.id)
+            self.count_kept([old.id])
+            return None
+        about = {"source": new.source, "digest": _digest(new.document), "chunking": self._strategy(old)}
+        key = edit.put(self.tenant, new.document, old, access=dict(access), **about)
+        edit.add_chunks(key, live, parts[new.document.id])
+        self.report.added += old is None
+        self.report.updated += old is not None
+        return key
+
+    def count_kept(self, doc_ids: Collection[str]) -> None:
+        regranted = len(self.regranted.intersection(doc_ids))
+        self.report.updated += regranted
+        self.report.unchanged += len(doc_ids) - regranted
+
+    def _differs(self, document: Document, old: Listing | None) -> bool:
+        return old is None or (old.digest, old.chunking) != (_digest(document), self._strategy(old))
+
+    def _strategy(self, old: Listing | None) -> str:
+        return self.chunking or (old.chunking if old else DEFAULT_CHUNKING)
+
+    def _vectors(self, keys: list[int], generation: Generation) -> dict[str, Vector]:
+        query = select(chunks.c.digest, chunks.c.vector).where(chunks.c.generation == generation.id)
+        with self.store.database.read() as connection:
+            rows = connection.execute(query.where(chunks.c.document.in_(keys)))
+            return {row.digest: np.frombuffer(row.vector, VECTOR_TYPE) for row in rows}
+
+
+def embed(
+    documents: Iterable[tuple[Document, str]], embedder: Embedder, generation: Generation, known: Mapping[str, Vector]
+) -> tuple[list[list[Embedded]], int]:
+    """Each document's chunks, cut by its strategy, and how many of them were not among the `known` vectors."""
+    if embedder.name != generation.embedder:
+        raise StoreError(f"The store was switched to the embedder {embedder.name} meanwhile; run this again.")
+    sizes = {"count_tokens": embedder.count_tokens, "embed": embedder.embed_passages}
+    cut = [
+        [
+            (part, indexed_text(document.title, part))
+            for part in chunk(document, window=embedder.window, strategy=strategy, **sizes)
+        ]
+        for document, strategy in documents
+    ]
+    fresh = {key: text for parts in cut for _, text in parts if (key := digest(text)) not in known}
+    vectors = dict(known)
+    for keys in catalogue.batches(list(fresh), 256):
+        vectors.update(
+            zip(keys, checked(embedder.embed_passages([fresh[key] for key in keys]), generation), strict=True)
+        )
+    return [
+        [Embedded(part, digest(text), not is_foreign(text), vectors[digest(text)]) for part, text in parts]
+        for parts in cut
+    ], len(fresh)
+
+
+def _storable(document: Document) -> Document:
+    about = storable_json(document.model_dump(exclude={"id", "text", "title", "uri"}))
+    named = {name: storable(value) for name in ("id", "text", "title", "uri") if (value := getattr(document, name))}
+    return Document(**{"text": ""} | about | named)
+
+
+def _digest(document: Document) -> str:
+    return digest(document.model_dump(mode="json"))

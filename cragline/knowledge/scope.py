@@ -1,0 +1,123 @@
+"""What a search may look at: the asker's rights and a filter on metadata.
+
+A document is indexed under labels, and a scope asks for labels. They are hashes, because Qdrant leaves deleted
+payloads on disk.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple
+
+from cragline.core.errors import UsageError
+from cragline.core.principal import Principal
+from cragline.core.record import digest
+from cragline.policies.access import Access, granted, held
+
+#: A metadata key to a value, a list of values (any of them), or bounds such as `{"gte": "2025-01-01"}`.
+Where = Mapping[str, Any]
+
+_BOUNDS: dict[str, Callable[[float, float], bool]] = {
+    "gt": operator.gt,
+    "gte": operator.ge,
+    "lt": operator.lt,
+    "lte": operator.le,
+}
+
+
+class Labels(NamedTuple):
+    """How a document looks to a filter."""
+
+    tenant: str
+    names: list[str]
+    numbers: dict[str, float]
+
+
+class Scope(NamedTuple):
+    tenant: str
+    #: The asker's grants. A document must carry one of them.
+    grants: list[str]
+    #: It must also carry one label of each of these lists.
+    choices: list[list[str]]
+    ranges: dict[str, dict[str, float]]
+
+    def admits(self, labels: Labels) -> bool:
+        names = set(labels.names)
+        return all(names.intersection(choice) for choice in (self.grants, *self.choices)) and all(
+            field in labels.numbers and _BOUNDS[bound](labels.numbers[field], limit)
+            for field, bounds in self.ranges.items()
+            for bound, limit in bounds.items()
+        )
+
+    def unfiltered(self) -> "Scope":
+        """Everything that the asker may read."""
+        return self._replace(choices=[], ranges={})
+
+
+def labels_of(tenant: str, doc_id: str, access: Access, metadata: Mapping[str, Any]) -> Labels:
+    fields = dict(_flattened({**metadata, "doc_id": doc_id}))
+    values = [_equals(key, value) for key, listed in fields.items() for value in _listed(listed)]
+    numbers = {_label(key): number for key, value in fields.items() if (number := _number(value)) is not None}
+    return Labels(_label(tenant), [*map(_label, granted(tenant, access)), *values], numbers)
+
+
+def scope_of(principal: Principal, where: Where | None = None) -> Scope:
+    if not isinstance(where, Mapping | None):
+        raise UsageError(f'`where` is a {type(where).__name__}; give a mapping, such as {{"team": "billing"}}.')
+    scope = Scope(_label(principal.tenant), list(map(_label, held(principal))), [], {})
+    for key, wanted in (where or {}).items():
+        if isinstance(wanted, Mapping):
+            scope.ranges[_label(key)] = _bounds(key, wanted)
+        else:
+            scope.choices.append([_equals(key, value) for value in _listed(wanted)])
+    return scope
+
+
+def _bounds(key: str, wanted: Mapping[str, Any]) -> dict[str, float]:
+    bounds = {bound: number for bound in _BOUNDS if (number := _number(wanted.get(bound))) is not None}
+    if not bounds or len(bounds) < len(wanted):
+        raise UsageError(f"The filter on {key} cannot be used; give gt, gte, lt or lte with a number or an ISO date.")
+    return bounds
+
+
+def _flattened(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in metadata.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def _equals(key: str, value: Any) -> str:
+    """Values are compared as they are written, so that `--where year=2025` finds both 2025 and "2025"."""
+    if isinstance(value, date):
+        value = value.isoformat()
+    elif isinstance(value, bool):
+        value = str(value).lower()
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return _label((key, str(value)))
+
+
+def _number(value: Any) -> float | None:
+    """A number or a date as a point on one line. A date with no zone is in UTC."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str | date):
+        return None
+    try:
+        return number if math.isfinite(number := float(str(value))) else None
+    except ValueError:
+        pass
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _label(value: object) -> str:
+    return digest(value)[:24]

@@ -1,0 +1,145 @@
+"""One search: dense and BM25, fused by rank, checked against the catalogue, and reranked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from cragline.core.documents import Candidate, Passage, SearchResult
+from cragline.core.errors import UsageError
+from cragline.core.language import is_foreign
+from cragline.knowledge import catalogue, keywords
+from cragline.knowledge.catalogue import Entry, Vector
+from cragline.knowledge.chunking import indexed_text
+from cragline.knowledge.duplicates import distinct
+from cragline.knowledge.scope import Scope
+from cragline.knowledge.store import View
+from cragline.policies import fusion
+
+Mode = Literal["hybrid", "dense", "keyword"]
+
+#: How many chunks each of dense and BM25 puts forward, and how many of them the reranker reads, unless `k` is more.
+DEPTH = 50
+RERANK_DEPTH = 20
+MOST_HITS = 1000
+LONGEST_QUERY = 20_000
+
+OTHER_LANGUAGE = (
+    "The English-only {} was not used on text in another language; "
+    "`cragline reindex --multilingual` switches to models that read it."
+)
+BEHIND = "The index is still catching up with recent changes, so the newest documents may be missing."
+
+
+def check(query: str, k: int, mode: str) -> None:
+    if not isinstance(query, str) or not query.strip():
+        raise UsageError("The query is empty; give some words to search for.")
+    if len(query) > LONGEST_QUERY:
+        raise UsageError(f"The query has {len(query):,} characters; shorten it to {LONGEST_QUERY:,} or fewer.")
+    if not 1 <= k <= MOST_HITS:
+        raise UsageError(f"k is {k}; ask for 1 to {MOST_HITS} hits.")
+    if mode not in get_args(Mode):
+        raise UsageError(f"There is no search mode {mode!r}; use one of {', '.join(get_args(Mode))}.")
+
+
+@dataclass
+class Search:
+    view: View
+    query: str
+    scope: Scope
+    #: Each stage's raw scores, by the name that they have in `Passage.scores`.
+    stages: dict[str, dict[int, float]] = field(default_factory=dict)
+    entries: dict[int, Entry] = field(default_factory=dict)
+    #: The models that were kept from text in a language that they do not read.
+    withheld: set[str] = field(default_factory=set)
+
+    def run(self, k: int, mode: Mode, *, rerank: bool) -> SearchResult:
+        probes = self._probes(mode)
+        self._gather(probes, max(DEPTH, 2 * k))
+        fused = fusion.reciprocal_rank(self.stages.values())
+        best = (self.entries[chunk] for chunk in self._exact_first(fused))
+        pool = distinct(best, self.query, max(RERANK_DEPTH, k))
+        self._complete(probes, pool)
+        if rerank:
+            self._rerank(pool)
+        final = self._blend(pool) if rerank else self._boosted({entry.id: fused[entry.id] for entry in pool})
+        self.stages["fused"] = fused
+        return SearchResult(
+            hits=tuple(self._hit(chunk, final[chunk]) for chunk in fusion.ranked(final)[:k]),
+            candidates=tuple(map(self._candidate, fusion.ranked(fused))),
+            notes=self._notes(),
+        )
+
+    def _probes(self, mode: Mode) -> dict[str, Vector | keywords.Terms]:
+        probes: dict[str, Vector | keywords.Terms] = {}
+        if mode == "dense" or (mode == "hybrid" and self._may("embedder", self.query)):
+            probes["dense"] = self.view.embed_query(self.query)
+        if mode != "dense":
+            probes["bm25"] = keywords.query_terms(self.query)
+        return probes
+
+    def _gather(self, probes: Mapping[str, Vector | keywords.Terms], depth: int) -> None:
+        found = {stage: self.view.index.search(probe, self.scope, depth) for stage, probe in probes.items()}
+        with self.view.database.read() as connection:
+            self.entries = catalogue.admitted(connection, set().union(*found.values()), self.scope)
+        for stage, scores in found.items():
+            self.stages[stage] = {
+                chunk: score
+                for chunk, score in scores.items()
+                if chunk in self.entries and self._counts(stage, self.entries[chunk], alone="bm25" not in probes)
+            }
+
+    def _complete(self, probes: Mapping[str, Vector | keywords.Terms], pool: list[Entry]) -> None:
+        """Give the pool the scores that it lacks from the stage that did not put it forward."""
+        for stage, probe in probes.items():
+            scores = self.stages[stage]
+            if lacking := [e.id for e in pool if e.id not in scores and self._counts(stage, e, alone=False)]:
+                scores |= dict.fromkeys(lacking, 0.0) | self.view.index.search(probe, self.scope, len(lacking), lacking)
+
+    def _rerank(self, pool: list[Entry]) -> None:
+        readable = [entry for entry in pool if self._may("reranker", self.query) and self._may("reranker", entry)]
+        if readable:
+            logits = self.view.models.reranker.score(self.query, [_text(entry) for entry in readable])
+            self.stages["rerank"] = {entry.id: logit for entry, logit in zip(readable, logits, strict=True)}
+
+    def _blend(self, pool: list[Entry]) -> dict[int, float]:
+        votes = ({e.id: scores[e.id] for e in pool if e.id in scores} for scores in self.stages.values())
+        return self._boosted(fusion.standardised(votes))
+
+    def _exact_first(self, scores: dict[int, float]) -> list[int]:
+        return fusion.ranked(self._boosted(scores))
+
+    def _boosted(self, scores: dict[int, float]) -> dict[int, float]:
+        """Both models take `ERR_4417` for `ERR_4471`, so chunks with the query's identifiers as typed go first."""
+        if not scores or "bm25" not in self.stages or not (wanted := keywords.identifiers(self.query)):
+            return scores
+        lead = 2 * (max(scores.values()) - min(scores.values())) or 1.0
+        exact = {chunk for chunk in scores if keywords.mentions(_text(self.entries[chunk]), wanted)}
+        return {chunk: score + lead * (chunk in exact) for chunk, score in scores.items()}
+
+    def _counts(self, stage: str, entry: Entry, *, alone: bool) -> bool:
+        """A search that was asked to be dense alone keeps its scores, with a note, since it has no others."""
+        return stage != "dense" or self._may("embedder", entry) or alone
+
+    def _may(self, role: Literal["embedder", "reranker"], subject: str | Entry) -> bool:
+        english = not is_foreign(subject) if isinstance(subject, str) else subject.english
+        if english or self.view.is_multilingual(role):
+            return True
+        self.withheld.add(role)
+        return False
+
+    def _hit(self, chunk: int, score: float) -> Passage:
+        return self.entries[chunk].passage.replace(score=score, scores=self._scores(chunk))
+
+    def _candidate(self, chunk: int) -> Candidate:
+        return Candidate(id=str(chunk), doc_id=self.entries[chunk].passage.doc_id, scores=self._scores(chunk))
+
+    def _scores(self, chunk: int) -> dict[str, float]:
+        return {stage: scores[chunk] for stage, scores in self.stages.items() if chunk in scores}
+
+    def _notes(self) -> tuple[str, ...]:
+        language = [OTHER_LANGUAGE.format(" and ".join(sorted(self.withheld)))] if self.withheld else []
+        return (*language, *([] if self.view.current else [BEHIND]))
+
+
+def _text(entry: Entry) -> str:
+    return indexed_text(entry.passage.title, entry.passage)
