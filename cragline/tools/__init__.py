@@ -17,6 +17,7 @@ from cragline.tools.declare import tool
 from cragline.tools.rules import Approval, Reconciled, ToolContext
 
 if TYPE_CHECKING:
+    from cragline.tools.documents import lookup_tool, search_tool
     from cragline.tools.http import http_tool
     from cragline.tools.mcp import mcp_tools
     from cragline.tools.sql import sql_tool
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 #: Each built-in tool's module, which is imported only when the tool is asked for.
 _BUILT_IN = {
     "http_tool": "http",
+    "lookup_tool": "documents",
     "mcp_tools": "mcp",
+    "search_tool": "documents",
     "sql_tool": "sql",
     "web_search_tool": "web",
 }
@@ -43,7 +46,9 @@ __all__ = [
     "ToolError",
     "Unavailable",
     "http_tool",
+    "lookup_tool",
     "mcp_tools",
+    "search_tool",
     "sql_tool",
     "tool",
     "web_search_tool",

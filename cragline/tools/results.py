@@ -18,6 +18,8 @@ MAX_DEPTH = 16
 
 def to_result(value: object, effect: Effect, limit: int) -> ToolResult:
     """Takes any value: a write that has happened must not be called failed for what it returned."""
+    if isinstance(value, ToolResult) and len(value.text) <= limit:
+        return value
     if isinstance(value, Passage):
         value = [value]
     if isinstance(value, list | tuple) and value and all(isinstance(item, Passage) for item in value):
@@ -64,18 +66,18 @@ def _sources(passages: Sequence[Passage], limit: int) -> ToolResult:
     kept: list[Passage] = []
     room = limit - len(CUT)
     for passage in passages:
-        room -= len(_shown(passage)) + 2
+        room -= len(shown(passage)) + 2
         if room < 0 and kept:
             break
         text = storable(_start(passage.text, max(len(passage.text) + room, limit // 2)))
         end = passage.end - (len(passage.text) - len(text))
         kept.append(passage.replace(text=text, end=end, title=storable(passage.title)))
     truncated = len(kept) < len(passages) or len(kept[0].text) < len(passages[0].text)
-    text = storable("\n\n".join(map(_shown, kept))) + (CUT if truncated else "")
+    text = storable("\n\n".join(map(shown, kept))) + (CUT if truncated else "")
     return ToolResult(text=cut(text, limit), passages=tuple(kept), truncated=truncated)
 
 
-def _shown(passage: Passage) -> str:
+def shown(passage: Passage) -> str:
     head = f"{passage.title} ({passage.doc_id})" if passage.title else passage.doc_id
     table_head = "" if passage.table_head in passage.text else passage.table_head
     return "\n".join(filter(None, [head, table_head, passage.text]))
