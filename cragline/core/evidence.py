@@ -31,4 +31,9 @@ class Extract(Record):
     """An answer made of the sources' own sentences."""
 
     statements: tuple[Statement, ...]
+    #: The chance that it is right: as a team's own calibration has it, and as the shipped weights do.
     confidence: float
+    chance: float = 0.0
+    #: How it was found, which names the weights, and what they weighed.
+    method: str = ""
+    signals: dict[str, float] = {}

@@ -1,0 +1,99 @@
+"""Fits the weights that cragline ships, and writes cragline/policies/evidence/fitted.py.
+
+    python benchmarks/answers_fit.py DATA WORK --scorer SCORE.PY
+
+DATA holds the public sets. WORK gets their stores and the local models' outputs. Only the first half of each public
+set is asked, and all of the model-written questions in answers_workplace/. What is read depends on the weights, so
+run it twice after changing a signal.
+"""
+
+import argparse
+import json
+import runpy
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from answers_cache import remember
+
+from cragline import Agent, Knowledge
+from cragline.evals.calibration import logistic
+from cragline.evals.calibration.fitting import local_models
+from cragline.graph.settings import Settings
+from cragline.policies.evidence import Grading, fitted
+
+PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
+WORKPLACE = Path(__file__).parent / "answers_workplace"
+#: The pull of each weight towards zero, with its signal scaled to a deviation of one.
+STIFFNESS = 3.0
+
+
+def open_store(folder, work):
+    store = work / "stores" / folder.name
+    is_new = not store.exists()
+    knowledge = Knowledge(store)
+    if is_new:
+        knowledge.ingest(folder / "corpus.jsonl" if (folder / "corpus.jsonl").exists() else folder / "files")
+    return knowledge
+
+
+def examples(folder, work, scorer):
+    """For each question, the topic's signals and every extract that was considered, each with its label."""
+    questions, gold = scorer["rows"](folder / "queries.jsonl"), scorer["qrels"](folder)
+    agent = Agent(open_store(folder, work), settings=Settings(grading=Grading(incorrect=0.02)))
+    for question in questions if folder == WORKPLACE else questions[: len(questions) // 2]:
+        about, answer = question["metadata"], agent.ask(question["text"])
+        notes = [entry.notes for entry in agent.trace(answer.run_id).entries if "topic" in getattr(entry, "notes", ())]
+        tag = {"set": folder.name, "id": question["_id"]}
+        # A near miss is on the topic and has no answer: it is an example of neither side.
+        if notes and about.get("kind") != "near_miss":
+            yield {**tag, **notes[0]["topic"], "right": about["answerable"]}
+        for extract in notes[-1]["extracts"] if notes else ():
+            quoted = {"text": extract["text"], "citations": [{"doc_id": doc} for doc in extract["documents"]]}
+            right = about["answerable"] and scorer["is_right"](quoted, question, gold[question["_id"]])
+            yield {**tag, **extract, "right": right}
+
+
+def weights(rows):
+    names = sorted({name for row in rows for name in row["signals"]})
+    table = np.array([[row["signals"].get(name, 0) for name in names] + [1] for row in rows], float)
+    stiffness = [STIFFNESS * max(variance, 0.05) for variance in table.var(axis=0)[:-1]] + [0.01]
+    found = logistic.fit(table, [row["right"] for row in rows], prior=[0] * len(stiffness), stiffness=stiffness)
+    return {"bias": round(found[-1], 3), **{name: round(weight, 3) for name, weight in zip(names, found, strict=False)}}
+
+
+def write(rows, models):
+    by_method = defaultdict(list)
+    for row in rows:
+        by_method[row["method"]].append(row)
+    table = {method: weights(own) for method, own in sorted(by_method.items())}
+    Path(fitted.__file__).write_text(
+        '"""Log-odds for one unit of each signal, by method. Written by benchmarks/answers_fit.py."""\n\n'
+        f"MODELS = {_literal(models)}\n\nWEIGHTS: dict[str, dict[str, float]] = {_literal(table)}\n"
+    )
+    for method, own in sorted(by_method.items()):
+        print(f"{method}: {len(own)} examples, {sum(row['right'] for row in own)} right")
+
+
+def _literal(value):
+    """With the trailing commas that keep ruff from joining its lines."""
+    lines = json.dumps(value, indent=4).splitlines()
+    return "\n".join(line if line.endswith(("{", ",")) or line == "}" else f"{line}," for line in lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--scorer", required=True)
+    given = parser.parse_args()
+    given.work.mkdir(parents=True, exist_ok=True)
+    remember(given.work / "models.sqlite")
+    scorer = runpy.run_path(given.scorer)
+    folders = [*(given.data / name for name in PUBLIC), WORKPLACE]
+    rows = [row for folder in folders for row in examples(folder, given.work, scorer)]
+    write(rows, local_models(open_store(WORKPLACE, given.work)))
+
+
+if __name__ == "__main__":
+    main()

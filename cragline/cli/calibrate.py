@@ -1,0 +1,80 @@
+"""cragline calibrate"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from cragline.cli import options
+
+if TYPE_CHECKING:
+    from cragline.evals.calibration import Labelled, Report
+
+_QUESTIONS = 'JSON Lines of {"text", "answers": [...]}, with no answers where the right thing is to refuse.'
+
+
+def command(
+    questions: Annotated[Path | None, Argument(help=_QUESTIONS, show_default=False)] = None,
+    precision: Annotated[float, Option(help="The share of answers that must be right.")] = 0.95,
+    dry_run: Annotated[bool, Option("--dry-run", help="Report, and store nothing.")] = False,
+    reset: Annotated[bool, Option("--reset", help="Go back to the shipped thresholds.")] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    tenant: options.Tenant = "default",
+    roles: options.Roles = "",
+    user: options.User = "anonymous",
+    as_json: options.Json = False,
+) -> None:
+    """Fit when to answer, and when to refuse, to your own labelled questions. The store keeps the result."""
+    from rich.progress import track
+
+    from cragline.cli.output import err, out
+    from cragline.core.errors import UsageError
+    from cragline.evals.calibration import calibrate, outcomes
+    from cragline.evals.calibration.fitting import check_size, local_models
+    from cragline.knowledge import Knowledge
+    from cragline.models.local import show_progress
+    from cragline.storage.calibration import save_calibration
+
+    if (questions is None) != reset or (reset and dry_run):
+        raise UsageError("Give either a file of labelled questions, or --reset alone.")
+    if not 0 < precision < 1:
+        raise UsageError(f"--precision cannot be {precision:g}; give a share between 0 and 1, such as 0.95.")
+    if questions is None:
+        save_calibration(Knowledge(store, create=False).database, None)
+        out.print("The shipped thresholds are in use again.")
+        return
+    labelled = _labelled(questions)
+    check_size(labelled)
+    show_progress()
+    knowledge, asker = Knowledge(store, create=False), options.principal(user, tenant, roles)
+    asked = track(labelled, "Asking", console=err, transient=True, disable=not err.is_terminal)
+    report = calibrate(list(outcomes(knowledge, asked, asker)), precision, local_models(knowledge))
+    if is_stored := report.is_met and not dry_run:
+        save_calibration(knowledge.database, report.calibration)
+    _print(report, is_stored, as_json)
+
+
+def _labelled(path: Path) -> "list[Labelled]":
+    import json
+
+    from cragline.cli.batch import _text, questions
+    from cragline.evals.calibration import Labelled
+    from cragline.graph.question import Question
+
+    rows = questions(path)
+    lines = [(number, line) for number, line in enumerate(_text(path).split("\n"), 1) if line.strip()]
+    return [
+        Labelled.of(Question.of(row.text, history=row.history), json.loads(line), f"Line {number} of {path}")
+        for row, (number, line) in zip(rows, lines, strict=True)
+    ]
+
+
+def _print(report: "Report", is_stored: bool, as_json: bool) -> None:
+    from cragline.cli.output import out, print_json
+    from cragline.evals.calibration.drawing import as_data, described, verdict
+
+    if as_json:
+        print_json({**as_data(report), "stored": is_stored})
+        return
+    kept = "Stored: agents on this store will use it." if is_stored else "Nothing was stored."
+    out.print("\n".join([*described(report), "", verdict(report), kept]))

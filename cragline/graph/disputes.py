@@ -1,0 +1,58 @@
+"""Two answers where there should be one: sources that conflict, or a question with two readings."""
+
+from cragline.core.documents import Excerpt
+from cragline.core.excerpts import excerpts
+from cragline.graph.extracting.signals import rank
+from cragline.graph.turn import Ending, Turn
+from cragline.policies.claims import defuse
+from cragline.policies.editing import quotation
+from cragline.policies.evidence.overlap import covers, in_place
+from cragline.policies.evidence.rivals import Rival, rivals
+from cragline.runtime import calls
+from cragline.runtime.gate import Step
+
+#: The most sides that are shown, and the reranker logits by which one may trail the best and still be a side.
+SIDES = 4
+BEHIND_IN_CONFLICT, BEHIND_AS_READING = 5.0, 2.5
+
+
+async def dispute(turn: Turn, step: Step) -> Ending | None:
+    """Costs no model call unless the words already show a rival."""
+    if (best := _best(turn)) is None:
+        return None
+    found = rivals(turn.question, best, [part for kept in turn.evidence for part in excerpts(kept.passage)])[
+        : SIDES * 2
+    ]
+    if not found:
+        return None
+    order = await rank(turn, step, [best, *(rival.excerpt for rival in found)])
+    for rival in found:
+        is_close = order.score(rival.excerpt) >= order.score(best) - BEHIND_IN_CONFLICT
+        if rival.readings is None and is_close and await _contradict(step, best, rival.excerpt):
+            sides = [quotation(best), quotation(rival.excerpt, "\n")]
+            return Ending("abstained", "conflicting_evidence", sides)
+    others = [r for r in found if r.readings and order.score(r.excerpt) >= order.score(best) - BEHIND_AS_READING]
+    return _clarifying(turn, best, others[: SIDES - 1]) if others else None
+
+
+def _best(turn: Turn) -> Excerpt | None:
+    """The sentence that the answer would rest on."""
+    if turn.model:
+        return turn.evidence[0].excerpts[0] if turn.evidence else None
+    if not turn.extract or turn.extract.method in ("chain", "comparison"):
+        return None
+    quoted = [excerpt for statement in turn.extract.statements for excerpt in statement.excerpts]
+    return max(quoted, key=lambda excerpt: covers(turn.question, in_place(excerpt)))
+
+
+async def _contradict(step: Step, one: Excerpt, other: Excerpt) -> bool:
+    """Where the checker does not read the language, the words alone have decided."""
+    views = await step.call(calls.entail([(one.shown, other.shown), (other.shown, one.shown)]))
+    return views is None or max(view.contradicts for view in views) >= 0.5
+
+
+def _clarifying(turn: Turn, best: Excerpt, others: list[Rival]) -> Ending:
+    names = dict.fromkeys(name for rival in others for name in rival.readings or ())
+    sides = [quotation(excerpt, "\n") for excerpt in (best, *(rival.excerpt for rival in others))]
+    question = turn.settings.wording.which.replace("{}", " / ".join(map(defuse, names)))
+    return Ending("needs_clarification", "ambiguous_question", sides, question)

@@ -1,0 +1,28 @@
+"""Answering from a table: the row that the question names, under its column headings."""
+
+from collections.abc import Sequence
+
+from cragline.core.documents import Passage
+from cragline.core.evidence import Extract
+from cragline.core.excerpts import excerpts
+from cragline.graph.extracting.signals import rank, scored
+from cragline.graph.turn import Turn
+from cragline.policies.evidence import overlap, rows
+from cragline.policies.evidence.grading import relevance
+from cragline.runtime.gate import Step
+
+
+async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extract | None:
+    question = turn.question
+    every = rows.closest(question, [row for table in tables for row in excerpts(table)])
+    if not every:
+        return None
+    tied = [row for row in every[:3] if rows.match(question, row) >= rows.match(question, every[0])]
+    order = await rank(turn, step, [rows.narrowed(question, row) for row in tied])
+    row = order.parts[0]
+    text = f"{rows.surroundings(row)}\n{row.quote}"
+    others = [other for other in every if other.quote != row.quote]
+    signals = overlap.shortfalls(question, text, "") | rows.signals(question, row, others)
+    signals |= {"missing_code": float(overlap.lacks_code(question, text))}
+    signals |= {"sentence_relevance": order.score(row), "relevance": relevance(row.passage)}
+    return scored(turn, "row", [row], signals)

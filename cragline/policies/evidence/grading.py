@@ -1,0 +1,96 @@
+"""The three grades, and the part of the evidence that a chat model is given."""
+
+from collections.abc import Mapping, Sequence
+
+from pydantic import Field
+
+from cragline.core.documents import Passage
+from cragline.core.evidence import Extract, Grade
+from cragline.core.record import Record
+from cragline.policies.evidence.calibration import Calibration, Signals, differing
+from cragline.policies.evidence.fitted import MODELS
+from cragline.policies.evidence.overlap import asked, covers, pieces, share, shortfalls, whole
+
+#: Reranker logits by which a passage may trail the best one and still be put in a prompt.
+TRAILING = 8.0
+
+
+class Grading(Record):
+    #: The chance that the passages are about the question. Below `incorrect` they are dropped; from `correct` on, a
+    #: chat model writes from them without searching further.
+    incorrect: float = Field(default=0.2, ge=0, le=1)
+    correct: float = Field(default=0.4, ge=0, le=1)
+    #: The chance that a quoted answer is right, from which it is given.
+    confident: float = Field(default=0.45, ge=0, le=1)
+    #: The chance, before any calibration, from which nothing more is read or searched for.
+    settled: float = Field(default=0.7, ge=0, le=1)
+    #: The most passages in a prompt, and the most sentences of the best one. The others get half as many.
+    passages: int = Field(default=5, ge=1)
+    sentences: int = Field(default=8, ge=1)
+    calibration: Calibration | None = None
+
+    def calibrated(self, stored: Calibration | None, models: Mapping[str, str]) -> "Grading":
+        """With a store's calibration, unless the application brings its own. Its own `confident` stands too."""
+        calibration = self.calibration or stored
+        if calibration and calibration.fits(models) and self.confident == Grading().confident:
+            return self.replace(calibration=calibration, confident=calibration.threshold)
+        return self.replace(calibration=calibration)
+
+    def confidence(self, shipped: float, models: Mapping[str, str]) -> float:
+        return self.calibration.apply(shipped) if self.calibration and self.calibration.fits(models) else shipped
+
+    def notice(self, models: Mapping[str, str]) -> str | None:
+        """What to tell the user when the thresholds were fitted for other models than these."""
+        fitted_for = self.calibration.models if self.calibration else MODELS
+        if not (jobs := differing(fitted_for, models)):
+            return None
+        changes = " and ".join(f"the {job} {fitted_for.get(job)}, not {models.get(job)}" for job in jobs)
+        what = "The store's calibration is not used: it was" if self.calibration else "Confidence was"
+        return f"{what} fitted for {changes}; run `cragline calibrate` with these models."
+
+
+def relevance(passage: Passage) -> float:
+    """The reranker's logit against the question, or 0 where it does not read the language."""
+    return passage.scores.get("relevance", 0.0)
+
+
+def standing(passage: Passage) -> float:
+    """What a later hop finds answers its own query, and may have little to do with the question's words."""
+    return max(relevance(passage), passage.scores.get("hop", relevance(passage)))
+
+
+def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
+    """Best first. The search's own first hit always stays, since the reranker is blind to codes and poor at tables."""
+    best = max(found, key=relevance)
+    ranked = sorted(found, key=lambda passage: (passage is best, passage is found[0], standing(passage)), reverse=True)
+    return [p for p in ranked if p is found[0] or standing(p) >= relevance(best) - TRAILING][: grading.passages]
+
+
+def worth_reading(found: Sequence[Passage]) -> list[Passage]:
+    """The few passages of prose that the reader, which is the slowest step, may be given. Best first."""
+    best = max(map(relevance, found), default=0.0)
+    ranked = sorted((passage for passage in found if passage.layout != "table"), key=relevance, reverse=True)
+    return [passage for passage in ranked[:3] if relevance(passage) >= best - 3.5 or passage is found[0]]
+
+
+def topic(question: str, found: Sequence[Passage]) -> tuple[str, Signals]:
+    """The method and signals for the chance that the passages are about what is asked. It costs no model call."""
+    best = sorted(found, key=relevance, reverse=True)[:3]
+    if "relevance" not in best[0].scores:
+        return "topic_by_words", {"passage_covers": max(share(pieces(question), pieces(whole(p))) for p in best)}
+    texts = [whole(passage) for passage in (*best, found[0])]
+    closest = max(texts, key=lambda text: covers(question, text))
+    signals = shortfalls(question, closest, "\n".join(texts))
+    return "topic", {
+        "relevance": relevance(best[0]),
+        **signals,
+        "lead": min(relevance(best[0]) - relevance(best[-1]), 8),
+        "words": min(len(asked(question)), 12),
+    }
+
+
+def refusal(grade: Grade | None, best: Extract | None, on_topic: float, grading: Grading) -> str:
+    """`insufficient_context` when the documents are on the subject and still nothing in them comes near an answer."""
+    is_near = best is not None and best.confidence >= grading.confident / 2
+    is_on_subject = grade != "incorrect" and on_topic >= grading.correct
+    return "insufficient_context" if is_on_subject and not is_near else "low_confidence"

@@ -1,0 +1,90 @@
+"""The signals that cost nothing: which of a question's words a text has."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from cragline.core.documents import Excerpt, Passage
+from cragline.policies.claims.terms import keys, stems, terms
+from cragline.policies.evidence.calibration import Signals
+
+#: Words that belong to asking, and that an answer has no reason to repeat.
+_ASKING = stems(
+    "many much long often kind type sort name call mean meaning happen allow allowed permitted ok okay possible tell "
+    "know want whats hi hello"
+)
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_CODE = re.compile(r"\b(?=[\w.-]*(?:_|[a-z]-?\d))\w+(?:[.-]\w+)*", re.IGNORECASE)
+
+
+def said(text: str) -> set[str]:
+    return keys(terms(text))
+
+
+def asked(question: str) -> set[str]:
+    return said(question) - _ASKING or said(question)
+
+
+def place(passage: Passage) -> str:
+    """The title and headings, which a passage's sentences take for granted."""
+    return " > ".join(dict.fromkeys(filter(None, (passage.title, *passage.headings))))
+
+
+def whole(passage: Passage) -> str:
+    return "\n".join(filter(None, (place(passage), passage.table_head, passage.text)))
+
+
+def in_place(excerpt: Excerpt) -> str:
+    return "\n".join(filter(None, (place(excerpt.passage), excerpt.shown)))
+
+
+def for_reader(question: str, passage: Passage) -> str:
+    """Under its headings only if they add words of the question, since the reader takes a title for an answer."""
+    return whole(passage) if covers(question, whole(passage)) > covers(question, passage.text) else passage.text
+
+
+def share(wanted: set[str], held: set[str]) -> float:
+    return len(wanted & held) / len(wanted) if wanted else 0.0
+
+
+def covers(question: str, text: str) -> float:
+    return share(asked(question), said(text))
+
+
+def lacks_code(question: str, text: str) -> bool:
+    """Whether an identifier of the question is not in the text. `ERR_4417` says nothing about `ERR_4471`."""
+    held = re.sub(r"[\s_-]", "", text.casefold())
+    return any(re.sub(r"[_-]", "", code) not in held for code in _CODE.findall(question.casefold()))
+
+
+def shortfalls(question: str, quoted: str, context: str) -> Signals:
+    """How far the quoted words, and the passages around them, fall short of the question."""
+    wanted, near, far = asked(question), said(quoted), said(f"{quoted}\n{context}")
+    missing = [term for term in terms(question) if term.key in wanted - far]
+    return {
+        "covers": share(wanted, near),
+        "passage_covers": share(wanted, far),
+        "missing_words": min(len(wanted - far), 4),
+        "missing_name": float(any(term.role == "name" for term in missing)),
+        "missing_number": float(any(term.role == "number" for term in missing)),
+        "lone_negation": float(is_negated(question) and not is_negated(quoted)),
+    }
+
+
+def is_negated(text: str) -> bool:
+    return any(term.role == "negation" for term in terms(text))
+
+
+def has_number(text: str) -> bool:
+    return any(term.quantity for term in terms(text))
+
+
+def pieces(text: str) -> set[str]:
+    """For any language: pairs of letters where words have no spaces, and runs of four within longer words."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    unspaced, spaced = re.findall(rf"[{_UNSPACED}]+", text), re.findall(rf"[^\W{_UNSPACED}]+", text)
+    return {*_runs(unspaced, 2), *_runs(spaced, 4), *filter(str.isdigit, spaced)}
+
+
+def _runs(words: Iterable[str], size: int) -> Iterable[str]:
+    return (word[start : start + size] for word in words for start in range(len(word) - size + 1))

@@ -1,0 +1,121 @@
+"""A second sentence that fits the question as well as the best one, and answers it otherwise.
+
+If the two are about different things, the question has two readings. If they are about the same thing, the sources
+conflict.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from cragline.core.documents import Excerpt
+from cragline.policies.claims.quantities import Quantity
+from cragline.policies.claims.terms import Term, terms
+from cragline.policies.evidence import rows
+from cragline.policies.evidence.asking import form, wants_quantity
+from cragline.policies.evidence.overlap import asked, in_place, is_negated, place, said, share
+
+#: A question with more words than this that matter has said what it means.
+SHORT_QUESTION = 4
+#: The share of the shorter sentence's words that the other must have, for the two to say the same kind of thing.
+ALIKE = 0.5
+_DURATIONS = {"workdays": "time", "months": "time"}
+
+
+class Rival(NamedTuple):
+    excerpt: Excerpt
+    #: What the best sentence and this one are each about, when that differs. Otherwise they conflict.
+    readings: tuple[str, str] | None
+
+
+def rivals(question: str, best: Excerpt, others: Sequence[Excerpt]) -> list[Rival]:
+    """By their words alone. The reranker and the checker have yet to agree."""
+    wanted = asked(question)
+    met = wanted & said(in_place(best))
+    if share(wanted, met) < 0.5:
+        return []
+    equals = (other for other in others if other.shown != best.shown and _fits(met, other))
+    return [rival for other in equals if (rival := _rival(question, best, other))]
+
+
+def _fits(met: set[str], other: Excerpt) -> bool:
+    """Another author words the same rule otherwise, so one word in four may be missing."""
+    return share(met, said(in_place(other))) >= 0.75
+
+
+def _rival(question: str, best: Excerpt, other: Excerpt) -> Rival | None:
+    wanted, in_amounts = asked(question), _amounts_differ(question, best, other)
+    if readings := _readings(wanted, best, other):
+        is_open = len(wanted) <= SHORT_QUESTION and not any(wanted >= said(reading) for reading in readings)
+        is_about_both = wanted & said(in_place(best)) == wanted & said(in_place(other))
+        wants_one = wants_quantity(question) or best.passage.layout == "table"
+        return Rival(other, readings) if in_amounts and is_open and is_about_both and wants_one else None
+    if best.passage.doc_id == other.passage.doc_id and best.passage.headings == other.passage.headings:
+        return None  # neighbours qualify each other
+    alike = _likeness(best, other)
+    in_polarity = form(question) == "polar" and is_negated(best.shown) != is_negated(other.shown)
+    in_names = alike >= 0.8 and all(own - wanted for own in _own_names(best, other))
+    is_conflict = in_names or (alike >= ALIKE and (in_polarity or (in_amounts and not any(_own_names(best, other)))))
+    return Rival(other, None) if is_conflict else None
+
+
+def _readings(wanted: set[str], best: Excerpt, other: Excerpt) -> tuple[str, str] | None:
+    """Two rows' labels, or two different words before the same one, as in "sick leave" and "parental leave"."""
+    if best.passage.layout == other.passage.layout == "table":
+        one, two = rows.label(best), rows.label(other)
+        return (one, two) if one != two else None
+    ours, theirs = _qualified(best, other), _qualified(other, best)
+    shared = sorted(ours.keys() & theirs.keys(), key=lambda key: (key not in wanted, key))
+    return (ours[shared[0]], theirs[shared[0]]) if shared else None
+
+
+def _qualified(excerpt: Excerpt, other: Excerpt) -> dict[str, str]:
+    """For each word that follows one which `other` lacks, the two together."""
+    theirs, found = said(in_place(other)), {}
+    for text in (excerpt.shown, place(excerpt.passage)):
+        for first, second in pairwise(terms(text)):
+            if _qualifies(first, second) and first.key not in theirs and f"{first.text} {second.text}" in text:
+                found[second.key] = f"{first.text} {second.text}"
+        for first, second, third in zip(terms(text), terms(text)[1:], terms(text)[2:], strict=False):
+            if (
+                _qualifies(first, third)
+                and first.key not in theirs
+                and f"{first.text}-{second.text} {third.text}" in text
+            ):
+                found[third.key] = f"{first.text}-{second.text} {third.text}"
+    return found
+
+
+def _qualifies(first: Term, second: Term) -> bool:
+    return first.role in ("word", "name") and second.role in ("word", "name") and first.clause == second.clause
+
+
+def _amounts_differ(question: str, best: Excerpt, other: Excerpt) -> bool:
+    given = _amounts(question)
+    ours, theirs = ([a for a in _amounts(one.quote) if not any(map(a.same, given))] for one in (best, other))
+    kinds = set(map(_kind, ours)) & set(map(_kind, theirs))
+    return any(
+        not any(a.same(b) for a in ours for b in theirs if _kind(a) == _kind(b) == kind)
+        for kind in kinds
+        if kind or wants_quantity(question) or best.passage.layout == "table"
+    )
+
+
+def _amounts(text: str) -> list[Quantity]:
+    return [term.quantity for term in terms(text) if term.role == "number" and term.quantity]
+
+
+def _kind(amount: Quantity) -> str:
+    return _DURATIONS.get(amount.dimension, amount.dimension)
+
+
+def _likeness(best: Excerpt, other: Excerpt) -> float:
+    short, long = sorted(({t.key for t in terms(one.shown) if t.role == "word"} for one in (best, other)), key=len)
+    return share(short, long) if len(short) > 1 else 0.0
+
+
+def _own_names(best: Excerpt, other: Excerpt) -> list[set[str]]:
+    return [
+        {term.key for term in terms(one.shown) if term.role == "name"} - said(in_place(two))
+        for one, two in ((best, other), (other, best))
+    ]

@@ -1,0 +1,73 @@
+"""Looking a question up in a table: which row it names, and which columns it asks for."""
+
+import re
+from collections.abc import Sequence
+
+from cragline.core.documents import Excerpt
+from cragline.policies.evidence.calibration import Signals
+from cragline.policies.evidence.overlap import asked, place, said, share
+from cragline.policies.evidence.quoting import ROOM, length
+
+
+def cells(row: Excerpt) -> list[tuple[str, str]]:
+    """Each cell that is filled in, under its column's heading."""
+    headings = _split(row.passage.table_head.rpartition("\n")[2])
+    values = _split(row.quote)
+    return [(heading, value) for heading, value in zip([*headings, *[""] * len(values)], values, strict=False) if value]
+
+
+def caption(row: Excerpt) -> str:
+    return " ".join(row.passage.table_head.splitlines()[:-1])
+
+
+def label(row: Excerpt) -> str:
+    """What a person would call the row: its first cell that is more than a number."""
+    return next((value for _, value in cells(row) if re.search(r"[^\W\d]", value)), row.quote)
+
+
+def match(question: str, row: Excerpt) -> float:
+    """How many of the question's words are in the row's cells. One that is only part of a cell counts for less."""
+    wanted = asked(question)
+    values = [said(value) for _, value in cells(row)]
+    return sum(max((0.5 + share(value, wanted) / 2 for value in values if word in value), default=0) for word in wanted)
+
+
+def closest(question: str, rows: Sequence[Excerpt]) -> list[Excerpt]:
+    """Best first. Between rows that are named equally well, the table whose headings fit the question wins."""
+    wanted = asked(question)
+    return sorted(rows, key=lambda row: -match(question, row) - len(wanted & said(surroundings(row))) / 2)
+
+
+def surroundings(row: Excerpt) -> str:
+    return f"{place(row.passage)}\n{row.passage.table_head}"
+
+
+def signals(question: str, row: Excerpt, others: Sequence[Excerpt]) -> Signals:
+    wanted, own = asked(question), match(question, row)
+    rivals = [match(question, other) for other in others if other.passage.table_head == row.passage.table_head]
+    values = [said(value) for _, value in cells(row)]
+    return {
+        "names_cell": max((share(value, wanted) for value in values), default=0),
+        "names_column": float(any(wanted & said(heading) for heading, value in cells(row) if not wanted & said(value))),
+        "only_row": min(own - max(rivals, default=0), 1),
+    }
+
+
+def narrowed(question: str, row: Excerpt) -> Excerpt:
+    """A row too wide to read is shown by the columns that the question touches. The citation still quotes all of it."""
+    if length([row]) <= ROOM:
+        return row
+    wanted, name = asked(question), label(row)
+
+    def touch(cell: tuple[str, str]) -> float:
+        return 2 * (cell[1] == name) + len(wanted & said(" ".join(cell))) + share(said(cell[0]), wanted)
+
+    kept: list[tuple[str, str]] = []
+    for cell in sorted(cells(row), key=touch, reverse=True):
+        if len(kept) < 2 or len(re.findall(r"\w+", str([*kept, cell]))) <= ROOM:
+            kept.append(cell)
+    return row.replace(shown="; ".join(": ".join(filter(None, cell)) for cell in cells(row) if cell in kept))
+
+
+def _split(line: str) -> list[str]:
+    return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|"))]
