@@ -1,15 +1,16 @@
 """The front door."""
 
+import asyncio
 import time
 import uuid
-from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from pydantic import TypeAdapter
 
-from cragline.core.answer import Answer
+from cragline.core.answer import Answer, Pending
 from cragline.core.budget import Budget
 from cragline.core.chat import Price
 from cragline.core.errors import UsageError
@@ -18,18 +19,24 @@ from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
 from cragline.graph.bridge import Bridge
 from cragline.graph.execution import Execution
+from cragline.graph.interrupts import Interrupts
 from cragline.graph.question import Question
 from cragline.graph.settings import Settings
+from cragline.graph.toolbox import toolbox
 from cragline.graph.wiring import build
 from cragline.knowledge import Knowledge
 from cragline.models.chat import ChatModel
 from cragline.models.local import Models
+from cragline.policies.effects import may_see
+from cragline.runtime import resuming
 from cragline.runtime import run as runs
 from cragline.runtime.call import World
 from cragline.runtime.entries import Opening, Setup
+from cragline.runtime.journal import sources
 from cragline.runtime.live import Live
 from cragline.runtime.trace import Trace
 from cragline.storage.database import DEFAULT_STORE, Database
+from cragline.storage.leases import LeaseLost
 from cragline.storage.runs import Runs
 
 if TYPE_CHECKING:
@@ -62,6 +69,8 @@ class Agent:
         model: "str | BaseChatModel | ChatModel | None" = None,
         *,
         instructions: str | None = None,
+        tools: Iterable[Any] = (),
+        hand_off: Any = None,
         budget: Budget | None = None,
         judge: "str | BaseChatModel | ChatModel | None" = None,
         base_url: str | None = None,
@@ -72,6 +81,8 @@ class Agent:
         """
         Args:
             model: Writes the answers. With none, the sources' own sentences are quoted.
+            tools: Made by `tool`. A plain function or a LangChain tool counts as a write that needs approval.
+            hand_off: Passes a conversation to a person. It takes any of `reason`, `transcript` and `evidence`.
             judge: A second chat model, for the claims that the local checker doubts.
             base_url, price: Those of `model`: its server, and US dollars for a million tokens.
             settings: Thresholds, prompts and wording. `instructions` and `budget` replace its fields of those names.
@@ -80,14 +91,19 @@ class Agent:
         given = {"instructions": instructions, "budget": budget}
         self.settings = settings.replace(**{name: value for name, value in given.items() if value is not None})
         self.knowledge = knowledge
+        chat = _chat_models(self.settings, model, judge, base_url, price)
         self._world = World(
             runs=Runs(knowledge.database if knowledge else Database(store)),
             models=knowledge.models if knowledge else Models(),
             knowledge=knowledge,
-            chat=_chat_models(self.settings, model, judge, base_url, price),
+            chat=chat,
+            tools=toolbox(tools or (), hand_off, chat["model"].card if model is not None else None),
         )
+        #: For an operator: the writes that were sent, and the switch that stops them.
+        self.ledger = self._world.ledger
+        interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
         #: The compiled LangGraph graph, to run alone or as a node of another.
-        self.graph = build(Bridge(self._start))
+        self.graph = build(Bridge(self._start, interrupts))
 
     def ask(self, question: str, **asking: Unpack[Asking]) -> Answer:
         return run_sync(self.aask(question, **asking))
@@ -104,10 +120,38 @@ class Agent:
             async for event in events:
                 yield event
 
+    def resume(self, run_id: str, *, approval_id: str, approve: bool, principal: Principal | None = None) -> Answer:
+        """Give or refuse the approval that a run waits for. Only the first decision on it counts."""
+        return run_sync(self.aresume(run_id, approval_id=approval_id, approve=approve, principal=principal))
+
+    async def aresume(
+        self, run_id: str, *, approval_id: str, approve: bool, principal: Principal | None = None
+    ) -> Answer:
+        if not isinstance(approve, bool):
+            raise UsageError(f"`approve` is True or False, not {approve!r}.")
+        world, who = self._world, Principal.model_validate(principal or {})
+        await resuming.decide(world, run_id, approval_id, approve=approve, principal=who)
+        answer = await _answer(self._events(self._execution(await resuming.rejoin(world, run_id, who))))
+        return await asyncio.to_thread(runs.shown_to, who, answer, world)
+
+    def approvals(self, principal: Principal | None = None) -> list[Pending]:
+        """Those that wait. With a `principal`, only their own and those whose rule names one of their roles."""
+        waiting = self._world.approvals.waiting(principal.tenant if principal else None)
+        return [pending for pending in waiting if principal is None or may_see(principal, pending)]
+
+    def recover(self) -> list[Answer]:
+        """Finish the runs whose workers died, and those whose approvals ran out. Call it at start-up and on a timer."""
+        return run_sync(self.arecover())
+
+    async def arecover(self) -> list[Answer]:
+        async with aclosing(resuming.orphans(self._world, self._can_finish)) as orphans:
+            finishing = [asyncio.create_task(self._finish(run)) async for run in orphans]
+        return [answer for answer in await asyncio.gather(*finishing) if answer]
+
     def trace(self, run_id: str, *, principal: Principal | None = None) -> Trace:
-        """A run's journal. With a `principal`, only if it is theirs and they may still read all that it holds."""
+        """A run's journal. With a `principal`, only for its asker or approver, who may read all that it holds."""
         trace = Trace.from_store(self._world.runs, run_id)
-        if principal and not trace.is_open_to(principal, self._world):
+        if principal and not (trace.is_open_to(principal, self._world) or self._approves(principal, trace)):
             raise UsageError(f"Run {run_id} is not open to {principal.id}.")
         return trace
 
@@ -116,6 +160,22 @@ class Agent:
         self._world.models.warm()
         if self.knowledge:
             self.knowledge.warm()
+
+    def _approves(self, principal: Principal, trace: Trace) -> bool:
+        is_approver = resuming.is_approver(self._world, trace.opening.run_id, principal)
+        return is_approver and self._world.may_read(principal, sources(trace.entries))
+
+    def _can_finish(self, opening: Opening) -> bool:
+        """Several agents may share a store. A run is this one's if it has the run's tools, or with none its model."""
+        if opening.setup.tools:
+            return all(card.name in self._world.tools for card in opening.setup.tools)
+        model = self._world.chat.get("model")
+        return opening.setup.model == (model.card if model else None)
+
+    async def _finish(self, run: runs.Run) -> Answer | None:
+        with suppress(LeaseLost):
+            return await _answer(self._events(self._execution(run)))
+        return None
 
     async def _start(self, question: Question) -> Execution | Answer:
         world = self._world
@@ -127,6 +187,7 @@ class Agent:
             setup=Setup(
                 **{job: model.card for job, model in world.chat.items()},
                 local_models={job: getattr(world.models, job).name for job in jobs},
+                tools=tuple(one.card for one in world.tools.values()),
             ),
             settings=self.settings.model_dump(mode="json"),
             chosen=self.settings.model_dump(mode="json", exclude_defaults=True),

@@ -15,6 +15,7 @@ COMMANDS = [
     "ask",
     "trace",
     "replay",
+    "effects",
     "doctor",
 ]
 

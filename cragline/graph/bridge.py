@@ -18,6 +18,7 @@ from cragline.core.errors import UsageError
 from cragline.core.events import Checked, Event
 from cragline.core.loop import background_loop, run_sync
 from cragline.graph.execution import Execution
+from cragline.graph.interrupts import Interrupts, can_interrupt, pause
 from cragline.graph.question import Question
 from cragline.graph.state import AnswerData, State
 from cragline.graph.turn import Node
@@ -36,16 +37,18 @@ class _Held:
 
 
 class Bridge:
-    def __init__(self, start: Callable[[Question], Awaitable[Execution | Answer]]) -> None:
-        self._start = start
+    def __init__(
+        self, start: Callable[[Question], Awaitable[Execution | Answer]], interrupts: Interrupts | None = None
+    ) -> None:
+        self._start, self._interrupts = start, interrupts
         self._held: dict[str, _Held] = {}
 
     def begin(self) -> Runnable[State, Update]:
         async def begin(state: State) -> Update:
-            started = _context("execution") or await self._start(_question(state))
+            started = _context("execution") or await self._enter(_question(state))
             if isinstance(started, Answer):
                 _emitter()(Checked(text=started.text, citations=started.citations))
-                return {**_reply(state, started), "next": END}
+                return {**self._reply(state, started), "next": END}
             handle = uuid.uuid4().hex
             self._held[handle] = _Held(started, time.monotonic())
             asyncio.run_coroutine_threadsafe(self._watch(handle), background_loop())
@@ -71,9 +74,23 @@ class Bridge:
         async def finish(state: State) -> Update:
             held = self._find(state)
             del self._held[state["execution"]]
-            return _reply(state, await held.execution.finish())
+            try:
+                return self._reply(state, await held.execution.finish())
+            finally:
+                await held.execution.run.close()
 
         return _runnable("finish", finish)
+
+    async def _enter(self, question: Question) -> Execution | Answer:
+        if self._interrupts is None or not can_interrupt():
+            return await self._start(question)
+        return await self._interrupts.enter(question, question.principal if _context("principal") else None)
+
+    def _reply(self, state: State, answer: Answer) -> Update:
+        # `ask` returns its answer even when it is called from a node of another graph.
+        if answer.pending and can_interrupt() and not _context("execution"):
+            raise pause(answer)
+        return _reply(state, answer)
 
     def _find(self, state: State) -> _Held:
         if (held := self._held.get(state["execution"])) is None:

@@ -4,15 +4,17 @@ from collections.abc import Callable, Sequence
 
 from langgraph.errors import GraphBubbleUp
 
-from cragline.core.answer import Answer, Citation, Usage
+from cragline.core.answer import Answer, Citation, Effect, Usage
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, CraglineError, OutOfBudget
 from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import logger
 from cragline.graph.settings import Settings
-from cragline.graph.turn import Ending, Move, Node, Turn
+from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
 from cragline.policies.citing import with_citations
+from cragline.policies.effects import described
+from cragline.runtime import tool_calls
 from cragline.runtime.entries import Decided
 from cragline.runtime.gate import Diverged, Gate, Outside, Step
 from cragline.runtime.run import Run
@@ -24,6 +26,7 @@ class Execution:
         self.gate = Gate(settings.budget, run.journal, outside)
         self.turn = Turn(run.opening, settings, self._release, run.opening.question)
         self.decisions: list[Decided] = []
+        self.path: list[str] = []
         self.ending: Ending | None = None
         #: Where events go. Each node's visit sets it, since LangGraph gives each its own writer.
         self.emit: Callable[[Event], None] = lambda _: None
@@ -31,16 +34,15 @@ class Execution:
         self._shown = ""
         self._log = logger(run_id=run.opening.run_id)
 
-    @property
-    def path(self) -> list[str]:
-        return [decision.node for decision in self.decisions]
-
     async def visit(self, name: str, node: Node) -> str:
         """Run one node, record its decision, and return the name of the next."""
         self.emit(Progress(run_id=self.run.opening.run_id, node=name))
         step = Step(self.gate, name, self.path.count(name) + 1)
         move = await self._move(node, step)
         self.turn, self.ending = move.turn, move.ending
+        self.path.append(name)
+        if move.ending and move.ending.status == "needs_approval":
+            return move.to  # nothing is decided yet: this visit is made again when the run is resumed
         decision = Decided(
             node=name, visit=step.visit, to=move.to, why=move.why, notes=move.notes, at=self.gate.seconds
         )
@@ -51,10 +53,12 @@ class Execution:
 
     async def finish(self) -> Answer:
         assert self.ending
-        answer = self._answer(self.ending)
+        answer = self._answer(self.ending, await self._effects())
         await self.run.close(answer)
         self._release(self.ending.statements)
         self._show(answer.text, answer.citations)
+        for effect in (effect for effect in answer.effects if effect.outcome == "unknown"):
+            self._log.warning("outcome_unknown", tool=effect.tool, key=effect.key)
         self._log.info("finished", status=answer.status, reason=answer.reason, **answer.usage.model_dump())
         return answer
 
@@ -79,20 +83,35 @@ class Execution:
             self._log.exception("bug", node=step.node)
             return self.turn.end(Ending("failed", "internal_error"), f"{type(bug).__name__}: {bug}")
 
-    def _answer(self, ending: Ending) -> Answer:
+    async def _effects(self) -> tuple[Effect, ...]:
+        """From the ledger, not the turn: a resumed run that stops early may not have reached its earlier writes."""
+        if not any(card.effect == "write" for card in self.run.opening.setup.tools):
+            return ()
+        return await Step(self.gate, FINISH, 1).call(tool_calls.effects(self.run.opening.run_id))
+
+    def _notice(self, ending: Ending, effects: Sequence[Effect]) -> str:
+        """The agent's own voice: what was done, which tools failed, and why the run ends as it does."""
+        wording, hand_off = self.turn.settings.wording, self.turn.hand_off
+        told = [effect for effect in effects if hand_off is None or effect.tool != hand_off.name]
+        lines = [wording.about(f"effect_{one.outcome}", described(one.tool, one.arguments)) for one in told]
+        lines += [wording.tool_failure(code, name) for name, code in self.turn.acting.failures.items()]
+        if ending.notice is None and ending.status != "answered":
+            lines.append(wording.explain(ending.status, ending.reason))
+        return "\n".join(filter(None, (*lines, ending.notice)))
+
+    def _answer(self, ending: Ending, effects: tuple[Effect, ...]) -> Answer:
         cited = with_citations(ending.statements or self._released)
-        notice = ending.notice
-        if notice is None and ending.status != "answered":
-            notice = self.turn.settings.wording.explain(ending.status, ending.reason)
         return Answer(
             status=ending.status,
             reason=ending.reason,
-            text="\n\n".join(filter(None, (cited.text, notice))),
+            text="\n\n".join(filter(None, (cited.text, self._notice(ending, effects)))),
             basis=ending.basis or ("evidence" if cited.citations else None),
             citations=cited.citations,
             claims=cited.claims,
             confidence=ending.confidence,
             cuts=self.turn.cuts,
+            pending=self.turn.acting.pending if ending.status == "needs_approval" else None,
+            effects=effects,
             usage=self._usage(),
             path=tuple(self.path),
             run_id=self.run.opening.run_id,

@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel
 
 from cragline.graph import prompts
+from cragline.graph.choosing import choose
 from cragline.graph.deciding import decide
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.runtime import calls
@@ -25,7 +26,10 @@ async def route(turn: Turn, step: Step) -> Move:
     words = " ".join(re.findall(r"\w+", turn.question.casefold()))
     if kind := next((kind for kind, pattern in _SMALL_TALK.items() if re.fullmatch(pattern, words)), None):
         return turn.end(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
-    turn = await _with_history(turn, step)
+    chosen = await choose(await _with_history(turn, step), step)
+    if isinstance(chosen, Move):
+        return chosen
+    turn = chosen
     if turn.history:
         asked = prompts.conversation(
             turn.settings.prompts.route, prompts.history(turn.history[-4:]), prompts.question(turn.question)

@@ -8,6 +8,7 @@ from cragline.graph.prompts import Prompts
 from cragline.graph.wording import Wording
 from cragline.policies.claims import Checking
 from cragline.policies.editing import Editing
+from cragline.policies.escalation import Escalation
 from cragline.policies.evidence import Grading
 from cragline.policies.retry import Retry
 
@@ -30,3 +31,6 @@ class Settings(Record):
     checking: Checking = Checking()
     editing: Editing = Editing()
     retry: Retry = Retry()
+    #: How often in a run the model may mend a tool's arguments.
+    argument_repairs: int = Field(default=2, ge=0)
+    escalation: Escalation = Escalation()

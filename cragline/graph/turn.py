@@ -4,7 +4,7 @@ A `Turn` holds passages and unchecked drafts, so it stays out of LangGraph's sta
 would carry away. The state only refers to it.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -14,6 +14,8 @@ from cragline.core.answer import Status
 from cragline.core.chat import Message, ModelCard
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
+from cragline.core.tools import ToolCard
+from cragline.graph.acting import Acting
 from cragline.graph.settings import Settings
 from cragline.policies.editing import Judged
 from cragline.runtime.entries import Opening
@@ -68,20 +70,41 @@ class Turn:
     new: int = 0
     grade: Grade | None = None
     evidence: tuple[Evidence, ...] = ()
+    #: The best of `extracts`, which holds what each passage or pair that has been read came to.
     extract: Extract | None = None
+    extracts: Mapping[str, Extract | None] = field(default_factory=dict)
     draft: Draft | None = None
     #: The draft that `draft` repairs, or is about to.
     first_draft: Draft | None = None
     #: Set once writing is given up for quoting: how the run ends if there is nothing to quote either.
     fallback: Ending | None = None
     cuts: tuple[str, ...] = ()
+    acting: Acting = Acting()
+    #: Set on the way to a person: how the run would have ended.
+    escalating: Ending | None = None
 
     @property
     def model(self) -> ModelCard | None:
         return self.opening.setup.model
 
+    @property
+    def hand_off(self) -> ToolCard | None:
+        return next((card for card in self.tools if card.hands_off), None)
+
+    @property
+    def web_search(self) -> ToolCard | None:
+        return next((card for card in self.tools if card.fallback), None)
+
+    @property
+    def tools(self) -> list[ToolCard]:
+        """Those that the asker may use."""
+        return [card for card in self.opening.setup.tools if card.open_to(self.opening.principal)]
+
     def but(self, **changes: Any) -> "Turn":
         return replace(self, **changes)
+
+    def acts(self, **changes: Any) -> "Turn":
+        return self.but(acting=self.acting.but(**changes))
 
     def cut(self, what: str) -> "Turn":
         """Note something that the run left out, for the answer to tell."""

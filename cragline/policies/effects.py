@@ -1,5 +1,8 @@
 """What makes two writes the same, and who may approve one."""
 
+import json
+import re
+
 from cragline.core.answer import Pending
 from cragline.core.principal import Principal
 from cragline.core.record import digest
@@ -14,6 +17,19 @@ def call_id(tool: str, arguments: Arguments) -> str:
 def idempotency_key(tenant: str, run_id: str, tool: str, arguments: Arguments) -> str:
     """A retry, a resume and a call that is planned again share it. A new request gets a new one."""
     return digest([tenant, run_id, tool, arguments])
+
+
+def described(tool: str, arguments: Arguments) -> str:
+    """A call, exactly and on one line. No argument can pass for another, or for a citation's marker."""
+    listed = ", ".join(f"{_shown(name)}: {_shown(value)}" for name, value in arguments.items())
+    return f"{tool} ({listed})" if listed else tool
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(r"[\w@.+-]+", value):
+        return value
+    text = re.sub(r"\[(?=\d)", "[ ", json.dumps(value, ensure_ascii=False))
+    return "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in text)
 
 
 def is_asker(principal: Principal, asker: Principal) -> bool:

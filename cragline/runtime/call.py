@@ -1,5 +1,6 @@
 """A call to the outside world, described so that the gate can budget, retry, record and replay it."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -8,9 +9,15 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import JsonValue, TypeAdapter
 from pydantic_core import to_jsonable_python
 
+from cragline.core.answer import Effect
 from cragline.core.budget import Spend
 from cragline.core.principal import Principal
 from cragline.core.record import digest
+from cragline.storage.approvals import Approvals
+from cragline.storage.leases import Lease
+from cragline.storage.ledger import Ledger
+from cragline.tools import Tool
+from cragline.tools.breaker import Breaker
 
 if TYPE_CHECKING:
     from cragline.knowledge import Knowledge
@@ -30,6 +37,19 @@ class World:
     knowledge: "Knowledge | None"
     #: By job: `model`, `judge`.
     chat: "dict[str, ChatModel]" = field(default_factory=dict)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    breaker: Breaker = field(default_factory=lambda: Breaker(time.monotonic))
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.runs.database)
+
+    @property
+    def approvals(self) -> Approvals:
+        return Approvals(self.runs.database)
+
+    def effects(self, run_id: str) -> tuple[Effect, ...]:
+        return tuple(row.effect for row in self.ledger.of_run(run_id))
 
     def may_read(self, principal: Principal, doc_ids: set[str]) -> bool:
         """Whether every one of these documents still exists, and is open to `principal`."""
@@ -45,6 +65,9 @@ class Attempt:
     world: World
     #: Hands text on as it arrives. A call that has done so is not tried again.
     stream: Callable[[str], None]
+    #: What the ledger is written under.
+    lease: Lease
+    seconds_left: Callable[[], float]
 
 
 @dataclass(frozen=True)
@@ -66,6 +89,10 @@ class Call(Generic[T]):
     on_text: Callable[[str], None] | None = None
     #: Seconds before the run's deadline at which this call is cancelled, to leave time for what must follow.
     spare_seconds: float = 0.0
+    #: Goes around each attempt, and decides whether to make it: the rights, the breaker and the ledger.
+    guard: Callable[[Attempt, Callable[[], Awaitable[T]]], Awaitable[T]] | None = None
+    #: Whether a recorded result may be out of date, so that a resumed run asks again. A replay takes the last one.
+    ask_again: Callable[[T], bool] | None = None
 
     @cached_property
     def request_data(self) -> dict[str, JsonValue]:

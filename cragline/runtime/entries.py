@@ -9,6 +9,7 @@ from cragline.core.budget import Spend
 from cragline.core.chat import Message, ModelCard
 from cragline.core.principal import Principal
 from cragline.core.record import Record
+from cragline.core.tools import ToolCard
 
 FORMAT = 1
 
@@ -20,6 +21,7 @@ class Setup(Record):
     judge: ModelCard | None = None
     #: The local models' names, by job: `embedder`, `reranker`, `reader`, `checker`.
     local_models: dict[str, str] = {}
+    tools: tuple[ToolCard, ...] = ()
 
 
 class Opening(Record):

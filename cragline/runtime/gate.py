@@ -56,7 +56,7 @@ class Gate:
         if refusal:
             return refusal
         record = self.journal.find(place)
-        if not isinstance(record, Called):
+        if not isinstance(record, Called) or self._is_stale(record, call):
             record = await self._outside(self, place, call)
             self.journal.add(record)
             if call.is_paid:
@@ -69,6 +69,11 @@ class Gate:
                 call.on_text(record.streamed)
         self.seconds = max(self.seconds, record.at)
         return record.failure.exception() if record.failure else call.read(record.result)
+
+    def _is_stale(self, record: Called, call: Call[T]) -> bool:
+        if call.ask_again is None or self.journal.lease is None or record.request_hash != call.request_hash:
+            return False
+        return record.failure is not None or call.ask_again(call.read(record.result))
 
 
 class Step:

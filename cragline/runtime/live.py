@@ -47,6 +47,7 @@ class _Attempts(Generic[T]):
         self.live, self.gate, self.place, self.call = live, gate, place, call
         self.deadline = live.budget.max_seconds - call.spare_seconds
         self.holding = True
+        self.sent = False
         self.spend = Spend()
         self.retried: list[Failure] = []
         self.streamed: list[str] = []
@@ -97,14 +98,14 @@ class _Attempts(Generic[T]):
         call = self.call
         if not self.holding and (refusal := self.gate.balance.reserve(call.worst)):
             raise refusal
-        self.holding = True
+        self.holding, self.sent = True, False
         if call.is_paid:
             self.gate.journal.add(Reserved(place=self.place, spend=self.spend + call.worst, at=self.live.clock.now()))
             await self.gate.journal.commit()
         # Until the other side says otherwise, it is taken to have done all the work.
         spent = call.worst.replace(bytes=0, estimated=bool(call.worst.tokens))
         try:
-            result = await self.live.perform(self.place, call, Attempt(self.live.world, self._stream))
+            result = await self._guarded()
             spent = call.cost(result) if call.cost else call.worst
             return result
         except CallError as error:
@@ -117,7 +118,17 @@ class _Attempts(Generic[T]):
             self.live.log.exception("bug", node=self.place.node, kind=call.kind)
             raise CallError(f"{type(bug).__name__}: {bug}", code="internal_error") from bug
         finally:
-            self._settle(spent)
+            self._settle(spent if self.sent else Spend())
+
+    async def _guarded(self) -> T:
+        assert self.gate.journal.lease
+        attempt = Attempt(self.live.world, self._stream, self.gate.journal.lease, self._seconds_left)
+
+        async def send() -> T:
+            self.sent = True
+            return await self.live.perform(self.place, self.call, attempt)
+
+        return await (self.call.guard(attempt, send) if self.call.guard else send())
 
     def _settle(self, spent: Spend) -> None:
         if self.holding:

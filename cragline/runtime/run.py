@@ -1,10 +1,12 @@
 """Owning a run: starting or taking it over, keeping its lease alive, and giving it up."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from cragline.core.answer import Answer
@@ -17,6 +19,7 @@ from cragline.runtime.clock import Clock
 from cragline.runtime.entries import Opening
 from cragline.runtime.journal import ENTRIES, Journal, sources
 from cragline.storage import leases
+from cragline.storage.approvals import await_approval
 from cragline.storage.leases import Lease, LeaseLost
 from cragline.storage.runs import StoredRun
 
@@ -43,8 +46,16 @@ class Run:
             with suppress(LeaseLost):
                 await asyncio.shield(asyncio.to_thread(self.journal.save, lease.last_write()))
             return
-        state = "paused" if answer.status == "needs_approval" else "finished"
-        await asyncio.to_thread(self.journal.save, lease.last_write(state=state, answer=answer.model_dump(mode="json")))
+        await asyncio.to_thread(self.journal.save, _ending(lease, answer))
+
+
+@contextmanager
+def _ending(lease: Lease, answer: Answer) -> Iterator[Connection]:
+    state = "paused" if answer.pending else "finished"
+    with lease.last_write(state=state, answer=answer.model_dump(mode="json")) as connection:
+        if answer.pending:
+            await_approval(connection, answer.pending)
+        yield connection
 
 
 async def begin(world: World, opening: Opening) -> Run | Answer:
@@ -60,18 +71,33 @@ async def begin(world: World, opening: Opening) -> Run | Answer:
     return await join(world, found.id, asker)
 
 
-async def join(world: World, run_id: str, asker: Principal | None = None, *, state: str = "running") -> Run | Answer:
-    """Wait for a run's answer, or take it over once it is in `state` and nobody holds it.
+async def join(world: World, run_id: str, asker: Principal | None = None) -> Run | Answer:
+    """Wait for a run's answer, or take it over once it is unfinished and nobody holds it.
 
     `asker` is the run's own principal with the roles that they have now, where those are known.
     """
     while stored := await asyncio.to_thread(world.runs.get, run_id):
-        if stored.state not in ("running", state):
+        if stored.state == "paused" and await asyncio.to_thread(world.approvals.expire, run_id):
+            continue
+        if stored.state != "running":
             return await asyncio.to_thread(_answer_of, world, stored, asker)
-        if lease := await asyncio.to_thread(Lease.take, world.runs.database, run_id, state=stored.state):
-            return await _in_turn(world, await asyncio.to_thread(_reopen, world, stored, lease, asker))
+        if run := await take(world, stored, asker):
+            return run
         await asyncio.sleep(POLL_SECONDS)
     raise UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
+
+
+async def take(world: World, stored: StoredRun, asker: Principal | None = None) -> Run | None:
+    """The run, unless another worker holds it."""
+    lease = await asyncio.to_thread(Lease.take, world.runs.database, stored.id)
+    return lease and await _in_turn(world, await asyncio.to_thread(_reopen, world, stored, lease, asker))
+
+
+def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
+    """An answer that cites what the reader may not read is withheld. What the run did is told all the same."""
+    if world.may_read(reader, answer.documents):
+        return answer
+    return withheld(answer.run_id).replace(effects=answer.effects, usage=answer.usage)
 
 
 def withheld(run_id: str) -> Answer:
@@ -81,11 +107,9 @@ def withheld(run_id: str) -> Answer:
 
 def _answer_of(world: World, stored: StoredRun, asker: Principal | None) -> Answer:
     if stored.answer is None:
-        return withheld(stored.id)
-    answer = Answer.model_validate(stored.answer)
-    if world.may_read(asker or Opening.model_validate(stored.opening).principal, answer.documents):
-        return answer
-    return withheld(stored.id).replace(effects=answer.effects, usage=answer.usage)
+        return withheld(stored.id).replace(effects=world.effects(stored.id))
+    reader = asker or Opening.model_validate(stored.opening).principal
+    return shown_to(reader, Answer.model_validate(stored.answer), world)
 
 
 def _reopen(world: World, stored: StoredRun, lease: Lease, asker: Principal | None) -> Run:

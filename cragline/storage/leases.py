@@ -25,14 +25,14 @@ class Lease:
     epoch: int
 
     @classmethod
-    def take(cls, database: Database, run_id: str, *, state: str = "running") -> "Lease | None":
-        """Take a run that is in `state` and that nobody holds, or return None."""
+    def take(cls, database: Database, run_id: str) -> "Lease | None":
+        """Take a run that is unfinished and that nobody holds, or return None."""
         now = time.time()
         with database.write() as connection:
             epoch = connection.scalar(
                 update(runs)
-                .where(runs.c.id == run_id, runs.c.state == state, runs.c.leased_until < now)
-                .values(state="running", epoch=runs.c.epoch + 1, leased_until=now + LEASE_SECONDS)
+                .where(runs.c.id == run_id, runs.c.state == "running", runs.c.leased_until < now)
+                .values(epoch=runs.c.epoch + 1, leased_until=now + LEASE_SECONDS)
                 .returning(runs.c.epoch)
             )
         return None if epoch is None else cls(database, run_id, epoch)

@@ -20,6 +20,8 @@ _IDS_A_QUERY = 500
 @dataclass(frozen=True)
 class StoredRun:
     id: str
+    tenant: str
+    user_id: str
     #: `running`, `paused`, `finished`, or `erased` once nothing but its ids is left.
     state: str
     opening: dict[str, Any]
@@ -101,7 +103,7 @@ class Runs:
     def _select(
         self, *conditions: ColumnElement[bool], newest: ColumnElement[Any] = runs.c.started_at, limit: int = 1
     ) -> list[StoredRun]:
-        query = select(runs.c.id, runs.c.state, runs.c.opening, runs.c.answer).where(*conditions)
+        query = select(runs.c["id", "tenant", "user_id", "state", "opening", "answer"]).where(*conditions)
         with self.database.read() as connection:
             return [StoredRun(*row) for row in connection.execute(query.order_by(newest.desc()).limit(limit))]
 

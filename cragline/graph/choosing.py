@@ -1,0 +1,82 @@
+"""Asking the chat model which tools to call.
+
+Documents never reach these prompts, not even as earlier answers, so text planted in one can choose nothing.
+"""
+
+import re
+from itertools import dropwhile
+
+from cragline.core.chat import ChatReply, ChatRequest, Message
+from cragline.core.errors import OutOfBudget
+from cragline.core.tools import ToolCard
+from cragline.graph.deciding import broken_limit, output_cap
+from cragline.graph.escalate import early_escalation
+from cragline.graph.turn import Draft, Move, Turn
+from cragline.policies.claims import parse
+from cragline.policies.fencing import escape
+from cragline.runtime import calls, tool_calls
+from cragline.runtime.gate import Step
+
+HISTORY_MESSAGES = 6
+HISTORY_CHARACTERS = 600
+
+_MARKER = re.compile(r"\[\d+\]")
+
+
+async def choose(turn: Turn, step: Step) -> Turn | Move:
+    """The part of `route` that knows tools. It gives the turn back when the question is one for the documents."""
+    if move := early_escalation(turn):
+        return move
+    if not offered(turn):
+        return turn
+    system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.act)))
+    asked = Message(role="user", content=escape(turn.opening.question))
+    messages = (Message(role="system", content=system), *await _history(turn, step), asked)
+    try:
+        reply = await ask(turn, step, messages)
+    except OutOfBudget as error:
+        if error.code == "max_seconds":
+            raise
+        return turn.cut(f"The tools were not offered to the chat model, because no prompt fits {error.code}.")
+    if reply.tool_calls:
+        return planned(turn.acts(messages=messages), reply)
+    if only_asks(reply.text):
+        return turn.but(draft=Draft(reply.text, True, messages, ())).go("verify_citations", "the model asks back")
+    return turn
+
+
+def offered(turn: Turn) -> dict[str, ToolCard]:
+    """The tools that the model is shown: only those that this asker may use."""
+    return {card.name: card for card in turn.tools if not (card.fallback or card.hands_off)}
+
+
+async def ask(turn: Turn, step: Step, messages: tuple[Message, ...]) -> ChatReply:
+    assert turn.model
+    schemas, tokens = tuple(card.tool_schema for card in offered(turn).values()), turn.settings.answer_tokens
+    for cap in (tokens, max(tokens // 4, min(tokens, 64))):
+        cap = output_cap(turn, turn.model, cap)
+        request = ChatRequest(purpose="act", messages=messages, max_output_tokens=cap, tools=schemas)
+        if not (limit := broken_limit(step, request, turn.model)):
+            return await step.call(calls.chat(request, turn.model))
+    raise OutOfBudget(f"The next choice of a tool does not fit {limit}.", code=limit)
+
+
+def planned(turn: Turn, reply: ChatReply) -> Move:
+    said = Message(role="assistant", content="", tool_calls=reply.tool_calls)
+    turn = turn.acts(messages=(*turn.acting.messages, said), queue=reply.tool_calls)
+    return turn.go("act", "the model calls tools", tools=[call.name for call in reply.tool_calls])
+
+
+async def _history(turn: Turn, step: Step) -> list[Message]:
+    """An answer with a marker quotes a source. Its words are left out, unless that is known to have been a tool."""
+    recent = list(dropwhile(lambda message: message.role != "user", turn.history[-HISTORY_MESSAGES:]))
+    quoting = {message.content for message in recent if message.role != "user" and _MARKER.search(message.content)}
+    if quoting and turn.opening.history is None:
+        quoting -= set(await step.call(tool_calls.tool_answers(turn.opening.run_id, HISTORY_MESSAGES)))
+    shown = ("(An answer from the documents.)" if one.content in quoting else one.content for one in recent)
+    return [one.replace(content=escape(text[:HISTORY_CHARACTERS])) for one, text in zip(recent, shown, strict=True)]
+
+
+def only_asks(text: str) -> bool:
+    """Whether a reply is a question to the asker, and states nothing."""
+    return text.rstrip().endswith(("?", "？")) and all(one.kind == "aside" for one in parse(text, complete=True))

@@ -1,0 +1,81 @@
+"""escalate: the conversation goes to a person, once, with its transcript and evidence."""
+
+from dataclasses import replace
+
+from cragline.core.errors import CallError, OutcomeUnknown
+from cragline.core.tools import Arguments
+from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.writes import write
+from cragline.runtime import tool_calls
+from cragline.runtime.gate import Step
+
+#: Of the transcript its end is kept, and of the evidence its start.
+MAX_CHARACTERS = 20_000
+
+
+async def escalate(turn: Turn, step: Step) -> Move:
+    card, ending, wording = turn.hand_off, turn.escalating, turn.settings.wording
+    assert card
+    assert ending
+    told: Arguments = {"reason": ending.reason, "transcript": _transcript(turn), "evidence": _evidence(turn)}
+    wanted = card.parameters.get("properties")
+    raw = {name: value for name, value in told.items() if isinstance(wanted, dict) and name in wanted}
+    try:
+        cleared = await step.call(tool_calls.clearance(turn.opening, card, raw))
+        await write(turn, step, card, cleared.arguments)
+    except CallError as error:
+        notice = wording.escalation_unknown if isinstance(error, OutcomeUnknown) else wording.not_escalated
+        return turn.end(replace(ending, notice=_after(turn, ending, notice)), str(error))
+    escalated = replace(ending, status="escalated", notice=_after(turn, ending, wording.escalated))
+    return turn.end(escalated, f"handed off for {ending.reason}")
+
+
+def early_escalation(turn: Turn) -> Move | None:
+    """For a message that asks for a person, or is on a topic that is kept for one."""
+    reason = turn.hand_off and turn.settings.escalation.reason(turn.opening.question)
+    return turn.but(escalating=Ending("failed", reason, notice="")).go("escalate", reason) if reason else None
+
+
+def late_escalation(turn: Turn, ending: Ending) -> Move | None:
+    """For a run that was about to end with an unknown outcome, or with one refusal too many."""
+    if turn.hand_off is None or turn.escalating:
+        return None
+    if ending.status == "abstained" and _refusals(turn) + 1 >= turn.settings.escalation.refusals:
+        if not (said := _said(turn, ending)).startswith(turn.settings.wording.refusals):
+            return None
+        ending = replace(ending, reason="repeated_refusals", notice=said)
+    elif ending.reason not in ("outcome_unknown", "earlier_outcome_unknown"):
+        return None
+    return turn.but(escalating=ending).go("escalate", str(ending.reason))
+
+
+def _refusals(turn: Turn) -> int:
+    """How many of the last answers in a row were refusals. They are known by their words, as history holds no more."""
+    wording, count = turn.settings.wording, 0
+    for answer in (message.content for message in reversed(turn.history) if message.role == "assistant"):
+        if not answer.startswith(wording.refusals) or wording.escalated in answer:
+            break
+        count += 1
+    return count
+
+
+def _said(turn: Turn, ending: Ending) -> str:
+    return turn.settings.wording.explain(ending.status, ending.reason) if ending.notice is None else ending.notice
+
+
+def _after(turn: Turn, ending: Ending, notice: str) -> str:
+    return f"{_said(turn, ending)} {notice}".strip()
+
+
+def _transcript(turn: Turn) -> str:
+    """A message's further lines are indented, so that none can pass for another speaker's."""
+    said = [*((message.role, message.content) for message in turn.history), ("user", turn.opening.question)]
+    if turn.escalating and (ending := _said(turn, turn.escalating)):
+        said.append(("assistant", ending))
+    return "\n".join(f"{role}: " + "\n  ".join(text.splitlines()) for role, text in said)[-MAX_CHARACTERS:]
+
+
+def _evidence(turn: Turn) -> str:
+    passages = [kept.passage for kept in (*turn.acting.evidence, *turn.evidence)] or turn.found
+    unique = {passage.id: passage for passage in passages}.values()
+    return "\n\n".join(f"{passage.title or passage.doc_id}\n{passage.text}" for passage in unique)[:MAX_CHARACTERS]

@@ -1,0 +1,93 @@
+"""Inside a parent graph, a run that waits for approval is a LangGraph interrupt.
+
+The parent resumes by running its node again, often with no context, so the run is found by the parent's task.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt, interrupt
+from pydantic import StrictBool, ValidationError
+
+from cragline.core.answer import Answer, Pending
+from cragline.core.errors import UsageError
+from cragline.core.principal import Principal
+from cragline.core.record import Record, digest, first_fault
+from cragline.graph.execution import Execution
+from cragline.graph.question import Question
+from cragline.runtime import resuming
+from cragline.runtime.call import World
+from cragline.runtime.run import Run
+
+#: Where LangGraph puts the replies of `Command(resume={interrupt_id: reply})`.
+_REPLIES_BY_ID = "__pregel_resume_map"
+
+
+class Reply(Record):
+    """What `Command(resume=...)` may hold. True or False alone is short for `approve`."""
+
+    approve: StrictBool
+    approval_id: str | None = None
+    principal: Principal | None = None
+
+
+@dataclass(frozen=True)
+class Interrupts:
+    world: World
+    start: Callable[[Question], Awaitable[Execution | Answer]]
+    execution: Callable[[Run | Answer], Execution | Answer]
+
+    async def enter(self, question: Question, caller: Principal | None) -> Execution | Answer:
+        """The run of this task, with the parent's reply applied."""
+        config, runs = get_config()["configurable"], self.world.runs
+        task = digest([str(config["thread_id"]), config["checkpoint_ns"].rpartition("|")[0], question.question])
+        if (run_id := await asyncio.to_thread(runs.of_task, task)) is None:
+            started = await self.start(question)
+            run_id = started.run_id if isinstance(started, Answer) else started.run.opening.run_id
+            await asyncio.to_thread(runs.tie, task, run_id)
+            return started
+        asked = await asyncio.to_thread(self.world.approvals.of_run, run_id)
+        reply = _reply(asked)
+        who = (reply and reply.principal) or caller or await asyncio.to_thread(resuming.asker_of, self.world, run_id)
+        if reply and reply.approval_id:
+            await resuming.decide(self.world, run_id, reply.approval_id, approve=reply.approve, principal=who)
+        return self.execution(await resuming.rejoin(self.world, run_id, who))
+
+
+def can_interrupt() -> bool:
+    """Only a parent that has a thread can be resumed."""
+    config = get_config().get("configurable", {})
+    return "|" in config.get("checkpoint_ns", "") and config.get("thread_id") is not None
+
+
+def pause(answer: Answer) -> GraphInterrupt:
+    """Its id is the approval's. LangGraph's own would change, since this graph keeps no checkpoints."""
+    assert answer.pending
+    shown = {**answer.pending.model_dump(mode="json"), "text": answer.text}
+    return GraphInterrupt((Interrupt(value=shown, id=answer.pending.id),))
+
+
+def _reply(asked: list[Pending]) -> Reply | None:
+    by_id = get_config()["configurable"].get(_REPLIES_BY_ID) or {}
+    if named := next((pending.id for pending in asked if pending.id in by_id), None):
+        return _parsed(by_id[named]).replace(approval_id=named)
+    try:
+        reply = _parsed(interrupt(None)) if asked and not by_id else None
+    except GraphInterrupt:
+        return None
+    # A reply that names no approval might be a second click on the first, so it can only ever mean the first.
+    return reply.replace(approval_id=asked[0].id) if reply and not reply.approval_id and len(asked) == 1 else reply
+
+
+def _parsed(given: Any) -> Reply:
+    try:
+        return Reply.model_validate(given if isinstance(given, Mapping) else {"approve": given})
+    except ValidationError as error:
+        raise UsageError(
+            f"An approval cannot be answered with {first_fault(error)}; resume with True, False or "
+            '{"approval_id": ..., "approve": True, "principal": ...}.'
+        ) from error

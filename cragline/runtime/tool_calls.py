@@ -1,0 +1,200 @@
+"""The calls that reach tools, approvals and the ledger."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from cragline.core.answer import Answer, Effect, Outcome, Pending
+from cragline.core.budget import Spend
+from cragline.core.errors import CallError, ToolError
+from cragline.core.record import Record
+from cragline.core.tools import Arguments, Finding, Ruling, ToolCard, ToolResult
+from cragline.policies.effects import call_id, idempotency_key
+from cragline.runtime.call import Attempt, Call, World
+from cragline.runtime.calls import in_thread
+from cragline.runtime.entries import Opening
+from cragline.runtime.sending import Send, Sending, refuse_if_blocked, their_code
+from cragline.storage.ledger import Intent, conclude
+from cragline.tools import Tool, ToolContext
+
+T = TypeVar("T")
+
+#: The ledger is read even after the deadline, since every ending must tell what was done.
+_GRACE_SECONDS = 3600.0
+
+
+class Cleared(Record):
+    """A call whose arguments are valid."""
+
+    #: In their canonical form.
+    arguments: Arguments
+    #: The approval that it must wait for, if any.
+    pending: Pending | None = None
+
+
+class Standing(Record):
+    """What the ledger holds for one write."""
+
+    outcome: Outcome
+    result: ToolResult | None = None
+
+
+def clearance(opening: Opening, card: ToolCard, raw: Arguments) -> Call[Cleared]:
+    """Nobody is asked to approve what would be refused anyway."""
+
+    async def perform(attempt: Attempt) -> Cleared:
+        tool = _tool(attempt.world, card)
+        with their_code():
+            arguments, terms = tool.validate(raw), None
+            if tool.card.approval:
+                ctx = _context(opening, card, arguments)
+                await tool.authorize(arguments, ctx)
+                terms = await tool.approval(arguments, ctx)
+        if terms is None:
+            return Cleared(arguments=arguments)
+        if card.effect == "write":
+            await asyncio.to_thread(refuse_if_blocked, attempt.world, _intent(opening, card, arguments))
+        pending = Pending(
+            id=secrets.token_hex(16),
+            run_id=opening.run_id,
+            tool=card.name,
+            arguments=arguments,
+            asker=opening.principal,
+            roles=terms.roles,
+            expires_at=time.time() + terms.expires_after,
+        )
+        return Cleared(arguments=arguments, pending=pending)
+
+    return Call("clearance", {"tool": card.name, "arguments": raw}, Cleared, perform)
+
+
+def ruling(pending: Pending) -> Call[Ruling | None]:
+    """None while the approval waits."""
+    perform = in_thread(lambda world: world.approvals.ruling(pending.id))
+    return Call("approval", {"id": pending.id}, Ruling | None, perform, ask_again=lambda ruled: ruled is None)
+
+
+def read(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[ToolResult]:
+    async def guard(attempt: Attempt, send: Send) -> ToolResult:
+        tool = _tool(attempt.world, card)
+        with their_code():
+            await tool.authorize(arguments, _context(opening, card, arguments))
+        attempt.world.breaker.check(card.name)
+        return await _watched(attempt.world, card, send)
+
+    return replace(_use(opening, card, arguments), guard=guard)
+
+
+def write(opening: Opening, card: ToolCard, arguments: Arguments, *, spare_seconds: float = 0.0) -> Call[ToolResult]:
+    """`spare_seconds` are kept from a second sending, for what must follow an outcome that stays unknown."""
+
+    async def guard(attempt: Attempt, send: Send) -> ToolResult:
+        intent, ctx = _intent(opening, card, arguments), _context(opening, card, arguments)
+        sending = Sending(attempt, _tool(attempt.world, card), intent, ctx, spare_seconds)
+        return await sending.once(arguments, lambda: _watched(attempt.world, card, send))
+
+    return replace(_use(opening, card, arguments), guard=guard)
+
+
+def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Finding]:
+    ctx = _context(opening, card, arguments)
+
+    async def guard(attempt: Attempt, ask: Callable[[], Awaitable[Finding]]) -> Finding:
+        finding = await ask()
+        if finding.state != "unknown":
+            reply = finding.result.model_dump(mode="json") if finding.result else None
+            outcome: Outcome = "succeeded" if finding.state == "happened" else "failed"
+            await asyncio.to_thread(conclude, attempt.lease, ctx.idempotency_key, outcome, reply)
+        return finding
+
+    return Call(
+        kind="reconcile",
+        request={"tool": card.name, "arguments": arguments},
+        returns=Finding,
+        perform=_using(card, lambda tool: tool.reconcile(arguments, ctx)),
+        guard=guard,
+        worst=Spend(tool_calls=1),
+    )
+
+
+def standing(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Standing | None]:
+    """None for a write that was never sent."""
+    key = _intent(opening, card, arguments).key
+
+    def perform(world: World) -> Standing | None:
+        if (row := world.ledger.get(key)) is None:
+            return None
+        return Standing(outcome=row.outcome, result=row.reply if row.outcome == "succeeded" else None)  # type: ignore[arg-type]
+
+    return Call("ledger", {"key": key}, Standing | None, in_thread(perform), spare_seconds=-_GRACE_SECONDS)
+
+
+def effects(run_id: str) -> Call[tuple[Effect, ...]]:
+    """Every write that the run has sent, in whichever process."""
+    perform = in_thread(lambda world: world.effects(run_id))
+    return Call("ledger", {}, tuple[Effect, ...], perform, spare_seconds=-_GRACE_SECONDS, ask_again=lambda _: True)
+
+
+def tool_answers(run_id: str, turns: int) -> Call[list[str]]:
+    """The earlier answers of the conversation that quote nothing but tools."""
+
+    def perform(world: World) -> list[str]:
+        answers = (Answer.model_validate(run.answer) for run in world.runs.earlier_turns(run_id, turns))
+        return [answer.text for answer in answers if {cited.kind for cited in answer.citations} == {"tool"}]
+
+    return Call("tool_answers", {"turns": turns}, list[str], in_thread(perform))
+
+
+def _use(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[ToolResult]:
+    ctx = _context(opening, card, arguments)
+    return Call(
+        kind="tool",
+        request={"tool": card.name, "arguments": arguments, "effect": card.effect},
+        returns=ToolResult,
+        perform=_using(card, lambda tool: tool.call(arguments, ctx)),
+        worst=Spend(tool_calls=1, bytes=4 * card.max_output),
+        cost=lambda result: Spend(tool_calls=1, bytes=len(result.text.encode())),
+        sources=lambda result: (passage.doc_id for passage in result.passages if passage.kind == "document"),
+    )
+
+
+async def _watched(world: World, card: ToolCard, send: Send) -> ToolResult:
+    try:
+        result = await send()
+    except ToolError as error:
+        world.breaker.record(card.name, error)
+        raise
+    world.breaker.record(card.name)
+    return result
+
+
+def _using(card: ToolCard, use: Callable[[Tool], Awaitable[T]]) -> Callable[[Attempt], Awaitable[T]]:
+    async def perform(attempt: Attempt) -> T:
+        tool = _tool(attempt.world, card)
+        with their_code():
+            return await use(tool)
+
+    return perform
+
+
+def _tool(world: World, card: ToolCard) -> Tool:
+    """The tool of that name, if it is still the kind of thing that the run began with."""
+    tool = world.tools.get(card.name)
+    if tool is None or tool.card.effect != card.effect:
+        raise CallError(f"The agent no longer has the {card.effect} tool {card.name}.", code="diverged")
+    return tool
+
+
+def _intent(opening: Opening, card: ToolCard, arguments: Arguments) -> Intent:
+    # A hand-off is one to a run whatever it says, and what it says quotes documents, which the ledger must not keep.
+    kept, asker = {} if card.hands_off else arguments, opening.principal
+    key = idempotency_key(asker.tenant, opening.run_id, card.name, kept)
+    return Intent(key, opening.run_id, asker.tenant, asker.id, card.name, kept, call_id(card.name, kept))
+
+
+def _context(opening: Opening, card: ToolCard, arguments: Arguments) -> ToolContext:
+    key = _intent(opening, card, arguments).key
+    return ToolContext(principal=opening.principal, run_id=opening.run_id, idempotency_key=key)
