@@ -2,6 +2,7 @@
 
 from cragline.policies.claims.draft import Sentence, parse
 from cragline.policies.claims.markers import cite, defuse
-from cragline.policies.claims.verdict import Checking, Entail, Verdict, check
+from cragline.policies.claims.support import Checking
+from cragline.policies.claims.verdict import Entail, Verdict, check
 
 __all__ = ["Checking", "Entail", "Sentence", "Verdict", "check", "cite", "defuse", "parse"]

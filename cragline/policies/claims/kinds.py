@@ -49,7 +49,8 @@ _REPLY = re.compile(
 _COURTEOUS = frozenset(
     """hi hello hey thanks thank welcome sorry apologies apologize apologise happy glad hope help helps assist question
     questions know sure certainly course absolutely okay ok great good luck unfortunately understand afraid ask asking
-    goodbye bye regards pleasure worries summary short however additionally also finally overall
+    goodbye bye regards pleasure worries
+    correct misunderstanding mistake
     hallo danke dank gern gerne leider leid hoffe helfen fragen frage natürlich""".split()
 )
 _FILLER = frozenset(
@@ -57,7 +58,7 @@ _FILLER = frozenset(
     very much am is be can could do have has any anything else other more further there please let feel free hesitate
     don't not need needed like would want reaching out contacting getting touch hear trouble inconvenience confusion
     frustration frustrating how must concern patience day nice wonderful morning afternoon evening no problem just
-    clarification details information assistance additional answers best kind really helpful explain clarify
+    right clarification details information assistance additional answers best kind really helpful explain clarify
     ich ihnen sie ihre dir das es tut mir vielen für bei weitere weiteren haben wenn hilft helfe guten tag weiter""".split()
 )
 _COURTESY_ZH = re.compile(
@@ -104,7 +105,11 @@ def _is_courtesy(clause: str, *, inside: bool) -> bool:
     words = set(re.findall(r"[\w']+", clause.lower()))
     if not words or _COURTESY_ZH.fullmatch(clause) or re.fullmatch(r"no problem\W*", clause, re.IGNORECASE):
         return True
-    if "free" in words and "feel" not in words:
+    if not inside and re.fullmatch(r"(?i)however|additionally|also|finally|overall|in (?:short|summary)", clause):
+        return True
+    if ("free" in words and "feel" not in words) or re.search(
+        r"(?i)\b(?:you|we) (?:can|could|do|don't)(?: not)?\W*$", clause
+    ):
         return False
     return bool(words & _COURTEOUS) and words <= _COURTEOUS | _FILLER and not (inside and len(words) == 1)
 

@@ -1,29 +1,41 @@
-"""The verdict on one sentence."""
+"""The verdict on one sentence. The exact checks go first, and no score can overrule them."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Literal
 
 from cragline.core.documents import Excerpt, Passage
-from cragline.core.excerpts import excerpts
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
+from cragline.policies.claims import faults
+from cragline.policies.claims.asides import smuggled
+from cragline.policies.claims.claim import Claim, claim_of
+from cragline.policies.claims.conclusions import applied, conclude, outcome_for
 from cragline.policies.claims.draft import Sentence
+from cragline.policies.claims.faults import Fault
+from cragline.policies.claims.kinds import is_bare_reply, reply_in
+from cragline.policies.claims.links import invented_address
+from cragline.policies.claims.markers import embeds
+from cragline.policies.claims.polarity import reversed_meaning
+from cragline.policies.claims.support import Checking, held, pairs, signals
+from cragline.policies.claims.terms import keys, spelt, stems, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
+Label = Literal["supported", "doubtful", "unsupported"]
+
+#: Characters. Aligning a claim with its source takes time that grows with the square of its length.
+LONGEST_CLAIM = 4000
+_PROMISES = stems("free always guaranteed unlimited complimentary")
 
 
 class Verdict(Record):
-    label: Literal["supported", "doubtful", "unsupported"]
+    label: Label
+    #: From 0 to 1: 1 for a quote or a checked conclusion, 0 for a certain fault.
     support: float
+    #: What is wrong, in words that a repair can act on.
     why: str = ""
+    #: The source sentences that it rests on or comes closest to, best first, whatever its markers said.
     excerpts: tuple[Excerpt, ...] = ()
-
-
-class Checking(Record):
-    checker: str = "cross-encoder/nli-deberta-v3-xsmall"
-    supported: float = 0.5
-    doubtful: float = 0.2
 
 
 async def check(
@@ -35,17 +47,95 @@ async def check(
     entail: Entail | None,
     settings: Checking = Checking(),
 ) -> Verdict:
+    """Marker n is `evidence[n - 1]`. With no `entail`, only a sentence in its source's own words is supported."""
+    if fault := _unshowable(sentence, evidence):
+        return Verdict(label="unsupported", support=0, why=fault.why)
     if sentence.kind != "claim":
-        return Verdict(label="supported", support=1)
-    words = set(re.findall(r"\w+", sentence.text.lower()))
-    found = [(words & set(re.findall(r"\w+", e.shown.lower())), e) for p in evidence for e in excerpts(p)]
-    if not found or not words:
-        return Verdict(label="unsupported", support=0, why="there is no evidence")
-    shared, best = max(found, key=lambda pair: len(pair[0]))
-    if any(word.isdigit() for word in words - shared):
-        return Verdict(label="unsupported", support=0, why="a number is not in the sources", excerpts=(best,))
-    support = len(shared) / len(words)
+        fault = next(smuggled(sentence, evidence, question), None)
+        return (
+            Verdict(label="unsupported", support=0, why=fault.why) if fault else Verdict(label="supported", support=1)
+        )
+    if is_bare_reply(sentence.text):
+        grounds = claim_of(Sentence(text=question.rstrip("?？ ")), before, evidence)
+        return _failed(grounds, Fault("a bare yes or no gives no grounds", certain=False), settings)
+    claim = claim_of(sentence, before, evidence)
+    found = examine(claim, question, reply=reply_in(sentence.text)[0])
+    if isinstance(found, Fault):
+        return _failed(claim, found, settings)
+    if found:
+        return _verdict(claim, "supported", 1)
+    if entail is None:
+        return _failed(claim, Fault("it is not in the source's own words", certain=False), settings)
+    return _weighed(claim, await entail(pairs(claim)), settings)
+
+
+def _unshowable(sentence: Sentence, evidence: Sequence[Passage]) -> Fault | None:
+    if sentence.kind != "code" and len(sentence.text) > LONGEST_CLAIM:
+        return Fault(f"it is longer than the {LONGEST_CLAIM} characters that can be checked as one sentence")
+    if embeds(sentence.text):
+        return Fault("an answer may not hold an image or active HTML")
+    if address := invented_address(sentence.text, evidence):
+        return Fault(f"the sources do not hold the address {address}")
+    return None
+
+
+def examine(claim: Claim, question: str, reply: bool | None = None) -> Fault | bool:
+    """What code alone can tell: a fault, True for a quote or a sound conclusion, or False if it takes a model."""
+    if not claim.sources:
+        return Fault("the sources say nothing of this")
+    if reply is not None and not _agrees(reply, claim, question):
+        return Fault(f'the sources do not bear out its "{"yes" if reply else "no"}"', certain=False)
+    if faults.is_quote(claim) and not claim.topic:
+        return True
+    if novel := faults.unknown_numbers(claim.terms, claim.known) or applied(claim, question):
+        return conclude(claim, novel, question) or Fault(f'the sources do not say "{spelt(novel)}"')
+    return max(_faults(claim, question), key=lambda fault: fault.certain, default=None) or faults.is_quote(claim)
+
+
+def _faults(claim: Claim, question: str) -> Iterator[Fault]:
+    yield from faults.misquoted(claim.text, claim.known, claim.german)
+    yield from faults.swapped(claim.terms, claim.sources, keys(claim.topic))
+    yield from reversed_meaning(claim.terms, claim.sources)
+    yield from faults.dropped_condition(claim.terms, claim.sources[0], keys(terms(question, claim.german)))
+    yield from faults.dropped_limit(claim.terms, claim.sources[0])
+    if names := faults.unknown_names(claim.terms, claim.known):
+        yield Fault(f'the sources do not name "{spelt(names)}"', certain=False)
+
+
+def _agrees(reply: bool, claim: Claim, question: str) -> bool:
+    """Whether nothing in the sources speaks against a "Yes" or a "No" to this question."""
+    if (outcome := outcome_for(question, claim.sources, claim.german)) is not None:
+        return outcome == reply
+    asked = terms(re.split(r"(?<=[.!])\s+", question.strip())[-1], claim.german)
+    if any(term.role == "negation" for term in asked):
+        return True
+    differs = bool(
+        any(reversed_meaning(asked, claim.sources))
+        or faults.unknown_numbers(asked, claim.known)
+        or faults.unknown_names(asked, claim.known)
+        or keys(asked) & _PROMISES - keys(claim.known)
+    )
+    restates = keys(asked) <= keys(claim.terms) and not any(
+        t.role == "negation" or t.key == "onli" for t in claim.terms
+    )
+    return not differs if reply else differs or not restates
+
+
+def _weighed(claim: Claim, entailments: Sequence[Entailment], settings: Checking) -> Verdict:
+    support = settings.support(signals(claim, entailments))
     if support >= settings.supported:
-        return Verdict(label="supported", support=support, excerpts=(best,))
-    label: Literal["doubtful", "unsupported"] = "doubtful" if support >= settings.doubtful else "unsupported"
-    return Verdict(label=label, support=support, why="the sources do not say this", excerpts=(best,))
+        return _verdict(claim, "supported", support)
+    novel = [term for term in claim.terms if term.matters and term.key not in keys(claim.known)]
+    why = f'the sources do not say "{spelt(novel[:6])}"' if novel else "it does not follow from the sources"
+    return _verdict(claim, "doubtful" if support >= settings.doubtful else "unsupported", support, why)
+
+
+def _failed(claim: Claim, fault: Fault, settings: Checking) -> Verdict:
+    """A doubt is worth a judge's time, or the source's sentence in its place, only if the two are about one thing."""
+    if fault.certain or held(claim) < 0.4:
+        return _verdict(claim, "unsupported", 0, fault.why)
+    return _verdict(claim, "doubtful", settings.doubtful, fault.why)
+
+
+def _verdict(claim: Claim, label: Label, support: float, why: str = "") -> Verdict:
+    return Verdict(label=label, support=round(support, 4), why=why, excerpts=tuple(s.excerpt for s in claim.sources))

@@ -1,0 +1,95 @@
+"""How likely it is that the sources support a claim in which the exact checks found no fault."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+
+from pydantic import Field
+
+from cragline.core.record import Record
+from cragline.core.signals import Entailment
+from cragline.policies.claims.claim import Claim
+from cragline.policies.claims.sources import bigrams, premise
+from cragline.policies.claims.terms import keys
+
+
+class Signals(Record):
+    """What is measured of a claim, or the weight of each measure."""
+
+    #: Log odds, from the premise that entails the claim best.
+    entails: float
+    contradicts: float
+    #: The share of the claim's words that its nearest source, all its sources, and their whole passages hold.
+    in_nearest: float
+    in_sources: float
+    in_passages: float
+    #: The share of its pairs of adjacent words that its sources hold.
+    in_order: float
+    #: The logarithm of the longest run of words that the passages lack, which is what an invented clause looks like.
+    novel_run: float
+
+
+class Checking(Record):
+    """Fitted by benchmarks/checker_fit.py."""
+
+    #: The entailment model that the numbers below were fitted for.
+    checker: str = "cross-encoder/nli-deberta-v3-xsmall"
+    #: The least support for each verdict.
+    supported: float = Field(default=0.5, ge=0, le=1)
+    doubtful: float = Field(default=0.15, ge=0, le=1)
+    bias: float = -2.0
+    weights: Signals = Signals(
+        entails=0.3, contradicts=-0.2, in_nearest=0.5, in_sources=1.0, in_passages=1.0, in_order=0.5, novel_run=-0.5
+    )
+
+    def support(self, signals: Signals) -> float:
+        total = self.bias + sum(weight * getattr(signals, name) for name, weight in self.weights)
+        return 1 / (1 + math.exp(-max(total, -50)))
+
+
+def pairs(claim: Claim) -> list[tuple[str, str]]:
+    """A small model is easily distracted, so it sees the nearest source alone as well as all of them together."""
+    premises = dict.fromkeys([premise(claim.sources[:1]), premise(claim.sources)])
+    return [(text, _in_the_sources_units(claim)) for text in premises]
+
+
+def _in_the_sources_units(claim: Claim) -> str:
+    """The code has found that 24 months are 2 years, which the model does not know."""
+    text = claim.text
+    theirs = {term.key: term for source in claim.sources for term in source.own if term.quantity}
+    for mine in claim.terms:
+        other = theirs.get(mine.key)
+        if (
+            other
+            and mine.quantity
+            and other.quantity
+            and (mine.quantity.unit == "clock" or mine.quantity.value != other.quantity.value)
+        ):
+            text = text.replace(mine.text, other.text, 1)
+    return text
+
+
+def signals(claim: Claim, entailments: Sequence[Entailment]) -> Signals:
+    best = max(entailments, key=lambda entailment: entailment.entails)
+    said, known, adjacent = keys(claim.terms), keys(claim.known), bigrams(claim.terms)
+    novel = [term.key not in known for term in claim.terms if term.matters]
+    return Signals(
+        entails=_log_odds(best.entails),
+        contradicts=_log_odds(best.contradicts),
+        in_nearest=len(said & claim.sources[0].about) / len(said),
+        in_sources=held(claim),
+        in_passages=len(said & known) / len(said),
+        in_order=sum(any(pair in bigrams(s.own) for s in claim.sources) for pair in adjacent) / max(1, len(adjacent)),
+        novel_run=math.log1p(max((len(list(run)) for is_novel, run in groupby(novel) if is_novel), default=0)),
+    )
+
+
+def held(claim: Claim) -> float:
+    """The share of the claim's words that its sources hold."""
+    said = keys(claim.terms)
+    return 1 - len(said.difference(*(source.about for source in claim.sources))) / max(1, len(said))
+
+
+def _log_odds(probability: float) -> float:
+    bounded = min(max(probability, 0.001), 0.999)
+    return math.log(bounded / (1 - bounded))
