@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
-from cragline.models.encoders import sources
+from cragline.core.errors import UsageError
+from cragline.models.encoders import fast, sources
 from cragline.models.encoders.checker import Checker
-from cragline.models.encoders.embedder import LocalEmbedder as Embedder
+from cragline.models.encoders.embedder import LocalEmbedder
 from cragline.models.encoders.progress import show_progress
+from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.encoders.reader import Reader
-from cragline.models.encoders.reranker import LocalReranker as Reranker
+from cragline.models.encoders.reranker import LocalReranker
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-__all__ = ["Checker", "Embedder", "Models", "Reader", "Reranker", "show_progress"]
+__all__ = ["MULTILINGUAL", "Checker", "Embedder", "Models", "Reader", "Reranker", "show_progress"]
+
+Embedder = LocalEmbedder | fast.FastEmbedder | ProvidedEmbedder
+Reranker = LocalReranker | fast.FastReranker
+
+#: There is no multilingual reader among them: the English one says that it does not read other text.
+MULTILINGUAL = {
+    "embedder": sources.MULTILINGUAL_EMBEDDER,
+    "reranker": sources.MULTILINGUAL_RERANKER,
+    "checker": sources.MULTILINGUAL_CHECKER,
+}
 
 
 class Models:
+    """Each is a Hugging Face name, `name@revision` or a folder, and is loaded on first need, once in a process."""
+
     def __init__(
         self,
         *,
@@ -27,11 +41,35 @@ class Models:
         reader: str | Path | None = None,
         checker: str | Path | None = None,
     ) -> None:
-        self.embedder = Embedder(sources.source_of(embedder or sources.EMBEDDER))
-        self.reranker = Reranker(sources.source_of(reranker or sources.RERANKER))
+        given = {"embedder": embedder, "reranker": reranker, "reader": reader, "checker": checker}
+        #: The models that were chosen, as opposed to left at their defaults.
+        self.named: dict[str, Any] = {role: model for role, model in given.items() if model is not None}
+        self.embedder: Embedder = _embedder(sources.EMBEDDER if embedder is None else embedder)
+        self.reranker: Reranker = _reranker(reranker or sources.RERANKER)
         self.reader = Reader(sources.source_of(reader or sources.READER))
         self.checker = Checker(sources.source_of(checker or sources.CHECKER))
 
+    @classmethod
+    def multilingual(cls) -> Self:
+        return cls(**MULTILINGUAL)
+
     def warm(self) -> None:
+        """Download, build and load every model now, as a server or an image build would."""
         for model in (self.embedder, self.reranker, self.reader, self.checker):
             model.warm()
+
+
+def _embedder(model: str | Path | Embeddings) -> Embedder:
+    if isinstance(model, str) and model.startswith("langchain:"):
+        raise UsageError(f"The embedder {model} cannot be made from its name; pass that Embeddings object instead.")
+    if isinstance(model, str | Path):
+        source = sources.source_of(model)
+        return fast.FastEmbedder(source) if fast.serves(source, "embedder") else LocalEmbedder(source)
+    if not hasattr(model, "embed_documents"):
+        raise UsageError(f"The embedder is a {type(model).__name__}; give a name, a folder or a LangChain Embeddings.")
+    return ProvidedEmbedder(model)
+
+
+def _reranker(model: str | Path) -> Reranker:
+    source = sources.source_of(model)
+    return fast.FastReranker(source) if fast.serves(source, "reranker") else LocalReranker(source)

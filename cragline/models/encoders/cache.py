@@ -14,7 +14,7 @@ from cragline.models.encoders import settings
 from cragline.models.encoders.sources import Source
 
 #: Part of every folder's name. Raise it when a build would give other files.
-FORMAT = 2
+FORMAT = 3
 
 _MANIFEST = "manifest.json"
 

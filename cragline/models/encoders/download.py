@@ -12,7 +12,7 @@ from cragline.core.errors import ModelLoadError
 from cragline.models.encoders import progress, settings
 from cragline.models.encoders.sources import Repository
 
-_WEIGHTS = ("model.safetensors", "onnx/model.onnx", "model.onnx")
+_WEIGHTS = "model.safetensors"
 _SMALL_FILES = (
     *("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"),
     *("vocab.txt", "vocab.json", "merges.txt"),
@@ -33,21 +33,27 @@ def download(repository: Repository, *, afresh: bool = False) -> Path:
         raise ModelLoadError(_explain(repository, error)) from error
 
 
+def require_reachable(repository: Repository) -> None:
+    try:
+        HfApi().model_info(repository.id, revision=repository.revision, timeout=_CONNECT_SECONDS)
+    except Exception as error:
+        raise ModelLoadError(_explain(repository, error)) from error
+
+
 def _from_hub(repository: Repository, afresh: bool) -> Path:
     # Unlike a download, this call is not retried, so a missing network is noticed at once.
     info = HfApi().model_info(repository.id, revision=repository.revision, timeout=_CONNECT_SECONDS)
     listed = {file.rfilename for file in info.siblings or []}
-    weights = next((name for name in _WEIGHTS if name in listed), None)
-    if weights is None or "config.json" not in listed:
+    if _WEIGHTS not in listed or "config.json" not in listed:
         raise ModelLoadError(f"{repository.name} has no model.safetensors with a config.json; name a model that has.")
     commit = info.sha or repository.revision
     # The weights come last, so a folder that has them has everything.
-    paths = [_fetch(repository, commit, name, afresh) for name in (*_SMALL_FILES, weights) if name in listed]
+    paths = [_fetch(repository, commit, name, afresh) for name in (*_SMALL_FILES, _WEIGHTS) if name in listed]
     return paths[0].parent
 
 
 def _fetch(repository: Repository, commit: str, name: str, afresh: bool) -> Path:
-    bar: Any = progress.bar_class(f"Downloading {repository.id}" if name in _WEIGHTS else None)
+    bar: Any = progress.bar_class(f"Downloading {repository.id}" if name == _WEIGHTS else None)
     path = Path(
         hf_hub_download(
             repository.id,
@@ -77,8 +83,8 @@ def _already_here(repository: Repository) -> Path | None:
         )
     except OSError:
         return None
-    weights = [Path(found) / name for name in _WEIGHTS]
-    return Path(found) if any(path.exists() and _is_whole(path) for path in weights) else None
+    weights = Path(found) / _WEIGHTS
+    return weights.parent if weights.exists() and _is_whole(weights) else None
 
 
 def _explain(repository: Repository, error: Exception) -> str:

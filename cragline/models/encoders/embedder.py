@@ -1,9 +1,11 @@
 """Text to vectors of unit length."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from cragline.core.errors import ModelError
 from cragline.models.encoders.encoder import LocalModel
 from cragline.models.encoders.runtime import Floats
 from cragline.models.encoders.vocabulary import windows
@@ -43,6 +45,16 @@ class LocalEmbedder(LocalModel):
         ]
         vectors = [unit_length(np.stack(parts)).mean(0) for parts in self._encoder.run(groups)]
         return unit_length(np.array(vectors, np.float32).reshape(len(texts), self.dimensions))
+
+
+def checked_vectors(name: str, rows: Sequence[Any], count: int) -> Floats:
+    """Another library's vectors at unit length. The index would accept a NaN, and rank it anywhere."""
+    if len(rows) != count or len({len(row) for row in rows}) != 1:
+        raise ModelError(f"The embedder {name} did not give one vector of the same length for each of {count} texts.")
+    vectors = np.array(rows, np.float32)
+    if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+        raise ModelError(f"The embedder {name} gave a vector that is zero, infinite or NaN; check the model.")
+    return unit_length(vectors)
 
 
 def unit_length(vectors: Floats) -> Floats:

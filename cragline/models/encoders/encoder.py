@@ -8,8 +8,9 @@ from pathlib import Path
 from cragline.models.encoders import cache
 from cragline.models.encoders.card import CARD, Card, Role
 from cragline.models.encoders.runtime import Floats, Session, across_cores
-from cragline.models.encoders.sources import Source
+from cragline.models.encoders.sources import ENGLISH_ONLY, Source
 from cragline.models.encoders.vocabulary import TOKENIZER, Input, Vocabulary
+from cragline.policies.language import is_english
 
 _loaded: dict[Path, "Encoder"] = {}
 _loading: dict[Path, threading.Lock] = {}
@@ -50,6 +51,8 @@ class LocalModel:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.name = source.name
+        #: False for a model that is known, without loading it, to read only English.
+        self.multilingual = source.name not in ENGLISH_ONLY
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -61,4 +64,4 @@ class LocalModel:
 
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of `text`. If not, what it says about that text means nothing."""
-        return True
+        return is_english(text) or (self.multilingual and self._encoder.card.multilingual)

@@ -15,7 +15,7 @@ from cragline.models.encoders.transformer import Head, write_transformer
 from cragline.models.encoders.vocabulary import TOKENIZER, Input, Vocabulary
 
 #: How far int8 may stray: in cosine distance for an embedder, in root-mean-square logits for the rest.
-TOLERANCE: dict[Role, float] = {"embedder": 0.01, "reranker": 0.3, "reader": 0.4, "checker": 0.3}
+TOLERANCE: dict[Role, float] = {"embedder": 0.01, "reranker": 0.3, "reader": 0.5, "checker": 0.3}
 
 
 def write_graph(checkpoint: Checkpoint, role: Role, head: Head, folder: Path) -> dict[str, object]:

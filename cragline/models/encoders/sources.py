@@ -28,6 +28,7 @@ PINNED = {
     "cross-encoder/nli-deberta-v3-small": "fa2804872c3b4bd748f38c0185cc85775361e735",
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
 }
+ENGLISH_ONLY = PINNED.keys() - {MULTILINGUAL_EMBEDDER, MULTILINGUAL_RERANKER, MULTILINGUAL_CHECKER}
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?", re.ASCII)
 

@@ -78,8 +78,9 @@ class _Bert:
         return self.graph.linear(name, x, *self.pair(name))
 
     def add_and_norm(self, name: str, x: str, skip: str) -> str:
+        """Two operators, because the fused SkipLayerNormalization takes five times as long on a CPU."""
         gain, shift = self.pair(f"{name}.LayerNorm")
-        return self.op("com.microsoft.SkipLayerNormalization", x, skip, gain, shift, epsilon=self.epsilon)
+        return self.op("LayerNormalization", self.op("Add", x, skip), gain, shift, epsilon=self.epsilon)
 
     def first(self, x: str) -> str:
         return self.op("Slice", x, [0], [1], [1])
