@@ -63,7 +63,7 @@ class Vendor:
         return bool(named)
 
     def warn_of_retries(self) -> None:
-        if retries := getattr(self.model, "max_retries", 0):
+        if (retries := getattr(self.model, "max_retries", 0)) != 0:  # None leaves it to the SDK
             warnings.warn(
                 f"{self.name} retries by itself (max_retries={retries}), where no budget can count it; "
                 "make it with max_retries=0.",
