@@ -160,4 +160,6 @@ def _status(reply: Reply) -> str:
 
 
 def _page_text(page: str) -> str:
-    return page
+    from cragline.knowledge.readers.html import html_text
+
+    return html_text(page)

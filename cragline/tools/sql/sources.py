@@ -1,12 +1,17 @@
 """Where the tables are: a server, a SQLite file, or a sheet loaded into memory."""
 
+import re
 import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from cragline.core.errors import UsageError
 from cragline.tools.sql.engines import Engine, PostgreSQL, SQLite
+from cragline.tools.sql.guard import quote
 
 SQLITE_MAGIC = b"SQLite format 3\0"
+SHEETS = (".csv", ".tsv", ".xlsx")
 
 
 def open_source(source: str | Path) -> tuple[Engine, list[str]]:
@@ -21,7 +26,63 @@ def open_source(source: str | Path) -> tuple[Engine, list[str]]:
         with path.open("rb") as file:
             is_database = file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
     except OSError as error:
-        raise UsageError(f"{source} cannot be read ({error.strerror}); name a SQLite file or a sheet.") from error
-    if not is_database:
-        raise UsageError(f"{source} is not a SQLite file; name one.")
-    return SQLite(lambda seconds: sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=seconds)), []
+        raise UsageError(f"{path.name} cannot be read ({error.strerror}); name a SQLite file or a sheet.") from error
+    if is_database:
+        return SQLite(lambda seconds: sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=seconds)), []
+    if path.suffix.lower() not in SHEETS:
+        raise UsageError(f"{path.name} is not a SQLite database; name one, or a sheet: {', '.join(SHEETS)}.")
+    return _sheet(path)
+
+
+def _sheet(path: Path) -> tuple[Engine, list[str]]:
+    from cragline.knowledge.readers.sheets import read_tables
+
+    if not (tables := read_tables(path)):
+        raise UsageError(f"{path.name} holds no table; give it a row of headings.")
+    names = _distinct(_table_name(table.name) for table in tables)
+    try:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            for name, table in zip(names, tables, strict=True):
+                _fill(connection, name, _distinct(table.columns), table.rows)
+            connection.commit()
+            image = connection.serialize()
+    except sqlite3.Error as error:
+        raise UsageError(f"{path.name} does not fit a SQL table ({error}); split it.") from error
+
+    def connect(_: float) -> sqlite3.Connection:
+        """A copy for each query, so that queries run side by side."""
+        connection = sqlite3.connect(":memory:")
+        connection.deserialize(image)
+        return connection
+
+    return SQLite(connect), names
+
+
+def _fill(connection: sqlite3.Connection, name: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
+    stored = [[str(v) if isinstance(v, int) and abs(v) >= 2**63 else v for v in row] for row in rows]
+    typed = (f"{quote(column, 'sqlite')} {_kind(row[n] for row in stored)}" for n, column in enumerate(columns))
+    connection.execute(f"CREATE TABLE {quote(name, 'sqlite')} ({', '.join(typed)})")
+    connection.executemany(f"INSERT INTO {quote(name, 'sqlite')} VALUES ({', '.join('?' * len(columns))})", stored)
+
+
+def _kind(values: Iterable[object]) -> str:
+    """A column of numbers and text has no type, so that SQLite turns neither into the other."""
+    kinds = {type(value) for value in values if value is not None}
+    named: dict[str, set[type]] = {"TEXT": {str}, "BOOLEAN": {bool}, "INTEGER": {int}, "REAL": {int, float}}
+    return next((name for name, members in named.items() if kinds <= members), "")
+
+
+def _table_name(title: str) -> str:
+    """One that needs no quotes: "Q3 Sales" is q3_sales."""
+    name = "_".join(re.findall(r"\w+", title.lower()))
+    return name if re.match(r"(?!sqlite_)[^\W\d]", name) else f"sheet_{name}".rstrip("_")
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """SQLite does not tell names apart by case."""
+    kept: dict[str, str] = {}
+    for name in names:
+        while name.lower() in kept:
+            name += "_2"
+        kept[name.lower()] = name
+    return list(kept.values())
