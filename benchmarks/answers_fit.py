@@ -16,14 +16,16 @@ from pathlib import Path
 import numpy as np
 from answers_cache import remember
 
-from cragline import Agent, Knowledge
+from cragline import Agent, Budget, Knowledge
 from cragline.evals.calibration import logistic
-from cragline.evals.calibration.fitting import local_models
+from cragline.graph.calibrating import local_models
 from cragline.graph.settings import Settings
 from cragline.policies.evidence import Grading, fitted
 
 PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
 WORKPLACE = Path(__file__).parent / "answers_workplace"
+#: Rounds of retrieval. A second one doubles the time, and only multi-hop questions give new examples in it.
+ROUNDS = {"hotpotqa": 2}
 #: The pull of each weight towards zero, with its signal scaled to a deviation of one.
 STIFFNESS = 3.0
 
@@ -40,7 +42,10 @@ def open_store(folder, work):
 def examples(folder, work, scorer):
     """For each question, the topic's signals and every extract that was considered, each with its label."""
     questions, gold = scorer["rows"](folder / "queries.jsonl"), scorer["qrels"](folder)
-    agent = Agent(open_store(folder, work), settings=Settings(grading=Grading(incorrect=0.02)))
+    settings = Settings(
+        grading=Grading(incorrect=0.05), budget=Budget(max_iterations=ROUNDS.get(folder.name, 1), max_seconds=900)
+    )
+    agent = Agent(open_store(folder, work), settings=settings)
     for question in questions if folder == WORKPLACE else questions[: len(questions) // 2]:
         about, answer = question["metadata"], agent.ask(question["text"])
         notes = [entry.notes for entry in agent.trace(answer.run_id).entries if "topic" in getattr(entry, "notes", ())]

@@ -18,6 +18,7 @@ from cragline.core.events import Checked, Done, Event
 from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
 from cragline.graph.bridge import Bridge
+from cragline.graph.calibrating import calibrated
 from cragline.graph.execution import Execution
 from cragline.graph.interrupts import Interrupts
 from cragline.graph.question import Question
@@ -90,6 +91,8 @@ class Agent:
         """
         given = {"instructions": instructions, "budget": budget}
         self.settings = settings.replace(**{name: value for name, value in given.items() if value is not None})
+        if knowledge:
+            self.settings = self.settings.replace(grading=calibrated(settings.grading, knowledge))
         self.knowledge = knowledge
         chat = _chat_models(self.settings, model, judge, base_url, price)
         self._world = World(

@@ -30,7 +30,8 @@ def command(
     from cragline.cli.output import err, out
     from cragline.core.errors import UsageError
     from cragline.evals.calibration import calibrate, outcomes
-    from cragline.evals.calibration.fitting import check_size, local_models
+    from cragline.evals.calibration.fitting import check_size
+    from cragline.graph.calibrating import local_models
     from cragline.knowledge import Knowledge
     from cragline.models.local import show_progress
     from cragline.storage.calibration import save_calibration

@@ -10,10 +10,11 @@ from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.evals.calibration import logistic
 from cragline.evals.calibration.labels import Labelled
+from cragline.graph.calibrating import local_models
 from cragline.graph.settings import Settings
 from cragline.knowledge import Knowledge
 from cragline.policies.evidence import Calibration, Grading
-from cragline.policies.evidence.calibration import JOBS, log_odds
+from cragline.policies.evidence.calibration import log_odds
 
 FEWEST_QUESTIONS = 20
 #: Standard errors: by how many the fitted half must clear the target, and how wide a reported interval is (95%).
@@ -64,10 +65,6 @@ class Report(NamedTuple):
     def is_met(self) -> bool:
         """Whether the fitted half reached the target, and the held-out half does not rule it out."""
         return _floor(self.fitted) >= self.target and self.held_out.precision.bounds()[1] >= self.target
-
-
-def local_models(knowledge: Knowledge) -> dict[str, str]:
-    return {job: getattr(knowledge.models, job).name for job in JOBS}
 
 
 def outcomes(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from cragline.core.documents import Excerpt
+from cragline.core.rows import cells as split
 from cragline.policies.evidence.calibration import Signals
 from cragline.policies.evidence.overlap import asked, place, said, share
 from cragline.policies.evidence.quoting import ROOM, length
@@ -11,8 +12,8 @@ from cragline.policies.evidence.quoting import ROOM, length
 
 def cells(row: Excerpt) -> list[tuple[str, str]]:
     """Each cell that is filled in, under its column's heading."""
-    headings = _split(row.passage.table_head.rpartition("\n")[2])
-    values = _split(row.quote)
+    headings = split(row.passage.table_head.rpartition("\n")[2])
+    values = split(row.quote)
     return [(heading, value) for heading, value in zip([*headings, *[""] * len(values)], values, strict=False) if value]
 
 
@@ -67,7 +68,3 @@ def narrowed(question: str, row: Excerpt) -> Excerpt:
         if len(kept) < 2 or len(re.findall(r"\w+", str([*kept, cell]))) <= ROOM:
             kept.append(cell)
     return row.replace(shown="; ".join(": ".join(filter(None, cell)) for cell in cells(row) if cell in kept))
-
-
-def _split(line: str) -> list[str]:
-    return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|"))]
