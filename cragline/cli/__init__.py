@@ -12,7 +12,12 @@ import typer
 COMMANDS = [
     "ingest",
     "search",
+    "docs",
+    "forget",
+    "reindex",
     "ask",
+    "verify",
+    "calibrate",
     "trace",
     "replay",
     "effects",

@@ -1,8 +1,9 @@
 """The exact checks: the one-word errors that overlap cannot see and a small model often misses."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 from typing import NamedTuple
 
 from cragline.policies.claims.claim import Claim
@@ -37,6 +38,18 @@ def is_quote(claim: Claim) -> bool:
     if held[: len(said)] != said or (cut and cut[0].clause == source[len(said) - 1].clause):
         return False
     return not any(term.role == "negation" or term.key in _CHANGES_MEANING for term in cut)
+
+
+def is_abridged(claim: Claim) -> bool:
+    """Whether each clause has only words of one source, in that source's order."""
+
+    def within(clause: Iterable[Term], source: Source) -> bool:
+        remaining = (term.key for term in source.statement)
+        context = source.about - keys(source.statement)
+        return all(term.key in context or term.key in remaining for term in clause if term.role != "filler")
+
+    clauses = [list(clause) for _, clause in groupby(claim.terms, key=lambda term: term.clause)]
+    return all(any(within(clause, source) for source in claim.sources) for clause in clauses)
 
 
 def edits(claim: Terms, source: Terms) -> list[Edit]:
@@ -97,7 +110,7 @@ def _plays(term: Term, role: str) -> bool:
 def _is_form_of(term: Term, others: Sequence[Term]) -> bool:
     if term.quantity:
         return any(o.quantity and term.quantity.same(o.quantity) for o in others)
-    return term.key in keys(others) or bool(_letters(term)) and _letters(term) in _initials(others)
+    return term.key in keys(others) or (bool(_letters(term)) and _letters(term) in _initials(others))
 
 
 def _is_swap(new: list[Term], old: list[Term], edit: Edit, claim: Terms, chosen: Sequence[Source]) -> bool:
@@ -132,15 +145,19 @@ def _misplaced(claim: Terms, chosen: Sequence[Source], topic: set[str]) -> Itera
     for term in claim:
         holders = [s for s in chosen if term.role == "number" and _is_form_of(term, s.statement)]
         for source in chosen if holders and term.quantity else ():
-            rivals = [t for t in source.own if _are_rivals(term, t) and not _is_form_of(t, claim)]
+            labelled = [t for label, t in zip(source.own, source.own[1:], strict=False) if label.key in words]
+            rivals = [t for t in source.own if _are_rivals(term, t, t in labelled) and not _is_form_of(t, claim)]
             if rivals and source not in holders and all(words & h.about < words & source.about for h in holders):
                 yield Fault(f'the source says "{spelt(rivals[:1])}" of this, not "{term.text}"', certain=False)
 
 
-def _are_rivals(a: Term, b: Term) -> bool:
-    if not a.quantity or not b.quantity or b.role != "number" or a.quantity.dimension != b.quantity.dimension:
+def _are_rivals(said: Term, other: Term, labelled: bool) -> bool:
+    """Whether both could measure one thing. A bare number is `labelled` by a word of the claim, as in "Seats: 8"."""
+    if not said.quantity or not other.quantity or other.role != "number":
         return False
-    return bool(a.quantity.unit) or (len(a.text) == len(b.text) and (a.text + b.text).isdigit())
+    if said.quantity.unit:
+        return said.quantity.dimension == other.quantity.dimension or (labelled and not other.quantity.unit)
+    return not other.quantity.unit and (labelled or len(said.text) == len(other.text) == 4)
 
 
 def unknown_names(claim: Terms, known: Terms) -> list[Term]:

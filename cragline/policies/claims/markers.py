@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 _LABEL = r"(?:\^|(?i:sources?|doc(?:ument)?|passage|ref|quelle)[ :#]{0,2})?"
 _NUMBERS = rf"{_LABEL}\d{{1,3}}(?: ?[,;，、–-] ?{_LABEL}\d{{1,3}})*"
 _MARKER = rf"\[\[{_NUMBERS}\]\]|[\[［] ?{_NUMBERS} ?[\]］](?:\([^\s()]*\))?|【{_NUMBERS}(?::\d+)?(?:†[^】\n]*)?】"
-_RUN = re.compile(rf"(?P<space>[ \t]*)(?:{_MARKER})(?:(?:, ?| )?(?:{_MARKER}))*")
+_RUN = re.compile(rf"[ \t]{{0,8}}(?:{_MARKER})(?:(?:, ?| )?(?:{_MARKER}))*")
 _CODE = re.compile(r"(?ms:^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z))|``[^\n]+?``|`[^`\n]+`")
 _VARIABLE = re.compile(
     r"(?:\b(?:[a-z]|items|args|argv|arr|array|list|data|rows?|values|results?|parts|match|shape|matrix)"
@@ -23,9 +23,12 @@ def blank_code(text: str) -> str:
 def marker_runs(text: str) -> Iterator[re.Match[str]]:
     """Each run of markers, with the space before it."""
     blanked = blank_code(text)
-    for run in _RUN.finditer(blanked):
-        is_interval = re.match(r"\s*\[0, ?\d", run[0])
-        if not is_interval and (text[run.start() - 1 : run.start()] == "`" or not _is_subscript(blanked, run)):
+    at = 0
+    while run := _RUN.search(blanked, at):
+        at = run.end()
+        if text[run.start() - 1 : run.start()] != "`" and _is_subscript(blanked, run):
+            at = run.start() + len(re.split(r"(?<=\]),? ", run[0])[0])
+        elif not re.match(r"\s*\[0, ?\d", run[0]):  # an interval
             yield run
 
 

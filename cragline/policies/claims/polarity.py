@@ -7,12 +7,13 @@ from cragline.policies.claims.sources import Source
 from cragline.policies.claims.terms import Term, Terms, keys, stem, stems
 
 #: Words that can stand for a negation in a paraphrase.
-NEGATIVE = stems(
+_NEGATIVE = stems(
     """unable ineligible unavailable impossible prohibited forbidden banned excluded except exception unless lack fail
     absence absent prevent avoid refuse deny reject decline rather instead free exempt final void unused unopened
     unknown unclear unlike independent regardless barred little rarely hardly cease stop illegal unlimited
     ausgeschlossen verboten"""
 )
+_LIGHT = stems("allowed permitted eligible possible required longer always even ever true case mean evidence")
 _OPPOSITES = [
     (stems(one), stems(other))
     for one, other in (
@@ -70,29 +71,22 @@ def _around(found: Terms, i: int) -> set[str]:
 
 def _disagree(negated: tuple[Terms, int], plain: tuple[Terms, int]) -> bool:
     (one, i), (other, j) = negated, plain
-    shared = keys(other)
-    before = [t for t in one[:i] if t.clause == one[i].clause and t.role != "filler"]
-    # An adverb may stand between, as in "not normally refundable".
-    before = (
-        before[:-1]
-        if before and before[-1].role == "word" and before[-1].key not in shared and _is_light(before[-1])
-        else before
-    )
-    if not before or before[-1].role != "negation":
+    if not _is_negated(one, i, keys(other)):
         return False
     clause = [t for t in other if t.clause == other[j].clause]
     # "Covers faults, but not damage" negates "covers" for damage alone.
     beside = keys(t for t in one if t.clause == one[i].clause)
     if any(a.role == "negation" and b.key in beside for a, b in zip(other, other[1:], strict=False)):
         return False
-    return not any(t.role == "negation" or (t.key in NEGATIVE and t.key not in keys(one)) for t in clause)
+    return not any(t.role == "negation" or (t.key in _NEGATIVE and t.key not in keys(one)) for t in clause)
 
 
-_LIGHT = stems("allowed permitted eligible possible required longer always even ever")
-
-
-def _is_light(term: Term) -> bool:
-    return term.text.endswith("ly") or term.key in _LIGHT
+def _is_negated(found: Terms, i: int, shared: set[str]) -> bool:
+    """Only a light word may stand between, as in "not normally refundable" and "not true that it is"."""
+    before = [term for term in found[:i] if term.clause == found[i].clause and term.role != "filler"]
+    if before and before[-1].key not in shared and (before[-1].text.endswith("ly") or before[-1].key in _LIGHT):
+        before.pop()
+    return bool(before) and before[-1].role == "negation"
 
 
 def _opposite(claim: Terms, chosen: Sequence[Source]) -> tuple[Term, Term] | None:

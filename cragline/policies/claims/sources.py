@@ -96,7 +96,7 @@ def closest(claim: Terms, among: Sequence[Source], topic: set[str], cited: Seque
     chosen = ranked[:1]
     exact = {term.key for term in claim if term.role in ("number", "name")}
     while chosen and len(chosen) < MOST_SOURCES:
-        missing = wanted.difference(*(source.about for source in chosen))
+        missing = (wanted | topic).difference(*(source.about for source in chosen))
         gains = [_gain(source, missing, exact, chosen) for source in ranked]
         if max(gains) < 1:
             break

@@ -11,7 +11,7 @@ from cragline.policies.claims import faults
 from cragline.policies.claims.asides import smuggled
 from cragline.policies.claims.claim import Claim, claim_of
 from cragline.policies.claims.conclusions import applied, conclude, outcome_for
-from cragline.policies.claims.draft import Sentence
+from cragline.policies.claims.draft import Sentence, parse
 from cragline.policies.claims.faults import Fault
 from cragline.policies.claims.kinds import is_bare_reply, reply_in
 from cragline.policies.claims.links import invented_address
@@ -64,9 +64,25 @@ async def check(
         return _failed(claim, found, settings)
     if found:
         return _verdict(claim, "supported", 1)
+    if entail is None and faults.is_abridged(claim):
+        return _verdict(claim, "supported", settings.supported)
     if entail is None:
         return _failed(claim, Fault("it is not in the source's own words", certain=False), settings)
     return _weighed(claim, await entail(pairs(claim)), settings)
+
+
+async def check_all(
+    text: str, *, evidence: Sequence[Passage], question: str, entail: Entail | None, settings: Checking = Checking()
+) -> Verdict:
+    """The verdict on the weakest sentence of `text`. A text that asserts nothing is not supported."""
+    draft = parse(text, complete=True)
+    if not any(sentence.kind in ("claim", "code") for sentence in draft):
+        draft = [Sentence(text=text.strip())]
+    verdicts = [
+        await check(sentence, before=draft[:i], evidence=evidence, question=question, entail=entail, settings=settings)
+        for i, sentence in enumerate(draft)
+    ]
+    return min(verdicts, key=lambda verdict: (verdict.support, not verdict.excerpts))
 
 
 def _unshowable(sentence: Sentence, evidence: Sequence[Passage]) -> Fault | None:
