@@ -12,6 +12,9 @@ from typer import Argument, Option
 from cragline.cli import options
 from cragline.cli.output import err, out, plain, print_json
 
+Chunking = Annotated[str | None, Option(help="structure (the default), recursive, fixed, semantic or code.")]
+Multilingual = Annotated[bool, Option("--multilingual", help="Use models that read many languages.")]
+
 
 def command(
     paths: Annotated[list[Path], Argument(help='Files, folders, or JSON Lines of {"_id", "title", "text"}.')],
@@ -20,7 +23,8 @@ def command(
     roles: Annotated[str | None, Option(help="Roles that may read them, separated by commas.")] = None,
     users: Annotated[str | None, Option(help="Users who may read them, separated by commas.")] = None,
     prune: Annotated[bool, Option("--prune", help="Remove documents under these paths that are gone.")] = False,
-    chunking: Annotated[str | None, Option(help="structure (the default), recursive, fixed, semantic or code.")] = None,
+    chunking: Chunking = None,
+    multilingual: Multilingual = False,
     embedder: Annotated[str | None, Option(help="For a new store: the embedding model's name or folder.")] = None,
     qdrant: Annotated[str | None, Option(help="A Qdrant server's URL, in place of the embedded index.")] = None,
     json: options.Json = False,
@@ -32,7 +36,10 @@ def command(
 
     next(walk(paths), None)  # a missing path must not leave an empty store behind
     show_progress()
-    with Knowledge(store, qdrant=qdrant, embedder=embedder) as knowledge, progress_bar("Ingesting") as progress:
+    with (
+        Knowledge(store, qdrant=qdrant, embedder=embedder, multilingual=multilingual) as knowledge,
+        progress_bar("Ingesting") as progress,
+    ):
         report = knowledge.ingest(
             paths,
             tenant=tenant,

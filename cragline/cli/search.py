@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from cragline.cli import options
 from cragline.cli.output import err, out, plain, print_json
+from cragline.cli.where import Where, parse_where
 
 if TYPE_CHECKING:
     from cragline.core.documents import Passage
@@ -16,6 +17,10 @@ def command(
     k: Annotated[int, Option("-k", help="How many passages.")] = 10,
     mode: Annotated[Literal["hybrid", "dense", "keyword"], Option(help="Search by meaning, words or both.")] = "hybrid",
     rerank: Annotated[bool, Option(help="Let the cross-encoder reorder the best passages.")] = True,
+    widen: Annotated[
+        Literal["neighbours", "section"] | None, Option(help="Grow each hit to the text around it.")
+    ] = None,
+    where: Where = None,
     store: options.Store = options.DEFAULT_STORE,
     tenant: options.Tenant = "default",
     roles: options.Roles = "",
@@ -32,13 +37,15 @@ def command(
     if (query is None) == (batch is None):
         raise UsageError("Give either a query or --batch FILE.")
     rows = questions(batch) if batch else [Row(id="", text=query or "")]
-    principal = options.principal(user, tenant, roles)
+    principal, wanted = options.principal(user, tenant, roles), parse_where(where)
     show_progress()
     noted: set[str] = set()
     with Knowledge(store, create=False) as knowledge:
         for row in rows:
-            found = knowledge.retrieve(row.text, k=k, principal=principal, mode=mode, rerank=rerank)
-            for note in set(found.notes) - noted:
+            found = knowledge.retrieve(
+                row.text, k=k, principal=principal, where=wanted, mode=mode, rerank=rerank, widen=widen
+            )
+            for note in sorted(set(found.notes) - noted):
                 err.print(note)
                 noted.add(note)
             fields: dict[str, Any] = {"hits": [hit.model_dump(mode="json") for hit in found.hits]}
@@ -52,6 +59,10 @@ def _show(hits: "tuple[Passage, ...]") -> None:
     if not hits:
         err.print("Nothing was found in the documents that you may read.")
     for rank, hit in enumerate(hits, 1):
-        place = [hit.doc_id, " > ".join(hit.headings), f"page {hit.page}" if hit.page else hit.location]
-        out.print(plain(f"{rank}. {', '.join(filter(None, place))}  ({hit.score:.2f})"), style="bold")
-        out.print(plain("\n".join(filter(None, (hit.table_head, hit.text)))), end="\n\n")
+        show_passage(rank, hit, f"score {hit.score:.2f}")
+
+
+def show_passage(number: int, passage: "Passage", remark: str) -> None:
+    place = [passage.doc_id, " > ".join(passage.headings), passage.page and f"page {passage.page}", passage.location]
+    out.print(plain(f"{number}. {', '.join(str(part) for part in place if part)} ({remark})"), style="bold")
+    out.print(plain("\n".join(filter(None, (passage.table_head, passage.text)))), end="\n\n")

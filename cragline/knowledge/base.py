@@ -5,18 +5,25 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cragline.core.documents import Document, Passage, SearchResult
 from cragline.core.errors import UsageError
+from cragline.core.findings import Finding
 from cragline.core.principal import DEFAULT_TENANT, Principal
-from cragline.knowledge import catalogue, search
+from cragline.knowledge import catalogue, erasure, external, reindexing, search, vocabulary
+from cragline.knowledge.catalogue import Listing
+from cragline.knowledge.checkup import checkup
 from cragline.knowledge.edit import editing
+from cragline.knowledge.erasure import Forgotten
+from cragline.knowledge.external import Given
 from cragline.knowledge.files import Folders, Progress
-from cragline.knowledge.ingestion import Ingestion, Report
+from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
+from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
-from cragline.knowledge.store import Store, with_embedder
-from cragline.models.local import Models
+from cragline.knowledge.store import Store, View
+from cragline.knowledge.widening import Widen
+from cragline.models.local import MULTILINGUAL, Models
 from cragline.policies.access import Access
 from cragline.storage.database import DEFAULT_STORE, Database
 from cragline.storage.tables.catalogue import chunks
@@ -27,15 +34,13 @@ if TYPE_CHECKING:
     from cragline.knowledge.store import EmbedderSpec
 
 PathLike = str | os.PathLike[str]
-#: One name, or several.
-Names = str | Iterable[str]
 
 
 class Knowledge:
     """Documents, who may read them, and search over them. Threads and processes may share a store.
 
     `store` is a folder or a postgresql:// URL. `qdrant` is a server's URL or a client; without one the index is
-    embedded. A store remembers its embedder, its reranker and the URL, so they are named only when it is first filled.
+    embedded. A store remembers its models and that URL, so they need naming only when it is first filled.
     """
 
     def __init__(
@@ -45,15 +50,17 @@ class Knowledge:
         qdrant: str | QdrantClient | None = None,
         models: Models | None = None,
         embedder: EmbedderSpec | None = None,
+        multilingual: bool = False,
         create: bool = True,
     ) -> None:
-        chosen = with_embedder(models, embedder)
+        changes = _chosen(embedder, multilingual, models)
+        chosen = models if models and embedder is None and not multilingual else Models(**changes)
         self.database = Database(store, create=create)
         self._store = Store(self.database, chosen, qdrant)
 
     @property
     def models(self) -> Models:
-        return self._store.known_models
+        return self._store.models(self._store.state())
 
     def ingest(
         self,
@@ -77,9 +84,72 @@ class Knowledge:
         self._store.settle(wait=True)
         return ingestion.report
 
+    def upsert(
+        self,
+        documents: Given | Iterable[Given],
+        *,
+        source: str | None = None,
+        tenant: str = DEFAULT_TENANT,
+        roles: Names | None = None,
+        users: Names | None = None,
+        chunking: str | None = None,
+    ) -> Report:
+        """Add or replace documents by id. `roles` and `users` in a document's metadata win over those given here."""
+        ingestion = Ingestion(self._store, tenant, chunking)
+        external.upsert(ingestion, documents, source, access_of(roles, users))
+        self._store.settle()
+        return ingestion.report
+
+    def sync(
+        self,
+        source: str,
+        documents: Iterable[Given],
+        *,
+        tenant: str = DEFAULT_TENANT,
+        roles: Names | None = None,
+        users: Names | None = None,
+        chunking: str | None = None,
+    ) -> Report:
+        """Upsert all of a source's documents, then remove its others. If `documents` raises, nothing is removed."""
+        ingestion = Ingestion(self._store, tenant, chunking)
+        external.sync(ingestion, documents, source, access_of(roles, users))
+        self._store.settle(wait=True)
+        return ingestion.report
+
+    def delete(self, doc_ids: Names, *, tenant: str = DEFAULT_TENANT) -> int:
+        """Take documents out of every search, and give the number that there were."""
+        with editing(self.database) as edit:
+            stored = catalogue.named(edit.connection, tenant, listed(doc_ids))
+            edit.remove(tenant, list(stored.values()))
+        self._store.settle()
+        return len(stored)
+
+    def forget(self, doc_ids: Names = (), *, user: str | None = None, tenant: str = DEFAULT_TENANT) -> Forgotten:
+        """Erase documents, or a user, from the store's files, with every run that was made from them."""
+        if not (wanted := listed(doc_ids)) and not user:
+            raise UsageError("There is nothing to forget; give a document's id or a user.")
+        return erasure.forget(self._store, tenant, wanted, user)
+
+    def reindex(
+        self,
+        *,
+        embedder: EmbedderSpec | None = None,
+        multilingual: bool = False,
+        chunking: str | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Switch models or chunking while searches go on; an interrupted switch is resumed by the same call.
+
+        With no arguments, rebuild the index from the stored vectors.
+        """
+        if embedder is None and not multilingual and chunking is None:
+            return reindexing.rebuild(self._store)
+        changes = _chosen(embedder, multilingual)
+        return reindexing.Reindex(self._store, changes, strategy_of(chunking)).run(progress or (lambda *_: None))
+
     def set_access(self, doc_ids: Names, *, tenant: str = DEFAULT_TENANT, roles: Names = (), users: Names = ()) -> None:
         """Replace the documents' rights, from the next search on. With no roles or users, the whole tenant may read."""
-        wanted = _names(doc_ids)
+        wanted = listed(doc_ids)
         with editing(self.database) as edit:
             stored = catalogue.named(edit.connection, tenant, wanted)
             if missing := [doc_id for doc_id in wanted if doc_id not in stored]:
@@ -96,9 +166,11 @@ class Knowledge:
         where: Where | None = None,
         mode: search.Mode = "hybrid",
         rerank: bool = True,
+        widen: Widen | None = None,
     ) -> list[Passage]:
         """The best passages that the principal may read."""
-        return list(self.retrieve(query, k=k, principal=principal, where=where, mode=mode, rerank=rerank).hits)
+        found = self.retrieve(query, k=k, principal=principal, where=where, mode=mode, rerank=rerank, widen=widen)
+        return list(found.hits)
 
     def retrieve(
         self,
@@ -109,13 +181,20 @@ class Knowledge:
         where: Where | None = None,
         mode: search.Mode = "hybrid",
         rerank: bool = True,
+        widen: Widen | None = None,
     ) -> SearchResult:
         """One search, with every stage's scores for every chunk that it considered."""
-        search.check(query, k, mode)
+        search.check(query, k, mode, widen)
         scope = scope_of(principal or Principal(), where)
-        if not (view := self._store.view()):
-            return SearchResult()
-        return search.Search(view, catalogue.storable(query), scope).run(k, mode, rerank=rerank)
+        return self._store.look(
+            lambda view: search.Search(view, catalogue.storable(query), scope).run(k, mode, rerank=rerank, widen=widen),
+            SearchResult(),
+        )
+
+    def known_words(self, words: Iterable[str], *, principal: Principal | None = None) -> dict[str, str]:
+        """Those of the words that occur, in some form, in what the principal may read, each with that form."""
+        wanted, scope = list(words), scope_of(principal or Principal())
+        return self._store.look(lambda view: vocabulary.known_words(view, wanted, scope), {})
 
     def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
         """Those of the documents that exist, and that the principal may read now."""
@@ -137,11 +216,18 @@ class Knowledge:
             found = catalogue.entries(connection, chunks.c.document == stored.key, chunks.c.generation == live.id)
         return [entry.passage for entry in sorted(found, key=lambda entry: entry.position)]
 
+    def documents(self, *, tenant: str = DEFAULT_TENANT) -> list[Listing]:
+        """Every document of a tenant, whoever may read it, without its text. This is for operators, not askers."""
+        with self.database.read() as connection:
+            return list(catalogue.listings(connection, tenant).values())
+
+    def check(self) -> list[Finding]:
+        """Whether the catalogue is whole and the index agrees with it."""
+        return list(checkup(self._store))
+
     def warm(self) -> None:
         """Load what a search needs, so that the first one is no slower than the rest."""
-        if view := self._store.view():
-            view.models.embedder.warm()
-            view.models.reranker.warm()
+        self._store.look(View.warm, None)
 
     def close(self) -> None:
         self._store.close_index()
@@ -154,11 +240,6 @@ class Knowledge:
         self.close()
 
 
-def access_of(roles: Names | None, users: Names | None) -> Access | None:
-    if roles is None and users is None:
-        return None
-    return Access(roles=_names(roles or ()), users=_names(users or ()))
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(sorted(set(names)))
+def _chosen(embedder: EmbedderSpec | None, multilingual: bool, models: Models | None = None) -> dict[str, Any]:
+    named = (MULTILINGUAL if multilingual else {}) | (models.named if models else {})
+    return named if embedder is None else named | {"embedder": embedder}

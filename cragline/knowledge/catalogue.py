@@ -37,8 +37,8 @@ class State(NamedTuple):
     #: None until something is ingested.
     live: Generation | None
     pending: Generation | None
-    #: What need not be said again: the reranker and the Qdrant server.
-    settings: dict[str, str]
+    #: What need not be said again, such as the reranker and the Qdrant server.
+    settings: dict[str, Any]
 
 
 class Entry(NamedTuple):

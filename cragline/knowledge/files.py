@@ -45,6 +45,8 @@ class Folders:
 
     def ingest(self, *, prune: bool, progress: Progress) -> None:
         self._apply_access()
+        if self._files:
+            self._ingestion.store.generation()
         for done, (source, (path, root)) in enumerate(self._files.items()):
             for _ in self._take(source, path, root):
                 progress(done, len(self._files), len(self._seen))

@@ -8,21 +8,24 @@ import numpy as np
 from sqlalchemy import select
 
 from cragline.core.documents import Document
-from cragline.core.errors import StoreError
-from cragline.core.language import is_foreign
+from cragline.core.errors import UsageError
 from cragline.core.record import digest
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, storable, storable_json
-from cragline.knowledge.chunking import chunk, indexed_text
+from cragline.knowledge.chunking import STRATEGIES, chunk, indexed_text
 from cragline.knowledge.edit import Edit, Embedded, editing
+from cragline.knowledge.rights import tenant_of
 from cragline.knowledge.store import Store, checked
 from cragline.models.local import Embedder
 from cragline.policies.access import Access
+from cragline.policies.language import is_english
 from cragline.storage.tables.catalogue import chunks
 
 DEFAULT_CHUNKING = "structure"
 #: Documents are embedded and committed together until they reach this many characters.
 BATCH_CHARACTERS = 50_000
+#: In bytes. PostgreSQL cannot index much more.
+LONGEST_ID = 2000
 
 
 @dataclass
@@ -40,17 +43,32 @@ class Report:
 
 class Incoming(NamedTuple):
     document: Document
-    source: str
+    #: None keeps the source that the document has.
+    source: str | None
     #: None keeps the rights that the document has. A new one then gets `inherited`.
     access: Access | None = None
     inherited: Access = Access()
+    #: Whether it may replace another source's document of the same id, as a row that moved to another file does.
+    takes_over: bool = True
+
+    def rights(self, old: Listing | None) -> Access:
+        moved_into_restricted = old and old.source != self.source and self.inherited != Access()
+        return self.access or (self.inherited if old is None or moved_into_restricted else old.access)
+
+    def conflict(self, old: Listing | None) -> str | None:
+        doc_id = self.document.id
+        if not doc_id or len(doc_id.encode()) > LONGEST_ID:
+            return f"The id {doc_id[:60]!r} cannot be stored; give one of 1 to {LONGEST_ID:,} bytes."
+        if old and old.source and self.source not in (None, old.source) and not self.takes_over:
+            return f"The id {doc_id!r} already belongs to {old.source}; give this document another, or delete that one."
+        return None
 
 
 class Ingestion:
     """Takes documents one by one and writes them in batches."""
 
     def __init__(self, store: Store, tenant: str, chunking: str | None = None) -> None:
-        self.store, self.tenant, self.chunking = store, tenant, chunking
+        self.store, self.tenant, self.chunking = store, tenant_of(tenant), strategy_of(chunking)
         self.report = Report()
         #: Documents whose rights changed, which count as updated though their text did not.
         self.regranted: set[str] = set()
@@ -59,6 +77,8 @@ class Ingestion:
 
     def add(self, incoming: Incoming) -> None:
         document = _storable(incoming.document)
+        if document.id in self._waiting:
+            self.flush()
         self._waiting[document.id] = incoming._replace(document=document)
         self._characters += len(document.text) + 100
         if self._characters >= BATCH_CHARACTERS:
@@ -80,10 +100,14 @@ class Ingestion:
         generation, ids = self.store.generation(), [incoming.document.id for incoming in batch]
         with self.store.database.read() as connection:
             old = catalogue.named(connection, self.tenant, ids)
+        refusals = {new.document.id: new.conflict(old.get(new.document.id)) for new in batch}
+        batch = [new for new in batch if not refusals[new.document.id]]
         changed = [new.document for new in batch if self._differs(new.document, old.get(new.document.id))]
         cuts = [(document, self._strategy(old.get(document.id))) for document in changed]
         known = self._vectors([old[document.id].key for document in changed if document.id in old], generation)
-        embedded, fresh = embed(cuts, self.store.models(self.store.state()).embedder, generation, known)
+        if (state := self.store.state()).live != generation:
+            return False
+        embedded, fresh = embed(cuts, self.store.models(state).embedder, generation, known)
         parts = {document.id: part for document, part in zip(changed, embedded, strict=True)}
         with editing(self.store.database) as edit:
             if edit.state.live != generation or catalogue.named(edit.connection, self.tenant, ids) != old:
@@ -91,21 +115,22 @@ class Ingestion:
             written = [self._put(edit, new, old.get(new.document.id), parts, generation) for new in batch]
             edit.log(self.tenant, [key for key in written if key is not None])
         self.report.embedded += fresh
+        self.report.failures += filter(None, refusals.values())
         return True
 
     def _put(
         self, edit: Edit, new: Incoming, old: Listing | None, parts: Mapping[str, list[Embedded]], live: Generation
     ) -> int | None:
         """The document's key, if it was written anew."""
-        access = new.access or (old.access if old else new.inherited)
+        access, source = new.rights(old), new.source or (old.source if old else "")
         if old and new.document.id not in parts:
-            if old.source != new.source:
-                edit.move(self.tenant, old, new.source)
+            if old.source != source:
+                edit.move(self.tenant, old, source)
             if edit.set_access(self.tenant, [old], access):
                 self.regranted.add(old.id)
             self.count_kept([old.id])
             return None
-        about = {"source": new.source, "digest": _digest(new.document), "chunking": self._strategy(old)}
+        about = {"source": source, "digest": _digest(new.document), "chunking": self._strategy(old)}
         key = edit.put(self.tenant, new.document, old, access=dict(access), **about)
         edit.add_chunks(key, live, parts[new.document.id])
         self.report.added += old is None
@@ -134,8 +159,6 @@ def embed(
     documents: Iterable[tuple[Document, str]], embedder: Embedder, generation: Generation, known: Mapping[str, Vector]
 ) -> tuple[list[list[Embedded]], int]:
     """Each document's chunks, cut by its strategy, and how many of them were not among the `known` vectors."""
-    if embedder.name != generation.embedder:
-        raise StoreError(f"The store was switched to the embedder {embedder.name} meanwhile; run this again.")
     sizes = {"count_tokens": embedder.count_tokens, "embed": embedder.embed_passages}
     cut = [
         [
@@ -151,15 +174,20 @@ def embed(
             zip(keys, checked(embedder.embed_passages([fresh[key] for key in keys]), generation), strict=True)
         )
     return [
-        [Embedded(part, digest(text), not is_foreign(text), vectors[digest(text)]) for part, text in parts]
-        for parts in cut
+        [Embedded(part, digest(text), is_english(text), vectors[digest(text)]) for part, text in parts] for parts in cut
     ], len(fresh)
+
+
+def strategy_of(chunking: str | None) -> str | None:
+    if chunking not in (None, *STRATEGIES):
+        raise UsageError(f"There is no chunking strategy {chunking!r}; choose one of {', '.join(STRATEGIES)}.")
+    return chunking
 
 
 def _storable(document: Document) -> Document:
     about = storable_json(document.model_dump(exclude={"id", "text", "title", "uri"}))
     named = {name: storable(value) for name in ("id", "text", "title", "uri") if (value := getattr(document, name))}
-    return Document(**{"text": ""} | about | named)
+    return Document(**{"id": "", "text": ""} | about | named)
 
 
 def _digest(document: Document) -> str:

@@ -45,12 +45,12 @@ _LONGEST_TOKEN = 200
 def passage_terms(text: str, *, english: bool) -> Terms:
     """BM25's weight for each term. The index multiplies in the IDF."""
     found = tokens(text)
-    words = Counter(term for token in found for term in _terms(token))
-    norm = K1 * (1 - B + B * words.total() / USUAL_LENGTH)
+    whole = Counter(term for token in found for term in _terms(token))
+    norm = K1 * (1 - B + B * whole.total() / USUAL_LENGTH)
     pieces = Counter(() if english else (piece for token in found for piece in _pieces(token)))
     # A word found both whole and in pieces counts once, as it would in English text.
     share = 0.5 if pieces else 1.0
-    return {term: share * count * (K1 + 1) / (count + norm) for term, count in (words + pieces).items()}
+    return {term: share * count * (K1 + 1) / (count + norm) for term, count in (whole + pieces).items()}
 
 
 def query_terms(text: str) -> Terms:
@@ -60,6 +60,17 @@ def query_terms(text: str) -> Terms:
         terms |= {piece: 1 / len(_pieces(token)) for piece in _pieces(token)}
         terms |= dict.fromkeys(_terms(token), 1.0)
     return terms
+
+
+def words(text: str) -> list[str]:
+    return [part for token in tokens(text) for part in _PART.findall(token)]
+
+
+@lru_cache(maxsize=50_000)
+def word_term(word: str) -> int | None:
+    """The term that one word is indexed under. A stop word, or anything but one word, has none."""
+    parts = words(word)
+    return _hash(_stem(parts[0])) if len(parts) == 1 and parts[0] not in _STOP_WORDS else None
 
 
 def identifiers(text: str) -> set[str]:
@@ -94,8 +105,8 @@ def _terms(token: str) -> tuple[int, ...]:
 
 @lru_cache(maxsize=50_000)
 def _pieces(token: str) -> tuple[int, ...]:
-    words = [_unaccented(part) for part in _PART.findall(token) if part not in _STOP_WORDS and not part.isdigit()]
-    return tuple(_hash(f"#{run}") for word in words for run in _runs(f" {word} ", PIECE))
+    plain = [_unaccented(part) for part in _PART.findall(token) if part not in _STOP_WORDS and not part.isdigit()]
+    return tuple(_hash(f"#{run}") for word in plain for run in _runs(f" {word} ", PIECE))
 
 
 def _runs(text: str, size: int) -> Iterator[str]:

@@ -6,13 +6,13 @@ from typing import Literal, get_args
 
 from cragline.core.documents import Candidate, Passage, SearchResult
 from cragline.core.errors import UsageError
-from cragline.core.language import is_foreign
 from cragline.knowledge import catalogue, keywords
 from cragline.knowledge.catalogue import Entry, Vector
 from cragline.knowledge.chunking import indexed_text
 from cragline.knowledge.duplicates import distinct
 from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
+from cragline.knowledge.widening import Widen, widened
 from cragline.policies import fusion
 
 Mode = Literal["hybrid", "dense", "keyword"]
@@ -30,7 +30,7 @@ OTHER_LANGUAGE = (
 BEHIND = "The index is still catching up with recent changes, so the newest documents may be missing."
 
 
-def check(query: str, k: int, mode: str) -> None:
+def check(query: str, k: int, mode: str, widen: str | None) -> None:
     if not isinstance(query, str) or not query.strip():
         raise UsageError("The query is empty; give some words to search for.")
     if len(query) > LONGEST_QUERY:
@@ -39,6 +39,8 @@ def check(query: str, k: int, mode: str) -> None:
         raise UsageError(f"k is {k}; ask for 1 to {MOST_HITS} hits.")
     if mode not in get_args(Mode):
         raise UsageError(f"There is no search mode {mode!r}; use one of {', '.join(get_args(Mode))}.")
+    if widen not in (None, *get_args(Widen)):
+        raise UsageError(f"Hits cannot widen to {widen!r}; use one of {', '.join(get_args(Widen))}.")
 
 
 @dataclass
@@ -52,7 +54,7 @@ class Search:
     #: The models that were kept from text in a language that they do not read.
     withheld: set[str] = field(default_factory=set)
 
-    def run(self, k: int, mode: Mode, *, rerank: bool) -> SearchResult:
+    def run(self, k: int, mode: Mode, *, rerank: bool, widen: Widen | None) -> SearchResult:
         probes = self._probes(mode)
         self._gather(probes, max(DEPTH, 2 * k))
         fused = fusion.reciprocal_rank(self.stages.values())
@@ -63,8 +65,9 @@ class Search:
             self._rerank(pool)
         final = self._blend(pool) if rerank else self._boosted({entry.id: fused[entry.id] for entry in pool})
         self.stages["fused"] = fused
+        hits = [self._hit(chunk, final[chunk]) for chunk in fusion.ranked(final)[:k]]
         return SearchResult(
-            hits=tuple(self._hit(chunk, final[chunk]) for chunk in fusion.ranked(final)[:k]),
+            hits=tuple(self._widened(hits, widen) if widen else hits),
             candidates=tuple(map(self._candidate, fusion.ranked(fused))),
             notes=self._notes(),
         )
@@ -96,8 +99,8 @@ class Search:
                 scores |= dict.fromkeys(lacking, 0.0) | self.view.index.search(probe, self.scope, len(lacking), lacking)
 
     def _rerank(self, pool: list[Entry]) -> None:
-        readable = [entry for entry in pool if self._may("reranker", self.query) and self._may("reranker", entry)]
-        if readable:
+        readable = [entry for entry in pool if self._may("reranker", entry)]
+        if readable and self._may("reranker", self.query):
             logits = self.view.models.reranker.score(self.query, [_text(entry) for entry in readable])
             self.stages["rerank"] = {entry.id: logit for entry, logit in zip(readable, logits, strict=True)}
 
@@ -121,14 +124,20 @@ class Search:
         return stage != "dense" or self._may("embedder", entry) or alone
 
     def _may(self, role: Literal["embedder", "reranker"], subject: str | Entry) -> bool:
-        english = not is_foreign(subject) if isinstance(subject, str) else subject.english
-        if english or self.view.is_multilingual(role):
+        if isinstance(subject, Entry) and subject.english:
+            return True
+        if getattr(self.view.models, role).reads(_text(subject) if isinstance(subject, Entry) else subject):
             return True
         self.withheld.add(role)
         return False
 
     def _hit(self, chunk: int, score: float) -> Passage:
         return self.entries[chunk].passage.replace(score=score, scores=self._scores(chunk))
+
+    def _widened(self, hits: list[Passage], widen: Widen) -> list[Passage]:
+        found = [(hit, self.entries[int(hit.id)]) for hit in hits]
+        with self.view.database.read() as connection:
+            return widened(connection, found, widen, self.view.index.generation.id)
 
     def _candidate(self, chunk: int) -> Candidate:
         return Candidate(id=str(chunk), doc_id=self.entries[chunk].passage.doc_id, scores=self._scores(chunk))

@@ -1,12 +1,11 @@
 """An open store: its catalogue, the models that it was built with, and this process's view of its index."""
 
-import copy
 import threading
 import uuid
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from cragline.core.errors import StoreError, UsageError
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Generation, State, Vector
 from cragline.knowledge.edit import editing
-from cragline.knowledge.index.follower import Follower, open_follower
+from cragline.knowledge.index import replicas
+from cragline.knowledge.index.follower import Follower, Replica, open_follower
 from cragline.models.local import Embedder, Models
 from cragline.storage.database import Database
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from qdrant_client import QdrantClient
 
     EmbedderSpec = str | Path | Embeddings
+
+T = TypeVar("T")
 
 
 class View(NamedTuple):
@@ -34,71 +36,123 @@ class View(NamedTuple):
     #: Whether the index has every change.
     current: bool
 
+    def warm(self) -> None:
+        self.models.embedder.warm()
+        self.models.reranker.warm()
+
     def embed_query(self, query: str) -> Vector:
         return checked([self.models.embedder.embed_query(query)], self.index.generation)[0]
 
-    def is_multilingual(self, role: Literal["embedder", "reranker"]) -> bool:
-        return "multilingual" in getattr(self.models, role).name or "mmarco" in getattr(self.models, role).name
-
 
 class Store:
-    def __init__(self, database: Database, models: Models | None, qdrant: "str | QdrantClient | None") -> None:
+    def __init__(self, database: Database, models: Models, qdrant: "str | QdrantClient | None") -> None:
         self.database = database
-        #: Models that the caller chose must match the store. Otherwise they follow it, through a reindex too.
-        self._chosen = models is not None
-        self.known_models = models or Models()
+        #: An embedder that the caller named must match the store. Models left unnamed follow it, through a reindex too.
+        self._given = models
+        self._made: tuple[dict[str, str], Models] = ({}, models)
         self._qdrant = qdrant
         self._client = None if isinstance(qdrant, str) else qdrant
+        #: None or one. A list, so that the finalizer can hold it without holding the store.
         self._followers: list[Follower] = []
         self._opening = threading.RLock()
-        self._finalizer = weakref.finalize(self, _abandon, self._followers)
-        self.models(self.state())
+        weakref.finalize(self, _abandon, self._followers)
+        if "embedder" in models.named:
+            self.models(self.state())
 
     def state(self) -> State:
         with self.database.read() as connection:
             return catalogue.state(connection)
 
     def models(self, state: State) -> Models:
-        with self._opening:
-            if state.live and self.known_models.embedder.name != state.live.embedder:
-                self.known_models = self._remembered(state, state.live)
-            return self.known_models
+        if state.live and "embedder" in self._given.named and self._given.embedder.name != state.live.embedder:
+            raise StoreError(
+                f"The store {self.database.name} was built with the embedder {state.live.embedder}, not "
+                f"{self._given.embedder.name}; use that one, or switch with `cragline reindex --embedder NAME`."
+            )
+        remembered = {role: name for role, name in _remembered(state).items() if role not in self._given.named}
+        made_for, models = self._made
+        if remembered != made_for:
+            models = self._given if self._suits(remembered) else self.choose(state)
+            self._made = remembered, models
+        return models
+
+    def choose(self, state: State, **changes: "EmbedderSpec") -> Models:
+        """The store's models, except for those that the caller named and those in `changes`."""
+        try:
+            return Models(**_remembered(state) | self._given.named | changes)
+        except UsageError as error:
+            if changes:
+                raise
+            raise StoreError(f"The store {self.database.name} needs a model that it was built with. {error}") from error
+
+    def settings(self, state: State, models: Models | None) -> dict[str, Any]:
+        """What the store should remember from now on."""
+        named = {role: getattr(models, role).name for role in models.named if role != "embedder"} if models else {}
+        return state.settings | named | ({"qdrant": self._qdrant} if isinstance(self._qdrant, str) else {})
 
     def generation(self) -> Generation:
         """The live generation, begun now if this is the first ingestion."""
         state = self.state()
-        models = self.models(state)
-        if state.live and self._settings(state) == state.settings:
+        if state.live and self.settings(state, None) == state.settings:
             return state.live
-        self.client(state)
-        first = state.live or new_generation(models.embedder)
+        if client := self.client(state):
+            from cragline.knowledge.index.server import reach
+
+            reach(client)  # a wrong URL must not be remembered
+        first = state.live or new_generation(self._given.embedder)
         with editing(self.database) as edit:
-            edit.set(live=edit.state.live or first, settings=self._settings(edit.state))
+            models = None if edit.state.live else self._given
+            edit.set(live=edit.state.live or first, settings=self.settings(edit.state, models))
         return self.generation()
 
-    def view(self) -> View | None:
-        """None while nothing has been ingested."""
-        state = self.state()
-        if not state.live or not state.change:
-            return None
-        follower = self.follower(state, state.live)
-        current = follower.approach(state)
-        follower.tidy(state, wait=False)
-        return View(self.database, self.models(state), follower, current)
+    def look(self, work: Callable[[View], T], nothing: T) -> T:
+        """Do `work` on the index, and again if a reindex switched under it. An empty store gives `nothing`."""
+        while (state := self.state()).live and state.change:
+            try:
+                result = work(self._view(state, state.live))
+            except Exception:
+                if self.state().live == state.live:
+                    raise
+            else:
+                if self.state().live == state.live:
+                    return result
+        return nothing
 
     def settle(self, *, wait: bool = False) -> None:
-        """Bring the index up to this process's own writes. With `wait`, compact it too if that is due."""
+        """Bring the index up to this process's own writes. With `wait`, open it and compact it too if that is due."""
         state = self.state()
         if state.live and (self._followers or wait or self.client(state)):
             follower = self.follower(state, state.live)
             follower.catch_up()
             follower.tidy(state, wait=wait)
 
+    def renew_index(self) -> int:
+        """After an erasure: delete the idle replicas and rebuild ours. Gives the number that other processes hold."""
+        held = replicas.sweep(self.database) - sum(isinstance(follower, Replica) for follower in self._followers)
+        self.settle(wait=True)
+        return held
+
+    def switched(self, new_models: dict[str, Any], *, retired: Generation | None) -> None:
+        self._given = Models(**self._given.named | new_models)
+        self._made = {}, self._given
+        self.settle(wait=True)
+        replicas.sweep(self.database, self.state().live)
+        self.drop_collection(retired)
+
+    def drop_collection(self, generation: Generation | None) -> None:
+        if generation and (client := self.client(self.state())):
+            from cragline.knowledge.index.server import ServerIndex
+
+            ServerIndex(client, self.database, generation).drop()
+
     def follower(self, state: State, generation: Generation) -> Follower:
         with self._opening:
-            if not self._followers or self._followers[-1].generation.id != generation.id:
+            if self._followers and self._followers[0].generation.id != generation.id:
+                self.close_index()
+                replicas.sweep(self.database, generation, state.pending)
+            if not self._followers:
                 self._followers.append(open_follower(self.database, generation, state, self.client(state)))
-            return self._followers[-1]
+            return self._followers[0]
 
     def client(self, state: State) -> "QdrantClient | None":
         url = state.settings.get("qdrant") if self._qdrant is None else self._qdrant
@@ -113,31 +167,19 @@ class Store:
             while self._followers:
                 self._followers.pop().close()
 
-    def _settings(self, state: State) -> dict[str, str]:
-        reranker = {"reranker": self.known_models.reranker.name} if not state.live else {}
-        return state.settings | reranker | ({"qdrant": self._qdrant} if isinstance(self._qdrant, str) else {})
+    def _view(self, state: State, live: Generation) -> View:
+        models, follower = self.models(state), self.follower(state, live)
+        current = follower.approach(state)
+        follower.tidy(state, wait=False)
+        return View(self.database, models, follower, current)
 
-    def _remembered(self, state: State, live: Generation) -> Models:
-        if self._chosen:
-            raise StoreError(
-                f"The store {self.database.name} was built with the embedder {live.embedder}, not "
-                f"{self.known_models.embedder.name}; use that one, or switch with `cragline reindex --embedder NAME`."
-            )
-        try:
-            return Models(embedder=live.embedder, reranker=state.settings.get("reranker"))
-        except UsageError as error:
-            raise StoreError(
-                f"The store {self.database.name} was built with the embedder {live.embedder}, which cannot be loaded "
-                "by name; pass it as Knowledge(embedder=...), or switch with `cragline reindex --embedder NAME`."
-            ) from error
+    def _suits(self, remembered: dict[str, str]) -> bool:
+        return all(getattr(self._given, role).name == name for role, name in remembered.items())
 
 
-def with_embedder(models: Models | None, embedder: "EmbedderSpec | None") -> Models | None:
-    if embedder is None:
-        return models
-    changed = copy.copy(models or Models())
-    changed.embedder = Models(embedder=embedder).embedder
-    return changed
+def _remembered(state: State) -> dict[str, Any]:
+    others = {role: state.settings[role] for role in ("reranker", "reader", "checker") if role in state.settings}
+    return others | ({"embedder": state.live.embedder} if state.live else {})
 
 
 def new_generation(embedder: Embedder, chunking: str | None = None) -> Generation:

@@ -74,6 +74,9 @@ class Follower:
     ) -> dict[int, float]:
         return self.index.search(query, scope, limit, among)
 
+    def count(self) -> int:
+        return self.index.count()
+
     def tidy(self, state: State, *, wait: bool) -> None:
         """A server compacts itself."""
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cragline.core.errors import StoreError
+from cragline.core.record import digest
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Generation
 from cragline.knowledge.index.contract import follow, index_name
@@ -76,12 +77,15 @@ class Slot:
 def root(database: Database) -> Path:
     if database.folder:
         return database.folder / "index"
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cragline" / "index"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    url = database.engine.url
+    return cache / "cragline" / "index" / digest([url.host, url.port, url.database, dict(url.query)])
 
 
-def sweep(database: Database, generation: Generation) -> int:
-    """Delete a generation's replicas, in any format, and give the number that running processes still hold."""
-    slots = [slot for slot in root(database).glob(f"cragline-*-{generation.id}/*") if slot.is_dir()]
+def sweep(database: Database, *spared: Generation | None) -> int:
+    """Delete this machine's replicas, and give the number that cannot be because a process holds them."""
+    names = {index_name(generation) for generation in spared if generation}
+    slots = [slot for slot in root(database).glob("*/*") if slot.is_dir() and slot.parent.name not in names]
     held = len(slots)
     for slot, lock in _free(iter(slots)):
         shutil.rmtree(slot, ignore_errors=True)

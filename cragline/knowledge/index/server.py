@@ -33,6 +33,11 @@ def connect(url: str) -> QdrantClient:
     return QdrantClient(url=url, api_key=os.environ.get("QDRANT_API_KEY"), timeout=30, check_compatibility=False)
 
 
+def reach(client: QdrantClient) -> None:
+    with _explained():
+        client.get_collections()
+
+
 class ServerIndex:
     def __init__(self, client: QdrantClient, database: Database, generation: Generation) -> None:
         self._client, self._database, self._generation = client, database, generation

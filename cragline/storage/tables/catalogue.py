@@ -26,7 +26,7 @@ catalogue = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("change", BigInteger, nullable=False),
-    # The change that last erased something. A replica begun before it may still hold traces of what was erased.
+    # Counts erasures. A replica begun before the last one may hold traces of what was erased, and is rebuilt.
     Column("erased", BigInteger, nullable=False),
     # The generation of chunks that is searched, and the one that a reindex is building.
     Column("live", JSON(none_as_null=True)),

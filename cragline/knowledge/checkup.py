@@ -1,0 +1,37 @@
+"""Whether the catalogue is whole and the index agrees with it."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import func, select
+
+from cragline.core.findings import Finding
+from cragline.knowledge import catalogue
+from cragline.knowledge.store import Store
+from cragline.storage.tables.catalogue import documents
+
+
+def checkup(store: Store) -> Iterator[Finding]:
+    with store.database.read() as connection:
+        damage = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() if store.database.folder else "ok"
+        if damage != "ok":
+            yield Finding(check="store", status="failed", detail=f"it is damaged ({damage}); restore it from a backup")
+            return
+        state = catalogue.state(connection)
+        stored = connection.execute(select(func.count()).select_from(documents)).scalar_one()
+        expected = catalogue.chunk_count(connection, state.live) if state.live else 0
+    if not state.live or not stored:
+        yield Finding(check="store", status="warning", detail="it holds no documents; cragline ingest adds them")
+        return
+    yield Finding(check="store", status="ok", detail=f"{stored:,} documents in {expected:,} chunks")
+    if state.pending:
+        detail = f"one to {state.pending.embedder} is unfinished; run the same cragline reindex to resume it"
+        yield Finding(check="reindex", status="warning", detail=detail)
+    follower = store.follower(state, state.live)
+    follower.catch_up()
+    found = follower.count()
+    if found == expected:
+        yield Finding(check="index", status="ok", detail="it holds every chunk")
+    elif store.state().change != state.change:
+        yield Finding(check="index", status="warning", detail="documents changed while it was counted; check again")
+    else:
+        yield Finding(check="index", status="failed", detail=f"it holds {found:,} chunks; cragline reindex rebuilds it")

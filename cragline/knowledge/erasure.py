@@ -1,0 +1,66 @@
+"""Erasing a document or a user from the store's files, and not only from its searches."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import select, update
+
+from cragline.core.errors import StoreError
+from cragline.knowledge import catalogue
+from cragline.knowledge.edit import Edit, editing
+from cragline.knowledge.store import Store
+from cragline.policies.access import Access
+from cragline.storage.database import Database
+from cragline.storage.runs import forget_runs
+from cragline.storage.tables.catalogue import path_access
+
+#: Stands in a list of readers that an erasure emptied, since an empty one lets everyone in. No principal has this id.
+NOBODY = ""
+
+
+class Forgotten(NamedTuple):
+    documents: int
+    runs: int
+    #: Replicas that other running processes hold. Each is rebuilt when its process next searches.
+    replicas_in_use: int
+
+
+def forget(store: Store, tenant: str, doc_ids: Collection[str], user: str | None) -> Forgotten:
+    """Documents that were deleted earlier still have their runs and their traces on disk erased."""
+    with editing(store.database) as edit:
+        stored = catalogue.named(edit.connection, tenant, doc_ids)
+        edit.remove(tenant, list(stored.values()))
+        if user:
+            _strike(edit, tenant, user)
+        runs = forget_runs(edit.connection, tenant=tenant, doc_ids=doc_ids, user=user)
+        edit.set(erased=edit.state.erased + 1)
+    _scrub(store.database)
+    return Forgotten(len(stored), runs, store.renew_index())
+
+
+def _strike(edit: Edit, tenant: str, user: str) -> None:
+    for stored in catalogue.listings(edit.connection, tenant).values():
+        if user in stored.access.users:
+            edit.set_access(tenant, [stored], _without(stored.access, user))
+    mine = path_access.c.tenant == tenant
+    for rule in edit.connection.execute(select(path_access).where(mine)).all():
+        if user in rule.access["users"]:
+            access = dict(_without(Access(**rule.access), user))
+            edit.connection.execute(
+                update(path_access).where(mine, path_access.c.path == rule.path), {"access": access}
+            )
+
+
+def _without(access: Access, user: str) -> Access:
+    return access.replace(users=tuple(name for name in access.users if name != user) or (NOBODY,))
+
+
+def _scrub(database: Database) -> None:
+    """Rewrite SQLite's file and empty its write-ahead log, both of which keep old pages."""
+    if not database.folder:
+        return
+    with database.engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM")
+        busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+    if busy:
+        raise StoreError("Another process is reading the store, so its log still holds old pages; run forget again.")
