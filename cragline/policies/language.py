@@ -6,16 +6,17 @@ import unicodedata
 _ENGLISH = """the of and to that it for with as are this be by from or have has had not what which who how when where
 why does did can you your we our they their were at about is my there will should would"""
 
-#: Common words of other languages that are not also English words, or usual parts of names such as "de" and "van".
+#: Common words of other languages that are rare in English. "de" and "van" are left out as parts of names.
 _OTHER = """der das und ist nicht ein eine einen einem einer eines dem auf für von zu zum zur im ich wir sie wird wurde
-wurden werden sind hatte haben kann sich nach bei aus auch oder mit viele welche welcher welches welchem welchen
+wurden werden sind hatte haben kann sich nach bei aus auch oder mit viele die den des als um über
 les une est sont dans avec qui que pas sur je nous vous cette aux au ont été être quel quelle quels
 los las una por para es está están fue como más sus puedo tiene se su
 il che della delle di gli sono è non sia anche questo não uma são foi em os seu
 het een niet zijn voor ik wordt naar och är att det som på jag inte og ikke til
 nie się jest że czy ve bir için bu ile yang dan untuk tidak dengan adalah"""
 
-_OTHER_QUESTIONS = """wie wer wann wo warum welche welcher welches wieviel wofür womit woher wohin quel quelle quels
+_OTHER_QUESTIONS = """wie wer wann wo warum welche welcher welches welchem welchen wen wem wessen wieviel
+wofür womit woher wohin worauf woraus worin wodurch wovon wozu quel quelle quels
 quelles combien pourquoi où quand qué cómo cuál cuándo cuánto cuántos dónde quién quanto quando dove perché qual onde
 hoe wanneer waarom hoeveel hur vad hvad hvordan jak ile gdzie kiedy"""
 
@@ -34,7 +35,7 @@ def is_english(text: str) -> bool:
     english = sum(word in _ENGLISH_WORDS for word in words)
     if _other_script_share(sample) > (0.6 if english > 1 else 0.3):
         return False
-    other = sum(word in _OTHER_WORDS for word in words)
+    other = len(_OTHER_WORDS.intersection(words))  # each once, or a list of teams from Los Angeles would be Spanish
     accented = sum(not word.isascii() for word in words)
     if english:
         return other <= max(english, 1)

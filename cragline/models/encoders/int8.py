@@ -46,6 +46,6 @@ def _damping(peaks: Floats, weight: Floats) -> Floats:
 
     A channel that was quiet on the probes may not be on other text, so none counts as quieter than the median.
     """
-    loudness = np.maximum(peaks, max(np.median(peaks), 1e-6))
+    loudness = np.maximum(peaks, max(float(np.median(peaks)), 1e-6))
     size = np.sqrt(np.square(weight).mean(0))
     return np.asarray(np.sqrt(loudness / np.maximum(size, size.mean() / 10)), np.float32)

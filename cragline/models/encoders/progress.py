@@ -19,7 +19,7 @@ def note(message: str) -> None:
 
 def bar_class(label: str | None) -> type:
     """A progress bar of the kind that Hugging Face's client drives. With no label it is silent."""
-    from tqdm import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 def onnxruntime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
 
     return onnxruntime
 

@@ -88,13 +88,13 @@ def _from_word_lists(checkpoint: Checkpoint) -> Tokenizer:
     if (folder / "merges.txt").exists():
         tokenizer = Tokenizer(models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt")))
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=settings.get("add_prefix_space", False))
-        last, first = ((token, tokenizer.token_to_id(token)) for token in ("</s>", "<s>"))
+        last, first = ((token, tokenizer.get_vocab()[token]) for token in ("</s>", "<s>"))
         tokenizer.post_processor = processors.RobertaProcessing(last, first, add_prefix_space=False)
     elif (folder / "vocab.txt").exists():
         tokenizer = Tokenizer(models.WordPiece.from_file(str(folder / "vocab.txt")))
         tokenizer.normalizer = normalizers.BertNormalizer(lowercase=settings.get("do_lower_case", True))
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        last, first = ((token, tokenizer.token_to_id(token)) for token in ("[SEP]", "[CLS]"))
+        last, first = ((token, tokenizer.get_vocab()[token]) for token in ("[SEP]", "[CLS]"))
         tokenizer.post_processor = processors.BertProcessing(last, first)
     else:
         raise Unsupported("it has no tokenizer.json, vocab.txt or merges.txt")
