@@ -1,24 +1,74 @@
-"""JSON Lines: one document a line."""
+"""JSON Lines: one document a line, with its text exactly as given."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError
-from cragline.knowledge.readers.decoding import read_text
+from cragline.knowledge.readers import limits
+from cragline.knowledge.readers.decoding import SAMPLE_BYTES, encoding_of, wide_encoding
+from cragline.knowledge.readers.limits import Unreadable
 
 
 def read(path: Path) -> Iterator[Document | ReadError]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            try:
-                row = json.loads(line)
-                yield Document(
-                    id=str(row["_id"]),
-                    text=row["text"],
-                    title=row.get("title") or "",
-                    metadata=row.get("metadata") or {},
-                )
-            except (ValueError, KeyError, TypeError):
-                yield ReadError(f'{path}, line {number} is not a JSON object with "_id" and "text"; mend that line.')
+    for number, line in enumerate(_lines(path), 1):
+        try:
+            if line := line.lstrip("\ufeff").strip().strip("\x1a"):
+                yield _document(_row(line))
+        except Unreadable as why:
+            yield ReadError(f"{path}, line {number}, {why}.")
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as file:
+        wide = wide_encoding(file.read(SAMPLE_BYTES))
+    # Latin-1 gives the bytes back, so each line is decoded by itself: files are often joined from several sources.
+    with path.open(encoding=wide or "latin-1", errors="replace") as text:
+        while line := text.readline(limits.LINE_BYTES + 1):
+            limits.check_size(len(line), limits.LINE_BYTES, "MB in one line")
+            data = b"" if wide or line.isascii() else line.encode("latin-1")
+            yield data.decode(encoding_of(data), errors="replace") if data else line
+
+
+def _row(line: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line, strict=False, parse_constant=lambda _: None)
+        json.dumps(row, ensure_ascii=False).encode()
+    except RecursionError:
+        raise Unreadable("is nested too deeply; flatten it") from None
+    except UnicodeError:
+        raise Unreadable("has half of a surrogate pair in a \\u escape; remove it") from None
+    except ValueError as error:
+        raise Unreadable(
+            f"is not valid JSON ({getattr(error, 'msg', error)}); put one whole object on each line"
+        ) from None
+    if not isinstance(row, dict):
+        raise Unreadable('is not an object; write each line as {"_id": ..., "title": ..., "text": ...}')
+    return row
+
+
+def _document(row: dict[str, Any]) -> Document:
+    name, text, title, uri = (
+        row.get("_id", row.get("id")),
+        row.get("text"),
+        row.get("title"),
+        row.get("uri", row.get("url")),
+    )
+    if type(name) not in (str, int) or not str(name).strip():
+        raise Unreadable('has no "_id"; give it a string that names the document')
+    if not isinstance(text, str):
+        raise Unreadable('has no "text"; give it the text of the document as a string')
+    try:
+        return Document(
+            id=str(name),
+            text=text,
+            title="" if title is None else str(title),
+            uri=uri if isinstance(uri, str) else None,
+            metadata=row.get("metadata") or {},
+        )
+    except ValueError:
+        raise Unreadable(
+            'has "metadata" that is not an object, or is nested too deeply; make it a plain object'
+        ) from None

@@ -1,0 +1,23 @@
+"""The one place where whatever went wrong with a file becomes a ReadError."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cragline.core.errors import ReadError
+from cragline.knowledge.readers.limits import Unreadable
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as why:
+        raise ReadError(f"{path} {why}.") from None
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise ReadError(f"{path} cannot be opened ({error.strerror}); check the path and its permissions.") from error
+    except ImportError:
+        raise
+    except Exception as error:  # Parsers raise nearly anything at a damaged file.
+        kind, cause = path.suffix[1:].upper(), " ".join(str(error).split())[:120].rstrip(".") or type(error).__name__
+        raise ReadError(f"{path} is damaged or is not really {kind} ({cause}); open it and save it again.") from error

@@ -1,0 +1,188 @@
+"""Where on a page the tables are: between ruling lines of one width, or in lines of spaced-out cells."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from statistics import median
+from typing import NamedTuple
+
+from cragline.knowledge.readers.pdf.page import Page, Rule, Run, joined
+from cragline.knowledge.readers.tables import is_figure
+
+Line = list[Run]
+
+CAPTION = re.compile(
+    r"(?:table|tab\.|tabelle|tableau|tabla|exhibit|schedule|表)\s*[A-Z]?[-.]?[\dIVX]+(?:[.\-–]\d+)*+\b(?-i:(?!,? [a-z]))",
+    re.IGNORECASE,
+)
+_LEADER = re.compile(r"\s?\.(?:\s?\.){2,}+\s*$")
+_MARKER = re.compile(r"\W|\(?(?:[\d.]{1,5}|[A-Za-z]{1,3})[.)]")
+#: In ems. Between rules a narrower gap already parts two cells.
+_CELL_GAP, _RULED_CELL_GAP = 1.0, 0.6
+
+
+class Zone(NamedTuple):
+    lines: list[Line]
+    #: Heights of the rules that cross the whole table.
+    dividers: list[float]
+    down: list[Rule]
+
+
+def find_zones(page: Page) -> tuple[list[Zone], list[Run]]:
+    """The tables, and the other lines in reading order."""
+    zones = list(_ruled(page))
+    taken = {word.order for _, words in zones for word in words}
+    tables, prose = [zone for zone, _ in zones], []
+    drawn = _drawn_lines(word for word in page.words if word.order not in taken)
+    for is_spaced, lines in _stretches([_cells(line, _CELL_GAP, []) for line in drawn]):
+        if is_spaced and _is_prose(lines):
+            prose += _by_column(lines)
+        elif is_spaced and _is_aligned(lines):
+            tables.append(Zone(lines, [], []))
+        else:
+            prose += [joined(line) for line in lines]
+    return tables, prose
+
+
+def _ruled(page: Page) -> Iterator[tuple[Zone, list[Run]]]:
+    words = sorted(page.words, key=lambda word: word.baseline)
+    heights = [word.baseline for word in words]
+    taken: set[int] = set()
+    for rules in _same_width(page.across):
+        left, right = rules[0].start - 3, rules[0].end + 3
+        bands = []
+        for top, bottom in pairwise(_with_open_ends(rules, page.down)):
+            level = words[bisect_left(heights, top) : bisect_left(heights, bottom)]
+            inside = [word for word in level if left <= word.middle <= right and word.order not in taken]
+            down = [
+                rule for rule in page.down if left < rule.at < right and rule.start < bottom - 2 and rule.end > top + 2
+            ]
+            lines = [cells for line in _level_lines(inside) if (cells := _cells(line, _RULED_CELL_GAP, down))]
+            walls = sum(
+                left + 8 < rule.at < right - 8 and rule.end - rule.start > 0.9 * (bottom - top) for rule in down
+            )
+            bands.append(_Band(top, bottom, inside, lines, down, _is_tabular(lines, walls, bottom - top)))
+        for is_table, group in groupby(bands, key=lambda band: band.is_tabular):
+            run = list(group)
+            lines = [line for band in run for line in band.lines]
+            if is_table and sum(len(line) > 1 for line in lines) > 1:
+                inside = [word for band in run for word in band.words]
+                taken.update(word.order for word in inside)
+                down = sorted({rule for band in run for rule in band.down})
+                yield Zone(lines, [band.bottom for band in run], down), inside
+
+
+class _Band(NamedTuple):
+    top: float
+    bottom: float
+    words: list[Run]
+    lines: list[Line]
+    down: list[Rule]
+    is_tabular: bool
+
+
+def _same_width(across: Sequence[Rule]) -> list[list[Rule]]:
+    """Widest first, since a table's inner rules are shorter than its frame."""
+    groups: list[list[Rule]] = []
+    for rule in sorted(across, key=lambda rule: rule.start - rule.end)[:1000]:
+        same = (group for group in groups if abs(group[0].start - rule.start) + abs(group[0].end - rule.end) < 8)
+        if group := next(same, None):
+            group.append(rule)
+        elif rule.end - rule.start > 80:
+            groups.append([rule])
+    return [sorted(group) for group in groups]
+
+
+def _with_open_ends(rules: list[Rule], down: Sequence[Rule]) -> list[float]:
+    """A table that goes on over the page may have no rule at its top or foot, but its column rules show its length."""
+    first, last = rules[0], rules[-1]
+    inner = [rule for rule in down if first.start + 8 < rule.at < first.end - 8]
+    top = min((rule.start for rule in inner if rule.start < first.at - 4 and rule.end > first.at - 2), default=first.at)
+    foot = max((rule.end for rule in inner if rule.end > last.at + 4 and rule.start < last.at + 2), default=last.at)
+    return sorted({top, foot, *(rule.at for rule in rules)})
+
+
+def _is_tabular(lines: list[Line], walls: int, height: float) -> bool:
+    if not lines:
+        return height < 12 or bool(walls)
+    if walls and len(lines) < 15:
+        return True
+    if any(CAPTION.match(line[0].text) for line in lines) or (len(lines) > 3 and _is_prose(lines)):
+        return False
+    is_one_row = len(lines) == 1 and height < 3 * lines[0][0].size and len(lines[0][0].text) < 60
+    is_dense = height < 3.5 * sum(line[0].size for line in lines) or bool(walls)
+    return is_one_row or (is_dense and sum(len(line) > 1 for line in lines) >= 0.4 * len(lines))
+
+
+def _is_prose(lines: Sequence[Line]) -> bool:
+    """Columns of running text, unlike a table, have long lines all over, and many begin in mid-sentence."""
+    cells = [cell.text for line in lines for cell in line]
+    long = [text for text in cells if len(text) >= 22]
+    return len(long) >= 0.6 * len(cells) and sum(text[0].islower() for text in long) >= 0.3 * len(long)
+
+
+def _is_aligned(lines: Sequence[Line]) -> bool:
+    spaced = [line for line in lines if len(line) > 1]
+    pairs = [(above, below) for above, below in pairwise(spaced) if len(above) == len(below)]
+    aligned = sum(all(a.left < b.right and b.left < a.right for a, b in zip(*pair, strict=True)) for pair in pairs)
+    has_data = median(map(len, spaced)) > 2 or sum(is_figure(line[-1].text) for line in spaced) * 2 > len(spaced)
+    return has_data and aligned >= max(2, 0.5 * (len(spaced) - 1))
+
+
+def _by_column(lines: Sequence[Line]) -> Iterator[Run]:
+    """For the few programs that draw each line right across the columns."""
+    starts = [cell.left - 2 * cell.size for cell in max(lines, key=len)[1:]]
+    cells = sorted((cell for line in lines for cell in line), key=lambda cell: bisect_right(starts, cell.left))
+    for cell, order in zip(cells, sorted(cell.order for cell in cells), strict=True):
+        cell.order = order
+        yield cell
+
+
+def _stretches(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:
+    """Three or more lines of several cells. One short line between them is a wrapped cell or a group's name."""
+    lines = [line for line in lines if line]
+    spaced = [len(line) > 1 + bool(_MARKER.fullmatch(line[0].text)) for line in lines]
+    for index in range(1, len(lines) - 1):
+        above, line = lines[index - 1], lines[index]
+        is_short = line[-1].right - line[0].left < 0.5 * (above[-1].right - above[0].left)
+        is_near = lines[index + 1][0].baseline - above[0].baseline < 4.5 * line[0].size
+        spaced[index] |= spaced[index - 1] and spaced[index + 1] and is_short and is_near
+    for is_spaced, group in groupby(zip(spaced, lines, strict=True), key=lambda pair: pair[0]):
+        stretch = [line for _, line in group]
+        yield is_spaced and len(stretch) > 2, stretch
+
+
+def _drawn_lines(words: Iterable[Run]) -> list[Line]:
+    lines: list[Line] = []
+    for word in words:
+        if lines and word.is_level_with(lines[-1][-1]) and word.left >= lines[-1][-1].left:
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    return lines
+
+
+def _level_lines(words: Iterable[Run]) -> list[Line]:
+    lines: list[Line] = []
+    for word in words:
+        if lines and word.is_level_with(lines[-1][0]):
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    return [sorted(line, key=lambda word: word.left) for line in lines]
+
+
+def _cells(words: Line, gap: float, down: Sequence[Rule]) -> Line:
+    walls = sorted(rule.at for rule in down if rule.start <= words[0].baseline - 2 <= rule.end)
+    groups = [[words[0]]]
+    for before, word in pairwise(words):
+        is_walled = bisect_left(walls, before.middle) != bisect_left(walls, word.left + 1)
+        is_apart = word.left - before.right > gap * word.size and before.text not in "$€£"
+        if is_walled or is_apart or (before.text.endswith("...") and word.text[0] != "." and bool(down)):
+            groups.append([])
+        groups[-1].append(word)
+    cells = [joined(group) for group in groups]
+    for cell in cells if len(cells) > 1 else ():
+        cell.text = _LEADER.sub("", cell.text).removesuffix(" .").removesuffix(" ..")
+    return [cell for cell in cells if cell.text]

@@ -1,0 +1,139 @@
+"""Workbooks and CSV files: as documents to search, and as typed rows to compute with."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cragline.core.documents import Document
+from cragline.knowledge.readers import limits
+from cragline.knowledge.readers.delimited import read_grid
+from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.failures import explained
+from cragline.knowledge.readers.grids import Area, areas, pick
+from cragline.knowledge.readers.markdown import caption
+from cragline.knowledge.readers.tables import Row, Table
+
+Value = bool | int | float | str | None
+
+_AMOUNT = re.compile(
+    r"(?P<sign>[-+−(]?)[$€£¥]? ?(?P<number>-?(?:(?:0|[1-9]\d{0,17}|[1-9]\d{0,2}(?:,\d{3}){1,5})(?:\.\d+)?|\.\d+)"
+    r"(?:[eE][-+]?\d{1,2})?) ?(?P<unit>[%$€£¥]?)\)?"
+)
+_MISSING = frozenset({"", "-", "–", "na", "n/a", "#n/a", "null", "nan"})
+
+
+class SheetTable(NamedTuple):
+    name: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Value, ...]]
+
+
+def read(path: Path) -> Document:
+    draft = Draft()
+    for name, grid in _sheets(path):
+        draft.leave_section()
+        draft.go_to(location=f"sheet {name}" if name else None)
+        draft.heading(1, name)
+        for area in areas(grid):
+            above = _notes(grid, area.above)
+            draft.paragraph("" if caption(above) else above)
+            rows = [pick(grid[index], area.columns) for index in area.rows]
+            where = f"{f'sheet {name}, ' if name else ''}rows {area.rows.start + 1}-{area.rows.stop}"
+            draft.table(Table(area.headings, rows, caption(above)), location=where)
+            draft.paragraph(_notes(grid, area.below))
+    return draft.document()
+
+
+def read_tables(path: Path) -> list[SheetTable]:
+    """Each table of a workbook or CSV file. A column is numeric or boolean only if all of its values are."""
+    with explained(path):
+        limits.check_size(path.stat().st_size, limits.FILE_BYTES)
+        found = [(name or path.stem, grid, area) for name, grid in _sheets(path) for area in areas(grid) if area.rows]
+        names = _distinct([name for name, _, _ in found])
+        return [_typed_table(name, grid, area) for name, (_, grid, area) in zip(names, found, strict=True)]
+
+
+def _notes(grid: Sequence[Row], rows: range) -> str:
+    return "\n".join(" ".join(filter(None, grid[index])) for index in rows if any(grid[index]))
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, Sequence[Row]]]:
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        yield from _workbook(path)
+    else:
+        yield "", read_grid(path)
+
+
+def _workbook(path: Path) -> list[tuple[str, list[Row]]]:
+    from openpyxl import load_workbook
+
+    limits.check_office_file(path)
+    sheets: list[tuple[str, list[Row]]] = []
+    size = 0
+    with warnings.catch_warnings(), path.open("rb") as file:
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no text
+        with closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
+            for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
+                sheet.reset_dimensions()  # type: ignore[attr-defined]  # Many programs declare a wrong size.
+                sheets.append((sheet.title, []))
+                for row in sheet.iter_rows():
+                    limits.at_most(size := size + max(len(row), 1), limits.CELLS, "cells")
+                    sheets[-1][1].append([_shown(cell) for cell in row])
+    return [(name, grid) for name, grid in sheets if any(map(any, grid))]
+
+
+def _shown(cell: Any) -> str:
+    """A cell's value at full precision, with the unit that its format adds."""
+    value = cell.value
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return "" if value is None else " ".join(str(value).split())
+    style = re.sub(r"\[\$-\w+\]|\[\$(?=[^\]])|_.", "", cell.number_format or "")
+    if "%" in re.sub(r'"[^"]*"|\\.', "", style):
+        return f"{value * 100:.13g}%"
+    if re.fullmatch("00+", style):
+        return f"{value:0{len(style)}.0f}"
+    unit = re.search("[$€£¥]", style)
+    return f"{unit[0] if unit else ''}{value if isinstance(value, int) else format(value, '.15g')}"
+
+
+def _typed_table(name: str, grid: Sequence[Row], area: Area) -> SheetTable:
+    rows = [pick(grid[index], area.columns) for index in area.rows if any(grid[index])]
+    columns = [_typed_column(column) for column in zip(*rows, strict=True)]
+    names = _distinct([heading or f"column {number}" for number, heading in enumerate(area.headings, 1)])
+    return SheetTable(name, tuple(names), list(zip(*columns, strict=True)))
+
+
+def _typed_column(texts: Sequence[str]) -> Sequence[Value]:
+    given = {text for text in texts if text.lower() not in _MISSING}
+    if given and all(text.lower() in ("true", "false") for text in given):
+        return [text.lower() == "true" if text in given else None for text in texts]
+    amounts = {text: _amount(text) for text in given}
+    if given and None not in amounts.values():
+        return [amounts.get(text) for text in texts]
+    return [text or None for text in texts]
+
+
+def _amount(text: str) -> int | float | None:
+    if not (found := _AMOUNT.fullmatch(text)):
+        return None
+    digits = found["number"].replace(",", "")
+    number = int(digits) if digits.lstrip("-").isdigit() else float(digits)
+    number = -number if found["sign"] in ("-", "−", "(") else number
+    return float(f"{number / 100:.15g}") if found["unit"] == "%" else number
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    taken: dict[str, str] = {}
+    for position, name in enumerate(names, 1):
+        while name.lower() in taken:
+            name = f"{name} {position}"
+        taken[name.lower()] = name
+    return list(taken.values())

@@ -1,0 +1,82 @@
+"""PowerPoint decks: each slide's title, text, tables, charts and speaker's notes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pptx import Presentation
+from pptx.enum.shapes import PP_PLACEHOLDER
+from pptx.shapes.group import GroupShape
+
+from cragline.core.documents import Document
+from cragline.knowledge.readers import limits
+from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.tables import Cell, Table, spread, table_of
+
+_FURNITURE = (PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.DATE)
+
+
+def read(path: Path) -> Document:
+    limits.check_office_file(path)
+    with path.open("rb") as file:
+        slides = Presentation(file).slides
+    limits.at_most(len(slides), limits.PAGES, "slides")
+    draft = Draft()
+    for number, slide in enumerate(slides, 1):
+        draft.leave_section()
+        draft.go_to(page=number, location=f"slide {number}")
+        _slide(slide, draft)
+    return draft.document()
+
+
+def _slide(slide: Any, draft: Draft) -> None:
+    title = slide.shapes.title
+    if title is not None and title.has_text_frame:
+        draft.heading(1, title.text_frame.text)
+    for shape in _shapes(slide.shapes):
+        if shape == title or (shape.is_placeholder and shape.placeholder_format.type in _FURNITURE):
+            continue
+        if shape.has_text_frame:
+            for paragraph in shape.text_frame.paragraphs:
+                draft.paragraph(paragraph.text.replace("\v", " "))
+        elif getattr(shape, "has_table", False):
+            draft.table(table_of(spread(_cells(shape.table))))
+        elif getattr(shape, "has_chart", False):
+            for table in _chart_tables(shape.chart):
+                draft.table(table)
+    for link in slide.part.rels.values():
+        if link.reltype.endswith("/diagramData"):
+            _diagram(link.target_part.blob, draft)
+    if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
+        draft.paragraph(notes.text)
+
+
+def _shapes(shapes: Any) -> Iterator[Any]:
+    for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
+        yield from _shapes(shape.shapes) if isinstance(shape, GroupShape) else [shape]
+
+
+def _cells(table: Any) -> Iterator[list[Cell]]:
+    for row in table.rows:
+        yield [Cell(cell.text, cell.span_width, cell.span_height) for cell in row.cells if not cell.is_spanned]
+
+
+def _chart_tables(chart: Any) -> Iterator[Table]:
+    title = chart.chart_title.text_frame.text if chart.has_title else ""
+    try:
+        plots = list(chart.plots)
+    except ValueError:  # python-pptx does not know 3-D and stock charts, and the rest of the deck is still good.
+        return
+    for plot in plots:
+        series = list(plot.series)
+        columns = [["" if value is None else f"{value:.15g}" for value in one.values] for one in series]
+        rows = list(zip(map(str, plot.categories), *columns, strict=False))
+        yield Table(["", *(one.name for one in series)], rows, title)
+
+
+def _diagram(data: bytes, draft: Draft) -> None:
+    from pptx.oxml import parse_xml
+    from pptx.oxml.ns import qn
+
+    for paragraph in parse_xml(data).iter(qn("a:p")):
+        draft.paragraph("".join(run.text or "" for run in paragraph.iter(qn("a:t"))))
