@@ -39,6 +39,7 @@ from cragline.runtime.trace import Trace
 from cragline.storage.database import DEFAULT_STORE, Database
 from cragline.storage.leases import LeaseLost
 from cragline.storage.runs import Runs
+from cragline.tools.breaker import Breaker
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -100,6 +101,7 @@ class Agent:
             models=knowledge.models if knowledge else Models(),
             knowledge=knowledge,
             chat=chat,
+            breaker=Breaker(time.monotonic, failures=settings.retry.outages, cooldown=settings.retry.cooldown),
             tools=toolbox(tools or (), hand_off, chat["model"].card if model is not None else None),
         )
         #: For an operator: the writes that were sent, and the switch that stops them.

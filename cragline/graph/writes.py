@@ -23,7 +23,7 @@ async def write(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) ->
     # The last error cannot say what became of the write: an earlier attempt, or another worker's, may have landed.
     standing = await step.call(tool_calls.standing(turn.opening, card, arguments))
     if standing is None or standing.outcome == "failed":
-        raise failure
+        raise never_happened(card.name) if isinstance(failure, OutcomeUnknown) else failure
     if standing.outcome == "succeeded":
         return standing.result or _DONE
     finding = None

@@ -11,6 +11,9 @@ class Retry(Record):
     attempts: int = Field(default=4, ge=1)
     first_wait: float = Field(default=0.5, ge=0)
     longest_wait: float = Field(default=8.0, ge=0)
+    #: After this many outages in a row, a tool is tried only once in every `cooldown` seconds, by all runs together.
+    outages: int = Field(default=5, ge=1)
+    cooldown: float = Field(default=30.0, ge=0)
 
     def wait(self, failures: int, retry_after: float | None, jitter: float) -> float:
         """Seconds to wait, given a `jitter` between 0 and 1. It is never less than the other side asked for."""

@@ -89,8 +89,9 @@ async def join(world: World, run_id: str, asker: Principal | None = None) -> Run
 
 async def take(world: World, stored: StoredRun, asker: Principal | None = None) -> Run | None:
     """The run, unless another worker holds it."""
-    lease = await asyncio.to_thread(Lease.take, world.runs.database, stored.id)
-    return lease and await _in_turn(world, await asyncio.to_thread(_reopen, world, stored, lease, asker))
+    if (lease := await asyncio.to_thread(Lease.take, world.runs.database, stored.id)) is None:
+        return None
+    return await _in_turn(world, await asyncio.to_thread(_reopen, world, stored, lease, asker))
 
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
@@ -125,10 +126,10 @@ async def _in_turn(world: World, run: Run) -> Run:
     """Start the heartbeat, and wait until the earlier turns of the conversation have ended."""
     # On the background loop, so that an application that blocks its own does not look dead.
     asyncio.run_coroutine_threadsafe(_heartbeat(run), background_loop())
-    must_wait = partial(asyncio.to_thread, world.runs.has_turn_ahead, run.opening.run_id)
+    must_wait = partial(world.runs.has_turn_ahead, run.opening.run_id)
     try:
         with run.clock.paused():
-            while run.opening.thread_id and (await must_wait()):  # noqa: ASYNC110 (the other worker may be far away)
+            while run.opening.thread_id and await asyncio.to_thread(must_wait):  # noqa: ASYNC110 (another process)
                 await asyncio.sleep(POLL_SECONDS)
     except BaseException:
         await run.close()

@@ -17,7 +17,7 @@ from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.calls import in_thread
 from cragline.runtime.entries import Opening
 from cragline.runtime.sending import Send, Sending, refuse_if_blocked, their_code
-from cragline.storage.ledger import Intent, conclude
+from cragline.storage.ledger import Intent, Row, conclude
 from cragline.tools import Tool, ToolContext
 
 T = TypeVar("T")
@@ -103,6 +103,9 @@ def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Fi
     ctx = _context(opening, card, arguments)
 
     async def guard(attempt: Attempt, ask: Callable[[], Awaitable[Finding]]) -> Finding:
+        row = await asyncio.to_thread(attempt.world.ledger.get, ctx.idempotency_key)
+        if row and row.outcome != "unknown":  # an operator, or a worker that died just after, has found out
+            return Finding(state="happened" if row.outcome == "succeeded" else "never", result=_result(row))
         finding = await ask()
         if finding.state != "unknown":
             reply = finding.result.model_dump(mode="json") if finding.result else None
@@ -127,7 +130,7 @@ def standing(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Sta
     def perform(world: World) -> Standing | None:
         if (row := world.ledger.get(key)) is None:
             return None
-        return Standing(outcome=row.outcome, result=row.reply if row.outcome == "succeeded" else None)  # type: ignore[arg-type]
+        return Standing(outcome=row.outcome, result=_result(row))
 
     return Call("ledger", {"key": key}, Standing | None, in_thread(perform), spare_seconds=-_GRACE_SECONDS)
 
@@ -186,6 +189,10 @@ def _tool(world: World, card: ToolCard) -> Tool:
     if tool is None or tool.card.effect != card.effect:
         raise CallError(f"The agent no longer has the {card.effect} tool {card.name}.", code="diverged")
     return tool
+
+
+def _result(row: Row) -> ToolResult | None:
+    return ToolResult.model_validate(row.reply) if row.outcome == "succeeded" and row.reply else None
 
 
 def _intent(opening: Opening, card: ToolCard, arguments: Arguments) -> Intent:

@@ -89,7 +89,8 @@ class Runs:
     def of_task(self, task_id: str) -> str | None:
         """The run that a parent graph's task began."""
         with self.database.read() as connection:
-            return connection.scalar(select(parent_tasks.c.run_id).where(parent_tasks.c.id == task_id))
+            found: str | None = connection.scalar(select(parent_tasks.c.run_id).where(parent_tasks.c.id == task_id))
+        return found
 
     def tie(self, task_id: str, run_id: str) -> None:
         with self.database.write() as connection:
@@ -103,7 +104,7 @@ class Runs:
     def _select(
         self, *conditions: ColumnElement[bool], newest: ColumnElement[Any] = runs.c.started_at, limit: int = 1
     ) -> list[StoredRun]:
-        query = select(runs.c["id", "tenant", "user_id", "state", "opening", "answer"]).where(*conditions)
+        query = select(*runs.c["id", "tenant", "user_id", "state", "opening", "answer"]).where(*conditions)
         with self.database.read() as connection:
             return [StoredRun(*row) for row in connection.execute(query.order_by(newest.desc()).limit(limit))]
 

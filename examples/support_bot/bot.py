@@ -34,7 +34,7 @@ class Shop:
 
     def __init__(self, folder, payments_url, *, timeout=5.0):
         self.folder, self.timeout = Path(folder), timeout
-        self.client = httpx.Client(base_url=payments_url, timeout=4 * timeout, trust_env=False)
+        self.client = httpx.Client(base_url=payments_url, timeout=timeout, trust_env=False)
         #: The conversations that were passed to a person.
         self.tickets = []
         self.folder.mkdir(parents=True, exist_ok=True)

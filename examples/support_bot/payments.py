@@ -19,7 +19,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 REFUSALS = {"unavailable": 503, "rate_limited": 429, "forbidden": 403}
 #: After each of these the caller hears nothing. The first two have paid, and the last pays on delivery.
 SILENCES = ("lost_reply", "slow_reply", "lost_request", "held_up")
-SLOW_SECONDS = 2.0
+SLOW_SECONDS = 1.5
 
 
 class Service:
