@@ -17,6 +17,7 @@ from cragline.policies.tokens import likely_input_tokens, likely_tokens
 Finish = Literal["stop", "length", "cut", "filtered"]
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can carry half of a character, which no store can
+_DENSE = re.compile(r"[0-9\u4e00-\u9fff]")  # digits and Chinese, which seldom go more than three to a token
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -116,8 +117,10 @@ class ReplyReader:
 
     def _likely_output_tokens(self) -> int:
         cap = self._request.max_output_tokens
-        likely = cap if self._finish == "length" else min(cap, likely_tokens(self._output.text))
-        return max(1, likely, self._output.fewest_tokens)
+        likely, fewest = likely_tokens(self._output.text), self._output.fewest_tokens
+        if fewest > cap:  # it ignored the cap, and sent too much at once to be stopped
+            return max(likely, fewest)
+        return cap if self._finish == "length" else max(1, fewest, min(cap, likely))
 
 
 class _Output:
@@ -127,16 +130,18 @@ class _Output:
         self.text = ""
         self._pieces = 0
         self._words = 0
+        self._dense = 0
 
     def add(self, piece: str) -> None:
         # A piece is a token or more, except from the servers and fakes that send letter by letter.
         self._pieces += len(piece) > 1 or not re.fullmatch(r"[A-Za-z\s]?", piece)
         self._words += len(re.findall(r"\s\S", self.text[-1:] + piece))
+        self._dense += len(_DENSE.findall(piece))
         self.text += piece
 
     @property
     def fewest_tokens(self) -> int:
-        return max(self._pieces, self._words, len(self.text) // 10)
+        return max(self._pieces, self._words, self._dense // 3, len(self.text) // 10)
 
 
 def _reasoning_in(piece: BaseMessage) -> str:

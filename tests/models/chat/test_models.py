@@ -202,6 +202,16 @@ def test_a_fake_that_knows_no_cap_is_cut_at_it(fake):
     assert reply.text.removesuffix(" a") == ("and on " * 5).strip()
 
 
+def test_chinese_that_comes_a_sentence_at_a_time_is_cut_near_the_cap():
+    reply = complete(GenericFakeChatModel(messages=iter([("退款" * 15 + " ") * 20])), cap=20)
+    assert (reply.text.count("退款"), reply.overran) == (30, True)
+
+
+def test_a_whole_reply_that_ignored_the_cap_is_kept_and_counted_in_full():
+    reply = complete(FakeListChatModel(responses=["7" * 300], disable_streaming=True), cap=20)
+    assert (len(reply.text), reply.output_tokens, reply.estimated) == (300, 300, True)
+
+
 def test_a_model_without_native_structured_output_is_shown_the_schema():
     model = ScriptedModel([{"route": "faq"}])
     complete(model, reply_schema=SCHEMA)
