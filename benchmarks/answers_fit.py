@@ -20,12 +20,15 @@ from cragline import Agent, Budget, Knowledge
 from cragline.evals.calibration import logistic
 from cragline.graph.calibrating import local_models
 from cragline.graph.settings import Settings
+from cragline.knowledge import search
 from cragline.policies.evidence import Grading, fitted
 
 PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
 WORKPLACE = Path(__file__).parent / "answers_workplace"
 #: Rounds of retrieval. A second one doubles the time, and only multi-hop questions give new examples in it.
 ROUNDS = {"hotpotqa": 2}
+#: Less than a real search reranks. The few passages that are read are nearly always among these.
+RERANK_DEPTH = 8
 #: The pull of each weight towards zero, with its signal scaled to a deviation of one.
 STIFFNESS = 3.0
 
@@ -94,6 +97,7 @@ def main():
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     remember(given.work / "models.sqlite")
+    search.RERANK_DEPTH = RERANK_DEPTH
     scorer = runpy.run_path(given.scorer)
     folders = [*(given.data / name for name in PUBLIC), WORKPLACE]
     rows = [row for folder in folders for row in examples(folder, given.work, scorer)]

@@ -96,7 +96,14 @@ def decided(question: str, quoted: str, view: Entailment) -> bool | None:
 
     In every other case the quotation speaks for itself: a wrong "Yes." is worse than none.
     """
-    if covers(question, quoted) < 1 or is_negated(question) or _CONDITION.search(quoted) or " or " in question:
+    is_plain = not re.search(r"[,;:]|[.!?] ", quoted)
+    if (
+        not is_plain
+        or covers(question, quoted) < 1
+        or is_negated(question)
+        or _CONDITION.search(quoted)
+        or " or " in question
+    ):
         return None
     if is_negated(quoted):
         return False if view.contradicts >= SURE else None

@@ -127,4 +127,4 @@ def _dimension(about: str, amount: Quantity, counted: set[str]) -> str | None:
     if _EXTENT.search(about) and amount.dimension in ("length", "inches"):
         return amount.dimension
     is_year = 1000 <= amount.value <= 2100
-    return min(counted) if counted and not amount.unit and not is_year else None
+    return min(counted) if counted and amount.unit in ("", "count") and not is_year else None

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from cragline.core.documents import Excerpt, Passage
-from cragline.policies.claims.terms import keys, stems, terms
+from cragline.policies.claims.terms import Term, stems, terms
 from cragline.policies.evidence.calibration import Signals
 
 #: Words that belong to asking, and that an answer has no reason to repeat.
@@ -14,11 +14,16 @@ _ASKING = stems(
     "know want whats hi hello"
 )
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_CODE = re.compile(r"\b(?=[\w.-]*(?:_|[a-z]-?\d))\w+(?:[.-]\w+)*", re.IGNORECASE)
+_CODE = re.compile(r"\b(?=[\w.-]{0,40}(?:_|[a-z]-?\d))\w+(?:[.-]\w+)*", re.IGNORECASE | re.ASCII)
+
+
+def key(term: Term) -> str:
+    """A number goes without its unit, which a table or a question often leaves out."""
+    return f"{term.quantity.value:.15g}" if term.quantity else term.key
 
 
 def said(text: str) -> set[str]:
-    return keys(terms(text))
+    return {key(term) for term in terms(text) if term.matters}
 
 
 def asked(question: str) -> set[str]:
@@ -53,14 +58,16 @@ def covers(question: str, text: str) -> float:
 
 def lacks_code(question: str, text: str) -> bool:
     """Whether an identifier of the question is not in the text. `ERR_4417` says nothing about `ERR_4471`."""
-    held = re.sub(r"[\s_-]", "", text.casefold())
-    return any(re.sub(r"[_-]", "", code) not in held for code in _CODE.findall(question.casefold()))
+    spellings = (
+        r"[\s_-]*".join(map(re.escape, re.findall(r"[^\W\d_]+|[\d.]+", code))) for code in _CODE.findall(question)
+    )
+    return not all(re.search(rf"(?<![a-z\d]){spelling}(?![a-z\d])", text, re.I) for spelling in spellings)
 
 
 def shortfalls(question: str, quoted: str, context: str) -> Signals:
     """How far the quoted words, and the passages around them, fall short of the question."""
     wanted, near, far = asked(question), said(quoted), said(f"{quoted}\n{context}")
-    missing = [term for term in terms(question) if term.key in wanted - far]
+    missing = [term for term in terms(question) if key(term) in wanted - far]
     return {
         "covers": share(wanted, near),
         "passage_covers": share(wanted, far),

@@ -4,8 +4,8 @@ If the two are about different things, the question has two readings. If they ar
 conflict.
 """
 
-from collections.abc import Sequence
-from itertools import pairwise
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cragline.core.documents import Excerpt
@@ -13,7 +13,7 @@ from cragline.policies.claims.quantities import Quantity
 from cragline.policies.claims.terms import Term, terms
 from cragline.policies.evidence import rows
 from cragline.policies.evidence.asking import form, wants_quantity
-from cragline.policies.evidence.overlap import asked, in_place, is_negated, place, said, share
+from cragline.policies.evidence.overlap import asked, in_place, is_negated, key, place, said, share
 
 #: A question with more words than this that matter has said what it means.
 SHORT_QUESTION = 4
@@ -34,13 +34,14 @@ def rivals(question: str, best: Excerpt, others: Sequence[Excerpt]) -> list[Riva
     met = wanted & said(in_place(best))
     if share(wanted, met) < 0.5:
         return []
-    equals = (other for other in others if other.shown != best.shown and _fits(met, other))
+    equals = (other for other in others if other.shown != best.shown and _fits(question, met, other))
     return [rival for other in equals if (rival := _rival(question, best, other))]
 
 
-def _fits(met: set[str], other: Excerpt) -> bool:
-    """Another author words the same rule otherwise, so one word in four may be missing."""
-    return share(met, said(in_place(other))) >= 0.75
+def _fits(question: str, met: set[str], other: Excerpt) -> bool:
+    """Another author words the same rule otherwise, so one word in three may be missing, but no name or number."""
+    held = said(in_place(other))
+    return share(met, held) >= 0.66 and all(term.role == "word" for term in terms(question) if key(term) in met - held)
 
 
 def _rival(question: str, best: Excerpt, other: Excerpt) -> Rival | None:
@@ -60,34 +61,34 @@ def _rival(question: str, best: Excerpt, other: Excerpt) -> Rival | None:
 
 
 def _readings(wanted: set[str], best: Excerpt, other: Excerpt) -> tuple[str, str] | None:
-    """Two rows' labels, or two different words before the same one, as in "sick leave" and "parental leave"."""
+    """Two rows' labels, or different words before the same one, as in "sick leave" and "parental leave"."""
     if best.passage.layout == other.passage.layout == "table":
         one, two = rows.label(best), rows.label(other)
         return (one, two) if one != two else None
-    ours, theirs = _qualified(best, other), _qualified(other, best)
-    shared = sorted(ours.keys() & theirs.keys(), key=lambda key: (key not in wanted, key))
+    ours, theirs = _qualified(wanted, best, other), _qualified(wanted, other, best)
+    shared = sorted(ours.keys() & theirs.keys(), key=lambda word: (word not in wanted, word))
     return (ours[shared[0]], theirs[shared[0]]) if shared else None
 
 
-def _qualified(excerpt: Excerpt, other: Excerpt) -> dict[str, str]:
-    """For each word that follows one which `other` lacks, the two together."""
-    theirs, found = said(in_place(other)), {}
-    for text in (excerpt.shown, place(excerpt.passage)):
-        for first, second in pairwise(terms(text)):
-            if _qualifies(first, second) and first.key not in theirs and f"{first.text} {second.text}" in text:
-                found[second.key] = f"{first.text} {second.text}"
-        for first, second, third in zip(terms(text), terms(text)[1:], terms(text)[2:], strict=False):
-            if (
-                _qualifies(first, third)
-                and first.key not in theirs
-                and f"{first.text}-{second.text} {third.text}" in text
-            ):
-                found[third.key] = f"{first.text}-{second.text} {third.text}"
-    return found
+def _qualified(wanted: set[str], excerpt: Excerpt, other: Excerpt) -> dict[str, str]:
+    """For each word that follows some which `other` lacks, all of them as written."""
+    theirs = said(in_place(other))
+    # Any two documents have different titles, so a heading counts only for a word of the question.
+    headed = {word: phrase for word, phrase in _phrases(place(excerpt.passage), theirs) if word in wanted}
+    return dict(_phrases(excerpt.shown, theirs)) | headed
 
 
-def _qualifies(first: Term, second: Term) -> bool:
-    return first.role in ("word", "name") and second.role in ("word", "name") and first.clause == second.clause
+def _phrases(text: str, known: set[str]) -> Iterator[tuple[str, str]]:
+    run: list[Term] = []
+    for term in terms(text):
+        if term.role not in ("word", "name"):
+            run = []
+        elif term.key not in known:
+            run = [*run[-1:], term]
+        elif run:
+            if phrase := re.search("[ -]?".join(re.escape(one.text) for one in (*run, term)), text):
+                yield term.key, phrase[0]
+            run = []
 
 
 def _amounts_differ(question: str, best: Excerpt, other: Excerpt) -> bool:
@@ -97,7 +98,7 @@ def _amounts_differ(question: str, best: Excerpt, other: Excerpt) -> bool:
     return any(
         not any(a.same(b) for a in ours for b in theirs if _kind(a) == _kind(b) == kind)
         for kind in kinds
-        if kind or wants_quantity(question) or best.passage.layout == "table"
+        if kind not in ("", "count") or wants_quantity(question) or best.passage.layout == "table"
     )
 
 
