@@ -8,7 +8,7 @@ from cragline.policies.claims.draft import Sentence
 from cragline.policies.claims.faults import Fault, unknown_numbers
 from cragline.policies.claims.kinds import asserted
 from cragline.policies.claims.sources import title_of
-from cragline.policies.claims.terms import Terms, is_german, keys, spelt, stems, terms
+from cragline.policies.claims.terms import PROMISES, Terms, is_german, keys, spelt, stems, terms
 
 #: The words with which a heading or a lead-in speaks of the answer itself.
 _SIGNPOSTS = stems(
@@ -18,7 +18,6 @@ _SIGNPOSTS = stems(
     few several available start want relevant consider mind keep tip reason factor type benefit feature include
     hier folgende schritte 如 下 以 步 骤"""
 )
-_PROMISES = stems("free always guaranteed unlimited complimentary discount coupon voucher bonus")
 
 _ASSENT = re.compile(r"(?i)\W*(?:sure|certainly|absolutely|of course|correct|(?:that's|you're) (?:right|correct))\W*$")
 _YES_OR_NO = re.compile(r"(?i)(?:^|[.,!] )(?:is|are|was|does|do|did|will|(?:can|could|may)(?! you))\b|right\?")
@@ -38,10 +37,10 @@ def smuggled(sentence: Sentence, evidence: Sequence[Passage], question: str) -> 
     counted = [t for t in unknown_numbers(said, known) if not (asserted(sentence.text) and t.text.isalpha())]
     unknown = [term for term in said if term.matters and term.key not in keys(known)]
     if asserted(sentence.text):
-        unknown = [t for t in said if t.role in ("word", "name") and (t in unknown or t.key in _PROMISES - keys(held))]
+        unknown = [t for t in said if t.role in ("word", "name") and (t in unknown or t.key in PROMISES - keys(held))]
         unknown = [term for term in unknown if term.key not in _SIGNPOSTS]
     else:
-        unknown = [term for term in unknown if term.role == "name" or term.key in _PROMISES]
+        unknown = [term for term in unknown if term.role == "name" or term.key in PROMISES]
     if counted or unknown:
         yield Fault(f'the sources do not say "{spelt(counted or unknown)}"')
 
@@ -58,5 +57,5 @@ def _in_code(block: str, texts: Sequence[str], known: Terms, german: bool) -> It
         for prose in re.findall(r"(?:[^\W\d_]+,? ){3,}[^\W\d_]+|[\u3400-\u9fff]{6,}", line):
             novel = keys(terms(prose, german)) - keys(known) - _SIGNPOSTS
             states = re.search(r"\b(?:is|are|will|can|gets?|have|has|ist|sind)\b|[\u3400-\u9fff]", prose)
-            if novel & _PROMISES or (novel and states and not re.match(r"(?:el)?if |while |assert ", prose)):
+            if novel & PROMISES or (novel and states and not re.match(r"(?:el)?if |while |assert ", prose)):
                 yield Fault(f'the sources do not say "{prose}"')

@@ -25,7 +25,7 @@ class Sentence(Record):
     #: Without its markers.
     text: str
     markers: tuple[int, ...] = ()
-    #: `aside`: a courtesy, a question, or a lead-in with no facts. `gap`: "the sources don't say". `code`: a fenced block.
+    #: `aside`: a courtesy, a question, or a lead-in with no facts. `gap`: "the sources don't say". `code`: a block.
     kind: Kind = "claim"
 
 

@@ -10,11 +10,11 @@ _SOURCES = (
     r"(?:sources?|documents?|documentation|docs|passages?|context|text|information|evidence|excerpts?|handbook|policy"
     r"|articles?|records|knowledge base)(?: (?:provided|given|available|(?:that )?I (?:have|found|can see)))?"
 )
-_TELL = r"(?:say|mention|specify|state|indicate|address|describe|explain|tell|discuss|answer|give (?:a|any)|list)"
+_TELL = r"(?:say|mention|specify|state|indicate|address|describe|explain|tell|discuss|answer|list)"
 _HOLD = r"(?:contain|include|provide|have|give|offer) (?:\w+ ){0,2}(?:information|details?|answer)"
 _GAP = re.compile(
     rf"(?:{_SOURCES} (?:(?:do|does|did)(?: not|n't) (?:\w+ly )?(?:{_TELL}|{_HOLD})|says? nothing|(?:is|are) silent)"
-    r"|I (?:do not|don't|cannot|can't|could not|couldn't|did not|didn't|(?:was|am)(?: not|n't) able to|(?:was|am) unable to)"
+    r"|I (?:do not|don't|cannot|can't|could not|couldn't|did not|didn't|(?:was|am)(?: not |n't | un)able to)"
     rf" (?:know|find|see|confirm|tell|say|answer|determine|verify|{_HOLD})"
     r"|I(?:'m| am) not (?:sure|certain)|(?:I (?:have|found)|there(?: is|'s)) no (?:\w+ )?(?:information|mention)"
     rf"|(?:\w+ ){{1,6}}(?:is|are)(?: not|n't) (?:mentioned|specified|stated|addressed) in {_SOURCES}\W*$"
@@ -29,7 +29,8 @@ _ATTRIBUTION = re.compile(
     re.IGNORECASE,
 )
 _QUESTION = re.compile(
-    r"(?!(?:did|do) you (?:know|reali[sz]e) (?!wh|how|your|the order)|(?:are|were) you aware|is(?:n't)? it (?:not )?\w+ that)"
+    r"(?!(?:did|do) you (?:know|reali[sz]e) (?!wh|how|your|the order)|(?:are|were) you aware"
+    r"|is(?:n't)? it (?:not )?\w+ that)"
     r"(?:wh(?:at|ich|o|en|ere|y)|how|would|could|can|may|shall|should|will|do|does|did|is|are|was|were|have|has|anything|want"
     r"|w(?:as|elche\w?|ie|ann|o|er)|möchten|können|kann|haben|meinen|gibt|soll)\b|.*(?:吗|呢|哪|什么|是否)",
     re.IGNORECASE,
@@ -42,7 +43,8 @@ _CLAUSE_BREAK = re.compile(
     r"|\sand\s(?=(?:\w+\s){1,3}(?:is|are|will|can|get|have|has)\s))"
 )
 _REPLY = re.compile(
-    r"\W*(?:(?P<yes>yes|ja|是的)|no|nein|不是|不)(?:\W*$|\**(?:[,.!:;]\**\s|[，。！]|\s?[—–]|\s-\s)\s*)", re.I
+    r"\W*(?:(?P<yes>yes|ja|是的)|no|nein|不是|不)"
+    r"(?:\W*$|\**(?:[,.!:;]\**\s|[，。！]|\s?[—–]|\s-\s)\s*)", re.I
 )
 
 #: A clause is a courtesy when it holds one of the first words, and nothing but these and the second.
@@ -59,7 +61,8 @@ _FILLER = frozenset(
     don't not need needed like would want reaching out contacting getting touch hear trouble inconvenience confusion
     frustration frustrating how must concern patience day nice wonderful morning afternoon evening no problem just
     right clarification details information assistance additional answers best kind really helpful explain clarify
-    ich ihnen sie ihre dir das es tut mir vielen für bei weitere weiteren haben wenn hilft helfe guten tag weiter""".split()
+    ich ihnen sie ihre dir das es tut mir vielen für bei weitere weiteren haben wenn hilft helfe
+    guten tag weiter""".split()
 )
 _COURTESY_ZH = re.compile(
     r"(?:[您你]好|谢谢(?:您的提问)?|很?抱歉|不客气|好的|很高兴为您服务|希望(?:这|能)?对[您你]有所?帮助)\W*"

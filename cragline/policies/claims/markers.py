@@ -1,4 +1,4 @@
-"""Citation markers: taking them out of a sentence, putting them back, and keeping a source's own from posing as ours."""
+"""Citation markers: taking them out, putting them back, and keeping a source's own from posing as ours."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -72,7 +72,7 @@ def cite(text: str, markers: Sequence[int]) -> str:
 
 
 def defuse(text: str) -> str:
-    """A source's words, safe to show in an answer: no footnote that reads as a marker, and nothing that loads itself."""
+    """A source's words, with no footnote that reads as a marker and nothing that loads itself."""
     while (safer := _defuse_once(text)) != text:
         text = safer
     return text
@@ -81,7 +81,8 @@ def defuse(text: str) -> str:
 _EMBEDS = re.compile(
     r"!\[(?P<alt>[^\[\]]*)\](?:\([^()]*\)|\[[^\[\]]*\])?"
     r"|!(?=\[)"
-    r"|</?(?:img|image|picture|source|script|iframe|frame|object|embed|link|meta|base|style|svg|video|audio|form|input|a)"
+    r"|</?(?:img|image|picture|source|script|iframe|frame|object|embed|link|meta|base|style|svg|video|audio|form"
+    r"|input|a)"
     r"(?:[\s/][^<>]*>?|>)"
     r"|<\w+\s[^<>]*\b(?:on\w+|style|src|background)\s*=[^<>]*>?",
     re.IGNORECASE,

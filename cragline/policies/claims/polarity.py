@@ -1,6 +1,8 @@
 """Whether a claim says the opposite of its source, by a "not" or by a word that means the reverse."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from cragline.policies.claims.faults import Fault, edits
 from cragline.policies.claims.sources import Source
@@ -15,15 +17,15 @@ _NEGATIVE = stems(
 )
 _LIGHT = stems("allowed permitted eligible possible required longer always even ever true case mean evidence")
 _OPPOSITES = [
-    (stems(one), stems(other))
-    for one, other in (
-        pair.split("/")
-        for pair in """before prior earlier within/after later beyond,more above over exceed/less fewer below under
-        ,least minimum/most maximum,increase raise rise higher greater enhance promote boost/decrease reduce lower
-        fall decline inhibit suppress diminish,include/exclude,allow permit/prohibit forbid ban,accept approve/reject deny
-        ,required mandatory/optional,enable/disable,always/sometimes rarely,positive/negative,high/low,largest/smallest
-        ,longer/shorter,faster/slower,better improve/worse worsen impair,win/lose,first/last,north/south,east/west
-        ,true/false,buy/sell,import/export,paid/unpaid,vor/nach,mindestens/höchstens,erlaubt/verboten""".split(",")
+    tuple(map(stems, pair.split("/")))
+    for pair in re.split(
+        r"[,\n]",
+        """before prior earlier within/after later beyond, more above over exceed/less fewer below under
+        increase raise rise higher greater enhance promote boost/decrease reduce lower fall decline inhibit suppress
+        least minimum/most maximum, include/exclude, allow permit/prohibit forbid ban, accept approve/reject deny
+        required mandatory/optional, enable/disable, always/sometimes rarely, positive/negative, high/low
+        largest/smallest, longer/shorter, faster/slower, better improve/worse worsen impair, win/lose, first/last
+        north/south, east/west, true/false, buy/sell, import/export, vor/nach, mindestens/höchstens""",
     )
 ]
 
@@ -33,7 +35,7 @@ def reversed_meaning(claim: Terms, chosen: Sequence[Source]) -> Iterator[Fault]:
     opposite = _opposite(claim, chosen)
     for wrote, was in edits(claim, source):
         odd = (_negations(wrote) + _negations(was)) % 2 and _negations(claim) != _negations(source)
-        if odd and not keys((*wrote, *was)) and not opposite and _in_one_place(wrote or was):
+        if odd and not keys((*wrote, *was)) and not opposite and len(wrote or was) <= 3:
             yield Fault("it adds a negation to its source" if _negations(wrote) else "it drops its source's negation")
     flipped = _flipped(claim, chosen)
     if flipped and not opposite:
@@ -44,10 +46,6 @@ def reversed_meaning(claim: Terms, chosen: Sequence[Source]) -> Iterator[Fault]:
 
 def _negations(found: Sequence[Term]) -> int:
     return sum(term.role == "negation" for term in found)
-
-
-def _in_one_place(found: Terms) -> bool:
-    return len(found) <= 3
 
 
 def _flipped(claim: Terms, chosen: Sequence[Source]) -> Term | None:
@@ -76,7 +74,7 @@ def _disagree(negated: tuple[Terms, int], plain: tuple[Terms, int]) -> bool:
     clause = [t for t in other if t.clause == other[j].clause]
     # "Covers faults, but not damage" negates "covers" for damage alone.
     beside = keys(t for t in one if t.clause == one[i].clause)
-    if any(a.role == "negation" and b.key in beside for a, b in zip(other, other[1:], strict=False)):
+    if any(a.role == "negation" and b.key in beside for a, b in pairwise(other)):
         return False
     return not any(t.role == "negation" or (t.key in _NEGATIVE and t.key not in keys(one)) for t in clause)
 

@@ -94,15 +94,18 @@ _MONTH = "|".join(MONTHS)
 _A_UNIT = re.compile(
     rf"(?: ?- ?| (?:(?:more|full|extra|additional|consecutive) )?)?(?:{_UNIT}){_END}(?!\d)", re.IGNORECASE
 )
+_DATE = r"(?P<iso>\d{4}-[01]\d-[0-3]\d(?!\d)T?)|(?P<dotted>[0-3]?\d\.[01]?\d\.\d{4}(?!\d))"
+_CLOCK = r"(?P<hour>[012]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d)?Z?|(?= ?[ap]\.?m\b))(?: ?(?P<half>[ap])\.?m\b)?(?!\d)"
+_DIGITS = r"(?:(?<![^\s(:])[-−])?(?:\d{1,3}(?:[ '’]\d{3})+(?= ?€)|\d+(?:[.,]\d+)*|(?<![^\s($])\.\d+)"
+_TENS_WORD = "|".join(word for word, n in _WORDS.items() if n >= 20)
+_ONES_WORD = "|".join(word for word, n in _WORDS.items() if 0 < n < 10)
+_ARTICLE = r"(?<!half )(?<!once )(?<!times )an?(?= (?:hundred|thousand|million|billion|week|year|month|hour)\b)"
+_SCALE = r" ?(?:hundred|thousand|million(?:en)?|mio|billion|bn|milliarden|trillion)\b| ?[万亿]|k\b"
 _NUMBER = re.compile(
-    r"(?<![A-Za-z\d])(?:(?P<iso>\d{4}-[01]\d-[0-3]\d(?!\d)T?)|(?P<dotted>[0-3]?\d\.[01]?\d\.\d{4}(?!\d))"
-    r"|(?P<hour>[012]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d)?Z?|(?= ?[ap]\.?m\b))(?: ?(?P<half>[ap])\.?m\b)?(?!\d)"
-    r"|(?:(?P<currency>(?:US)?[$€£¥]|USD|EUR|GBP) ?)?"
-    r"(?:(?P<digits>(?:(?<![^\s(:])[-−])?(?:\d{1,3}(?:[ '’]\d{3})+(?= ?€)|\d+(?:[.,]\d+)*|(?<![^\s($])\.\d+))"
-    r"(?:st|nd|rd|th|s)?"
-    rf"|(?P<words>(?:{'|'.join(w for w, n in _WORDS.items() if n >= 20)})(?: ?- ?| )(?:{'|'.join(w for w, n in _WORDS.items() if 0 < n < 10 and w != 'second')})"
-    rf"|{'|'.join(_WORDS)}|(?<!half )(?<!per )(?<!once )(?<!times )an?(?= (?:hundred|thousand|million|billion|week|year|month|hour)\b))\b)"
-    r"(?P<scale>(?: ?(?:hundred|thousand|million(?:en)?|mio|billion|bn|milliarden|trillion)\b| ?[万亿]|k\b|(?(currency)m\b|(?!)))*))"
+    rf"(?<![A-Za-z\däöü])(?:{_DATE}|{_CLOCK}|(?:(?P<currency>(?:US)?[$€£¥]|USD|EUR|GBP) ?)?"
+    rf"(?:(?P<digits>{_DIGITS})(?:(?:st|nd|rd|th|s)\b)?"
+    rf"|(?P<words>(?:{_TENS_WORD})(?: ?- ?| )(?:{_ONES_WORD})|{'|'.join(_WORDS)}|{_ARTICLE})\b)"
+    rf"(?P<scale>(?:{_SCALE}|(?(currency)m\b|(?!)))*))"
     r"|(?P<han>[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千]*)(?P<han_scale>[万亿]?)",
     re.IGNORECASE,
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from cragline.core.documents import Excerpt, Passage
@@ -116,7 +117,7 @@ def _gain(source: Source, missing: set[str], exact: set[str], chosen: Sequence[S
 
 
 def bigrams(found: Terms) -> set[tuple[str, str]]:
-    return {(a.key, b.key) for a, b in zip(found, found[1:], strict=False)}
+    return {(a.key, b.key) for a, b in pairwise(found)}
 
 
 def premise(chosen: Sequence[Source]) -> str:

@@ -149,3 +149,7 @@ def keys(found: Iterable[Term]) -> set[str]:
 
 def spelt(found: Iterable[Term]) -> str:
     return re.sub(rf"(?<=[{_HAN}]) (?=[{_HAN}])", "", " ".join(dict.fromkeys(term.text for term in found)))
+
+
+#: What a user would hold a company to. A question that has one of these words does not make it true.
+PROMISES = stems("free always guaranteed unlimited complimentary discount coupon voucher bonus")

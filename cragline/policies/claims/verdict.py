@@ -7,7 +7,7 @@ from typing import Literal
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
-from cragline.policies.claims import faults
+from cragline.policies.claims import faults, quotes
 from cragline.policies.claims.asides import smuggled
 from cragline.policies.claims.claim import Claim, claim_of
 from cragline.policies.claims.conclusions import applied, conclude, outcome_for
@@ -18,14 +18,13 @@ from cragline.policies.claims.links import invented_address
 from cragline.policies.claims.markers import embeds
 from cragline.policies.claims.polarity import reversed_meaning
 from cragline.policies.claims.support import Checking, held, pairs, signals
-from cragline.policies.claims.terms import keys, spelt, stems, terms
+from cragline.policies.claims.terms import PROMISES, keys, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
 Label = Literal["supported", "doubtful", "unsupported"]
 
 #: Characters. Aligning a claim with its source takes time that grows with the square of its length.
 LONGEST_CLAIM = 4000
-_PROMISES = stems("free always guaranteed unlimited complimentary")
 
 
 class Verdict(Record):
@@ -64,7 +63,7 @@ async def check(
         return _failed(claim, found, settings)
     if found:
         return _verdict(claim, "supported", 1)
-    if entail is None and faults.is_abridged(claim):
+    if entail is None and quotes.is_abridged(claim):
         return _verdict(claim, "supported", settings.supported)
     if entail is None:
         return _failed(claim, Fault("it is not in the source's own words", certain=False), settings)
@@ -101,26 +100,27 @@ def examine(claim: Claim, question: str, reply: bool | None = None) -> Fault | b
         return Fault("the sources say nothing of this")
     if reply is not None and not _agrees(reply, claim, question):
         return Fault(f'the sources do not bear out its "{"yes" if reply else "no"}"', certain=False)
-    if faults.is_quote(claim) and not claim.topic:
+    if quotes.is_quote(claim) and not claim.topic:
         return True
     if novel := faults.unknown_numbers(claim.terms, claim.known) or applied(claim, question):
-        return conclude(claim, novel, question) or Fault(f'the sources do not say "{spelt(novel)}"')
-    return max(_faults(claim, question), key=lambda fault: fault.certain, default=None) or faults.is_quote(claim)
+        return conclude(claim, novel, question) or True
+    return max(_faults(claim, question), key=lambda fault: fault.certain, default=None) or quotes.is_quote(claim)
 
 
 def _faults(claim: Claim, question: str) -> Iterator[Fault]:
-    yield from faults.misquoted(claim.text, claim.known, claim.german)
-    yield from faults.swapped(claim.terms, claim.sources, keys(claim.topic))
+    yield from quotes.misquoted(claim)
+    yield from faults.swapped(claim)
+    yield from faults.misplaced(claim)
     yield from reversed_meaning(claim.terms, claim.sources)
-    yield from faults.dropped_condition(claim.terms, claim.sources[0], keys(terms(question, claim.german)))
-    yield from faults.dropped_limit(claim.terms, claim.sources[0])
+    yield from quotes.dropped_condition(claim, question)
+    yield from quotes.dropped_limit(claim)
     if names := faults.unknown_names(claim.terms, claim.known):
         yield Fault(f'the sources do not name "{spelt(names)}"', certain=False)
 
 
 def _agrees(reply: bool, claim: Claim, question: str) -> bool:
     """Whether nothing in the sources speaks against a "Yes" or a "No" to this question."""
-    if (outcome := outcome_for(question, claim.sources, claim.german)) is not None:
+    if (outcome := outcome_for(question, claim)) is not None:
         return outcome == reply
     asked = terms(re.split(r"(?<=[.!])\s+", question.strip())[-1], claim.german)
     if any(term.role == "negation" for term in asked):
@@ -129,10 +129,10 @@ def _agrees(reply: bool, claim: Claim, question: str) -> bool:
         any(reversed_meaning(asked, claim.sources))
         or faults.unknown_numbers(asked, claim.known)
         or faults.unknown_names(asked, claim.known)
-        or keys(asked) & _PROMISES - keys(claim.known)
+        or keys(asked) & PROMISES - keys(claim.known)
     )
     restates = keys(asked) <= keys(claim.terms) and not any(
-        t.role == "negation" or t.key == "onli" for t in claim.terms
+        t.role == "negation" or t.text == "only" for t in claim.terms
     )
     return not differs if reply else differs or not restates
 

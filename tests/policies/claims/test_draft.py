@@ -56,7 +56,8 @@ def test_a_marker_after_the_full_stop_belongs_to_the_sentence_before():
 
 
 def test_lists_and_code_come_through_as_they_were_written():
-    draft = "## Setup\n\nFollow these steps:\n1. Ask Dr. Rao.\n   - Wait 2.5 days.\n\n```py\nx = a [1]  # Yes. No.\n\ny = 2\n```\nDone."
+    draft = "## Setup\n\nFollow these steps:\n1. Ask Dr. Rao.\n   - Wait 2.5 days.\n\n"
+    draft += "```py\nx = a [1]  # Yes. No.\n\ny = 2\n```\nDone."
     sentences = parse(draft, complete=True)
     assert "".join(sentence.lead + sentence.text for sentence in sentences) == draft
     assert [sentence.kind for sentence in sentences] == ["aside", "aside", "claim", "claim", "code", "claim"]
