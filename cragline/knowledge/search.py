@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+import numpy as np
+
 from cragline.core.documents import Candidate, Passage, SearchResult
 from cragline.core.errors import UsageError
 from cragline.knowledge import catalogue, keywords
@@ -21,6 +23,7 @@ Mode = Literal["hybrid", "dense", "keyword"]
 DEPTH = 50
 RERANK_DEPTH = 20
 MOST_HITS = 1000
+TOPIC_PULL = 0.5
 LONGEST_QUERY = 20_000
 
 OTHER_LANGUAGE = (
@@ -48,6 +51,8 @@ class Search:
     view: View
     query: str
     scope: Scope
+    #: Words of the conversation. They lean the first stage towards it; the reranker sees the query alone.
+    topic: str = ""
     #: Each stage's raw scores, by the name that they have in `Passage.scores`.
     stages: dict[str, dict[int, float]] = field(default_factory=dict)
     entries: dict[int, Entry] = field(default_factory=dict)
@@ -75,9 +80,14 @@ class Search:
     def _probes(self, mode: Mode) -> dict[str, Vector | keywords.Terms]:
         probes: dict[str, Vector | keywords.Terms] = {}
         if mode == "dense" or (mode == "hybrid" and self._may("embedder", self.query)):
-            probes["dense"] = self.view.embed_query(self.query)
+            vector = self.view.embed_query(self.query)
+            if self.topic:
+                vector = vector + TOPIC_PULL * self.view.embed_query(self.topic)
+                vector /= np.linalg.norm(vector)
+            probes["dense"] = vector
         if mode != "dense":
-            probes["bm25"] = keywords.query_terms(self.query)
+            leaning = {term: weight * TOPIC_PULL / 2 for term, weight in keywords.query_terms(self.topic).items()}
+            probes["bm25"] = leaning | keywords.query_terms(self.query)
         return probes
 
     def _gather(self, probes: Mapping[str, Vector | keywords.Terms], depth: int) -> None:

@@ -18,6 +18,7 @@ from cragline.knowledge.scope import Scope
 HNSW_EF = 256
 #: With fewer points than this, an exact search takes under 3 ms and HNSW is not worth building.
 HNSW_FROM = 50_000
+DEAD_POINTS_ALLOWED = 1000
 _MARKS = "marks.json"
 
 
@@ -100,7 +101,7 @@ class EdgeIndex:
         """Whether it holds traces of something erased, is mostly deleted points, or has outgrown its HNSW graph."""
         live, marks = self.count(), self.marks
         outgrown = live >= HNSW_FROM and marks.written - marks.optimised > live / 4
-        return marks.erased < erased or marks.written - live > max(live, 1000) or outgrown
+        return marks.erased < erased or marks.written - live > max(live, DEAD_POINTS_ALLOWED) or outgrown
 
     def optimise(self) -> None:
         """Holds the GIL for up to minutes, so it is only for a process that serves nobody."""

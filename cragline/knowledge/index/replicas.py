@@ -77,9 +77,12 @@ class Slot:
 def root(database: Database) -> Path:
     if database.folder:
         return database.folder / "index"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     url = database.engine.url
-    return cache / "cragline" / "index" / digest([url.host, url.port, url.database, dict(url.query)])
+    return user_cache() / "index" / digest([url.host, url.port, url.database, dict(url.query)])
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cragline"
 
 
 def sweep(database: Database, *spared: Generation | None) -> int:

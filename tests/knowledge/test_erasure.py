@@ -1,0 +1,64 @@
+import pytest
+
+from cragline import Principal, UsageError
+from cragline.storage.tables.catalogue import chunks
+from tests.knowledge.stores import documents, files_holding, ids
+
+SECRET = {"merger": "The merger with Zanzibar Ropes closes on 4 May."}
+
+
+def traces(knowledge, vector):
+    folder = knowledge.database.folder
+    return {name for needle in (b"Zanzibar", vector) for name in files_holding(folder, needle)}
+
+
+def last_vector(knowledge):
+    with knowledge.database.read() as connection:
+        return connection.execute(chunks.select().order_by(chunks.c.id.desc())).first().vector[:64]
+
+
+@pytest.mark.parametrize("deleted_first", [False, True])
+def test_a_forgotten_document_is_in_no_file_of_the_store(knowledge, open_store, make_agent, deleted_first):
+    knowledge.upsert(documents(SECRET))
+    vector = last_vector(knowledge)
+    answer = make_agent(knowledge=knowledge).ask("When does the merger close?")
+    with open_store() as earlier_process:
+        earlier_process.warm()
+    assert "Zanzibar" in answer.text
+    assert {"cragline.db-wal", "chunk_0.mmap"} <= traces(knowledge, vector)
+    if deleted_first:
+        knowledge.delete("merger")
+
+    assert knowledge.forget("merger") == (0 if deleted_first else 1, 1, 0)
+
+    assert traces(knowledge, vector) == set()
+    assert ids(knowledge.search("parental leave", k=1)) == ["handbook/leave.md"]
+
+
+def test_a_replica_in_use_is_reported_and_erased_by_its_next_search(knowledge, open_store):
+    knowledge.upsert(documents(SECRET))
+    vector = last_vector(knowledge)
+    with open_store() as server:
+        server.warm()
+        assert knowledge.forget("merger").replicas_in_use == 1
+        assert "merger" not in ids(server.search("merger"))
+    assert traces(knowledge, vector) == set()
+
+
+def test_a_forgotten_users_questions_go_and_their_documents_do_not_open_up(knowledge, make_agent):
+    knowledge.upsert(documents({"letter": "Your bonus is large."}), users="ann")
+    agent = make_agent(knowledge=knowledge)
+    agent.ask("How long is parental leave for Zanzibar?", principal=Principal(id="ann"))
+    agent.ask("How long is parental leave?", principal=Principal(id="bob"))
+
+    assert knowledge.forget(user="ann").runs == 1
+
+    assert files_holding(knowledge.database.folder, b"Zanzibar") == []
+    assert knowledge.may_read(Principal(id="ann"), ["letter"]) == knowledge.may_read(None, ["letter"]) == set()
+
+
+def test_forgetting_stays_in_its_tenant_and_needs_something_to_forget(knowledge):
+    assert knowledge.forget("handbook/leave.md", tenant="other").documents == 0
+    assert knowledge.document("handbook/leave.md")
+    with pytest.raises(UsageError, match="nothing to forget"):
+        knowledge.forget()
