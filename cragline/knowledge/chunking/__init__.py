@@ -94,4 +94,4 @@ def _chunks(region: Region, text: str, parts: Iterable[Part]) -> Iterator[Chunk]
             lines_above, counted = lines_above + text.count("\n", counted, start), start
             first, more = int(numbered[2]) + lines_above, text.count("\n", start, end)
             own["location"] = f"{numbered[1]}s {first}-{first + more}" if more else f"{numbered[1]} {first}"
-        yield Chunk(**dict(region) | own)
+        yield Chunk.model_validate(dict(region) | own)

@@ -21,8 +21,8 @@ _FORMATS = {
     "sheets.read": "xlsx xlsm csv tsv",
     "html.read": "html htm xhtml",
     "plain.read": "md markdown mdx txt text rst adoc log",
-    "plain.read_code": "py pyi js mjs jsx ts tsx java kt scala go rs c h cc cpp hpp cs swift rb php pl lua r sh bash ps1 "
-    "sql css scss vue proto graphql tf tex json yaml yml toml ini xml",
+    "plain.read_code": "py pyi js mjs jsx ts tsx java kt scala go rs c h cc cpp hpp cs swift rb php pl lua r "
+    "sh bash ps1 sql css scss vue proto graphql tf tex json yaml yml toml ini xml",
 }
 _READERS = {f".{suffix}": reader for reader, suffixes in _FORMATS.items() for suffix in suffixes.split()}
 _SAVE_AS = {

@@ -17,7 +17,8 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _OTHER_SCRIPTS = ["gb18030", "big5", "cp932", "cp949", "euc_jp", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"]
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x07\x0e-\x19]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\ud800-\udfff]")
 
 
 def read_text(path: Path) -> str:
@@ -26,7 +27,8 @@ def read_text(path: Path) -> str:
 
 def decode(data: bytes, declared: str | None = None) -> str:
     text = data.decode(encoding_of(data, declared), errors="replace")
-    if "\x00" in text[:SAMPLE_BYTES].rstrip("\x00"):
+    sample = text[:SAMPLE_BYTES].rstrip("\x00")
+    if len(_CONTROL.findall(sample)) > 2 + len(sample) / 100:
         raise Unreadable("holds binary data and not text; give it the extension of its real format")
     return clean(text)
 

@@ -10,20 +10,23 @@ from pathlib import Path
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.decoding import SAMPLE_BYTES, read_text
 from cragline.knowledge.readers.limits import Unreadable
+from cragline.knowledge.readers.values import use_decimal_points
 
 _DELIMITERS = "\t;,|"
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n')
-_COMMA_NUMBER = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:[. \u202f]\d{3})+)(?:,\d+)?(?:[eE][-+]?\d+| ?%)?")
-_ONLY_DECIMAL_COMMA = re.compile(r"[-+]?(?:[\d. \u202f]+,(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+\.[\d.]+),\d+)(?: ?%)?")
+_ONE_GROUP = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read_grid(path: Path) -> list[list[str]]:
+def read_grid(path: Path, *, for_sums: bool) -> list[list[str]]:
+    """A number whose meaning depends on the country stays as typed, which will do for quoting but not for sums."""
     text = read_text(path)
     hint = _HINT.match(text)
     delimiter = hint[1] if hint else max(_DELIMITERS, key=lambda mark: _regularity(text[:SAMPLE_BYTES], mark))
     limits.at_most(text.count(delimiter) + text.count("\n"), limits.CELLS, "cells")
     grid = _parse(text[hint.end() :] if hint else text, delimiter)
-    return _with_decimal_points(grid)
+    if not use_decimal_points(grid) and for_sums and delimiter == ";":
+        _refuse_ambiguous_numbers(grid)
+    return grid
 
 
 def _regularity(sample: str, delimiter: str) -> float:
@@ -34,8 +37,8 @@ def _regularity(sample: str, delimiter: str) -> float:
 
 
 def _parse(text: str, delimiter: str) -> list[list[str]]:
+    tidy = re.sub(rf'" +(?={re.escape(delimiter)}|\n|$)', '"', text)
     for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if delimiter == "\t" else (csv.QUOTE_MINIMAL,):
-        tidy = re.sub(rf'" +(?={re.escape(delimiter)}|\n|$)', '"', text)
         reader = csv.reader(io.StringIO(tidy), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
         grid: list[list[str]] = []
         try:
@@ -48,16 +51,12 @@ def _parse(text: str, delimiter: str) -> list[list[str]]:
     )
 
 
-def _with_decimal_points(grid: list[list[str]]) -> list[list[str]]:
-    """A column is rewritten when one of its numbers can only have a decimal comma and none has a decimal point."""
-    numbers = [(row, column) for row in grid for column, text in enumerate(row) if text[:1] in "-+0123456789" and text]
-    proven = {column for row, column in numbers if _ONLY_DECIMAL_COMMA.fullmatch(row[column])}
-    if not proven:
-        return grid
-    other = {column for row, column in numbers if not _COMMA_NUMBER.fullmatch(row[column])}
-    if any(re.fullmatch(r"-?\d+\.\d{1,2}", row[column]) for row, column in numbers):
-        other |= {column for _, column in numbers} - proven
-    for row, column in numbers:
-        if column not in other:
-            row[column] = re.sub(r"[. \u202f](?=\d)", "", row[column]).replace(",", ".")
-    return grid
+def _refuse_ambiguous_numbers(grid: list[list[str]]) -> None:
+    if any(re.fullmatch(r"-?\d+\.\d+", text) and not _ONE_GROUP.fullmatch(text) for row in grid for text in row):
+        return
+    for number, row in enumerate(grid, 1):
+        if text := next(filter(_ONE_GROUP.fullmatch, row), None):
+            raise Unreadable(
+                f"has {text} in row {number}, which may be thousands or a decimal; save it as XLSX, or with commas "
+                "between the cells"
+            )

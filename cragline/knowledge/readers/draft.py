@@ -80,7 +80,7 @@ class Draft:
         self._parts.append(text)
         self._length += len(text)
 
-    def _close(self, layout: Layout = "prose", **details: str) -> None:
+    def _close(self, layout: Layout = "prose", **details: Any) -> None:
         if self._length > self._start:
             where = self._place | details
             self._regions.append(

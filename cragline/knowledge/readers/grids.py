@@ -1,12 +1,15 @@
 """Finding the tables in a sheet, among the titles, empty rows and notes that people put around them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
+from statistics import multimode
 from typing import NamedTuple
 
 from cragline.knowledge.readers.tables import Row, is_figure, stacked
 
 _MOST_ROWS_ABOVE = 40
+_NO_UNIT = re.compile(r"^\d|^n/?a$", re.IGNORECASE)
 
 
 class Area(NamedTuple):
@@ -37,10 +40,8 @@ def _table_starts(grid: Sequence[Row]) -> Iterator[int]:
     """An empty row ends a table only if new headings follow, over columns that held figures."""
     figures: set[int] | None = None
     for index, row in enumerate(grid):
-        if any(row) and figures is None:
-            figures = set()
-            yield index
-        elif any(row) and figures and not any(grid[index - 1]) and _opens_table(grid[index : index + 6], figures):
+        follows_gap = any(row) and not any(grid[index - 1])
+        if any(row) if figures is None else figures and follows_gap and _opens_table(grid[index : index + 6], figures):
             figures = set()
             yield index
         if figures is not None and not figures and _filled(row) > 1 and _filled(grid[max(index - 1, 0)]) > 1:
@@ -64,8 +65,26 @@ def _area(grid: Sequence[Row], start: int, stop: int) -> Area:
         return Area(range(start, header), range(header, end), range(end, stop), columns, [""] * len(columns))
     if header > start and any(grid[header - 1]) and len(set(filter(None, names))) < _filled(names):
         top -= 1
-        names = stacked([list(accumulate(pick(grid[top], columns), lambda left, text: text or left)), names])
+        spanning: list[str] = list(accumulate(pick(grid[top], columns), _filled_from_left))
+        names = stacked([spanning, names])
+    if header + 2 < end and _are_units(units := pick(grid[header + 1], columns), pick(grid[header + 2], columns)):
+        header += 1
+        names = [
+            f"{name} ({unit.strip('()[]')})" if unit.strip("-") else name
+            for name, unit in zip(names, units, strict=True)
+        ]
     return Area(range(start, top), range(header + 1, end), range(end, stop), columns, names)
+
+
+def _filled_from_left(left: str, text: str) -> str:
+    return text or left
+
+
+def _are_units(row: Row, below: Row) -> bool:
+    given = [(text, value) for text, value in zip(row, below, strict=True) if text]
+    return bool(given) and all(
+        len(text) <= 12 and not _NO_UNIT.search(text) and is_figure(value) for text, value in given
+    )
 
 
 def _header(grid: Sequence[Row], start: int, stop: int) -> int:
@@ -74,7 +93,8 @@ def _header(grid: Sequence[Row], start: int, stop: int) -> int:
     full = [index for index in range(start, stop) if _filled(grid[index]) * 2 > widest]
     data = next((index for index in full if _has_figures(grid[index])), None)
     if data is None:
-        return next(index for index in full if _filled(grid[index]) + (not grid[index][0] and widest > 2) >= widest)
+        usual = max(multimode(_filled(grid[index]) for index in full))
+        return next(index for index in full if _filled(grid[index]) + (not grid[index][0] and widest > 2) >= usual)
     labels = [index for index in range(start, data) if _filled(grid[index]) >= min(2, widest)]
     best = max(labels, key=lambda index: _filled(grid[index]), default=data)
     return best if _filled(grid[best]) * 2 >= _filled(grid[data]) else data

@@ -102,7 +102,8 @@ def _is_furniture(element: Any, page_length: int, in_article: bool) -> bool:
     # A name proves little: "has-sidebar" may wrap the page, and "menu" may list dishes. Navigation is mostly links.
     length, linked = len("".join(_text(element).split())), sum(len(_text(a).strip()) for a in element.iter("a"))
     if element.tag == "ul" and not is_named:
-        return linked >= 0.9 * length and length < page_length / 2
+        is_introduced = getattr(element.getprevious(), "tag", None) in ("p", *_HEADINGS)
+        return not is_introduced and linked >= 0.9 * length and length < page_length / 2
     return length < page_length / 2 and (
         linked >= 0.4 * length or bool(re.search("cookie|footer|sr-only", is_named[0] if is_named else ""))
     )

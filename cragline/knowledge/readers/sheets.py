@@ -16,14 +16,9 @@ from cragline.knowledge.readers.failures import explained
 from cragline.knowledge.readers.grids import Area, areas, pick
 from cragline.knowledge.readers.markdown import caption
 from cragline.knowledge.readers.tables import Row, Table
+from cragline.knowledge.readers.values import Value, typed_column, use_decimal_points
 
-Value = bool | int | float | str | None
-
-_AMOUNT = re.compile(
-    r"(?P<sign>[-+−(]?)[$€£¥]? ?(?P<number>-?(?:(?:0|[1-9]\d{0,17}|[1-9]\d{0,2}(?:,\d{3}){1,5})(?:\.\d+)?|\.\d+)"
-    r"(?:[eE][-+]?\d{1,2})?) ?(?P<unit>[%$€£¥]?)\)?"
-)
-_MISSING = frozenset({"", "-", "–", "na", "n/a", "#n/a", "null", "nan"})
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt|合计|总计", re.IGNORECASE)
 
 
 class SheetTable(NamedTuple):
@@ -34,7 +29,7 @@ class SheetTable(NamedTuple):
 
 def read(path: Path) -> Document:
     draft = Draft()
-    for name, grid in _sheets(path):
+    for name, grid in _sheets(path, for_sums=False):
         draft.leave_section()
         draft.go_to(location=f"sheet {name}" if name else None)
         draft.heading(1, name)
@@ -49,10 +44,15 @@ def read(path: Path) -> Document:
 
 
 def read_tables(path: Path) -> list[SheetTable]:
-    """Each table of a workbook or CSV file. A column is numeric or boolean only if all of its values are."""
+    """Each table of a workbook or CSV file, without its rows of totals."""
     with explained(path):
         limits.check_size(path.stat().st_size, limits.FILE_BYTES)
-        found = [(name or path.stem, grid, area) for name, grid in _sheets(path) for area in areas(grid) if area.rows]
+        found = [
+            (name or path.stem, grid, area)
+            for name, grid in _sheets(path, for_sums=True)
+            for area in areas(grid)
+            if area.rows
+        ]
         names = _distinct([name for name, _, _ in found])
         return [_typed_table(name, grid, area) for name, (_, grid, area) in zip(names, found, strict=True)]
 
@@ -61,24 +61,26 @@ def _notes(grid: Sequence[Row], rows: range) -> str:
     return "\n".join(" ".join(filter(None, grid[index])) for index in rows if any(grid[index]))
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, Sequence[Row]]]:
+def _sheets(path: Path, *, for_sums: bool) -> Iterator[tuple[str, Sequence[Row]]]:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        yield from _workbook(path)
+        for name, grid in _workbook(path):
+            use_decimal_points(grid)
+            yield name, grid
     else:
-        yield "", read_grid(path)
+        yield "", read_grid(path, for_sums=for_sums)
 
 
-def _workbook(path: Path) -> list[tuple[str, list[Row]]]:
+def _workbook(path: Path) -> list[tuple[str, list[list[str]]]]:
     from openpyxl import load_workbook
 
     limits.check_office_file(path)
-    sheets: list[tuple[str, list[Row]]] = []
+    sheets: list[tuple[str, list[list[str]]]] = []
     size = 0
     with warnings.catch_warnings(), path.open("rb") as file:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no text
         with closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
             for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # Many programs declare a wrong size.
+                sheet.reset_dimensions()  # Many programs declare a wrong size.
                 sheets.append((sheet.title, []))
                 for row in sheet.iter_rows():
                     limits.at_most(size := size + max(len(row), 1), limits.CELLS, "cells")
@@ -106,28 +108,17 @@ def _shown(cell: Any) -> str:
 
 def _typed_table(name: str, grid: Sequence[Row], area: Area) -> SheetTable:
     rows = [pick(grid[index], area.columns) for index in area.rows if any(grid[index])]
-    columns = [_typed_column(column) for column in zip(*rows, strict=True)]
-    names = _distinct([heading or f"column {number}" for number, heading in enumerate(area.headings, 1)])
-    return SheetTable(name, tuple(names), list(zip(*columns, strict=True)))
+    rows = [row for row in rows if not _is_total(row)] or rows
+    columns, units = zip(*map(typed_column, zip(*rows, strict=True)), strict=True)
+    names = [heading or f"column {number}" for number, heading in enumerate(area.headings, 1)]
+    names = [f"{name} ({unit})" if unit.isalpha() else name for name, unit in zip(names, units, strict=True)]
+    return SheetTable(name, tuple(_distinct(names)), list(zip(*columns, strict=True)))
 
 
-def _typed_column(texts: Sequence[str]) -> Sequence[Value]:
-    given = {text for text in texts if text.lower() not in _MISSING}
-    if given and all(text.lower() in ("true", "false") for text in given):
-        return [text.lower() == "true" if text in given else None for text in texts]
-    amounts = {text: _amount(text) for text in given}
-    if given and None not in amounts.values():
-        return [amounts.get(text) for text in texts]
-    return [text or None for text in texts]
-
-
-def _amount(text: str) -> int | float | None:
-    if not (found := _AMOUNT.fullmatch(text)):
-        return None
-    digits = found["number"].replace(",", "")
-    number = int(digits) if digits.lstrip("-").isdigit() else float(digits)
-    number = -number if found["sign"] in ("-", "−", "(") else number
-    return float(f"{number / 100:.15g}") if found["unit"] == "%" else number
+def _is_total(row: Row) -> bool:
+    """Such a row would be counted twice in every sum. One that holds other words is about something called Total."""
+    label, *others = filter(None, row)
+    return bool(_TOTAL.fullmatch(label)) and not any(text[0].isalpha() for text in others)
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -24,6 +24,9 @@ class Spelling:
     def join(self, lines: Sequence[str]) -> str:
         return "".join(self._ending(line, following) for line, following in pairwise(lines)) + "".join(lines[-1:])
 
+    def _seen(self, word: str) -> int:
+        return self._words[word.removesuffix("s")] + self._words[word.removesuffix("s") + "s"]
+
     def _ending(self, line: str, following: str) -> str:
         if re.search(r"\S[-–—/]$", line[-2:]) is None:
             return line if _UNSPACED.match(line[-1:] + following[:1]) else f"{line} "
@@ -33,7 +36,7 @@ class Spelling:
         if rest[0] in ("and", "or", "und", "oder"):
             return f"{line} "
         first, second = start[0].lower(), rest[0].lower()
-        whole, hyphenated = self._words[first + second], self._words[f"{first}-{second}"]
+        whole, hyphenated = self._seen(first + second), self._seen(f"{first}-{second}")
         # Each half has been counted once, where it stands broken.
         is_compound = (
             not whole and min(len(first), len(second)) > 2 and min(self._words[first], self._words[second]) > 1
@@ -75,7 +78,7 @@ class Typesetting:
             else:
                 found.append([line])
             body = found[-1] if line.size >= 0.9 * self.size else body
-        return found
+        return sorted(found, key=lambda paragraph: paragraph[0].order)
 
     def heading_level(self, lines: Sequence[Run], text: str) -> int | None:
         size = lines[0].size
@@ -95,9 +98,12 @@ class Typesetting:
         if line.is_level_with(above):
             return True
         is_open = not _CLOSED.search(above.text)
-        if abs(line.size - above.size) > 0.1 * line.size or _ITEM.match(line.text):
+        change = abs(line.size - above.size) / line.size
+        if _ITEM.match(line.text) or change > (
+            0.25 if is_open and 0 < step < 1.3 * max(line.size, above.size) else 0.1
+        ):
             return False
-        if line.bold != above.bold and not line.text[0].islower():
+        if (change > 0.1 or line.bold != above.bold) and not line.text[0].islower():
             return False
         if step < 0:
             return is_open and line.left > above.left + line.size and len(above.text) > 15
@@ -111,7 +117,7 @@ class Typesetting:
 
 
 def without_furniture(pages: Sequence[tuple[list[Run], float, float]]) -> list[list[Run]]:
-    """Drop page numbers, and the lines in a margin that recur at the same height. Each page gives its top and bottom."""
+    """Drop page numbers, and lines in a margin that recur at one height. Each page gives its top and bottom."""
     marks = [
         [set(_marks(line, number, top, bottom)) for line in lines] for number, (lines, top, bottom) in enumerate(pages)
     ]

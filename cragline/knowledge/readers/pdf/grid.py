@@ -30,7 +30,8 @@ class Grid(NamedTuple):
 
 
 def grid_of(zone: Zone, join: Join) -> Grid:
-    lines, title = zone.lines, []
+    lines = zone.lines
+    title: list[str] = []
     while len(lines[0]) == 1 and len(lines) > 2 and _is_banner(lines[0][0], zone):
         title, lines = [*title, lines[0][0].text], lines[1:]
     count = _heading_lines(lines, zone.dividers)

@@ -13,7 +13,8 @@ from cragline.knowledge.readers.tables import is_figure
 Line = list[Run]
 
 CAPTION = re.compile(
-    r"(?:table|tab\.|tabelle|tableau|tabla|exhibit|schedule|表)\s*[A-Z]?[-.]?[\dIVX]+(?:[.\-–]\d+)*+\b(?-i:(?!,? [a-z]))",
+    r"(?:table|tab\.|tabelle|tableau|tabla|exhibit|schedule|表)"
+    r"\s*[A-Z]?[-.]?[\dIVX]+(?:[.\-–]\d+)*+\b(?-i:(?!,? [a-z]))",
     re.IGNORECASE,
 )
 _LEADER = re.compile(r"\s?\.(?:\s?\.){2,}+\s*$")
@@ -31,10 +32,10 @@ class Zone(NamedTuple):
 
 def find_zones(page: Page) -> tuple[list[Zone], list[Run]]:
     """The tables, and the other lines in reading order."""
-    zones = list(_ruled(page))
-    taken = {word.order for _, words in zones for word in words}
-    tables, prose = [zone for zone, _ in zones], []
-    drawn = _drawn_lines(word for word in page.words if word.order not in taken)
+    ruled = _Ruled(page)
+    tables = list(ruled.zones())
+    prose: list[Run] = []
+    drawn = _drawn_lines(word for word in page.words if word.order not in ruled.taken)
     for is_spaced, lines in _stretches([_cells(line, _CELL_GAP, []) for line in drawn]):
         if is_spaced and _is_prose(lines):
             prose += _by_column(lines)
@@ -45,41 +46,63 @@ def find_zones(page: Page) -> tuple[list[Zone], list[Run]]:
     return tables, prose
 
 
-def _ruled(page: Page) -> Iterator[tuple[Zone, list[Run]]]:
-    words = sorted(page.words, key=lambda word: word.baseline)
-    heights = [word.baseline for word in words]
-    taken: set[int] = set()
-    for rules in _same_width(page.across):
-        left, right = rules[0].start - 3, rules[0].end + 3
-        bands = []
-        for top, bottom in pairwise(_with_open_ends(rules, page.down)):
-            level = words[bisect_left(heights, top) : bisect_left(heights, bottom)]
-            inside = [word for word in level if left <= word.middle <= right and word.order not in taken]
-            down = [
-                rule for rule in page.down if left < rule.at < right and rule.start < bottom - 2 and rule.end > top + 2
-            ]
-            lines = [cells for line in _level_lines(inside) if (cells := _cells(line, _RULED_CELL_GAP, down))]
-            walls = sum(
-                left + 8 < rule.at < right - 8 and rule.end - rule.start > 0.9 * (bottom - top) for rule in down
-            )
-            bands.append(_Band(top, bottom, inside, lines, down, _is_tabular(lines, walls, bottom - top)))
-        for is_table, group in groupby(bands, key=lambda band: band.is_tabular):
-            run = list(group)
-            lines = [line for band in run for line in band.lines]
-            if is_table and sum(len(line) > 1 for line in lines) > 1:
-                inside = [word for band in run for word in band.words]
-                taken.update(word.order for word in inside)
-                down = sorted({rule for band in run for rule in band.down})
-                yield Zone(lines, [band.bottom for band in run], down), inside
-
-
 class _Band(NamedTuple):
+    """What lies between two rules."""
+
     top: float
     bottom: float
     words: list[Run]
     lines: list[Line]
     down: list[Rule]
     is_tabular: bool
+
+
+class _Ruled:
+    def __init__(self, page: Page) -> None:
+        self._page = page
+        self._words = sorted(page.words, key=lambda word: word.baseline)
+        self._heights = [word.baseline for word in self._words]
+        self.taken: set[int] = set()
+
+    def zones(self) -> Iterator[Zone]:
+        for rules in _same_width(self._page.across):
+            bands = [self._band(rules[0], *edges) for edges in pairwise(_with_open_ends(rules, self._page.down))]
+            for is_table, group in groupby(bands, key=lambda band: band.is_tabular):
+                run = list(group)
+                if is_table and sum(len(line) > 1 for band in run for line in band.lines) > 1:
+                    yield self._take(self._with_overhang(rules[0], run))
+
+    def _band(self, width: Rule, top: float, bottom: float) -> _Band:
+        left, right = width.start - 3, width.end + 3
+        level = self._words[bisect_left(self._heights, top) : bisect_left(self._heights, bottom)]
+        words = [word for word in level if left <= word.middle <= right and word.order not in self.taken]
+        down = [
+            rule
+            for rule in self._page.down
+            if left < rule.at < right and top + 2 < rule.end and rule.start < bottom - 2
+        ]
+        lines = [cells for line in _level_lines(words) if (cells := _cells(line, _RULED_CELL_GAP, down))]
+        walls = sum(left + 8 < rule.at < right - 8 and rule.end - rule.start > 0.9 * (bottom - top) for rule in down)
+        return _Band(top, bottom, words, lines, down, _is_tabular(lines, walls, bottom - top))
+
+    def _with_overhang(self, width: Rule, bands: list[_Band]) -> list[_Band]:
+        """Headings may stand above the first rule, and a total below the last."""
+        lines = [line for band in bands for line in band.lines]
+        size, fullest = lines[0][0].size, max(lines, key=len)
+        above = self._band(width, bands[0].top - 1.2 * size, bands[0].top)
+        below = self._band(width, bands[-1].bottom, bands[-1].bottom + 1.8 * size)
+        return [above] * _is_row_like(above.lines, fullest) + bands + [below] * _is_row_like(below.lines, fullest)
+
+    def _take(self, bands: list[_Band]) -> Zone:
+        self.taken.update(word.order for band in bands for word in band.words)
+        down = sorted({rule for band in bands for rule in band.down})
+        return Zone([line for band in bands for line in band.lines], [band.bottom for band in bands], down)
+
+
+def _is_row_like(lines: list[Line], model: Line) -> bool:
+    if len(lines) != 1 or len(lines[0]) < max(2, len(model) - 1) or CAPTION.match(lines[0][0].text):
+        return False
+    return len(lines[0]) <= len(model) and all(len(cell.text) < 30 for cell in lines[0])
 
 
 def _same_width(across: Sequence[Rule]) -> list[list[Rule]]:
@@ -99,7 +122,7 @@ def _with_open_ends(rules: list[Rule], down: Sequence[Rule]) -> list[float]:
     first, last = rules[0], rules[-1]
     inner = [rule for rule in down if first.start + 8 < rule.at < first.end - 8]
     top = min((rule.start for rule in inner if rule.start < first.at - 4 and rule.end > first.at - 2), default=first.at)
-    foot = max((rule.end for rule in inner if rule.end > last.at + 4 and rule.start < last.at + 2), default=last.at)
+    foot = max((rule.end + 3 for rule in inner if rule.end > last.at + 4 and rule.start < last.at + 2), default=last.at)
     return sorted({top, foot, *(rule.at for rule in rules)})
 
 
