@@ -20,6 +20,7 @@ def command(
     widen: Annotated[
         Literal["neighbours", "section"] | None, Option(help="Grow each hit to the text around it.")
     ] = None,
+    hops: Annotated[int, Option(help="Search on from what was found, for a question that spans documents.")] = 1,
     where: Where = None,
     store: options.Store = options.DEFAULT_STORE,
     tenant: options.Tenant = "default",
@@ -32,19 +33,19 @@ def command(
     from cragline.cli.batch import Row, questions
     from cragline.core.errors import UsageError
     from cragline.knowledge import Knowledge
+    from cragline.knowledge.hops import search_in_hops
     from cragline.models.local import show_progress
 
     if (query is None) == (batch is None):
         raise UsageError("Give either a query or --batch FILE.")
     rows = questions(batch) if batch else [Row(id="", text=query or "")]
     principal, wanted = options.principal(user, tenant, roles), parse_where(where)
+    how = {"where": wanted, "mode": mode, "rerank": rerank, "widen": widen}
     show_progress()
     noted: set[str] = set()
     with Knowledge(store, create=False) as knowledge:
         for row in rows:
-            found = knowledge.retrieve(
-                row.text, k=k, principal=principal, where=wanted, mode=mode, rerank=rerank, widen=widen
-            )
+            found = search_in_hops(knowledge, row.text, k=k, principal=principal, hops=hops, history=row.history, **how)
             for note in sorted(set(found.notes) - noted):
                 err.print(note)
                 noted.add(note)

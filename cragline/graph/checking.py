@@ -14,6 +14,7 @@ from cragline.graph.deciding import decide
 from cragline.graph.turn import Draft, Turn
 from cragline.policies.claims import Sentence, check, parse
 from cragline.policies.editing import Judged, settled
+from cragline.policies.evidence.overlap import in_place
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
@@ -60,14 +61,15 @@ async def _judge(turn: Turn, step: Step, draft: Draft, sentence: Sentence, befor
         sentence,
         before=before,
         evidence=[kept.passage for kept in draft.evidence],
-        question=turn.opening.question,
+        question="\n".join([*(one.content for one in turn.history[-6:] if one.role == "user"), turn.opening.question]),
         settings=turn.settings.checking,
     )
     try:
         verdict = await against(entail=entail)
     except _Unreadable:
         verdict = await against(entail=None)
-    relevance = None if verdict.label == "unsupported" else await _relevance(turn, step, verdict.excerpts)
+    shown = {"supported": verdict.excerpts, "doubtful": verdict.excerpts[:1], "unsupported": ()}[verdict.label]
+    relevance = await _relevance(turn, step, draft, shown)
     return Judged(sentence=sentence, verdict=verdict, relevance=relevance)
 
 
@@ -78,10 +80,17 @@ async def _entail_by_judge(turn: Turn, step: Step, pairs: Sequence[tuple[str, st
     return [Entailment(entails=float(bool(agreed)), contradicts=float(not agreed)) for agreed in rulings]
 
 
-async def _relevance(turn: Turn, step: Step, excerpts: Sequence[Excerpt]) -> float | None:
-    """Scored on the source's words, since a writer that echoes the question always looks relevant."""
-    if not excerpts or any(excerpt.passage.kind == "tool" for excerpt in excerpts):
+async def _relevance(turn: Turn, step: Step, draft: Draft, excerpts: Sequence[Excerpt]) -> float | None:
+    """Scored on the source's words, since a writer that echoes the question always looks relevant.
+
+    The reranker cannot tell for a tool's result, or for a passage that answers only a part of the question.
+    """
+    if not excerpts or any(one.passage.kind == "tool" or "hop" in one.passage.scores for one in excerpts):
         return None
-    texts = [" ".join((one.passage.title, *one.passage.headings[-1:], one.shown)) for one in excerpts]
-    scores = await step.call(calls.rerank(turn.question, texts))
-    return max(scores) if scores else None
+    best = draft.evidence[0].excerpts[0]
+    if turn.hops > 1 or best.passage.kind == "tool":
+        return None
+    if best in excerpts:
+        return 0.0
+    scores = await step.call(calls.rerank(turn.question, [in_place(one) for one in (best, *excerpts)]))
+    return max(scores[1:]) - scores[0] if scores else None

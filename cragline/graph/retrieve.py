@@ -10,42 +10,60 @@ from cragline.knowledge.chunking import indexed_text
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
+#: What a query other than the question may add.
+HITS_OF_A_REWRITE = 4
+
 
 async def retrieve(turn: Turn, step: Step) -> Move:
     step.charge(Spend(iterations=1))
     results = await _search(turn, step)
+    for note in (note for result in results for note in result.notes):
+        turn = turn.cut(note)
     if left_out := sum(result.left_out for result in results):
         turn = turn.cut(f"{left_out} passages were not read, to fit max_bytes.")
-    known = {passage.id for passage in turn.found}
-    new = list({hit.id: hit for result in results for hit in result.hits if hit.id not in known}.values())
-    if not new and not known:
-        ending = Ending("out_of_budget", "max_bytes") if left_out else Ending("abstained", "no_hits")
-        return turn.end(ending, "no passage to read")
-    found = (*turn.found, *await _with_relevance(turn, step, new))
-    turn = turn.but(found=found, new=len(new), searched=turn.searched + turn.queries, queries=())
-    return turn.go("grade", f"{len(new)} new passages")
+    found = {passage.id: passage for passage in turn.found}
+    for query, result in zip(turn.queries, results, strict=True):
+        new = [hit for hit in result.hits if hit.id not in found]
+        found |= {passage.id: passage for passage in await _scored(turn, step, query, new)}
+    if not found:
+        return turn.end(Ending("out_of_budget", "max_bytes") if left_out else Ending("abstained", "no_hits"), "no hits")
+    added, searched = len(found) - len(turn.found), turn.searched + turn.queries
+    turn = turn.but(found=tuple(found.values()), new=added, searched=searched, queries=(), hopping=False)
+    return turn.go("grade", f"{added} new passages")
 
 
 async def _search(turn: Turn, step: Step) -> list[calls.Found]:
     share = min(calls.SEARCH_BYTES, (turn.settings.budget.max_bytes - step.spent.bytes) // len(turn.queries))
-    asker, where = turn.opening.principal, turn.opening.where
-    results = await step.gather(
-        [
-            calls.search(query, k=turn.settings.k, principal=asker, where=where, max_bytes=share)
-            for query in turn.queries
-        ]
-    )
+    searches = [
+        calls.search(
+            query,
+            k=turn.settings.k if query == turn.question else min(turn.settings.k, HITS_OF_A_REWRITE),
+            # Hits are graded against the question, so reranking them against another query would be thrown away.
+            rerank=query == turn.question,
+            topic="" if turn.hopping else turn.topic,
+            principal=turn.opening.principal,
+            where=turn.opening.where,
+            max_bytes=share,
+        )
+        for query in turn.queries
+    ]
+    results = await step.gather(searches)
     if failure := next((result for result in results if isinstance(result, CallError)), None):
         raise failure
     return [result for result in results if not isinstance(result, CallError)]
 
 
-async def _with_relevance(turn: Turn, step: Step, hits: Sequence[Passage]) -> list[Passage]:
-    """Adds `relevance`: the reranker's score against the question itself, whichever query found the passage."""
-    scores: Sequence[float | None] | None = [hit.scores.get("rerank") for hit in hits]
-    if hits and turn.queries != (turn.question,):
-        scores = await step.call(calls.rerank(turn.question, [indexed_text(hit.title, hit) for hit in hits]))
-    return [
-        hit if score is None else hit.replace(scores={**hit.scores, "relevance": score})
-        for hit, score in zip(hits, scores or [None] * len(hits), strict=True)
-    ]
+async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -> Sequence[Passage]:
+    """Adds the reranker's logits: `relevance` against the question, and `hop` against a hop's own query."""
+    if query == turn.question:
+        return _with(hits, "relevance", [hit.scores.get("rerank") for hit in hits])
+    texts = [indexed_text(hit.title, hit) for hit in hits]
+    for name, against in {"relevance": turn.question, "hop": query if turn.hopping else None}.items():
+        if hits and against and (scores := await step.call(calls.rerank(against, texts))):
+            hits = _with(hits, name, scores)
+    return hits
+
+
+def _with(hits: Sequence[Passage], name: str, scores: Sequence[float | None]) -> list[Passage]:
+    pairs = zip(hits, scores, strict=True)
+    return [hit if score is None else hit.replace(scores={**hit.scores, name: score}) for hit, score in pairs]

@@ -1,6 +1,6 @@
-"""rewrite: other words for the question. With none that are new, the loop ends at once."""
+"""rewrite: the cheapest new query first. With none that is new, the loop ends at once."""
 
-import re
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 
@@ -8,7 +8,13 @@ from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.grade import conclude
 from cragline.graph.turn import Move, Turn
+from cragline.policies.evidence.grading import relevance
+from cragline.policies.queries import hops, spelling
+from cragline.runtime import calls
 from cragline.runtime.gate import Step
+
+MOST_QUERIES = 3
+LONGEST_QUERY = 500
 
 
 class Queries(BaseModel):
@@ -16,10 +22,36 @@ class Queries(BaseModel):
 
 
 async def rewrite(turn: Turn, step: Step) -> Move:
+    is_first = step.visit == 1
+    if is_first and turn.grade != "correct" and (move := await _respell(turn, step)):
+        return move
+    if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or is_first):
+        ranked = sorted(turn.found, key=relevance, reverse=True)
+        if queries := _unsearched(turn, [hops.bridge(turn.question, ranked[0]) or ""]):
+            return turn.but(queries=queries, hopping=True).go(
+                "retrieve", "a hop from the best passage", queries=[*queries]
+            )
+    if turn.grade != "correct" and not turn.reworded and (queries := _unsearched(turn, await _reworded(turn, step))):
+        return turn.but(queries=queries, reworded=True).go("retrieve", "other words", queries=[*queries])
+    return await conclude(turn, step, "there is nothing new to search for")
+
+
+async def _respell(turn: Turn, step: Step) -> Move | None:
+    if not (mended := await step.call(calls.spelling(turn.question, turn.opening.principal))):
+        return None
+    question = spelling.respelt(turn.question, mended)
+    # What was found was scored against the misspelt question, so the search starts afresh.
+    turn = turn.but(question=question, queries=(question,), found=(), evidence=(), extract=None, extracts={})
+    return turn.cut(spelling.notice(mended)).go("retrieve", "spelling", queries=[question])
+
+
+async def _reworded(turn: Turn, step: Step) -> list[str]:
     asked = prompts.conversation(turn.settings.prompts.rewrite, prompts.question(turn.question))
     written = await decide(turn, step, "rewrite", asked, Queries)
-    proposed = written.queries[:3] if written else [" ".join(re.findall(r"\w{4,}", turn.question))]
-    queries = tuple(query for query in dict.fromkeys(proposed) if query.strip() and query not in turn.searched)
-    if not queries:
-        return await conclude(turn, step, "there is nothing new to search for")
-    return turn.but(queries=queries).go("retrieve", "new queries", queries=list(queries))
+    return written.queries if written else [hops.key_words(turn.question)]
+
+
+def _unsearched(turn: Turn, queries: Sequence[str]) -> tuple[str, ...]:
+    searched = {query.casefold() for query in turn.searched}
+    tidied = (" ".join(query.split())[:LONGEST_QUERY] for query in queries)
+    return tuple(query for query in dict.fromkeys(tidied) if query and query.casefold() not in searched)[:MOST_QUERIES]

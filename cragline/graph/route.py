@@ -1,6 +1,4 @@
-"""route: small talk ends here; a question goes on, in words that stand alone."""
-
-import re
+"""route: small talk needs no search, most questions need one, and some need several hops."""
 
 from pydantic import BaseModel
 
@@ -8,14 +6,13 @@ from cragline.graph import prompts
 from cragline.graph.choosing import choose
 from cragline.graph.deciding import decide
 from cragline.graph.turn import Ending, Move, Turn
+from cragline.policies.queries import followups, hops
+from cragline.policies.queries.small_talk import small_talk
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
-_SMALL_TALK = {
-    "greeting": r"(hi|hello|hey|good (morning|afternoon|evening))( there)?",
-    "thanks": r"((ok|great) )?(thanks|thank you)( (a lot|so much|very much))?",
-    "farewell": r"(good)?bye|see you",
-}
+#: What a prompt holds of a conversation, however long that is.
+HISTORY_CHARACTERS = 1500
 
 
 class StandAlone(BaseModel):
@@ -23,20 +20,18 @@ class StandAlone(BaseModel):
 
 
 async def route(turn: Turn, step: Step) -> Move:
-    words = " ".join(re.findall(r"\w+", turn.question.casefold()))
-    if kind := next((kind for kind, pattern in _SMALL_TALK.items() if re.fullmatch(pattern, words)), None):
+    if kind := small_talk(turn.question):
         return turn.end(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
     chosen = await choose(await _with_history(turn, step), step)
     if isinstance(chosen, Move):
         return chosen
-    turn = chosen
-    if turn.history:
-        asked = prompts.conversation(
-            turn.settings.prompts.route, prompts.history(turn.history[-4:]), prompts.question(turn.question)
+    turn = await _standing_alone(chosen, step)
+    if parts := hops.sub_questions(turn.question):
+        return turn.but(queries=(turn.question, *parts), hopping=True).go(
+            "retrieve", "a comparison", queries=list(parts)
         )
-        if (reworded := await decide(turn, step, "route", asked, StandAlone)) and reworded.question.strip():
-            turn = turn.but(question=reworded.question)
-    return turn.but(queries=(turn.question,)).go("retrieve", "a question for the documents")
+    turn = turn.but(queries=(turn.question,), hops=2 if hops.needs_a_hop(turn.question) else 1)
+    return turn.go("retrieve", "several hops" if turn.hops > 1 else "one search", question=turn.question)
 
 
 async def _with_history(turn: Turn, step: Step) -> Turn:
@@ -45,3 +40,15 @@ async def _with_history(turn: Turn, step: Step) -> Turn:
         return turn.but(history=opening.history or ())
     earlier = await step.call(calls.conversation(opening.run_id, opening.principal, turn.settings.history_turns))
     return turn.but(history=earlier.messages)
+
+
+async def _standing_alone(turn: Turn, step: Step) -> Turn:
+    """Rules complete a follow-up, and a chat model does it better. A complete question costs no call."""
+    question, topic = followups.complete(turn.question, turn.history)
+    if topic and followups.leans(turn.question):
+        earlier = prompts.history(followups.summarised(turn.history, HISTORY_CHARACTERS))
+        asked = prompts.conversation(turn.settings.prompts.route, earlier, prompts.question(turn.question))
+        reworded = await decide(turn, step, "route", asked, StandAlone)
+        if reworded and followups.keeps_the_point(turn.question, reworded.question.strip()):
+            question = reworded.question.strip()
+    return turn.but(question=question, topic=topic)

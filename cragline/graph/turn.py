@@ -62,9 +62,14 @@ class Turn:
     #: What to search for next, and what has been.
     queries: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
-    #: The rounds of retrieval that the question is thought to need, and the things that it compares, if any.
+    #: Words of the conversation, which lean each search towards it.
+    topic: str = ""
+    #: The rounds of retrieval that the question is thought to need.
     hops: int = 1
-    subjects: tuple[str, ...] = ()
+    #: Whether `queries` ask for a part of the answer, rather than for the whole in other words.
+    hopping: bool = False
+    #: Whether other words have been tried.
+    reworded: bool = False
     #: Every passage found so far, and how many of them the last round added.
     found: tuple[Passage, ...] = ()
     new: int = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,9 +18,11 @@ from cragline.knowledge.edit import editing
 from cragline.knowledge.erasure import Forgotten
 from cragline.knowledge.external import Given
 from cragline.knowledge.files import Folders, Progress
+from cragline.knowledge.hops import search_in_hops
 from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
 from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
+from cragline.knowledge.spelling import mendings
 from cragline.knowledge.store import Store, View
 from cragline.knowledge.widening import Widen
 from cragline.models.local import MULTILINGUAL, Models
@@ -167,10 +169,15 @@ class Knowledge:
         mode: search.Mode = "hybrid",
         rerank: bool = True,
         widen: Widen | None = None,
+        hops: int = 1,
+        history: Sequence[Any] = (),
     ) -> list[Passage]:
-        """The best passages that the principal may read."""
-        found = self.retrieve(query, k=k, principal=principal, where=where, mode=mode, rerank=rerank, widen=widen)
-        return list(found.hits)
+        """The best passages that the principal may read.
+
+        A follow-up is completed from `history`. Each of `hops` after the first searches on from what the last found.
+        """
+        options = {"where": where, "mode": mode, "rerank": rerank, "widen": widen}
+        return list(search_in_hops(self, query, k=k, principal=principal, hops=hops, history=history, **options).hits)
 
     def retrieve(
         self,
@@ -182,14 +189,20 @@ class Knowledge:
         mode: search.Mode = "hybrid",
         rerank: bool = True,
         widen: Widen | None = None,
+        topic: str = "",
     ) -> SearchResult:
-        """One search, with every stage's scores for every chunk that it considered."""
+        """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
-        scope = scope_of(principal or Principal(), where)
+        query, scope = catalogue.storable(query), scope_of(principal or Principal(), where)
         return self._store.look(
-            lambda view: search.Search(view, catalogue.storable(query), scope).run(k, mode, rerank=rerank, widen=widen),
+            lambda view: search.Search(view, query, scope, topic).run(k, mode, rerank=rerank, widen=widen),
             SearchResult(),
         )
+
+    def mendings(self, query: str, *, principal: Principal | None = None) -> dict[str, str]:
+        """Each misspelt word of the query, and the word of the principal's documents that it was meant as."""
+        scope = scope_of(principal or Principal())
+        return self._store.look(lambda view: mendings(view, query, scope), {})
 
     def known_words(self, words: Iterable[str], *, principal: Principal | None = None) -> dict[str, str]:
         """Those of the words that occur, in some form, in what the principal may read, each with that form."""

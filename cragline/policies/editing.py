@@ -15,21 +15,25 @@ class Editing(Record):
     observe_only: bool = False
     #: Ask the judge model about every claim, in place of the local entailment model.
     judge_checks_all: bool = False
-    #: Reranker logits of the question against a claim. A whole draft needs one claim above `on_topic`; what is left of
-    #: a draft that lost a sentence, or that admits a gap, needs one above `answering`.
-    on_topic: float = -7.0
-    answering: float = -1.0
+    #: Bounds on `Judged.relevance`. A draft that passed whole needs one claim above `on_topic`. One that did not needs
+    #: one above `answering`, and so does each source sentence that stands in for a doubtful claim.
+    on_topic: float = -6.0
+    answering: float = -2.5
 
 
 class Judged(Record):
     sentence: Sentence
     verdict: Verdict
-    #: How well it answers the question, apart from whether it is true. None when that cannot be scored.
+    #: How well it answers the question, apart from whether it is true: the reranker's logit for its source, less that
+    #: for the best sentence of the evidence. None when that cannot be scored.
     relevance: float | None = None
 
     @property
     def failed(self) -> bool:
         return self.verdict.label == "unsupported"
+
+    def reaches(self, relevance: float) -> bool:
+        return self.relevance is None or self.relevance >= relevance
 
     @property
     def is_claim(self) -> bool:
@@ -48,7 +52,7 @@ def edit(draft: Sequence[Judged], editing: Editing) -> list[Statement]:
     shown: list[Statement] = []
     gap = ""
     for judged in draft:
-        statement = _as_written(judged) if editing.observe_only else _made_safe(judged)
+        statement = _as_written(judged) if editing.observe_only else _made_safe(judged, editing)
         if statement is None or (statement.verdict and any(_repeats(statement, earlier) for earlier in shown)):
             gap = gap or judged.sentence.lead
             continue
@@ -70,7 +74,7 @@ def answers(draft: Sequence[Judged], editing: Editing) -> bool:
     """Whether what survives of a finished draft answers the question."""
     if editing.observe_only:
         return any(judged.is_claim for judged in draft)
-    whole = not any(judged.failed or judged.sentence.kind == "gap" for judged in draft)
+    whole = all(judged.verdict.label == "supported" and judged.sentence.kind != "gap" for judged in draft)
     return _any_above(draft, editing.on_topic if whole else editing.answering)
 
 
@@ -86,7 +90,7 @@ def settled(draft: Sequence[Judged], editing: Editing, *, has_judge: bool) -> li
 
 def _any_above(draft: Sequence[Judged], relevance: float) -> bool:
     kept = (judged for judged in draft if judged.is_claim and not judged.failed)
-    return any(judged.relevance is None or judged.relevance >= relevance for judged in kept)
+    return any(judged.reaches(relevance) for judged in kept)
 
 
 def _as_written(judged: Judged) -> Statement:
@@ -99,13 +103,13 @@ def _as_written(judged: Judged) -> Statement:
     )
 
 
-def _made_safe(judged: Judged) -> Statement | None:
+def _made_safe(judged: Judged, editing: Editing) -> Statement | None:
     match judged.verdict.label:
         case "supported":
             return _as_written(judged)
-        case "doubtful":
+        case "doubtful" if judged.reaches(editing.answering):
             return quotation(judged.verdict.excerpts[0], judged.sentence.lead)
-        case "unsupported":
+        case _:
             return None
 
 

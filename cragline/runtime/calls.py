@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
-from pydantic import JsonValue
-
 from cragline.core.answer import Answer
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, Message, ModelCard
@@ -33,19 +31,19 @@ class Conversation(Record):
     sources: tuple[str, ...] = ()
 
 
-def search(
-    query: str, *, k: int, principal: Principal, where: dict[str, JsonValue] | None, max_bytes: int
-) -> Call[Found]:
+def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) -> Call[Found]:
+    """`options` are those of `Knowledge.retrieve`."""
+
     def perform(world: World) -> Found:
         if world.knowledge is None:
             return Found()
-        found = world.knowledge.retrieve(query, k=k, principal=principal, where=where)
+        found = world.knowledge.retrieve(query, principal=principal, **options)
         fitting = next(n for n in range(len(found.hits), -1, -1) if _size(found.hits[:n]) <= max_bytes)
         return Found(**{**dict(found), "hits": found.hits[:fitting]}, left_out=len(found.hits) - fitting)
 
     return Call(
         kind="search",
-        request={"query": query, "k": k, "principal": principal, "where": where, "max_bytes": max_bytes},
+        request={"query": query, "principal": principal, "max_bytes": max_bytes, **options},
         returns=Found,
         perform=in_thread(perform),
         prepare=lambda world: world.knowledge and world.knowledge.warm(),
@@ -53,6 +51,15 @@ def search(
         cost=lambda found: Spend(bytes=_size(found.hits)),
         sources=lambda found: (passage.doc_id for passage in found.hits),
     )
+
+
+def spelling(question: str, principal: Principal) -> Call[dict[str, str]]:
+    """Each misspelt word of the question, and what the asker's documents suggest for it."""
+
+    def perform(world: World) -> dict[str, str]:
+        return world.knowledge.mendings(question, principal=principal) if world.knowledge else {}
+
+    return Call("spelling", {"question": question, "principal": principal}, dict[str, str], in_thread(perform))
 
 
 def chat(

@@ -1,0 +1,48 @@
+"""A search for a question as people ask it: misspelt, leaning on a conversation, or reaching across documents."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from cragline.core.documents import Passage, SearchResult
+from cragline.core.errors import UsageError
+from cragline.core.principal import Principal
+from cragline.knowledge import search
+from cragline.knowledge.history import as_history
+from cragline.policies.queries.followups import complete
+from cragline.policies.queries.hops import merged, next_queries
+from cragline.policies.queries.spelling import notice, respelt
+
+if TYPE_CHECKING:
+    from cragline.knowledge.base import Knowledge
+
+MOST_HOPS = 5
+#: A hop is built from the best passages, so this many are fetched however few were asked for.
+FEWEST_HITS = 10
+
+
+def search_in_hops(
+    knowledge: "Knowledge",
+    query: str,
+    *,
+    k: int,
+    principal: Principal | None,
+    hops: int,
+    history: Sequence[Any],
+    **options: Any,
+) -> SearchResult:
+    if not 1 <= hops <= MOST_HOPS:
+        raise UsageError(f"hops is {hops}; ask for 1 to {MOST_HOPS}.")
+    search.check(query, k, options["mode"], options["widen"])
+    retrieve = partial(knowledge.retrieve, principal=principal, **options)
+    mended = knowledge.mendings(query, principal=principal)
+    question, topic = complete(respelt(query, mended), as_history(history))
+    depth = k if hops == 1 else max(k, FEWEST_HITS)
+    first = retrieve(question, k=depth, topic=topic)
+    hits = list(first.hits)
+    later: list[Sequence[Passage]] = []
+    for hop in range(2, hops + 1):
+        # A hop's query is a list of names, which the reranker was not trained on.
+        later += [retrieve(one, k=depth, rerank=False).hits for one in next_queries(question, hits, hop)]
+        hits = merged(question, first.hits, later)
+    return first.replace(hits=tuple(hits[:k]), notes=(*first.notes, *filter(None, [notice(mended)])))
