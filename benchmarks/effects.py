@@ -1,6 +1,6 @@
 """The support bot under seeded schedules of faults, judged by the payment service's own count.
 
-    python -m benchmarks.effects [--schedules 1000] [--store postgresql://...]
+    python -m benchmarks.effects [--schedules 1000] [--tools refund] [--store postgresql://...]
 
 The agent, its store, the HTTP client and the service are real. The chat model is a script.
 """
@@ -99,11 +99,11 @@ async def with_cragline(schedule, shop, workers):
     first, second = workers
     paused = await first.aask(question, principal=customer, request_id="r1")
 
-    async def decide(agent, waiting=paused):
+    async def decide(agent):
         by = customer if schedule.approval == "by_the_asker" else SUPERVISOR
         with suppress(LeaseLost, UsageError):  # a stalled worker, and the asker, are told no
-            ruling = {"approval_id": waiting.pending.id, "approve": schedule.approval != "refused", "principal": by}
-            schedule.answers.append(await agent.aresume(waiting.run_id, **ruling))
+            ruling = {"approval_id": paused.pending.id, "approve": schedule.approval != "refused", "principal": by}
+            schedule.answers.append(await agent.aresume(paused.run_id, **ruling))
 
     async def stall(send):
         sent = asyncio.ensure_future(send()) if schedule.stall == "after" else None
@@ -120,8 +120,8 @@ async def with_cragline(schedule, shop, workers):
     schedule.replays = (await asyncio.to_thread(replay, first.trace(last.run_id))).same
     if schedule.asks_again and last.reason == "outcome_unknown":
         again = await second.aask(question, principal=customer, request_id="r2")
-        if again.pending:
-            await decide(second, again)
+        if again.pending:  # whatever this request pays is counted as a duplicate
+            await second.aresume(again.run_id, approval_id=again.pending.id, approve=True, principal=SUPERVISOR)
 
 
 async def _take_over(finishing, knowledge, run_id):
@@ -223,6 +223,7 @@ def tally(play, schedules, shop, knowledge, *, at_once=4):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--schedules", type=int, default=1000, help="for each kind of write")
+    parser.add_argument("--tools", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--store", help="by default, a temporary folder")
     given, wrongs = parser.parse_args(), 0
     logging.getLogger("cragline").setLevel(logging.ERROR)
@@ -230,11 +231,13 @@ def main():
     print(f"| Write | Caller | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 2)}")
     with tempfile.TemporaryDirectory() as folder, payments.running() as url:
         shop, knowledge = Shop(folder, url, timeout=TIMEOUT), Knowledge(given.store or Path(folder) / "store")
-        for tool, kind in KINDS.items():
+        for tool in given.tools:
             for name, play in ("cragline", with_cragline), ("retry loop", with_a_retry_loop):
                 counts = tally(play, [Schedule.seeded(tool, n) for n in range(given.schedules)], shop, knowledge)
                 wrongs += sum(counts[wrong] for wrong in WRONGS) if play is with_cragline else 0
-                print(f"| {kind} | {name} | {' | '.join(str(counts[column]) for column in columns)} |", flush=True)
+                print(
+                    f"| {KINDS[tool]} | {name} | {' | '.join(str(counts[column]) for column in columns)} |", flush=True
+                )
         knowledge.close()
     print(f"\n{time.process_time():.0f} s of CPU")
     raise SystemExit(bool(wrongs))

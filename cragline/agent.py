@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -21,6 +20,7 @@ from cragline.graph.bridge import Bridge
 from cragline.graph.calibrating import calibrated
 from cragline.graph.execution import Execution
 from cragline.graph.interrupts import Interrupts
+from cragline.graph.opening import opening_of
 from cragline.graph.question import Question
 from cragline.graph.settings import Settings
 from cragline.graph.toolbox import toolbox
@@ -32,7 +32,8 @@ from cragline.policies.effects import may_see
 from cragline.runtime import resuming
 from cragline.runtime import run as runs
 from cragline.runtime.call import World
-from cragline.runtime.entries import Opening, Setup
+from cragline.runtime.credentials import masking
+from cragline.runtime.entries import Opening
 from cragline.runtime.journal import sources
 from cragline.runtime.live import Live
 from cragline.runtime.trace import Trace
@@ -183,30 +184,15 @@ class Agent:
         return None
 
     async def _start(self, question: Question) -> Execution | Answer:
-        world = self._world
-        jobs = ("embedder", "reranker", "reader", "checker")
-        opening = Opening(
-            **dict(question),
-            run_id=uuid.uuid4().hex,
-            started_at=time.time(),
-            setup=Setup(
-                **{job: model.card for job, model in world.chat.items()},
-                local_models={job: getattr(world.models, job).name for job in jobs},
-                tools=tuple(one.card for one in world.tools.values()),
-            ),
-            settings=self.settings.model_dump(mode="json"),
-            chosen=self.settings.model_dump(mode="json", exclude_defaults=True),
-        )
-        return self._execution(await runs.begin(world, opening))
+        return self._execution(await runs.begin(self._world, opening_of(question, self._world, self.settings)))
 
     def _execution(self, run: runs.Run | Answer) -> Execution | Answer:
         if isinstance(run, Answer):
             return run
         # A run that is taken over keeps the settings that it began with.
         settings = Settings.model_validate(run.opening.settings)
-        return Execution(
-            run, settings, Live(self._world, run.opening.run_id, settings.budget, settings.retry, run.clock)
-        )
+        live = Live(self._world, run.opening.run_id, settings.budget, settings.retry, run.clock)
+        return Execution(run, settings, masking(live) if settings.mask_credentials else live)
 
     async def _events(self, started: Execution | Answer) -> AsyncGenerator[Event]:
         if isinstance(started, Answer):

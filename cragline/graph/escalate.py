@@ -1,7 +1,9 @@
 """escalate: the conversation goes to a person, once, with its transcript and evidence."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from cragline.core.answer import Effect
 from cragline.core.errors import CallError, OutcomeUnknown
 from cragline.core.tools import Arguments
 from cragline.graph.turn import Ending, Move, Turn
@@ -17,9 +19,10 @@ async def escalate(turn: Turn, step: Step) -> Move:
     card, ending, wording = turn.hand_off, turn.escalating, turn.settings.wording
     assert card
     assert ending
-    told: Arguments = {"reason": ending.reason, "transcript": _transcript(turn), "evidence": _evidence(turn)}
+    effects = await step.call(tool_calls.effects(turn.opening.run_id, fresh=False))
+    told = {"reason": ending.reason, "transcript": _transcript(turn, effects), "evidence": _evidence(turn, effects)}
     wanted = card.parameters.get("properties")
-    raw = {name: value for name, value in told.items() if isinstance(wanted, dict) and name in wanted}
+    raw: Arguments = {name: value for name, value in told.items() if isinstance(wanted, dict) and name in wanted}
     try:
         cleared = await step.call(tool_calls.clearance(turn.opening, card, raw))
         await write(turn, step, card, cleared.arguments)
@@ -67,15 +70,18 @@ def _after(turn: Turn, ending: Ending, notice: str) -> str:
     return f"{_said(turn, ending)} {notice}".strip()
 
 
-def _transcript(turn: Turn) -> str:
+def _transcript(turn: Turn, effects: Sequence[Effect]) -> str:
     """A message's further lines are indented, so that none can pass for another speaker's."""
     said = [*((message.role, message.content) for message in turn.history), ("user", turn.opening.question)]
+    said += [("assistant", turn.settings.wording.effect(effect)) for effect in effects]
     if turn.escalating and (ending := _said(turn, turn.escalating)):
         said.append(("assistant", ending))
     return "\n".join(f"{role}: " + "\n  ".join(text.splitlines()) for role, text in said)[-MAX_CHARACTERS:]
 
 
-def _evidence(turn: Turn) -> str:
+def _evidence(turn: Turn, effects: Sequence[Effect]) -> str:
     passages = [kept.passage for kept in (*turn.acting.evidence, *turn.evidence)] or turn.found
     unique = {passage.id: passage for passage in passages}.values()
-    return "\n\n".join(f"{passage.title or passage.doc_id}\n{passage.text}" for passage in unique)[:MAX_CHARACTERS]
+    parts = [f"{effect.tool}: {effect.outcome}, idempotency key {effect.key}" for effect in effects]
+    parts += [f"{passage.title or passage.doc_id}\n{passage.text}" for passage in unique]
+    return "\n\n".join(parts)[:MAX_CHARACTERS]

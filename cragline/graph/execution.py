@@ -13,7 +13,6 @@ from cragline.core.log import logger
 from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
 from cragline.policies.citing import with_citations
-from cragline.policies.effects import described
 from cragline.runtime import tool_calls
 from cragline.runtime.entries import Decided
 from cragline.runtime.gate import Diverged, Gate, Outside, Step
@@ -92,8 +91,7 @@ class Execution:
     def _notice(self, ending: Ending, effects: Sequence[Effect]) -> str:
         """The agent's own voice: what was done, which tools failed, and why the run ends as it does."""
         wording, hand_off = self.turn.settings.wording, self.turn.hand_off
-        told = [effect for effect in effects if hand_off is None or effect.tool != hand_off.name]
-        lines = [wording.about(f"effect_{one.outcome}", described(one.tool, one.arguments)) for one in told]
+        lines = [wording.effect(effect) for effect in effects if hand_off is None or effect.tool != hand_off.name]
         lines += [wording.tool_failure(code, name) for name, code in self.turn.acting.failures.items()]
         if ending.notice is None and ending.status != "answered":
             lines.append(wording.explain(ending.status, ending.reason))

@@ -55,6 +55,8 @@ class Interrupts:
         who = (reply and reply.principal) or caller or await asyncio.to_thread(resuming.asker_of, self.world, run_id)
         if reply and reply.approval_id:
             await resuming.decide(self.world, run_id, reply.approval_id, approve=reply.approve, principal=who)
+        elif not await asyncio.to_thread(resuming.is_open_to, self.world, run_id, who):
+            raise UsageError(f"Run {run_id} is not open to {who.id}; resume as its asker or one of its approvers.")
         return self.execution(await resuming.rejoin(self.world, run_id, who))
 
 

@@ -1,6 +1,8 @@
 """What the agent says in its own voice. An application may change every sentence, and so the language."""
 
+from cragline.core.answer import Effect
 from cragline.core.record import Record
+from cragline.policies.effects import described
 
 
 class Wording(Record):
@@ -51,6 +53,9 @@ class Wording(Record):
     @property
     def refusals(self) -> tuple[str, ...]:
         return self.no_hits, self.low_confidence, self.insufficient_context, self.unsupported, self.abstained
+
+    def effect(self, effect: Effect) -> str:
+        return self.about(f"effect_{effect.outcome}", described(effect.tool, effect.arguments))
 
     def about(self, name: str, call: str) -> str:
         sentence: str = getattr(self, name)

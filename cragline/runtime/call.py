@@ -65,9 +65,15 @@ class Attempt:
     world: World
     #: Hands text on as it arrives. A call that has done so is not tried again.
     stream: Callable[[str], None]
-    #: What the ledger is written under.
-    lease: Lease
+    #: None in a replay.
+    _lease: Lease | None
     seconds_left: Callable[[], float]
+
+    @property
+    def lease(self) -> Lease:
+        """What the ledger is written under."""
+        assert self._lease, "a replay writes nothing"
+        return self._lease
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.entries import Called, Failure, Place, Reserved
 from cragline.runtime.gate import Gate
+from cragline.runtime.intercepting import intercepted
 
 T = TypeVar("T")
 
@@ -37,7 +38,8 @@ class Live:
 
     async def perform(self, place: Place, call: Call[T], attempt: Attempt) -> T:
         """One attempt: the only line of cragline at which a run touches the world."""
-        return await call.perform(attempt)
+        result: T = await intercepted(place, call)(attempt)
+        return result
 
 
 class _Attempts(Generic[T]):
@@ -121,7 +123,6 @@ class _Attempts(Generic[T]):
             self._settle(spent if self.sent else Spend())
 
     async def _guarded(self) -> T:
-        assert self.gate.journal.lease
         attempt = Attempt(self.live.world, self._stream, self.gate.journal.lease, self._seconds_left)
 
         async def send() -> T:

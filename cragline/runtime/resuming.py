@@ -36,18 +36,19 @@ async def decide(world: World, run_id: str, approval_id: str, *, approve: bool, 
 
 
 async def rejoin(world: World, run_id: str, principal: Principal) -> Run | Answer:
-    """The run or its answer, for its asker or one of its approvers."""
-    if is_asker(principal, await asyncio.to_thread(asker_of, world, run_id)):
-        return await runs.join(world, run_id, principal)
-    if not await asyncio.to_thread(is_approver, world, run_id, principal):
-        raise UsageError(f"Run {run_id} is not open to {principal.id}.")
-    return await runs.join(world, run_id)
+    """The run or its answer. An approver's roles say nothing of what its asker may still read."""
+    asker = await asyncio.to_thread(asker_of, world, run_id)
+    return await runs.join(world, run_id, principal if is_asker(principal, asker) else None)
 
 
 def asker_of(world: World, run_id: str) -> Principal:
     stored = world.runs.get(run_id)
     assert stored
     return Principal.model_validate(stored.opening.get("principal") or {"id": stored.user_id, "tenant": stored.tenant})
+
+
+def is_open_to(world: World, run_id: str, principal: Principal) -> bool:
+    return is_asker(principal, asker_of(world, run_id)) or is_approver(world, run_id, principal)
 
 
 def is_approver(world: World, run_id: str, principal: Principal) -> bool:

@@ -135,10 +135,10 @@ def standing(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Sta
     return Call("ledger", {"key": key}, Standing | None, in_thread(perform), spare_seconds=-_GRACE_SECONDS)
 
 
-def effects(run_id: str) -> Call[tuple[Effect, ...]]:
-    """Every write that the run has sent, in whichever process."""
+def effects(run_id: str, *, fresh: bool = True) -> Call[tuple[Effect, ...]]:
+    """Every write that the run has sent, in whichever process. `fresh` is for an ending, which no call builds on."""
     perform = in_thread(lambda world: world.effects(run_id))
-    return Call("ledger", {}, tuple[Effect, ...], perform, spare_seconds=-_GRACE_SECONDS, ask_again=lambda _: True)
+    return Call("ledger", {}, tuple[Effect, ...], perform, spare_seconds=-_GRACE_SECONDS, ask_again=lambda _: fresh)
 
 
 def tool_answers(run_id: str, turns: int) -> Call[list[str]]:
