@@ -32,7 +32,7 @@ async def with_extracts(turn: Turn, step: Step, passages: Sequence[Passage]) -> 
 
     if tables := [passage for passage in passages if passage.layout == "table"]:
         tried["tables"] = await looked_up(turn, step, tables)
-    link = strongest_link(turn.question, ranked)
+    link = strongest_link(turn.question, ranked, expected=turn.hops > 1)
     if link and (key := f"{link.first.id}+{link.second.id}") not in tried:
         tried[key] = await across(turn, step, link)
     for passage in worth_reading(passages):

@@ -87,8 +87,13 @@ async def _read(turn: Turn, step: Step, passages: Sequence[Passage]) -> tuple[Re
 async def _marked(turn: Turn, step: Step, reading: Reading, chosen: Sequence[Excerpt], answer: str) -> Signals:
     premise = " ".join([overlap.in_place(chosen[0]), *(part.shown for part in chosen[1:])])
     view = await entailment(step, premise, asking.answered_with(turn.question, answer))
+    # A second look, at the sentence alone, is cheap and often disagrees with a wrong first one.
+    [again] = await step.call(calls.read(asking.tidied(turn.question), [" ".join(e.shown for e in chosen)])) or [
+        reading
+    ]
     return {
         "margin": clamp(reading.margin, -12, 12),
+        "margin_alone": clamp(again.margin, -6, 6),
         "margin_near": clamp(reading.margin, -3, 3),
         "span_logit": clamp(reading.logit, -5, 16),
         "entails": view.entails,

@@ -68,9 +68,9 @@ def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
 
 def worth_reading(found: Sequence[Passage]) -> list[Passage]:
     """The few passages of prose that the reader, which is the slowest step, may be given. Best first."""
-    best = max(map(relevance, found), default=0.0)
-    ranked = sorted((passage for passage in found if passage.layout != "table"), key=relevance, reverse=True)
-    return [passage for passage in ranked[:3] if relevance(passage) >= best - 3.5 or passage is found[0]]
+    prose = [passage for passage in found if passage.layout != "table"]
+    ranked = sorted(prose, key=relevance, reverse=True)[:3]
+    return [passage for passage in ranked if relevance(passage) >= relevance(ranked[0]) - 3.5 or passage is prose[0]]
 
 
 def topic(question: str, found: Sequence[Passage]) -> tuple[str, Signals]:

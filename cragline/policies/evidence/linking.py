@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cragline.core.documents import Passage
 from cragline.policies.evidence.grading import relevance, standing
-from cragline.policies.evidence.overlap import asked, said, share, whole
+from cragline.policies.evidence.overlap import covers, whole
 
 
 class Link(NamedTuple):
@@ -30,20 +30,25 @@ def mentions(text: str, passage: Passage) -> bool:
     )
 
 
-def strongest_link(question: str, ranked: Sequence[Passage]) -> Link | None:
-    """One of the two best passages, and another that it names, that names it, or that a hop from it found."""
-    links = [link for first, second in product(ranked[:2], ranked) if (link := _link(question, first, second))]
-    return max(links, key=lambda link: link.strength, default=None)
+def strongest_link(question: str, ranked: Sequence[Passage], *, expected: bool) -> Link | None:
+    """One of the two best passages, and another that it names or that names it.
+
+    Unless the question is `expected` to need two, the other must have words of it that the first lacks. If it is, any
+    passage that a hop found will do too.
+    """
+    links = (_link(question, first, second, expected) for first, second in product(ranked[:2], ranked))
+    return max(filter(None, links), key=lambda link: link.strength, default=None)
 
 
-def _link(question: str, first: Passage, second: Passage) -> Link | None:
+def _link(question: str, first: Passage, second: Passage, expected: bool) -> Link | None:
     if first.doc_id == second.doc_id or first.title == second.title or "table" in (first.layout, second.layout):
         return None
     forward, back = mentions(first.text, second), mentions(second.text, first)
-    if not (forward or back or "hop" in second.scores):
+    if not (forward or back or (expected and "hop" in second.scores)):
         return None
-    wanted = asked(question)
-    together = share(wanted, said(whole(first)) | said(whole(second)))
+    together = covers(question, f"{whole(first)}\n{whole(second)}")
+    if not expected and together <= covers(question, whole(first)):
+        return None
     named = mentions(question, first) + mentions(question, second)
     scores = relevance(first) + (relevance(second) + standing(second)) / 4
     return Link(first, second, scores + 10 * together + 4 * forward + 2 * back + named)

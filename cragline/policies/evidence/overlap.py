@@ -72,6 +72,8 @@ def shortfalls(question: str, quoted: str, context: str) -> Signals:
         "covers": share(wanted, near),
         "passage_covers": share(wanted, far),
         "missing_words": min(len(wanted - far), 4),
+        # What is asked for usually comes first: "What was the profit…", "How do I delete…".
+        "missing_first": float(next((key(term) for term in terms(question) if key(term) in wanted), "") not in near),
         "missing_name": float(any(term.role == "name" for term in missing)),
         "missing_number": float(any(term.role == "number" for term in missing)),
         "lone_negation": float(is_negated(question) and not is_negated(quoted)),
