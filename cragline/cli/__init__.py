@@ -16,6 +16,7 @@ COMMANDS = [
     "forget",
     "reindex",
     "ask",
+    "chat",
     "verify",
     "calibrate",
     "trace",

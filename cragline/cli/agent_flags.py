@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from cragline.cli import options
+from cragline.cli.ingest import progress_bar
+from cragline.cli.output import err, plain
+from cragline.cli.where import Where, parse_where
 
 if TYPE_CHECKING:
     from cragline.agent import Agent
@@ -29,11 +32,12 @@ def _limit(text: str) -> Any:
 
 @dataclass(frozen=True)
 class AgentFlags:
-    docs: Annotated[list[Path] | None, Option(help="Take this file or folder into the store first.")] = None
+    docs: Annotated[list[Path] | None, Option(help="Bring the store up to date with this file or folder first.")] = None
     store: options.Store = options.DEFAULT_STORE
     tenant: options.Tenant = "default"
     roles: options.Roles = ""
     user: options.User = "anonymous"
+    where: Where = None
     model: Annotated[str | None, _model("Who writes: openai:gpt-4o-mini, ollama:llama3.2, ...", metavar="SPEC")] = None
     base_url: Annotated[str | None, _model("The model's server.", metavar="URL")] = None
     price: Annotated[str | None, _model("US dollars for a million tokens.", metavar="INPUT,OUTPUT")] = None
@@ -53,6 +57,10 @@ class AgentFlags:
     def principal(self) -> "Principal":
         return options.principal(self.user, self.tenant, self.roles)
 
+    @property
+    def filter(self) -> dict[str, Any] | None:
+        return parse_where(self.where)
+
     def agent(self) -> "Agent":
         from cragline.agent import Agent
         from cragline.core.errors import UsageError
@@ -67,12 +75,17 @@ class AgentFlags:
 
     def _knowledge(self) -> "Knowledge":
         from cragline.knowledge import Knowledge
+        from cragline.knowledge.readers import walk
         from cragline.models.local import show_progress
 
+        next(walk(self.docs or []), None)  # a missing path must not leave an empty store behind
         show_progress()
         knowledge = Knowledge(self.store, create=bool(self.docs))
         if self.docs:
-            knowledge.ingest(self.docs, tenant=self.tenant)
+            with progress_bar("Ingesting") as progress:
+                report = knowledge.ingest(self.docs, tenant=self.tenant, prune=True, progress=progress)
+            for failure in report.failures:
+                err.print(plain(f"cragline: {failure}"))
         return knowledge
 
     def _settings(self) -> "Settings":

@@ -1,6 +1,7 @@
 """An answer, as a person at a terminal reads it."""
 
-from collections.abc import Iterable
+from collections.abc import Generator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from rich.padding import Padding
@@ -22,8 +23,8 @@ _DOING = {
 QUOTE_CHARACTERS = 400
 
 
-def print_as_it_comes(events: "Iterable[Event]") -> "Answer":
-    with err.status("Thinking") as spinner:
+def print_as_it_comes(events: "Generator[Event]") -> "Answer":
+    with err.status("Thinking") as spinner, closing(events):
         for event in events:
             if event.type == "progress":
                 spinner.update(_DOING.get(event.node, "Thinking"))

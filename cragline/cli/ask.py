@@ -25,20 +25,20 @@ def command(
 
     if (question is None) == (batch is None):
         raise UsageError('Give either a question, as in cragline ask "How do I ...?", or --batch FILE.')
-    asker, rows = flags.principal, questions(batch) if batch else []
+    asker, where, rows = flags.principal, flags.filter, questions(batch) if batch else []
     for text in [row.text for row in rows] or [question or ""]:
         Question.of(text)  # before anything is ingested or spent
     agent, statuses = flags.agent(), set()
     for row in rows:
-        answer = agent.ask(row.text, principal=asker, history=row.history or None)
+        answer = agent.ask(row.text, principal=asker, history=row.history or None, where=where)
         print_json({"id": row.id, **answer.model_dump(mode="json")})
         statuses.add(answer.status)
         if answer.reason in ("model_auth", "model_quota", "model_not_found"):
             break  # the other rows would fail in the same way
     if question and as_json:
-        answer = agent.ask(question, principal=asker, thread_id=thread)
+        answer = agent.ask(question, principal=asker, thread_id=thread, where=where)
         print_json(answer.model_dump(mode="json"))
     elif question:
-        answer = print_as_it_comes(agent.stream(question, principal=asker, thread_id=thread))
+        answer = print_as_it_comes(agent.stream(question, principal=asker, thread_id=thread, where=where))
     if "failed" in {*statuses, answer.status}:
         raise Exit(1)

@@ -1,0 +1,105 @@
+"""`ask` and `chat`, as a person at a terminal meets them."""
+
+import io
+import json
+import sys
+
+import pytest
+
+from cragline.cli import main
+from tests.conftest import HANDBOOK
+
+LEAVE = "How many weeks of parental leave do I get?"
+TRUE = "Every new parent gets 16 weeks of parental leave at full pay [1]."
+
+
+@pytest.fixture
+def cragline(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, typed=""):
+        monkeypatch.setattr(sys, "argv", ["cragline", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return (ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def store(handbook):
+    return "--store", handbook.database.folder
+
+
+def test_one_command_answers_from_a_folder(cragline):
+    code, out, err = cragline("ask", LEAVE, "--docs", HANDBOOK)
+
+    assert (code, out.splitlines()[0]) == (0, TRUE)
+    assert "[1] handbook/leave.md · Leave and time off > Parental leave" in out
+    assert "answered" in err
+
+
+def test_a_refusal_exits_zero(cragline, store):
+    code, out, _ = cragline("ask", "Does the company pay for a gym membership?", "--json", *store)
+
+    assert (code, json.loads(out)["status"]) == (0, "abstained")
+
+
+def test_a_batch_prints_one_line_a_row_and_uses_history(cragline, store, tmp_path):
+    history = [{"role": "user", "content": "What is the hotel limit in London?"}]
+    rows = [{"_id": "a", "text": LEAVE}, {"_id": "b", "text": "And in Edinburgh?", "metadata": {"history": history}}]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+    first, second = map(json.loads, cragline("ask", "--batch", "rows.jsonl", *store)[1].splitlines())
+
+    assert (first["id"], first["text"], second["id"]) == ("a", TRUE, "b")
+    assert "£150" in second["text"]
+
+
+def test_a_run_is_exported_and_replayed(cragline, store):
+    run_id = json.loads(cragline("ask", LEAVE, "--json", *store)[1])["run_id"]
+
+    assert cragline("trace", "export", run_id, "-o", "run.jsonl", *store)[0] == 0
+    assert cragline("replay", "run.jsonl")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "--batch"),
+        ([" "], "empty"),
+        (["why " * 9999], "limit"),
+        ([LEAVE], "cragline ingest"),
+        ([LEAVE, "--docs", "missing"], "missing"),
+        ([LEAVE, "--max-tokens", "-1"], "--max-tokens"),
+        ([LEAVE, "--max-seconds", "nan"], "--max-seconds"),
+        ([LEAVE, "--base-url", "http://127.0.0.1:1"], "--model"),
+        ([LEAVE, "--model", "ollama:x", "--price", "cheap"], "--price"),
+        ([LEAVE, "--model", "nobody:x"], "nobody"),
+    ],
+)
+def test_a_mistake_gets_one_sentence_and_leaves_nothing_behind(cragline, tmp_path, arguments, cause):
+    code, out, err = cragline("ask", *arguments)
+
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_documents_text_cannot_drive_the_terminal(cragline, tmp_path):
+    (tmp_path / "door.txt").write_text("The office door code is [red]4821[/red] \x1b[2J from Monday.")
+
+    out = cragline("ask", "What is the office door code?", "--docs", "door.txt")[1]
+
+    assert "[red]4821" in out
+    assert "\x1b" not in out
+
+
+def test_chat_follows_up_and_starts_over(cragline, store):
+    typed = "What is the hotel limit in London?\n\nAnd in Manchester?\n/new\nThanks!\n"
+
+    code, out, _ = cragline("chat", *store, typed=typed)
+
+    assert code == 0
+    assert out.index("£190") < out.index("£130") < out.index("welcome")
