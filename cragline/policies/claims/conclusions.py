@@ -57,6 +57,14 @@ def conclude(claim: Claim, novel: Sequence[Term], question: str) -> Fault | None
     return next(misplaced(claim, skip=novel), None)
 
 
+def misapplied(claim: Claim, question: str) -> Iterator[Fault]:
+    """Telling the user that they can, with no word of the limit that their own number breaks."""
+    grants = re.search(r"(?i)\byou(?:'re|'ll| can| may| are| will)\b", claim.text) and not denies(claim.terms)
+    flatly = not any(term.role == "number" for term in claim.terms)
+    if grants and flatly and outcome_for(question, claim._replace(sources=claim.sources[:1])) is False:
+        yield Fault("the user's own number is outside the source's limit", certain=False)
+
+
 def outcome_for(question: str, claim: Claim) -> bool | None:
     """Yes or no, where the question sets the user's number against a limit in the sources."""
     givens = _givens(question, claim.german) if _OWN_CASE.search(question) else []

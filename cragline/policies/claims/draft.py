@@ -14,8 +14,10 @@ _FENCE = re.compile(r"`{3,}(?![^\n]*`)|~{3,}")
 _LINE_END = re.compile(r"(?<![\w,])\n|\n(?![a-z])|\Z")
 #: A full stop, what closes with it, and then the next word, which is all that may decide whether a sentence ended.
 _STOP = re.compile(
-    r"""[.!?…]+["'”’)*_\0]*(?=\s+(?P<word>\S+))|[。！？]+[”’」）*\0]*(?=\s*(?P<sign>[^\s。！？”’」）*\0]))"""
+    r"""[.!?…]+["'”’)*_\0]*(?=\s+(?P<word>[\u3400-\u9fff]|[^\s\0\u3400-\u9fff]+))"""
+    r"""|[。！？]+[”’」）*\0]*(?=\s*(?P<sign>[^\s。！？”’」）*\0]))"""
 )
+_LOOK_BACK = 80
 _UNFINISHED = re.compile(r"[\[［【][^\]］】\n]*\Z|\]\([^\s()]*\Z")
 
 
@@ -84,8 +86,8 @@ def _end_of_sentence(draft: str, start: int) -> int:
         return start + len(line)
     masked = _mask(line)
     for stop in _STOP.finditer(masked):
-        seen = masked[: stop.end(stop.lastgroup or 0)].replace("\0", "")
-        following = len(seen) - len((stop["word"] or stop["sign"]).replace("\0", ""))
+        seen = masked[max(0, stop.start() - _LOOK_BACK) : stop.end(stop.lastgroup or 0)].replace("\0", "")
+        following = len(seen) - len(stop["word"] or stop["sign"])
         # "Yes." stays with the sentence that gives its grounds, and stands or falls with it.
         if any(a == following for a, _ in sentences(seen)) and not is_bare_reply(seen[:following]):
             return start + stop.end()

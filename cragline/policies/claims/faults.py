@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cragline.policies.claims.claim import Claim
-from cragline.policies.claims.terms import Term, Terms, keys, spelt, stems, terms
+from cragline.policies.claims.sources import Source
+from cragline.policies.claims.terms import Term, Terms, in_terms_of, keys, spelt, stems, terms
 
 _ABOUT = stems("about around approximately roughly nearly almost some etwa rund 约")
 _OVER, _UNDER = stems("over more above"), stems("under less fewer below")
@@ -17,6 +18,8 @@ class Fault(NamedTuple):
     why: str
     #: False where a faithful paraphrase could look the same, so that a judge may still pass the claim.
     certain: bool = True
+    #: The source that says otherwise, if it may not be the nearest.
+    source: Source | None = None
 
 
 class Edit(NamedTuple):
@@ -68,6 +71,11 @@ def unknown_names(said: Terms, known: Terms) -> list[Term]:
     return [t for t in unknown if not (_abbreviates(t, said, known) if _letters(t) else t.text[0] in spelt_out)]
 
 
+def is_shorthand(name: Term, text: str) -> bool:
+    """An abbreviation, or a name in brackets after its long form. Its absence is weak evidence, so it is weighed."""
+    return sum(map(str.isupper, name.text)) > 1 and (name.text.isalpha() or f"({name.text})" in text)
+
+
 def _abbreviates(term: Term, said: Terms, known: Terms) -> bool:
     short, at = _letters(term), said.index(term)
     # Two letters are the initials of some pair of words in any text, so those words must be names.
@@ -97,6 +105,26 @@ def swapped(claim: Claim) -> Iterator[Fault]:
             tight = len(keys(edit.wrote)) <= min(len(new), 3) + 1 and len(keys(edit.was)) <= min(len(old), 3) + 1
             if new and old and tight and is_swap(new, old, claim) and not _is_said_elsewhere(new, claim):
                 yield Fault(f'the source says "{spelt(old)}", not "{spelt(new)}"')
+
+
+def spliced(claim: Claim) -> Iterator[Fault]:
+    """A name put together from parts of two, as "Ada Hopper" is from "Ada Lovelace" and "Grace Hopper"."""
+    known = [term.key for term in claim.known]
+    held = {frozenset(pair) for gap in (1, 2) for pair in zip(known, known[gap:], strict=False)}
+    theirs = [pair for source in claim.sources for pair in _full_names(source.own)]
+    parts = {term.key for pair in theirs for term in pair}
+    for first, last in _full_names(claim.terms):
+        rival = next((pair for pair in theirs if pair[0].key == first.key or pair[1].key == last.key), None)
+        if rival and {first.key, last.key} not in held and {first.key, last.key} <= parts:
+            yield Fault(f'the source says "{spelt(rival)}", not "{first.text} {last.text}"', certain=False)
+
+
+def _full_names(found: Terms) -> list[tuple[Term, Term]]:
+    return [(a, b) for a, b in pairwise(found) if a.clause == b.clause and all(map(_is_proper, (a, b)))]
+
+
+def _is_proper(term: Term) -> bool:
+    return term.matters and term.text.istitle() and not term.quantity
 
 
 def _is_figure(term: Term) -> bool:
@@ -140,7 +168,26 @@ def misplaced(claim: Claim, skip: Sequence[Term] = ()) -> Iterator[Fault]:
             labelled = [after for label, after in pairwise(source.own) if label.key in words]
             rivals = [t for t in source.own if t.key not in keys(claim.terms) and _are_rivals(term, t, t in labelled)]
             if rivals and all(words & holder.about < words & source.about for holder in holders):
-                yield Fault(f'the source says "{rivals[0].text}" of this, not "{term.text}"', certain=False)
+                yield Fault(
+                    f'the source says "{rivals[0].text}" of this, not "{term.text}"', certain=False, source=source
+                )
+
+
+def wrong_cell(claim: Claim) -> Iterator[Fault]:
+    """A number from the right row of a table, but from another column than the claim speaks of."""
+    source, said = claim.sources[0], keys(claim.terms)
+    fields = [field.rpartition(": ") for field in source.excerpt.shown.split("; ")]
+    cells = [
+        (len(said & keys(terms(heading, claim.german))), term)
+        for heading, _, value in fields
+        for term in in_terms_of(claim.terms, terms(value, claim.german))
+        if heading and term.role == "number"
+    ]
+    for key in dict.fromkeys(term.key for _, term in cells if term.key in said):
+        fit, mine = max((cell for cell in cells if cell[1].key == key), key=lambda cell: cell[0])
+        for other in (term for better, term in cells if better > fit and term.key not in said):
+            if _are_rivals(mine, other, labelled=True):
+                yield Fault(f'the source says "{other.text}" of this, not "{mine.text}"', certain=False)
 
 
 def _are_rivals(said: Term, other: Term, labelled: bool) -> bool:
@@ -149,4 +196,5 @@ def _are_rivals(said: Term, other: Term, labelled: bool) -> bool:
         return False
     if said.quantity.unit:
         return said.quantity.dimension == other.quantity.dimension or (labelled and not other.quantity.unit)
-    return not other.quantity.unit and (labelled or len(said.text) == len(other.text) == 4)
+    are_years = re.fullmatch(r"\d{4} \d{4}", f"{said.text} {other.text}")
+    return not other.quantity.unit and bool(labelled or are_years)

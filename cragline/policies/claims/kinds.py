@@ -35,6 +35,10 @@ _QUESTION = re.compile(
     r"|w(?:as|elche\w?|ie|ann|o|er)|möchten|können|kann|haben|meinen|gibt|soll)\b|.*(?:吗|呢|哪|什么|是否)",
     re.IGNORECASE,
 )
+_OFFER = re.compile(
+    r"(?i)(?:I'm |I am )?(?:\w+ )?sorry (?:to hear )?(?:about|for) (?:your|the|any) \w+(?: \w+)?\W*$"
+    r"|(?:please |just )?(?:let (?:me|us) know|feel free to (?:ask|reach out)) (?:if|whether|which|what)\b"
+)
 _ANNOUNCES = re.compile(r"\b(?:here|following|follows?|below|these|steps|folgende\w?|hier)\b|如下|以下", re.IGNORECASE)
 _STATES = re.compile(r"\b(?:is|are|was|were|will|can|cannot|must|get|gets|has|have|ist|sind)\b \w|\d", re.IGNORECASE)
 _CLAUSE_BREAK = re.compile(
@@ -44,7 +48,8 @@ _CLAUSE_BREAK = re.compile(
 )
 _REPLY = re.compile(
     r"\W*(?:(?P<yes>yes|ja|是的)|no|nein|不是|不)"
-    r"(?:\W*$|\**(?:[,.!:;]\**\s|[，。！]|\s?[—–]|\s-\s)\s*)", re.I
+    r"(?:\W*$|\**(?:[,.!:;]\**\s|[，。！]|\s?[—–]|\s-\s)\s*)",
+    re.I,
 )
 
 #: A clause is a courtesy when it holds one of the first words, and nothing but these and the second.
@@ -52,7 +57,7 @@ _COURTEOUS = frozenset(
     """hi hello hey thanks thank welcome sorry apologies apologize apologise happy glad hope help helps assist question
     questions know sure certainly course absolutely okay ok great good luck unfortunately understand afraid ask asking
     goodbye bye regards pleasure worries
-    correct misunderstanding mistake
+    congratulations correct misunderstanding mistake
     hallo danke dank gern gerne leider leid hoffe helfen fragen frage natürlich""".split()
 )
 _FILLER = frozenset(
@@ -60,7 +65,7 @@ _FILLER = frozenset(
     very much am is be can could do have has any anything else other more further there please let feel free hesitate
     don't not need needed like would want reaching out contacting getting touch hear trouble inconvenience confusion
     frustration frustrating how must concern patience day nice wonderful morning afternoon evening no problem just
-    right clarification details information assistance additional answers best kind really helpful explain clarify
+    you'd right clarification details information assistance additional answers best kind really helpful explain clarify
     ich ihnen sie ihre dir das es tut mir vielen für bei weitere weiteren haben wenn hilft helfe
     guten tag weiter""".split()
 )
@@ -89,7 +94,7 @@ def asserted(text: str) -> str:
         bare = clause.strip("*_ ")
         if attribution := _ATTRIBUTION.match(bare):
             clause = bare = bare[attribution.end() :].lstrip()
-        opens = _GAP.match(bare) or (asks and _QUESTION.match(bare))
+        opens = _GAP.match(bare) or _OFFER.match(bare) or (asks and _QUESTION.match(bare))
         running_on = bool(opens or (running_on and _continues(bare)))
         if not running_on and not _is_courtesy(bare, inside=bool(kept)):
             kept += clause + joint

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from cragline.policies.claims.claim import Claim
+from cragline.policies.claims.faults import Fault
 from cragline.policies.claims.quantities import Quantity
 from cragline.policies.claims.sources import Source
 from cragline.policies.claims.terms import Term, Terms, keys, stems
@@ -43,14 +45,17 @@ def denies(found: Iterable[Term]) -> bool:
 def limit_for(given: Term, sources: Sequence[Source], claim: Terms = ()) -> Limit | None:
     """The limit that the user's number is measured against: the one that the claim names, or else the nearest."""
     named = keys(claim)
-    return max(_limits(given, sources), key=lambda limit: limit.number.key in named, default=None)
+    return max(_limits(given, sources, named), key=lambda limit: limit.number.key in named, default=None)
 
 
-def _limits(given: Term, sources: Sequence[Source]) -> Iterator[Limit]:
+def _limits(given: Term, sources: Sequence[Source], named: set[str]) -> Iterator[Limit]:
     for source in sources:
-        for number in (term for term in source.own if term.role == "number"):
+        numbers = [term for term in source.own if term.role == "number"]
+        for number in numbers:
             excess = _excess(given.quantity, number.quantity) if given.quantity and number.quantity else None
-            bound = bound_on(number, source.own) or (Bound(True, False) if keys(source.own) & _CEILINGS else None)
+            # In a row of a table of limits every number is one, and only the claim can say which it means.
+            is_implied = source.about & _CEILINGS and (len(numbers) == 1 or number.key in named)
+            bound = bound_on(number, source.own) or (Bound(True, False) if is_implied else None)
             if excess is not None and bound:
                 yield Limit(source, number, excess, (excess < 0) == bound.is_ceiling if excess else not bound.is_strict)
 
@@ -69,6 +74,18 @@ def bound_on(number: Term, found: Terms) -> Bound | None:
             return Bound((found[i].key in BELOW) != negated, found[i].key in STRICT and not negated)
     after = [term.key for term in found[at + 1 : at + 3]]
     return Bound(after[1] in BELOW, False) if after[:1] == ["or"] and after[-1] in BELOW | ABOVE else None
+
+
+def reversed_bound(claim: Claim) -> Iterator[Fault]:
+    """A maximum given as a minimum, or the other way round."""
+    own = claim.sources[0].own
+    theirs = [(term, bound) for term in own if term.role == "number" and (bound := bound_on(term, own))]
+    negated = {any(term.role == "negation" for term in found) for found in (claim.terms, own)}
+    for term in claim.terms if len(negated) == 1 else ():
+        sides = {bound.is_ceiling for other, bound in theirs if other.key == term.key}
+        if sides and (mine := bound_on(term, claim.terms)) and mine.is_ceiling not in sides:
+            side = "a minimum" if mine.is_ceiling else "a maximum"
+            yield Fault(f'in the source, "{term.text}" is {side}', certain=False)
 
 
 def _excess(given: Quantity, limit: Quantity) -> float | None:

@@ -22,7 +22,8 @@ _OPPOSITES = [
         r"[,\n]",
         """before prior earlier within/after later beyond, more above over exceed/less fewer below under
         increase raise rise higher greater enhance promote boost/decrease reduce lower fall decline inhibit suppress
-        least minimum/most maximum, include/exclude, allow permit/prohibit forbid ban, accept approve/reject deny
+        least minimum/most maximum, include/exclude plus top
+        allow permit/prohibit forbid ban, accept approve/reject deny
         required mandatory/optional, enable/disable, always/sometimes rarely, positive/negative, high/low
         largest/smallest, longer/shorter, faster/slower, better improve/worse worsen impair, win/lose, first/last
         north/south, east/west, true/false, buy/sell, import/export, vor/nach, mindestens/höchstens""",
@@ -50,6 +51,8 @@ def _negations(found: Sequence[Term]) -> int:
 
 def _flipped(claim: Terms, chosen: Sequence[Source]) -> Term | None:
     """A word that is negated on one side, and has nothing negative about it on the other."""
+    if not _negations(claim) and not any(_negations(source.statement) for source in chosen):
+        return None
     for i, term in enumerate(claim):
         places = [(s.statement, j) for s in chosen for j, t in enumerate(s.statement) if t.key == term.key]
         if not term.matters or not places:
@@ -62,8 +65,8 @@ def _flipped(claim: Terms, chosen: Sequence[Source]) -> Term | None:
 
 
 def _around(found: Terms, i: int) -> set[str]:
-    before = [term.key for term in found[:i] if term.matters]
-    after = [term.key for term in found[i + 1 :] if term.matters]
+    before = [term.key for term in found[max(0, i - 12) : i] if term.matters]
+    after = [term.key for term in found[i + 1 : i + 13] if term.matters]
     return {*before[-3:], *after[:3]}
 
 

@@ -1,6 +1,8 @@
 """The few source sentences that a claim should be checked against."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -37,7 +39,8 @@ def sources(evidence: Sequence[Passage], claim: Terms, german: bool) -> list[Sou
 
 def _sources_in(passage: Passage, n: int, claim: Terms, german: bool) -> Iterator[Source]:
     titled = keys(terms(title_of(passage), german))
-    previous = lead_in = None
+    previous: Excerpt | None = None
+    lead_in: Excerpt | None = None
     for excerpt in _records(passage) or excerpts(passage):
         if lead_in is not previous and not _ITEM.search(passage.text[max(0, excerpt.start - 8) : excerpt.start + 5]):
             lead_in = None
@@ -87,11 +90,13 @@ def closest(claim: Terms, among: Sequence[Source], topic: set[str], cited: Seque
     Markers only break ties, so a wrong one costs nothing.
     """
     wanted, pairs, measures = keys(claim), bigrams(claim), _measures(claim)
+    holders = Counter(key for source in among for key in wanted & source.about)
 
-    def nearness(source: Source) -> tuple[float, bool, int]:
+    def nearness(source: Source) -> tuple[float, float, bool, int]:
         shared = len(wanted & keys(source.own)) + len(wanted & source.about) + len(topic & source.about)
         alike = len(pairs & bigrams(source.own)) + bool(measures & _measures(source.own))
-        return shared + alike / 2, source.place[0] + 1 in cited, -len(source.own)
+        rarity = math.fsum(1 / holders[key] for key in wanted & source.about)
+        return shared + alike / 2, rarity, source.place[0] + 1 in cited, -len(source.own)
 
     ranked = sorted((source for source in among if nearness(source)[0]), key=nearness, reverse=True)
     chosen = ranked[:1]

@@ -25,8 +25,6 @@ class Signals(Record):
     in_passages: float
     #: The share of its pairs of adjacent words that its sources hold.
     in_order: float
-    #: The logarithm of the longest run of words that the passages lack, which is what an invented clause looks like.
-    novel_run: float
 
 
 class Checking(Record):
@@ -37,9 +35,9 @@ class Checking(Record):
     #: The least support for each verdict.
     supported: float = Field(default=0.5, ge=0, le=1)
     doubtful: float = Field(default=0.15, ge=0, le=1)
-    bias: float = -2.0
+    bias: float = -1.857
     weights: Signals = Signals(
-        entails=0.3, contradicts=-0.2, in_nearest=0.5, in_sources=1.0, in_passages=1.0, in_order=0.5, novel_run=-0.5
+        entails=0.163, contradicts=-0.063, in_nearest=2.142, in_sources=0.563, in_passages=1.475, in_order=0.012
     )
 
     def support(self, signals: Signals) -> float:
@@ -72,7 +70,6 @@ def _in_the_sources_units(claim: Claim) -> str:
 def signals(claim: Claim, entailments: Sequence[Entailment]) -> Signals:
     best = max(entailments, key=lambda entailment: entailment.entails)
     said, known, adjacent = keys(claim.terms), keys(claim.known), bigrams(claim.terms)
-    novel = [term.key not in known for term in claim.terms if term.matters]
     return Signals(
         entails=_log_odds(best.entails),
         contradicts=_log_odds(best.contradicts),
@@ -80,8 +77,19 @@ def signals(claim: Claim, entailments: Sequence[Entailment]) -> Signals:
         in_sources=held(claim),
         in_passages=len(said & known) / len(said),
         in_order=sum(any(pair in bigrams(s.own) for s in claim.sources) for pair in adjacent) / max(1, len(adjacent)),
-        novel_run=math.log1p(max((len(list(run)) for is_novel, run in groupby(novel) if is_novel), default=0)),
     )
+
+
+def is_vetoed(claim: Claim, measured: Signals) -> bool:
+    """Whether the model's doubt must stand, however many words the claim shares with its sources.
+
+    Shared words say nothing for a new word in a short claim or a close copy, nor for a clause that is all new.
+    """
+    said, known = keys(claim.terms), keys(claim.known)
+    is_copy = len(said) <= 4 or (measured.in_nearest >= 0.75 and measured.in_order >= 0.6)
+    clauses = (keys(clause) for _, clause in groupby(claim.terms, key=lambda term: (term.clause, term.key == "and")))
+    rests_on_the_model = (is_copy and measured.in_nearest < 1) or any(len(c) > 1 and not c & known for c in clauses)
+    return measured.contradicts > _log_odds(0.6) or (rests_on_the_model and measured.entails < 0)
 
 
 def held(claim: Claim) -> float:

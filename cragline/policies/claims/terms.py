@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from py_rust_stemmers import SnowballStemmer
+from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
 
 from cragline.policies.claims.quantities import MONTHS, Quantity, quantities
 
@@ -35,7 +35,7 @@ _FILLERS = frozenset(
     will would shall should can could may might must of in on at to for from by with as into onto about and or but so
     if then than also too very just both each such some any other own s t d ll re ve m up out while because since
     however therefore thus additionally furthermore moreover well still yet please following follows like either
-    including via per through upon able need needs get gets got etc simply currently now
+    via per through upon able need needs get gets got etc simply currently now page link
     der die das den dem des ein eine einen einem einer eines und oder aber ist sind wird werden wurde wurden hat haben
     kann können von vom zu zum zur im bei mit für auf aus als auch es sie er wir ihr ihre sich dass
     的 了 是 在 和 与 及 也 都 您 你 我 们 这 那 其 之""".split()
@@ -128,7 +128,7 @@ _IRREGULAR = dict(
 
 def in_terms_of(claim: Terms, found: Terms) -> Terms:
     """`found`, with each number that the claim also gives, in any unit, under the claim's key."""
-    numbers = [term for term in claim if term.quantity]
+    numbers = {term.key: term for term in claim if term.quantity}.values()
 
     def key(term: Term) -> str:
         equal = [n.key for n in numbers if n.quantity and term.quantity and n.quantity.same(term.quantity)]

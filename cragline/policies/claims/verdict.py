@@ -10,21 +10,22 @@ from cragline.core.signals import Entailment
 from cragline.policies.claims import faults, quotes
 from cragline.policies.claims.asides import smuggled
 from cragline.policies.claims.claim import Claim, claim_of
-from cragline.policies.claims.conclusions import applied, conclude, outcome_for
+from cragline.policies.claims.conclusions import applied, conclude, misapplied, outcome_for
 from cragline.policies.claims.draft import Sentence, parse
 from cragline.policies.claims.faults import Fault
 from cragline.policies.claims.kinds import is_bare_reply, reply_in
+from cragline.policies.claims.limits import reversed_bound
 from cragline.policies.claims.links import invented_address
 from cragline.policies.claims.markers import embeds
 from cragline.policies.claims.polarity import reversed_meaning
-from cragline.policies.claims.support import Checking, held, pairs, signals
+from cragline.policies.claims.support import Checking, held, is_vetoed, pairs, signals
 from cragline.policies.claims.terms import PROMISES, keys, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
 Label = Literal["supported", "doubtful", "unsupported"]
 
-#: Characters. Aligning a claim with its source takes time that grows with the square of its length.
-LONGEST_CLAIM = 4000
+#: Characters, and words. Aligning a claim with its source takes time that grows faster than its length.
+LONGEST_QUOTE, LONGEST_CLAIM = 4000, 200
 
 
 class Verdict(Record):
@@ -85,8 +86,8 @@ async def check_all(
 
 
 def _unshowable(sentence: Sentence, evidence: Sequence[Passage]) -> Fault | None:
-    if sentence.kind != "code" and len(sentence.text) > LONGEST_CLAIM:
-        return Fault(f"it is longer than the {LONGEST_CLAIM} characters that can be checked as one sentence")
+    if sentence.kind != "code" and len(sentence.text) > LONGEST_QUOTE:
+        return Fault(f"it is longer than the {LONGEST_QUOTE} characters that can be checked as one sentence")
     if embeds(sentence.text):
         return Fault("an answer may not hold an image or active HTML")
     if address := invented_address(sentence.text, evidence):
@@ -102,6 +103,8 @@ def examine(claim: Claim, question: str, reply: bool | None = None) -> Fault | b
         return Fault(f'the sources do not bear out its "{"yes" if reply else "no"}"', certain=False)
     if quotes.is_quote(claim) and not claim.topic:
         return True
+    if len(claim.terms) > LONGEST_CLAIM:
+        return Fault(f"it is longer than the {LONGEST_CLAIM} words that can be checked as one", certain=False)
     if novel := faults.unknown_numbers(claim.terms, claim.known) or applied(claim, question):
         return conclude(claim, novel, question) or True
     return max(_faults(claim, question), key=lambda fault: fault.certain, default=None) or quotes.is_quote(claim)
@@ -111,10 +114,15 @@ def _faults(claim: Claim, question: str) -> Iterator[Fault]:
     yield from quotes.misquoted(claim)
     yield from faults.swapped(claim)
     yield from faults.misplaced(claim)
+    yield from faults.wrong_cell(claim)
     yield from reversed_meaning(claim.terms, claim.sources)
+    yield from reversed_bound(claim)
+    yield from misapplied(claim, question)
     yield from quotes.dropped_condition(claim, question)
     yield from quotes.dropped_limit(claim)
-    if names := faults.unknown_names(claim.terms, claim.known):
+    yield from faults.spliced(claim)
+    unknown = faults.unknown_names(claim.terms, claim.known)
+    if names := [name for name in unknown if not faults.is_shorthand(name, claim.text)]:
         yield Fault(f'the sources do not name "{spelt(names)}"', certain=False)
 
 
@@ -138,7 +146,10 @@ def _agrees(reply: bool, claim: Claim, question: str) -> bool:
 
 
 def _weighed(claim: Claim, entailments: Sequence[Entailment], settings: Checking) -> Verdict:
-    support = settings.support(signals(claim, entailments))
+    measured = signals(claim, entailments)
+    support = settings.support(measured)
+    if is_vetoed(claim, measured):
+        support = min(support, (settings.supported + settings.doubtful) / 2)
     if support >= settings.supported:
         return _verdict(claim, "supported", support)
     novel = [term for term in claim.terms if term.matters and term.key not in keys(claim.known)]
@@ -148,6 +159,7 @@ def _weighed(claim: Claim, entailments: Sequence[Entailment], settings: Checking
 
 def _failed(claim: Claim, fault: Fault, settings: Checking) -> Verdict:
     """A doubt is worth a judge's time, or the source's sentence in its place, only if the two are about one thing."""
+    claim = claim._replace(sources=sorted(claim.sources, key=lambda source: source is not fault.source))
     if fault.certain or held(claim) < 0.4:
         return _verdict(claim, "unsupported", 0, fault.why)
     return _verdict(claim, "doubtful", settings.doubtful, fault.why)

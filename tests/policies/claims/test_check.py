@@ -97,6 +97,8 @@ def test_another_way_to_write_the_same_thing_is_no_fault(judge, source, claim):
         ("No refunds are given on sale items.", "Refunds are given on sale items.", "negation"),
         ("It is not true that refunds are free.", "Refunds are free.", "negation"),
         ("Interns are ineligible for leave.", "Interns are eligible for leave.", '"ineligible", not "eligible"'),
+        ("Up to 5 days carry over.", "At least 5 days carry over.", "a maximum"),
+        ("Ada Lovelace wrote often to Grace Hopper.", "Letters came from Ada Hopper.", 'not "Ada Hopper"'),
         ("The drug lowers blood pressure.", "The drug raises blood pressure.", '"lowers", not "raises"'),
         ("Refunds are free, unless the seal is broken.", "Refunds are free.", "condition"),
         ("If the seal is intact, refunds are free.", "Refunds are free.", "condition"),
@@ -136,7 +138,10 @@ def test_a_table_row_is_read_with_its_headings(judge):
     assert judge("The price of the Pro plan is $25.", table).excerpts[0].quote == "| Pro | $25 | 8 |"
     assert judge("The Pro plan costs $25 and has 8 seats.", table).label == "supported"
     assert judge("The Pro plan costs $10.", table).label != "supported"
-    assert judge("The Pro plan has 3 seats.", table).label != "supported"
+    limits = passage("| Leeds | £130 | £40 |", layout="table", table_head="| City | Hotel | Meals |")
+    assert '"£40" of this' in judge("Meals in Leeds may cost £130.", limits).why
+    wrong_row = judge("The Pro plan has 3 seats.", table)
+    assert (wrong_row.label, wrong_row.excerpts[0].quote) == ("doubtful", "| Pro | $25 | 8 |")
 
 
 ORDERS = [

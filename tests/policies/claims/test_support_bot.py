@@ -119,6 +119,7 @@ CONCLUSIONS = [
 ]
 
 FALLACIES = [
+    ("It came 40 days ago. Can I return it?", "You can return the product for a full refund."),
     ("Can I return it on day 45?", "Day 45 is within the 30 days."),
     ("Can I return it on day 20?", "Day 20 is past the 30 days."),
     ("Can I return it on day 20?", "Day 20 is not within the 30 days."),
