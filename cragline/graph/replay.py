@@ -1,64 +1,144 @@
-"""Replay: today's graph and policies, with the gate answering from a trace."""
+"""Replay: today's nodes and policies, with the gate answering from a trace."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from cragline.core.answer import Answer
 from cragline.core.loop import run_sync
-from cragline.graph.bridge import Bridge
+from cragline.graph import differences
+from cragline.graph.detours import with_detours
 from cragline.graph.execution import Execution
 from cragline.graph.settings import Settings
-from cragline.graph.wiring import Graph, build
-from cragline.runtime.call import Call
-from cragline.runtime.entries import Place
-from cragline.runtime.gate import Diverged, Gate
+from cragline.graph.turn import FINISH
+from cragline.graph.whatif import Parts, WhatIf
+from cragline.graph.wiring import NODES
+from cragline.runtime.entries import Decided, Reserved
+from cragline.runtime.gate import Diverged
 from cragline.runtime.journal import Journal
+from cragline.runtime.recorded import Departure, Recorded, only_reads
 from cragline.runtime.run import Run
 from cragline.runtime.trace import Trace
+
+if TYPE_CHECKING:
+    from cragline.knowledge import Knowledge
+
+Outcome = Literal["same", "same_answer", "changed", "stopped"]
+
+_REDACTED = "The trace was redacted, which may be the cause."
+
+
+class Changes(TypedDict, total=False):
+    """What a replay may run with, in place of what was recorded."""
+
+    #: By default, today's defaults with the recorded application's choices on top.
+    settings: Settings | None
+    #: Single settings by their dotted names: `{"grading.confident": 0.7}`.
+    changes: Mapping[str, object]
+    #: A chat model, as `Agent` takes one.
+    model: Any
+    #: An `Agent`, for its settings, models, tools and knowledge.
+    agent: Parts | None
+    knowledge: "Knowledge | None"
+    #: Make the reads that the trace does not hold. A write is never made.
+    live: bool
 
 
 @dataclass(frozen=True)
 class Replay:
+    #: `same_answer`: by another way. `stopped`: at a call that the trace does not hold.
+    outcome: Outcome
     #: None when the replay stopped before its end.
     answer: Answer | None
     #: Where and how it left the recorded run, or None when it did not.
-    difference: str | None
+    difference: str | None = None
+    node: str | None = None
+    live_calls: int = 0
 
     @property
     def same(self) -> bool:
-        return self.difference is None
+        return self.outcome == "same"
 
 
-def replay(trace: Trace | str | Path, *, settings: Settings | None = None) -> Replay:
-    """Run a recorded run again, with no store, model, tool or network.
-
-    The settings are today's defaults with the recorded application's choices on top, unless others are given.
-    """
-    return run_sync(_replay(trace if isinstance(trace, Trace) else Trace.load(trace), settings))
+def replay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Replay:
+    """Run a recorded run again, with no store, model, tool or network."""
+    return run_sync(areplay(trace if isinstance(trace, Trace) else Trace.load(trace), **changes))
 
 
-async def _replay(trace: Trace, settings: Settings | None) -> Replay:
-    run = Run(trace.opening, Journal(trace.entries))
-    execution = Execution(run, settings or Settings.model_validate(trace.opening.chosen), _unrecorded)
+async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Replay:
+    trace = _as_far_as_it_went(trace if isinstance(trace, Trace) else Trace.load(trace))
+    what_if = WhatIf(**changes)
+    settings = what_if.settings_for(trace.opening)
+    opening = trace.opening.replace(setup=what_if.setup_for(trace.opening, settings))
+    anywhere, live = any(changes.values()) or opening.redacted, what_if.outside(opening, settings)
+    recorded = Recorded(trace, opening.setup, settings.budget, settings.retry, anywhere=anywhere, live=live)
+    execution = Execution(Run(opening, Journal(_never_settled(trace))), settings, recorded)
     try:
-        output = await _graph().ainvoke({"messages": []}, context={"execution": execution})  # type: ignore[call-overload]
+        answer, stop = await _walk(execution), None
     except Diverged as diverged:
-        crashed_here = trace.answer is None and diverged.recorded is None
-        return Replay(None, None if crashed_here else str(diverged))
-    answer = Answer.model_validate(output["answer"])
-    changed = [name for name, value in answer if trace.answer and value != getattr(trace.answer, name)]
-    return Replay(answer, f"The answer differs in {', '.join(changed)}." if changed else None)
+        answer, stop = None, next(one for one in recorded.departures if one.place == diverged.place)
+
+    departure = next((one for one in recorded.departures if _counts(one, trace)), None)
+    ending = answer and trace.answer and differences.other_answer(trace.answer, answer)
+    unused = list(recorded.unused.values())
+    found = differences.first_difference(trace.decisions, execution.decisions, departure, unused, ending or None)
+    if found is None:
+        return Replay("same", answer, live_calls=recorded.live_calls)
+    notes = (stop and _why_it_stopped(stop, what_if, execution), _REDACTED if opening.redacted else None)
+    text = "\n".join((found.text, *filter(None, notes)))
+    return Replay(_outcome(trace.answer, answer), answer, text, found.node, recorded.live_calls)
 
 
-async def _unrecorded(gate: Gate, place: Place, call: Call[Any]) -> NoReturn:
-    raise Diverged(place, call, None)
+async def _walk(execution: Execution) -> Answer:
+    """The graph's own table, without LangGraph, which would send the run to LangSmith where that is switched on."""
+    name = "route"
+    while name != FINISH:
+        node, exits = NODES[name]
+        name = await execution.visit(name, with_detours(node))
+        assert name in (*exits, FINISH), f"the graph has no edge to {name}"
+    return await execution.finish()
 
 
-@cache
-def _graph() -> Graph:
-    async def never(_: object) -> NoReturn:
-        raise AssertionError("a replay brings its own execution")
+def _as_far_as_it_went(trace: Trace) -> Trace:
+    """A run that was ended from outside, when it was taken up again, replays like one that never ended."""
+    if trace.answer is None or trace.answer.reason not in ("sources_withdrawn", "diverged"):
+        return trace
+    entries = (one for one in trace.entries if not (isinstance(one, Decided) and one.to == FINISH))
+    return replace(trace, entries=tuple(entries), answer=None)
 
-    return build(Bridge(never))
+
+def _never_settled(trace: Trace) -> list[Reserved]:
+    """What a dead worker reserved counts as spent."""
+    settled = {record.place for record in trace.calls}
+    return [one for one in trace.entries if isinstance(one, Reserved) and one.place not in settled]
+
+
+def _counts(departure: Departure, trace: Trace) -> bool:
+    """Not the calls that an unfinished run never came to, nor those that redaction renamed."""
+    if departure.recorded or departure.obstacle:
+        return True
+    place = departure.place
+    if trace.opening.redacted and any(one.request_hash == departure.asked.request_hash for one in trace.calls):
+        return False
+    return bool(trace.answer) or any((one.node, one.visit) == (place.node, place.visit) for one in trace.decisions)
+
+
+def _why_it_stopped(stop: Departure, what_if: WhatIf, execution: Execution) -> str:
+    where = f"Stopped in {stop.place.node}, at the {differences.call_name(stop.asked.kind, stop.asked.request_data)}"
+    if not only_reads(stop.asked):
+        return f"{where}, which a replay never makes."
+    lacking = what_if.lacks(stop.asked, execution.run.opening.setup)
+    flags = [flag for flag in (None if what_if.live else "--live", lacking) if flag]
+    return f"{where}. To make it, add {' and '.join(flags)}."
+
+
+def _outcome(was: Answer | None, now: Answer | None) -> Outcome:
+    if now is None:
+        return "stopped"
+    return "same_answer" if was and _told(was) == _told(now) else "changed"
+
+
+def _told(answer: Answer) -> object:
+    quotes = [(cited.doc_id, cited.quote) for cited in answer.citations]
+    return answer.status, answer.reason, answer.text, quotes, answer.effects

@@ -34,3 +34,5 @@ class Settings(Record):
     #: How often in a run the model may mend a tool's arguments.
     argument_repairs: int = Field(default=2, ge=0)
     escalation: Escalation = Escalation()
+    #: Mask what looks like a credential in questions, tools' arguments and results, and errors.
+    mask_credentials: bool = True

@@ -29,6 +29,10 @@ class Opening(Record):
 
     type: Literal["opening"] = "opening"
     format: int = FORMAT
+    #: Of cragline.
+    version: str = ""
+    #: True when the text passed through a redaction hook on its way out.
+    redacted: bool = False
     run_id: str
     started_at: float
     question: str
@@ -40,6 +44,8 @@ class Opening(Record):
     #: A filter on documents' metadata.
     where: dict[str, JsonValue] | None = None
     setup: Setup
+    #: A short hash of each prompt's text.
+    prompt_versions: dict[str, str] = {}
     #: Every setting, as it was.
     settings: dict[str, JsonValue]
     #: The settings that differed from that release's defaults.

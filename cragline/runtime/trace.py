@@ -1,7 +1,9 @@
 """A trace: one run's journal, exported as JSON Lines."""
 
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,8 +14,9 @@ from cragline.core.errors import TraceError, UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import Record, digest
 from cragline.runtime.call import World
-from cragline.runtime.entries import FORMAT, Entry, Opening
+from cragline.runtime.entries import FORMAT, Called, Decided, Entry, Opening
 from cragline.runtime.journal import ENTRIES, sources
+from cragline.runtime.redaction import redacted
 from cragline.storage.runs import Runs
 
 
@@ -41,7 +44,7 @@ class Trace:
 
     @classmethod
     def load(cls, path: str | Path) -> "Trace":
-        lines = _lines(Path(path))
+        lines = _read(Path(path))
         if not lines or lines[0].get("type") != "opening" or not isinstance(lines[0].get("format"), int):
             raise TraceError(f"{path} is not a trace; write one with `cragline trace export RUN -o FILE`.")
         if lines[0]["format"] > FORMAT:
@@ -51,10 +54,27 @@ class Trace:
         if lines[-1].get("digest") != _digest(lines):
             raise TraceError(f"{path} was edited after it was exported; export the run again.")
         try:
-            opening, closing = Opening.model_validate(lines[0]), Closing.model_validate(lines[-1])
-            return cls(opening, tuple(ENTRIES.validate_python(lines[1:-1])), closing.answer)
+            return cls._of(lines)
         except ValidationError as error:
             raise TraceError(f"{path} holds a record that this cragline cannot read; upgrade it.") from error
+
+    @classmethod
+    def _of(cls, lines: list[dict[str, Any]]) -> "Trace":
+        opening, closing = Opening.model_validate(lines[0]), Closing.model_validate(lines[-1])
+        return cls(opening, tuple(ENTRIES.validate_python(lines[1:-1])), closing.answer)
+
+    @cached_property
+    def calls(self) -> list[Called]:
+        """Where a resumed run asked again, the last answer."""
+        return list({entry.place: entry for entry in self.entries if isinstance(entry, Called)}.values())
+
+    @cached_property
+    def decisions(self) -> list[Decided]:
+        return [entry for entry in self.entries if isinstance(entry, Decided)]
+
+    def redacted(self, redact: Callable[[str], str]) -> "Trace":
+        """With every piece of text passed through `redact`."""
+        return self._of(redacted(self._lines(), redact))
 
     def is_open_to(self, principal: Principal, world: World) -> bool:
         asker = self.opening.principal
@@ -62,32 +82,53 @@ class Trace:
         return is_theirs and world.may_read(principal, sources(self.entries))
 
     def dumps(self) -> str:
-        lines = [
-            record.model_dump(mode="json") for record in (self.opening, *self.entries, Closing(answer=self.answer))
-        ]
+        lines = self._lines()
         lines[-1]["digest"] = _digest(lines)
         return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
 
-    def save(self, path: str | Path) -> None:
-        try:
-            Path(path).write_text(self.dumps(), encoding="utf-8")
-        except OSError as error:
-            raise UsageError(f"{path} cannot be written ({error.strerror}); name another file.") from error
+    def save(self, path: str | Path, *, redact: Callable[[str], str] | None = None) -> None:
+        write(Path(path), (self.redacted(redact) if redact else self).dumps())
+
+    def _lines(self) -> list[dict[str, Any]]:
+        return [record.model_dump(mode="json") for record in (self.opening, *self.entries, Closing(answer=self.answer))]
+
+
+def trace_files(paths: Iterable[str | Path]) -> list[Path]:
+    """A folder stands for the `.jsonl` files in it, at any depth."""
+    files = []
+    for path in map(Path, paths):
+        if not (found := sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]):
+            raise TraceError(f"{path} holds no .jsonl file; write traces with `cragline trace export RUN -o FILE`.")
+        files += found
+    return files
+
+
+def write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A lone surrogate comes out as the escape that JSON has for it.
+        path.write_bytes(text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written ({error.strerror}); name another file.") from error
 
 
 def _digest(lines: list[dict[str, Any]]) -> str:
     return digest([*lines[:-1], {**lines[-1], "digest": ""}])
 
 
-def _lines(path: Path) -> list[dict[str, Any]]:
+def _read(path: Path) -> list[dict[str, Any]]:
     try:
         raw = path.read_bytes()
     except OSError as error:
         raise TraceError(f"{path} cannot be read ({error.strerror}); check the path.") from error
-    lines = []
+    if raw.startswith((b"\xff\xfe", b"\xfe\xff")):  # what PowerShell's `>` writes
+        raw = raw.decode("utf-16", errors="replace").encode()
+    lines: list[dict[str, Any]] = []
     for number, line in enumerate(raw.splitlines(), 1):
         try:
             lines += [dict(json.loads(line))] if line.strip() else []
         except (ValueError, TypeError, RecursionError) as error:
+            if not lines and not line.lstrip(b"\xef\xbb\xbf ").startswith(b'{"type"'):
+                break  # it never was a trace
             raise TraceError(f"{path} is cut off or broken at line {number}; export the run again.") from error
     return lines

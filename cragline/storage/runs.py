@@ -69,6 +69,10 @@ class Runs:
         whose = [runs.c.user_id == user] if user else []
         return self._select(runs.c.tenant == tenant, runs.c.state != "erased", *whose, limit=limit)
 
+    def starting_with(self, tenant: str, prefix: str, *, limit: int) -> list[StoredRun]:
+        matches = runs.c.id.startswith(prefix, autoescape=True)
+        return self._select(runs.c.tenant == tenant, runs.c.state != "erased", matches, limit=limit)
+
     def earlier_turns(self, run_id: str, limit: int) -> list[StoredRun]:
         """The answered turns of this run's conversation, oldest first."""
         return self._select(_before(run_id), runs.c.answer.is_not(None), newest=runs.c.turn, limit=limit)[::-1]
@@ -137,7 +141,9 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
         connection.execute(update(effects).where(effects.c.run_id.in_(some)).values(reply=None))
     if user:
         connection.execute(
-            update(effects).where(effects.c.tenant == tenant, effects.c.user_id == user).values(arguments={})
+            update(effects)
+            .where(effects.c.tenant == tenant, effects.c.user_id == user)
+            .values(arguments={}, reply=None)
         )
     return len(found)
 

@@ -1,0 +1,53 @@
+"""What a run starts from, put together from the question and the agent's parts."""
+
+import time
+import uuid
+from functools import cache
+from importlib.metadata import version
+
+from cragline.core.record import digest
+from cragline.graph.question import Question
+from cragline.graph.settings import Settings
+from cragline.runtime.call import World
+from cragline.runtime.credentials import mask, masked
+from cragline.runtime.entries import Opening, Setup
+
+_JOBS = ("embedder", "reranker", "reader", "checker")
+
+
+def opening_of(question: Question, world: World, settings: Settings) -> Opening:
+    settings, asked = as_recorded(settings), question.model_dump(mode="json")
+    if settings.mask_credentials:
+        asked |= {name: masked(asked[name]) for name in ("question", "history")}
+    prompts = {**dict(settings.prompts), "instructions": settings.instructions}
+    return Opening(
+        **asked,
+        version=_version(),
+        run_id=uuid.uuid4().hex,
+        started_at=time.time(),
+        setup=setup_of(world, settings),
+        prompt_versions={name: digest(text)[:8] for name, text in prompts.items() if text},
+        settings=settings.model_dump(mode="json"),
+        chosen=settings.model_dump(mode="json", exclude_defaults=True),
+    )
+
+
+def setup_of(world: World, settings: Settings) -> Setup:
+    cards = [one.card.model_dump(mode="json") for one in world.tools.values()]
+    return Setup(
+        **{job: model.card for job, model in world.chat.items()},
+        local_models={job: getattr(world.models, job).name for job in _JOBS},
+        tools=masked(cards) if settings.mask_credentials else cards,
+    )
+
+
+def as_recorded(settings: Settings) -> Settings:
+    if not settings.mask_credentials:
+        return settings
+    prompts = settings.prompts.replace(**{name: mask(text) for name, text in settings.prompts})
+    return settings.replace(instructions=mask(settings.instructions), prompts=prompts)
+
+
+@cache
+def _version() -> str:
+    return version("cragline")

@@ -1,0 +1,152 @@
+"""What a replay runs with in place of what was recorded: settings, a model, and the parts for live reads."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from pydantic import ValidationError
+
+from cragline.core.chat import ModelCard
+from cragline.core.errors import TraceError, UsageError
+from cragline.core.record import first_fault
+from cragline.graph.opening import as_recorded, setup_of
+from cragline.graph.settings import Settings
+from cragline.runtime.call import Call, World
+from cragline.runtime.clock import Clock
+from cragline.runtime.credentials import masking
+from cragline.runtime.entries import Called, Opening, Place, Setup
+from cragline.runtime.gate import Diverged, Gate, Outside
+
+if TYPE_CHECKING:
+    from cragline.knowledge import Knowledge
+
+#: The window that a model is taken to have when only its name is known.
+_WINDOW = 8192
+
+
+class Parts(Protocol):
+    """An `Agent`."""
+
+    settings: Settings
+    _world: World
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    settings: Settings | None = None
+    changes: Mapping[str, object] = field(default_factory=dict)
+    model: Any = None
+    agent: Parts | None = None
+    knowledge: "Knowledge | None" = None
+    live: bool = False
+
+    def settings_for(self, opening: Opening) -> Settings:
+        given = self.settings or (self.agent.settings if self.agent else None)
+        if given is None and not self.changes:
+            return _chosen(opening)
+        return as_recorded(changed(given or _chosen(opening), self.changes))
+
+    def setup_for(self, opening: Opening, settings: Settings) -> Setup:
+        setup = setup_of(self.agent._world, settings) if self.agent else opening.setup
+        if self.knowledge:
+            models = self.knowledge.models
+            setup = setup.replace(local_models={job: getattr(models, job).name for job in setup.local_models})
+        if self.model is not None:
+            setup = setup.replace(model=self._card(setup.model))
+        return setup
+
+    def outside(self, opening: Opening, settings: Settings) -> Outside | None:
+        """The way to live reads. It has no lease, without which nothing can be written to a store."""
+        if not self.live:
+            return None
+        from cragline.runtime.live import Live
+
+        live = Live(self._world(opening.setup), opening.run_id, settings.budget, settings.retry, Clock())
+
+        async def call(gate: Gate, place: Place, asked: Call[Any]) -> Called:
+            if self.lacks(asked, opening.setup):
+                raise Diverged(place, asked, None)
+            if live.clock.now() < gate.seconds:
+                live.clock = Clock(gate.seconds)
+            return await live(gate, place, asked)
+
+        return masking(call) if settings.mask_credentials else call
+
+    def lacks(self, call: Call[Any], setup: Setup) -> str | None:
+        """What must be given before this read can be made live."""
+        if self.agent or call.kind in ("rerank", "read", "entail"):
+            return None
+        if call.kind == "search":
+            return None if self.knowledge else "--store or --agent"
+        if call.kind == "chat" and setup.model and call.request["model"] == setup.model.name:
+            # A trace does not say which server its model was on, and the wrong one must not be sent the documents.
+            return None if self.model is not None else "--model or --agent"
+        return "--agent"
+
+    def _card(self, recorded: ModelCard | None) -> ModelCard:
+        if self.live or not isinstance(self.model, str):
+            return cast(ModelCard, _chat_model(self.model).card)
+        return (recorded or ModelCard(name="", window=_WINDOW)).replace(name=self.model)  # so that it needs no key
+
+    def _world(self, setup: Setup) -> World:
+        from cragline.models.local import Models
+
+        if self.agent:
+            world = self.agent._world
+        else:
+            names: dict[str, Any] = {job: name for job, name in setup.local_models.items() if job != "embedder"}
+            world = World(runs=cast(Any, None), models=Models(**names), knowledge=None)
+        if self.knowledge:
+            world = replace(world, knowledge=self.knowledge, models=self.knowledge.models)
+        return world if self.model is None else replace(world, chat={**world.chat, "model": _chat_model(self.model)})
+
+
+def changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
+    """With the settings that dotted names give. Where the setting is no text, text is read as JSON."""
+    data = settings.model_dump(mode="json")
+    slots = _slots(data, "")
+    for name, value in changes.items():
+        if name not in slots:
+            ending = [known for known in slots if known.endswith(f".{name}")]
+            near = ending or difflib.get_close_matches(name, slots, 1)
+            hint = f"did you mean {near[0]}?" if near else "the `settings` in a trace's first line are all of them."
+            raise UsageError(f"There is no setting {name}; {hint}")
+        group, key = slots[name]
+        group[key] = _parsed(value) if isinstance(value, str) and not isinstance(group[key], str) else value
+    try:
+        return Settings.model_validate(data)
+    except ValidationError as error:
+        raise UsageError(f"A setting cannot be {first_fault(error)}; give another value.") from error
+
+
+def _slots(group: dict[str, Any], prefix: str) -> dict[str, tuple[dict[str, Any], str]]:
+    slots = {}
+    for key, value in group.items():
+        slots[prefix + key] = group, key
+        slots |= _slots(value, f"{prefix}{key}.") if isinstance(value, dict) else {}
+    return slots
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _chosen(opening: Opening) -> Settings:
+    try:
+        return Settings.model_validate(opening.chosen)
+    except ValidationError as error:
+        raise TraceError(
+            f"Run {opening.run_id} was made with {first_fault(error)}; replay it with cragline {opening.version}, "
+            "or with the settings of your agent (--agent)."
+        ) from error
+
+
+def _chat_model(model: Any) -> Any:
+    from cragline.models.chat import ChatModel
+
+    return model if isinstance(model, ChatModel) else ChatModel(model)

@@ -1,0 +1,151 @@
+"""The gate's way out during a replay: the trace answers, and the world only when told to, and only to be read."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import JsonValue
+
+from cragline.core.budget import Budget, Spend
+from cragline.core.errors import OutOfBudget
+from cragline.policies.budget import broken_limit
+from cragline.policies.retry import Retry
+from cragline.runtime.call import Call
+from cragline.runtime.entries import Called, Failure, Place, Setup
+from cragline.runtime.gate import Diverged, Gate, Outside
+from cragline.runtime.trace import Trace
+
+#: The kinds of call that change nothing, besides a tool that reads. No other is ever made by a replay.
+READS = frozenset({"search", "chat", "rerank", "read", "entail", "clearance", "approval"})
+#: The local models behind each kind of call, which its request does not name.
+_MODELS = {"search": ("embedder", "reranker"), "rerank": ("reranker",), "read": ("reader",), "entail": ("checker",)}
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A call that the recorded run did not make at this place."""
+
+    place: Place
+    asked: Call[Any]
+    recorded: Called | None
+    #: Why a record of this very request cannot stand for it.
+    obstacle: str | None = None
+
+
+def only_reads(call: Call[Any]) -> bool:
+    return call.kind in READS or (call.kind == "tool" and call.request["effect"] == "read")
+
+
+class Recorded:
+    """With `anywhere`, a request may be answered by its record from another place in the run."""
+
+    def __init__(
+        self, trace: Trace, setup: Setup, budget: Budget, retry: Retry, *, anywhere: bool, live: Outside | None
+    ) -> None:
+        self._opening, self._setup, self._budget, self._retry = trace.opening, setup, budget, retry
+        self._anywhere, self._live = anywhere, live
+        self._records = {record.place: record for record in trace.calls}
+        #: The records that no call has asked for yet.
+        self.unused = dict(self._records)
+        self.departures: list[Departure] = []
+        self.live_calls = 0
+
+    async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
+        if call.kind == "ledger" and not call.request:
+            return self._served(gate, call, self._effects(place, call, gate.seconds))
+        record = self._match(place, call)
+        obstacle = record and self._obstacle(gate, call, record)
+        if record is None or obstacle or record.place != place:
+            self.departures.append(Departure(place, call, self._records.get(place), obstacle))
+        if record is None or obstacle:
+            return await self._made_live(gate, place, call)
+        self.unused.pop(record.place, None)
+        if self.departures:
+            now = gate.seconds
+            record = record.replace(place=place, started=now, at=round(now + record.at - record.started, 6))
+            await asyncio.sleep(0)  # so that parallel calls all start from the same moment
+        return self._served(gate, call, self._within_deadline(call, record))
+
+    def _match(self, place: Place, call: Call[Any]) -> Called | None:
+        """An unused record comes first: a tool that was read before and after a write said two things."""
+        elsewhere = (*self.unused.values(), *reversed(self._records.values())) if self._anywhere else ()
+        candidates = (self._records.get(place), *elsewhere)
+        return next((one for one in candidates if one and one.request_hash == call.request_hash), None)
+
+    def _obstacle(self, gate: Gate, call: Call[Any], record: Called) -> str | None:
+        before = self._opening.setup
+        for job in _MODELS.get(call.kind, ()):
+            if before.local_models.get(job) != self._setup.local_models.get(job):
+                return f"it was recorded with another {job}"
+        if call.kind == "clearance" and _rules(before, call) != _rules(self._setup, call):
+            return "the tool's parameters or its need of approval have changed"
+        return self._other_attempts(gate, record) or self._other_deadline(call, record)
+
+    def _other_attempts(self, gate: Gate, record: Called) -> str | None:
+        attempts, allowed = len(record.retried) + 1, self._was("retry", "attempts")
+        if attempts > self._retry.attempts:
+            return f"it took {attempts} attempts, and retry.attempts is {self._retry.attempts}"
+        if record.failure and record.failure.retryable and attempts == allowed != self._retry.attempts:
+            return f"it was given up after {attempts} attempts, and retry.attempts is {self._retry.attempts}"
+        limit = broken_limit(self._budget, gate.balance.spent, record.spend) if record.retried else None
+        if limit and getattr(self._budget, limit) != self._was("budget", limit):
+            return f"its {attempts} attempts do not fit {limit}"
+        return None
+
+    def _other_deadline(self, call: Call[Any], record: Called) -> str | None:
+        seconds = self._budget.max_seconds
+        if seconds == (before := self._was("budget", "max_seconds")):
+            return None
+        if record.failure and record.failure.code == "max_seconds" and seconds > before:
+            return "it was cut off at a deadline that is now later"
+        cards = (card for card in self._setup.tools if call.kind == "tool" and card.name == call.request["tool"])
+        if any(card.effect == "write" and record.started + card.timeout > seconds for card in cards):
+            return "the time that the write may take no longer fits max_seconds"
+        return None
+
+    def _within_deadline(self, call: Call[Any], record: Called) -> Called:
+        """As the call would have ended under a deadline other than the recorded one."""
+        seconds = self._budget.max_seconds
+        deadline = seconds - call.spare_seconds
+        if seconds == self._was("budget", "max_seconds") or record.at <= deadline:
+            return record
+        late = Failure.of(OutOfBudget(f"The run reached max_seconds={seconds:g}.", code="max_seconds"))
+        spend = call.worst.replace(bytes=0) if record.started < deadline else Spend()
+        return record.replace(result=None, failure=late, streamed="", spend=spend, at=max(deadline, record.started))
+
+    def _effects(self, place: Place, call: Call[Any], now: float) -> Called:
+        """What the ledger held at the end, less the writes that this replay did not come to."""
+        asked = {"kind": call.kind, "request": {}, "request_hash": call.request_hash}
+        record = self._records.get(place) or Called(place=place, **asked, result=[], spend=Spend(), started=0, at=0)
+        skipped = [one.request for one in self.unused.values() if one.kind == "tool"]
+        if not isinstance(record.result, list) or not (skipped or self.departures):
+            return record
+        left = [one for one in record.result if not any(_is_effect_of(one, request) for request in skipped)]
+        return record.replace(result=left, started=now, at=now)
+
+    async def _made_live(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
+        if self._live is None or not only_reads(call):
+            raise Diverged(place, call, self._records.get(place))
+        record = await self._live(gate, place, call)
+        self.live_calls += 1
+        return record
+
+    def _served(self, gate: Gate, call: Call[Any], record: Called) -> Called:
+        gate.balance.settle(call.worst, record.spend)
+        if call.on_text and record.streamed:
+            call.on_text(record.streamed)
+        return record
+
+    def _was(self, group: str, name: str) -> Any:
+        settings: Any = self._opening.settings
+        return settings[group].get(name)
+
+
+def _rules(setup: Setup, call: Call[Any]) -> object:
+    return [(card.parameters, card.approval) for card in setup.tools if card.name == call.request["tool"]]
+
+
+def _is_effect_of(effect: JsonValue, request: dict[str, JsonValue]) -> bool:
+    """The ledger keeps none of a hand-off's arguments."""
+    assert isinstance(effect, dict)
+    return effect["tool"] == request["tool"] and effect["arguments"] in ({}, request["arguments"])

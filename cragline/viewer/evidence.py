@@ -1,0 +1,87 @@
+"""Each sentence of the answer, beside the words that it rests on."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cragline.core.answer import Answer, Citation, Claim
+from cragline.core.sentences import sentences
+from cragline.runtime.trace import Trace
+from cragline.viewer.markup import Markup, tag
+from cragline.viewer.story import Visit
+
+#: Of the passage, on each side of a quote.
+CONTEXT_CHARACTERS = 160
+
+
+def evidence(trace: Trace, visits: Sequence[Visit]) -> Markup | None:
+    """Sentences that the checker kept from the asker come last."""
+    claims = trace.answer.claims if trace.answer else ()
+    rows = [_supported(claim, trace.answer, trace) for claim in claims if trace.answer]
+    drafted = {one["text"]: one for visit in visits for one in visit.claims if one["verdict"] != "supported"}
+    rows += [_held_back(one) for text, one in drafted.items() if text not in {claim.text for claim in claims}]
+    return tag("div", rows, class_="claims") if rows else None
+
+
+def _supported(claim: Claim, answer: Answer, trace: Trace) -> Markup:
+    sources = [_source(cited, claim, answer, trace) for cited in answer.citations if cited.n in claim.citations]
+    return _row(tag("p", claim.text, dir="auto"), claim.verdict, f"{claim.verdict} · {claim.support:.2f}", sources)
+
+
+def _held_back(claim: dict[str, Any]) -> Markup:
+    why = tag("p", f"The asker never saw this: {claim['why']}", class_="muted")
+    return _row(tag("p", tag("del", claim["text"]), dir="auto"), claim["verdict"], claim["verdict"], why)
+
+
+def _row(sentence: Markup, verdict: str, label: str, beside: object) -> Markup:
+    return tag(
+        "div", tag("div", sentence, tag("span", label, class_=f"pill {verdict}")), tag("div", beside), class_="claim"
+    )
+
+
+def _source(cited: Citation, claim: Claim, answer: Answer, trace: Trace) -> Markup:
+    before, after = _around(cited, trace)
+    is_shared = sum(cited.n in other.citations for other in answer.claims) > 1
+    start, end = _closest(cited.quote, claim.text) if is_shared else (0, len(cited.quote))
+    before, after = before + cited.quote[:start], cited.quote[end:] + after
+    text = (
+        "…" * (len(before) > CONTEXT_CHARACTERS) + before[-CONTEXT_CHARACTERS:],
+        tag("mark", cited.quote[start:end]),
+        after[:CONTEXT_CHARACTERS] + "…" * (len(after) > CONTEXT_CHARACTERS),
+    )
+    name = cited.doc_id if cited.kind == "document" else cited.uri or cited.title
+    place = (name, " › ".join(cited.headings), cited.page and f"page {cited.page}", cited.location)
+    caption = tag("b", f"[{cited.n}] "), " · ".join(str(part) for part in place if part)
+    return tag("figure", tag("figcaption", caption), tag("blockquote", text, dir="auto"))
+
+
+def _closest(quote: str, claim: str) -> tuple[int, int]:
+    """A citation's quote spans what all its claims use. This is the part that has this claim's words."""
+    if claim in quote:
+        return quote.index(claim), quote.index(claim) + len(claim)
+    wanted, spans = _words(claim), [(start, end) for start, end in sentences(quote)]
+    shared = [len(wanted & _words(quote[start:end])) for start, end in spans]
+    best = [span for span, count in zip(spans, shared, strict=True) if count >= 0.6 * max(shared)]
+    return (best[0][0], best[-1][1]) if best else (0, len(quote))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}|\d+", text.casefold()))
+
+
+def _around(cited: Citation, trace: Trace) -> tuple[str, str]:
+    for doc_id, offset, text in _passages(trace):
+        start = cited.start - offset
+        if doc_id == cited.doc_id and start >= 0 and text.startswith(cited.quote, start):
+            return text[:start], text[start + len(cited.quote) :]
+    return "", ""
+
+
+def _passages(trace: Trace) -> Iterator[tuple[str, int, str]]:
+    for call in trace.calls:
+        result: Any = call.result
+        if isinstance(result, dict):
+            found = result.get("hits") or result.get("passages") or []
+            yield from ((passage["doc_id"], passage["start"], passage["text"]) for passage in found)
+            if call.kind == "tool":
+                yield str(call.request["tool"]), 0, result["text"]

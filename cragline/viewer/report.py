@@ -1,0 +1,67 @@
+"""One run, on one page."""
+
+from datetime import UTC, datetime
+
+from cragline.runtime.trace import Trace
+from cragline.viewer import story
+from cragline.viewer.diagram import diagram
+from cragline.viewer.evidence import evidence
+from cragline.viewer.markup import Markup, document, tag
+from cragline.viewer.spending import budget
+from cragline.viewer.timeline import timeline
+
+
+def page(trace: Trace) -> str:
+    """HTML with no script, which fetches nothing."""
+    visits = story.visits(trace)
+    sections = {
+        "Answer and evidence": [_answer(trace), evidence(trace, visits)],
+        "Path": diagram([(visit.node, visit.to) for visit in visits]),
+        "Budget": budget(trace, visits),
+        "Timeline": timeline(visits, story.usage(trace).seconds),
+        "Made with": _made_with(trace),
+    }
+    body = [tag("section", tag("h2", title), content) for title, content in sections.items()]
+    return document(f"{trace.opening.question:.80} · cragline", tag("main", _header(trace), body))
+
+
+def _header(trace: Trace) -> Markup:
+    opening, spent = trace.opening, story.usage(trace)
+    tokens = spent.input_tokens + spent.output_tokens
+    facts = (
+        f"{spent.seconds:.2f} s",
+        tokens and f"{'about ' * spent.estimated}{tokens:,} tokens",
+        spent.cost_usd and f"${spent.cost_usd:.4f}",
+        f"asked by {opening.principal.id} in {opening.principal.tenant}",
+        f"{datetime.fromtimestamp(opening.started_at, UTC):%Y-%m-%d %H:%M} UTC",
+        opening.redacted and "redacted",
+    )
+    status = tag("span", story.status(trace), class_=f"pill {trace.answer.status if trace.answer else 'failed'}")
+    return tag(
+        "header",
+        tag("div", f"cragline run {opening.run_id[:12]}", class_="label"),
+        tag("h1", opening.question, dir="auto"),
+        tag("p", status, " · ".join(str(fact) for fact in facts if fact), class_="facts"),
+    )
+
+
+def _answer(trace: Trace) -> list[Markup]:
+    if trace.answer is None:
+        return [tag("p", "The run has not ended: it crashed, or is still going.", class_="answer")]
+    cuts = [tag("p", cut, class_="cut") for cut in trace.answer.cuts]
+    return [tag("p", trace.answer.text, class_="answer", dir="auto"), *cuts]
+
+
+def _made_with(trace: Trace) -> Markup:
+    opening, setup = trace.opening, trace.opening.setup
+    parts = {
+        "run": opening.run_id,
+        "cragline": opening.version,
+        "roles": ", ".join(opening.principal.roles),
+        "chat model": setup.model and setup.model.name,
+        "judge": setup.judge and setup.judge.name,
+        **setup.local_models,
+        "tools": ", ".join(f"{card.name} ({card.effect})" for card in setup.tools),
+        "prompts": ", ".join(f"{name} {version}" for name, version in opening.prompt_versions.items()),
+    }
+    return tag("dl", [(tag("dt", name), tag("dd", value)) for name, value in parts.items() if value])

@@ -1,0 +1,152 @@
+"""A trace in the order that a person reads it: each visit of a node, with its calls and its decision."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from cragline.core.answer import Usage
+from cragline.core.budget import Spend
+from cragline.policies.effects import described
+from cragline.runtime.entries import Called, Decided, Reserved
+from cragline.runtime.trace import Trace
+
+_NODE_WIDTH = 36
+
+
+@dataclass
+class Visit:
+    node: str
+    calls: list[Called] = field(default_factory=list)
+    #: Paid calls that began, and of which no more is known.
+    lost: list[Reserved] = field(default_factory=list)
+    #: None where the run paused or died.
+    decision: Decided | None = None
+
+    @property
+    def to(self) -> str | None:
+        return self.decision.to if self.decision else None
+
+    @property
+    def at(self) -> float:
+        entries: list[Called | Reserved | Decided | None] = [*self.calls, *self.lost, self.decision]
+        return max(entry.at for entry in entries if entry)
+
+    @property
+    def why(self) -> str:
+        if self.decision:
+            return self.decision.why
+        return "waits for a decision" if self.node == "approval" else "the trace ends here"
+
+    @property
+    def claims(self) -> list[dict[str, Any]]:
+        claims: Any = self.decision and self.decision.notes.get("claims")
+        return claims or []
+
+    @property
+    def signals(self) -> list[str]:
+        """The figures that a threshold was held against, and what was left out of a prompt."""
+        notes: Any = self.decision.notes if self.decision else {}
+        chances = [one["chance"] for one in notes.get("extracts", [])]
+        found = (
+            "topic" in notes and f"on topic {notes['topic']['chance']:.2f}",
+            chances and f"best quote {max(chances):.2f}",
+            "packed" in notes and f"passages: {len(notes['packed'])} packed, {len(notes['dropped'])} dropped",
+        )
+        return [signal for signal in found if isinstance(signal, str)]
+
+
+def visits(trace: Trace) -> list[Visit]:
+    found: dict[tuple[str, int], Visit] = {}
+    latest = {entry.place: entry for entry in trace.entries if not isinstance(entry, Decided)}
+    for entry in trace.entries:
+        where = entry if isinstance(entry, Decided) else entry.place
+        if where.node == "finish":
+            continue
+        visit = found.setdefault((where.node, where.visit), Visit(where.node))
+        if isinstance(entry, Decided):
+            visit.decision = entry
+        elif latest[entry.place] is entry and isinstance(entry, Called):
+            visit.calls.append(entry)
+        elif latest[entry.place] is entry and isinstance(entry, Reserved):
+            visit.lost.append(entry)
+    return list(found.values())
+
+
+def usage(trace: Trace) -> Usage:
+    if trace.answer:
+        return trace.answer.usage
+    spent = sum({entry.place: entry.spend for entry in trace.entries if entry.type != "decision"}.values(), Spend())
+    seconds = max((entry.at for entry in trace.entries), default=0.0)
+    rounds = sum(visit.node == "retrieve" for visit in visits(trace))
+    return Usage(**spent.model_dump(include=set(Usage.model_fields)), seconds=seconds).replace(iterations=rounds)
+
+
+def status(trace: Trace) -> str:
+    answer = trace.answer
+    return "unfinished" if answer is None else answer.status + (f" ({answer.reason})" if answer.reason else "")
+
+
+def summary(call: Called) -> str:
+    """What was asked, what came of it, and the failures on the way."""
+    retries = f"after {', '.join(failure.code for failure in call.retried)}" if call.retried else ""
+    outcome = f"{call.failure.code}: {call.failure.message}" if call.failure else _result(call)
+    return " · ".join(" ".join(part.split()) for part in (_asked(call), outcome, retries) if part)
+
+
+def as_text(trace: Trace, *, every_call: bool = False) -> str:
+    opening, spent = trace.opening, usage(trace)
+    lines = [opening.question, ""]
+    for visit in visits(trace):
+        way = f"{visit.node} → {visit.to}" if visit.to else visit.node
+        why = " ".join(visit.why.split()) + (f" ({'; '.join(visit.signals)})" if visit.signals else "")
+        details = [summary(call) for call in visit.calls if every_call or _matters(call)]
+        details += ["a paid call began, and no outcome was recorded" for _ in visit.lost]
+        details += [f"{claim['verdict']}: {claim['text']} ({claim['why']})" for claim in visit.claims]
+        lines += [f"{visit.at:6.2f} s  {way:<{_NODE_WIDTH}}{why}", *(f"{'':12}{line:.200}" for line in details)]
+    lines += ["", trace.answer.text if trace.answer else "The run has not ended: it crashed, or is still going."]
+    lines += trace.answer.cuts if trace.answer else ()
+    cost = f" · ${spent.cost_usd:.4f}" if spent.cost_usd else ""
+    totals = f"{spent.seconds:.1f} s · {spent.input_tokens + spent.output_tokens:,} tokens{cost}"
+    return "\n".join([*lines, "", f"{status(trace)} · {totals} · run {opening.run_id}"])
+
+
+def as_data(trace: Trace) -> dict[str, object]:
+    path = [
+        {
+            "node": visit.node,
+            "to": visit.to,
+            "why": visit.why,
+            "at": visit.at,
+            "notes": visit.decision.notes if visit.decision else {},
+            "calls": [call.model_dump(mode="json", exclude={"type"}) for call in visit.calls],
+        }
+        for visit in visits(trace)
+    ]
+    answer = trace.answer and trace.answer.model_dump(mode="json")
+    return {**trace.opening.model_dump(mode="json", exclude={"type"}), "path": path, "answer": answer}
+
+
+def _matters(call: Called) -> bool:
+    return call.kind in ("search", "chat", "tool", "reconcile") or bool(call.failure or call.retried)
+
+
+def _asked(call: Called) -> str:
+    request: Any = call.request
+    if "tool" in request:
+        return f"{call.kind} {described(request['tool'], request['arguments'])}"
+    if "query" in request:
+        return f"{call.kind} “{request['query']}”"
+    return f"{call.kind} {request.get('purpose', '')}"
+
+
+def _result(call: Called) -> str:
+    result: Any = call.result
+    match call.kind:
+        case "search":
+            return f"{len(result['hits'])} hits of {len(result['candidates'])} candidates"
+        case "chat":
+            return f"{call.spend.input_tokens:,} tokens in, {call.spend.output_tokens:,} out"
+        case "tool":
+            return str(result["text"])
+        case "approval" | "reconcile":
+            return result["state"] if result else "waiting"
+    return f"{len(result)} scored" if call.kind in ("rerank", "read", "entail") and result else ""
