@@ -55,7 +55,8 @@ def _row(line: str, number: int, place: str, fields: tuple[str, ...]) -> Row:
         if not isinstance(row.get(field), str) or (field != "evidence" and not row[field].strip()):
             raise UsageError(f'{place} has no "{field}"; give it one, as a string.')
     given = {field: row[field] for field in fields}
-    return Row(id=row.get("_id", row.get("id", number)), history=_history(row.get("metadata"), place), **given)
+    row_id: Any = row.get("_id", row.get("id", number))
+    return Row(id=row_id, history=_history(row.get("metadata"), place), **given)
 
 
 def _history(metadata: Any, place: str) -> tuple[dict[str, str], ...]:

@@ -63,9 +63,10 @@ def command(
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int, int], None]]:
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+    from rich.progress import Progress, ProgressColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = (SpinnerColumn(), *Progress.get_default_columns()[:3], "{task.fields[seen]:,} documents")
-    with Progress(*columns, TimeElapsedColumn(), console=err, transient=True, disable=not err.is_terminal) as bar:
+    counts = TextColumn("{task.fields[seen]:,} documents")
+    columns: list[ProgressColumn] = [SpinnerColumn(), *Progress.get_default_columns()[:3], counts, TimeElapsedColumn()]
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
         task = bar.add_task(title, total=None, seen=0)
         yield lambda done, total, seen: bar.update(task, completed=done, total=total, seen=seen)

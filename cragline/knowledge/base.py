@@ -11,7 +11,7 @@ from cragline.core.documents import Document, Passage, SearchResult
 from cragline.core.errors import UsageError
 from cragline.core.findings import Finding
 from cragline.core.principal import DEFAULT_TENANT, Principal
-from cragline.knowledge import catalogue, erasure, external, reindexing, search, vocabulary
+from cragline.knowledge import catalogue, erasure, external, reindexing, search
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.checkup import checkup
 from cragline.knowledge.edit import editing
@@ -22,6 +22,7 @@ from cragline.knowledge.hops import search_in_hops
 from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
 from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
+from cragline.knowledge.search import Mode
 from cragline.knowledge.spelling import mendings
 from cragline.knowledge.store import Store, View
 from cragline.knowledge.widening import Widen
@@ -166,7 +167,7 @@ class Knowledge:
         principal: Principal | None = None,
         *,
         where: Where | None = None,
-        mode: search.Mode = "hybrid",
+        mode: Mode = "hybrid",
         rerank: bool = True,
         widen: Widen | None = None,
         hops: int = 1,
@@ -186,7 +187,7 @@ class Knowledge:
         k: int = 10,
         principal: Principal | None = None,
         where: Where | None = None,
-        mode: search.Mode = "hybrid",
+        mode: Mode = "hybrid",
         rerank: bool = True,
         widen: Widen | None = None,
         topic: str = "",
@@ -203,11 +204,6 @@ class Knowledge:
         """Each misspelt word of the query, and the word of the principal's documents that it was meant as."""
         scope = scope_of(principal or Principal())
         return self._store.look(lambda view: mendings(view, query, scope), {})
-
-    def known_words(self, words: Iterable[str], *, principal: Principal | None = None) -> dict[str, str]:
-        """Those of the words that occur, in some form, in what the principal may read, each with that form."""
-        wanted, scope = list(words), scope_of(principal or Principal())
-        return self._store.look(lambda view: vocabulary.known_words(view, wanted, scope), {})
 
     def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
         """Those of the documents that exist, and that the principal may read now."""

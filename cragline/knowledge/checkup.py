@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
+from sqlalchemy.exc import DBAPIError
 
 from cragline.core.findings import Finding
 from cragline.knowledge import catalogue
@@ -12,8 +13,7 @@ from cragline.storage.tables.catalogue import documents
 
 def checkup(store: Store) -> Iterator[Finding]:
     with store.database.read() as connection:
-        damage = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() if store.database.folder else "ok"
-        if damage != "ok":
+        if store.database.folder and (damage := _damage(connection)):
             yield Finding(check="store", status="failed", detail=f"it is damaged ({damage}); restore it from a backup")
             return
         state = catalogue.state(connection)
@@ -35,3 +35,11 @@ def checkup(store: Store) -> Iterator[Finding]:
         yield Finding(check="index", status="warning", detail="documents changed while it was counted; check again")
     else:
         yield Finding(check="index", status="failed", detail=f"it holds {found:,} chunks; cragline reindex rebuilds it")
+
+
+def _damage(connection: Connection) -> str | None:
+    try:
+        verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+    except DBAPIError as error:
+        verdict = str(error.orig)
+    return None if verdict == "ok" else " ".join(verdict.split())

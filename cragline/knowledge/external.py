@@ -22,7 +22,9 @@ SYNC = "sync:"
 _RIGHTS = {"roles": ("roles", "allowed_roles"), "users": ("users", "allowed_users")}
 
 
-def upsert(ingestion: Ingestion, given: Iterable[Given], source: str | None, access: Access | None) -> set[str]:
+def upsert(
+    ingestion: Ingestion, given: "Given | Iterable[Given]", source: str | None, access: Access | None
+) -> set[str]:
     """Gives the ids that it met."""
     met = set()
     for document in _converted(given):
@@ -44,7 +46,7 @@ def sync(ingestion: Ingestion, given: Iterable[Given], source: str, access: Acce
     ingestion.remove([stored for stored in before.values() if stored.id not in met])
 
 
-def _converted(given: Iterable[Given]) -> Iterator[Document]:
+def _converted(given: Any) -> Iterator[Document]:
     parts: Counter[str] = Counter()
     for item in [given] if _is_document(given) else given:
         if not _is_document(item):

@@ -36,7 +36,8 @@ class Folders:
         self._database = ingestion.store.database
         self._roots = [located(path) for path in paths]
         self._files = self._found(paths)
-        self._recipe = [version("cragline"), ingestion.chunking]
+        #: Part of every stamp, since a later release may read the same bytes better.
+        self._release = version("cragline")
         #: The source of each document that this ingestion has met.
         self._seen: dict[str, str] = {}
         self._broken: set[str] = set()
@@ -71,26 +72,27 @@ class Folders:
     def _apply_access(self) -> None:
         """Before anything is read, so that a file that is unchanged, broken or gone takes the new rights too."""
         with editing(self._database) as edit:
-            for root in self._roots if self._access else ():
-                self._set_rule(edit, source_of(root))
+            if self._access:
+                for root in self._roots:
+                    self._set_rule(edit, source_of(root), self._access)
             rules = edit.connection.execute(select(path_access).where(path_access.c.tenant == self._tenant))
             self._rules = {row.path: Access(**row.access) for row in rules}
 
-    def _set_rule(self, edit: Edit, source: str) -> None:
-        assert self._access
+    def _set_rule(self, edit: Edit, source: str, access: Access) -> None:
         mine = path_access.c.tenant == self._tenant
         edit.connection.execute(delete(path_access).where(mine, _under(path_access.c.path, source)))
-        edit.connection.execute(insert(path_access).values(tenant=self._tenant, path=source, access=dict(self._access)))
+        edit.connection.execute(insert(path_access).values(tenant=self._tenant, path=source, access=dict(access)))
         stored = catalogue.listings(edit.connection, self._tenant, _under(documents.c.source, source))
-        self._ingestion.regranted.update(doc_id for doc_id, old in stored.items() if old.access != self._access)
-        edit.set_access(self._tenant, list(stored.values()), self._access)
+        self._ingestion.regranted.update(doc_id for doc_id, old in stored.items() if old.access != access)
+        edit.set_access(self._tenant, list(stored.values()), access)
 
     def _take(self, source: str, path: Path, root: Path) -> Iterator[None]:
         stamp = self._stamp(path)
         with self._database.read() as connection:
             stored = catalogue.listings(connection, self._tenant, documents.c.source == source)
             unchanged = stamp and stamp == connection.scalar(select(stamps.c.stamp).where(*self._stamped(source)))
-        if unchanged and self._seen.keys().isdisjoint(stored):
+        cut_as_asked = all(self._ingestion.chunking in (None, old.chunking) for old in stored.values())
+        if unchanged and cut_as_asked and self._seen.keys().isdisjoint(stored):
             self._seen |= dict.fromkeys(stored, source)
             self._ingestion.count_kept(stored)
             yield
@@ -153,7 +155,7 @@ class Folders:
             if not path.is_file() or path.stat().st_size > LARGEST_STAMPED:
                 return None
             with path.open("rb") as file:
-                return digest([hashlib.file_digest(file, "sha256").hexdigest(), *self._recipe])
+                return digest([hashlib.file_digest(file, "sha256").hexdigest(), self._release])
         except OSError:
             return None  # the reader says why
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import select
 
-from cragline.core.documents import Document
+from cragline.core.documents import Chunk, Document
 from cragline.core.errors import UsageError
 from cragline.core.record import digest
 from cragline.knowledge import catalogue
@@ -159,23 +159,23 @@ def embed(
     documents: Iterable[tuple[Document, str]], embedder: Embedder, generation: Generation, known: Mapping[str, Vector]
 ) -> tuple[list[list[Embedded]], int]:
     """Each document's chunks, cut by its strategy, and how many of them were not among the `known` vectors."""
-    sizes = {"count_tokens": embedder.count_tokens, "embed": embedder.embed_passages}
-    cut = [
-        [
-            (part, indexed_text(document.title, part))
-            for part in chunk(document, window=embedder.window, strategy=strategy, **sizes)
-        ]
-        for document, strategy in documents
-    ]
-    fresh = {key: text for parts in cut for _, text in parts if (key := digest(text)) not in known}
+    cuts = [_cut(document, strategy, embedder) for document, strategy in documents]
+    fresh = {key: text for cut in cuts for _, text in cut if (key := digest(text)) not in known}
     vectors = dict(known)
-    for keys in catalogue.batches(list(fresh), 256):
-        vectors.update(
-            zip(keys, checked(embedder.embed_passages([fresh[key] for key in keys]), generation), strict=True)
-        )
-    return [
-        [Embedded(part, digest(text), is_english(text), vectors[digest(text)]) for part, text in parts] for parts in cut
-    ], len(fresh)
+    for keys in catalogue.batches(list(fresh)):
+        made = embedder.embed_passages([fresh[key] for key in keys])
+        vectors.update(zip(keys, checked(made, generation), strict=True))
+    return [[_embedded(part, text, vectors) for part, text in cut] for cut in cuts], len(fresh)
+
+
+def _cut(document: Document, strategy: str, embedder: Embedder) -> list[tuple[Chunk, str]]:
+    count, window = embedder.count_tokens, embedder.window
+    parts = chunk(document, count_tokens=count, window=window, strategy=strategy, embed=embedder.embed_passages)
+    return [(part, indexed_text(document.title, part)) for part in parts]
+
+
+def _embedded(part: Chunk, text: str, vectors: Mapping[str, Vector]) -> Embedded:
+    return Embedded(part, digest(text), is_english(text), vectors[digest(text)])
 
 
 def strategy_of(chunking: str | None) -> str | None:

@@ -80,14 +80,18 @@ def identifiers(text: str) -> set[str]:
 
 def mentions(text: str, wanted: set[str]) -> bool:
     """Whether the text has every one of these identifiers, alone or as a step of a path or URL."""
-    found = {step for token in tokens(text) for step in (token, *regex.split("[/:]", token))}
-    return wanted <= found
+    folded = _folded(text)
+    if not all(identifier in folded for identifier in wanted):
+        return False
+    return wanted <= {step for token in tokens(text) for step in (token, *regex.split("[/:]", token))}
 
 
 def tokens(text: str) -> list[str]:
-    folded = unicodedata.normalize("NFKC", text).casefold().translate(_INVISIBLE_AND_HYPHENS)
-    found = _TOKEN.findall(_THOUSANDS.sub("", folded))
-    return [token if _is_unspaced(token) else token[:_LONGEST_TOKEN] for token in found]
+    return [token if _is_unspaced(token) else token[:_LONGEST_TOKEN] for token in _TOKEN.findall(_folded(text))]
+
+
+def _folded(text: str) -> str:
+    return _THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold().translate(_INVISIBLE_AND_HYPHENS))
 
 
 def _is_unspaced(token: str) -> bool:

@@ -27,7 +27,7 @@ TOPIC_PULL = 0.5
 LONGEST_QUERY = 20_000
 
 OTHER_LANGUAGE = (
-    "The English-only {} was not used on text in another language; "
+    "Text in another language was not scored by the English-only {}; "
     "`cragline reindex --multilingual` switches to models that read it."
 )
 BEHIND = "The index is still catching up with recent changes, so the newest documents may be missing."
@@ -63,7 +63,7 @@ class Search:
         probes = self._probes(mode)
         self._gather(probes, max(DEPTH, 2 * k))
         fused = fusion.reciprocal_rank(self.stages.values())
-        best = (self.entries[chunk] for chunk in self._exact_first(fused))
+        best = (self.entries[chunk] for chunk in fusion.ranked(self._boosted(fused)))
         pool = distinct(best, self.query, max(RERANK_DEPTH, k))
         self._complete(probes, pool)
         if rerank:
@@ -79,34 +79,36 @@ class Search:
 
     def _probes(self, mode: Mode) -> dict[str, Vector | keywords.Terms]:
         probes: dict[str, Vector | keywords.Terms] = {}
-        if mode == "dense" or (mode == "hybrid" and self._may("embedder", self.query)):
+        if mode != "keyword" and self._may("embedder", self.query):
             vector = self.view.embed_query(self.query)
             if self.topic:
                 vector = vector + TOPIC_PULL * self.view.embed_query(self.topic)
                 vector /= np.linalg.norm(vector)
             probes["dense"] = vector
-        if mode != "dense":
+        if mode != "dense" or not probes:
             leaning = {term: weight * TOPIC_PULL / 2 for term, weight in keywords.query_terms(self.topic).items()}
             probes["bm25"] = leaning | keywords.query_terms(self.query)
         return probes
 
     def _gather(self, probes: Mapping[str, Vector | keywords.Terms], depth: int) -> None:
-        found = {stage: self.view.index.search(probe, self.scope, depth) for stage, probe in probes.items()}
+        found = {stage: self.view.follower.search(probe, self.scope, depth) for stage, probe in probes.items()}
         with self.view.database.read() as connection:
             self.entries = catalogue.admitted(connection, set().union(*found.values()), self.scope)
         for stage, scores in found.items():
             self.stages[stage] = {
                 chunk: score
                 for chunk, score in scores.items()
-                if chunk in self.entries and self._counts(stage, self.entries[chunk], alone="bm25" not in probes)
+                if chunk in self.entries and self._counts(stage, self.entries[chunk])
             }
 
     def _complete(self, probes: Mapping[str, Vector | keywords.Terms], pool: list[Entry]) -> None:
         """Give the pool the scores that it lacks from the stage that did not put it forward."""
         for stage, probe in probes.items():
             scores = self.stages[stage]
-            if lacking := [e.id for e in pool if e.id not in scores and self._counts(stage, e, alone=False)]:
-                scores |= dict.fromkeys(lacking, 0.0) | self.view.index.search(probe, self.scope, len(lacking), lacking)
+            if lacking := [e.id for e in pool if e.id not in scores and self._counts(stage, e)]:
+                scores |= dict.fromkeys(lacking, 0.0) | self.view.follower.search(
+                    probe, self.scope, len(lacking), lacking
+                )
 
     def _rerank(self, pool: list[Entry]) -> None:
         readable = [entry for entry in pool if self._may("reranker", entry)]
@@ -118,9 +120,6 @@ class Search:
         votes = ({e.id: scores[e.id] for e in pool if e.id in scores} for scores in self.stages.values())
         return self._boosted(fusion.standardised(votes))
 
-    def _exact_first(self, scores: dict[int, float]) -> list[int]:
-        return fusion.ranked(self._boosted(scores))
-
     def _boosted(self, scores: dict[int, float]) -> dict[int, float]:
         """Both models take `ERR_4417` for `ERR_4471`, so chunks with the query's identifiers as typed go first."""
         if not scores or "bm25" not in self.stages or not (wanted := keywords.identifiers(self.query)):
@@ -129,9 +128,8 @@ class Search:
         exact = {chunk for chunk in scores if keywords.mentions(_text(self.entries[chunk]), wanted)}
         return {chunk: score + lead * (chunk in exact) for chunk, score in scores.items()}
 
-    def _counts(self, stage: str, entry: Entry, *, alone: bool) -> bool:
-        """A search that was asked to be dense alone keeps its scores, with a note, since it has no others."""
-        return stage != "dense" or self._may("embedder", entry) or alone
+    def _counts(self, stage: str, entry: Entry) -> bool:
+        return stage != "dense" or self._may("embedder", entry)
 
     def _may(self, role: Literal["embedder", "reranker"], subject: str | Entry) -> bool:
         if isinstance(subject, Entry) and subject.english:
@@ -147,7 +145,7 @@ class Search:
     def _widened(self, hits: list[Passage], widen: Widen) -> list[Passage]:
         found = [(hit, self.entries[int(hit.id)]) for hit in hits]
         with self.view.database.read() as connection:
-            return widened(connection, found, widen, self.view.index.generation.id)
+            return widened(connection, found, widen, self.view.follower.generation.id)
 
     def _candidate(self, chunk: int) -> Candidate:
         return Candidate(id=str(chunk), doc_id=self.entries[chunk].passage.doc_id, scores=self._scores(chunk))

@@ -1,9 +1,11 @@
 """An open store: its catalogue, the models that it was built with, and this process's view of its index."""
 
+import os
 import threading
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -26,13 +28,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+#: Replicas that came through a fork. They are the parent's, and Edge would write to one that was closed or collected.
+_inherited: list[Follower] = []
+
 
 class View(NamedTuple):
     """What one search works with. A reindex that switches meanwhile does not mix its vectors in."""
 
     database: Database
     models: Models
-    index: Follower
+    follower: Follower
     #: Whether the index has every change.
     current: bool
 
@@ -41,7 +46,7 @@ class View(NamedTuple):
         self.models.reranker.warm()
 
     def embed_query(self, query: str) -> Vector:
-        return checked([self.models.embedder.embed_query(query)], self.index.generation)[0]
+        return checked([self.models.embedder.embed_query(query)], self.follower.generation)[0]
 
 
 class Store:
@@ -56,6 +61,8 @@ class Store:
         self._followers: list[Follower] = []
         self._opening = threading.RLock()
         weakref.finalize(self, _abandon, self._followers)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=partial(_disown, self._followers))
         if "embedder" in models.named:
             self.models(self.state())
 
@@ -76,7 +83,7 @@ class Store:
             self._made = remembered, models
         return models
 
-    def choose(self, state: State, **changes: "EmbedderSpec") -> Models:
+    def choose(self, state: State, **changes: Any) -> Models:
         """The store's models, except for those that the caller named and those in `changes`."""
         try:
             return Models(**_remembered(state) | self._given.named | changes)
@@ -197,5 +204,10 @@ def checked(vectors: Sequence[Vector] | Vector, generation: Generation) -> list[
 
 
 def _abandon(followers: list[Follower]) -> None:
-    for follower in followers:
-        follower.abandon()
+    while followers:
+        followers.pop().abandon()
+
+
+def _disown(followers: list[Follower]) -> None:
+    _inherited.extend(followers)
+    followers.clear()

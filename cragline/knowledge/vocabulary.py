@@ -27,7 +27,7 @@ def known_words(view: View, words: Iterable[str], scope: Scope) -> dict[str, str
 
 
 def _spellings(view: View, terms: set[int], scope: Scope) -> dict[int, Counter[str]]:
-    ids = view.index.search(dict.fromkeys(terms, 1.0), scope, CHUNKS_AT_ONCE)
+    ids = view.follower.search(dict.fromkeys(terms, 1.0), scope, CHUNKS_AT_ONCE)
     with view.database.read() as connection:
         entries = catalogue.admitted(connection, ids, scope).values()
     found: dict[int, Counter[str]] = {}

@@ -136,6 +136,14 @@ def test_a_chunking_strategy_is_kept_until_another_is_chosen(empty, tmp_path):
     assert empty.ingest(folder, chunking="fixed").updated == 1
     empty.ingest(write(folder, {"rules.md": SECTIONS.format(30)}))
     assert empty.documents()[0].chunking == "fixed"
+    empty.reindex(chunking="recursive")
+    assert empty.ingest(folder, chunking="fixed").updated == 1
+
+
+def test_an_emptied_file_leaves_none_of_its_old_text(empty, tmp_path):
+    empty.ingest(write(tmp_path / "docs", {"menu.md": "Soup."}))
+    empty.ingest(write(tmp_path / "docs", {"menu.md": ""}))
+    assert empty.search("soup") == []
 
 
 @pytest.mark.parametrize(

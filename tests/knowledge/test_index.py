@@ -1,5 +1,6 @@
 """The index is derived: it may be stale, deleted or damaged, and nothing is lost or leaked."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -51,6 +52,28 @@ def test_a_process_searches_while_another_writes_and_after_it_is_killed(open_sto
     assert [finding.status for finding in heir.check()] == ["ok", "ok"]
 
 
+FORKER = """
+import os, sys
+from cragline import Document, Knowledge
+knowledge = Knowledge(sys.argv[1])
+knowledge.retrieve("leave", mode="keyword", rerank=False)
+knowledge.database.close()
+if not os.fork():
+    knowledge.delete("handbook/it.md")
+    print(knowledge.retrieve("leave", mode="keyword", rerank=False).hits[0].doc_id)
+    sys.exit()
+os.wait()
+print(knowledge.check()[-1].status)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="There is no fork here.")
+def test_a_forked_worker_takes_a_replica_of_its_own(knowledge, tmp_path):
+    done = subprocess.run([sys.executable, "-c", FORKER, tmp_path / "store"], capture_output=True, text=True)
+    assert done.stdout.split() == ["handbook/leave.md", "ok"]
+    assert len(shards(tmp_path / "store")) == 2
+
+
 def test_threads_search_while_one_writes(empty):
     empty.upsert(documents())
     found = []
@@ -84,7 +107,7 @@ def test_a_stale_index_can_miss_but_cannot_leak_or_revive(open_store, monkeypatc
     found = reader.retrieve("laptops and leave")
     assert ids(found.hits) == ids(found.candidates) == ["refunds"]
     assert "still catching up" in found.notes[0]
-    assert reader.known_words(["parental", "laptops"]) == {}
+    assert reader.mendings("parentla laptosp refudns") == {"refudns": "refunds"}
 
 
 @pytest.mark.parametrize("damaged", ["index", "**/marks.json", "**/segment.json", "**/ready"])
@@ -169,6 +192,16 @@ def test_a_vector_that_qdrant_would_accept_but_cannot_rank_is_refused(open_store
     with pytest.raises(CraglineError, match="embedder"):
         knowledge.upsert(documents())
     assert knowledge.documents() == []
+
+
+def test_a_check_finds_a_damaged_catalogue(knowledge, open_store, tmp_path):
+    with knowledge.database.read() as connection:
+        page = connection.exec_driver_sql("SELECT rootpage FROM sqlite_master WHERE name = 'chunks'").scalar()
+    knowledge.close()
+    with (tmp_path / "store" / "cragline.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 100)
+    assert [(finding.check, finding.status) for finding in open_store().check()] == [("store", "failed")]
 
 
 def test_a_missing_store_is_not_made_by_a_reader(tmp_path):

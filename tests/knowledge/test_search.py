@@ -86,6 +86,8 @@ def test_english_only_models_are_kept_from_other_languages_and_it_is_said(librar
     assert found.hits[0].scores.keys() == {"bm25", "fused"}
     assert "English-only embedder" in found.notes[0]
 
+    assert library.retrieve("年假有多少天？", mode="dense").hits == found.hits
+
     mixed = {hit.doc_id: hit.scores.keys() for hit in library.search("dogs Personalabteilung")}
     assert mixed["de"] == {"bm25", "fused"}
     assert mixed["allowed"] == {"dense", "bm25", "fused", "rerank"}
@@ -137,14 +139,9 @@ def test_a_hit_does_not_widen_past_its_page(library):
     assert (best.text, best.page) == ("Boots are grey.", 2)
 
 
-def test_known_words_come_only_from_what_the_asker_may_read(library):
-    words = ["zanzibar", "Warehouse", "warehose", "acquisition", "two words"]
-    assert library.known_words(words) == {"Warehouse": "Warehouse"}
-    assert library.known_words(words, principal=Principal(roles=["board"])) == {
-        "zanzibar": "zanzibar",
-        "Warehouse": "Warehouse",
-        "acquisition": "acquisitions",
-    }
+def test_spelling_is_mended_only_from_what_the_asker_may_read(library):
+    assert library.mendings("zanzibra warehose") == {"warehose": "warehouse"}
+    assert library.mendings("zanzibra", principal=Principal(roles=["board"])) == {"zanzibra": "zanzibar"}
 
 
 def test_a_forbidden_document_is_looked_up_like_a_missing_one(library):

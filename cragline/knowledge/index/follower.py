@@ -1,6 +1,7 @@
 """Keeps one generation's index close behind the catalogue, without making searches wait long for it."""
 
 import threading
+import time
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 #: How long a search waits for another process's changes before it goes on without the rest of them.
 PATIENCE_SECONDS = 2.0
+#: How long after a failed job the next may start, so that a full disk is not tried again by every search.
+REST_SECONDS = 10.0
 
 
 class Job:
@@ -26,6 +29,7 @@ class Job:
     def __init__(self) -> None:
         self._thread: threading.Thread | None = None
         self._starting = threading.Lock()
+        self._resting_until = 0.0
 
     @property
     def running(self) -> bool:
@@ -33,13 +37,20 @@ class Job:
 
     def start(self, work: Callable[[], None]) -> None:
         with self._starting:
-            if not self.running:
-                self._thread = threading.Thread(target=_logged, args=[work], name="cragline-index", daemon=True)
+            if not self.running and time.monotonic() >= self._resting_until:
+                self._thread = threading.Thread(target=self._run, args=[work], name="cragline-index", daemon=True)
                 self._thread.start()
 
     def wait(self, seconds: float | None = None) -> None:
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join(seconds)
+
+    def _run(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception:
+            logger().exception("index_update_failed")
+            self._resting_until = time.monotonic() + REST_SECONDS
 
 
 class Follower:
@@ -48,10 +59,10 @@ class Follower:
     def __init__(self, index: Index, database: Database, generation: Generation) -> None:
         self.index, self.database, self.generation = index, database, generation
         self._catching_up = Job()
-        self._using = threading.RLock()
+        self._writing = threading.RLock()
 
     def catch_up(self) -> None:
-        with self._using:
+        with self._writing:
             follow(self.index, self.database, self.generation)
 
     def approach(self, state: State) -> bool:
@@ -102,7 +113,7 @@ class Replica(Follower):
         super().__init__(index or self._slot.build(), database, generation)
         self._slot.keep_only(self.index)
         self._renewing = Job()
-        self._swapping = threading.Lock()
+        self._building, self._swapping = threading.Lock(), threading.Lock()
         self.catch_up()
 
     def search(
@@ -113,18 +124,14 @@ class Replica(Follower):
 
     def tidy(self, state: State, *, wait: bool) -> None:
         if wait:
-            self._renewing.wait()
-        with self._swapping:
-            worn = self.index.is_worn(state.erased)
-        if worn:
-            self._renewing.start(self._renew)
-        if wait:
-            self._renewing.wait()
+            self._renew(state)
+        elif self._is_worn(state):
+            self._renewing.start(lambda: self._renew(state))
 
     def close(self) -> None:
         super().close()
         self._renewing.wait()
-        with self._using, self._swapping:
+        with self._building, self._writing, self._swapping:
             self.index.close()
         self._slot.release()
 
@@ -132,9 +139,17 @@ class Replica(Follower):
         if not (self._catching_up.running or self._renewing.running):
             self.close()
 
-    def _renew(self) -> None:
-        fresh = self._slot.build()
-        with self._using:
+    def _is_worn(self, state: State) -> bool:
+        with self._swapping:
+            return self.index.is_worn(state.erased)
+
+    def _renew(self, state: State) -> None:
+        with self._building:
+            if self._is_worn(state):
+                self._swap(self._slot.build())
+
+    def _swap(self, fresh: EdgeIndex) -> None:
+        with self._writing:
             follow(fresh, self.database, self.generation)
             with self._swapping:
                 self.index.close()
@@ -151,10 +166,3 @@ def open_follower(database: Database, generation: Generation, state: State, clie
     if index.cursor() > state.change:
         index.drop()
     return Follower(index, database, generation)
-
-
-def _logged(work: Callable[[], None]) -> None:
-    try:
-        work()
-    except Exception:
-        logger().exception("index_update_failed")

@@ -6,6 +6,7 @@
 `main` builds one shard, in a subprocess.
 """
 
+import atexit
 import itertools
 import json
 import os
@@ -53,16 +54,11 @@ class Slot:
             small = catalogue.chunk_count(connection, self._generation) < SUBPROCESS_FROM
         if small:
             return _fill(folder, self._database, self._generation)
-        location = str(self._database.folder or self._database.engine.url.render_as_string(hide_password=False))
-        # The order goes through standard input, since a database password must not show among the arguments.
-        order = json.dumps([str(folder), location, self._generation])
-        command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
-        path = {"PYTHONPATH": os.pathsep.join(sys.path)}
-        done = subprocess.run(command, input=order, text=True, capture_output=True, env=os.environ | path)
-        if index := None if done.returncode else EdgeIndex.load(folder):
+        failure = _fill_elsewhere(folder, self._database, self._generation)
+        if not failure and (index := EdgeIndex.load(folder)):
             return index
-        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-        raise StoreError(f"The index could not be built ({cause}); check the free disk and memory.")
+        shutil.rmtree(folder, ignore_errors=True)
+        raise StoreError(f"The index could not be built ({failure or 'unreadable'}); check the free disk and memory.")
 
     def keep_only(self, index: EdgeIndex) -> None:
         (self.folder / "ready").write_text(index.folder.name)
@@ -113,6 +109,21 @@ def _fill(folder: Path, database: Database, generation: Generation) -> EdgeIndex
     follow(index, database, generation)
     index.optimise()
     return index
+
+
+def _fill_elsewhere(folder: Path, database: Database, generation: Generation) -> str | None:
+    """Gives the cause, if it failed. The order goes through standard input, since arguments would show a password."""
+    location = str(database.folder or database.engine.url.render_as_string(hide_password=False))
+    command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment) as child:
+        atexit.register(child.kill)
+        try:
+            errors = child.communicate(json.dumps([str(folder), location, generation]))[1]
+        finally:
+            atexit.unregister(child.kill)
+            child.kill()
+    return (errors.strip().rpartition("\n")[2] or f"exit status {child.returncode}") if child.returncode else None
 
 
 def main() -> None:
