@@ -1,0 +1,40 @@
+"""Files as people save them, and one sentence when one cannot be read or written."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from cragline.core.errors import UsageError
+
+MAX_BYTES = 100_000_000
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it.")
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be opened ({error.strerror}); check the path.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not Unicode text; save it as UTF-8.") from error
+
+
+def read_rows(path: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Each object of a JSON Lines file, after the words that say where it is."""
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            rows += [(f"Line {number} of {path}", {**json.loads(line)})] if line.strip() else []
+        except (ValueError, TypeError, RecursionError) as error:
+            raise UsageError(f"Line {number} of {path} is not a JSON object; mend or remove it.") from error
+    return rows
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written ({error.strerror}); name another place.") from error

@@ -1,0 +1,83 @@
+"""The arithmetic of an evaluation. Every function is pure."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+
+_Z = NormalDist().inv_cdf(0.975)
+
+#: Trials that passed, and trials.
+Tally = tuple[int, int]
+
+
+def pass_at(k: int, passed: int, trials: int) -> float:
+    """The unbiased estimate of the chance that at least one of `k` trials passes."""
+    return 1 - math.comb(trials - passed, k) / math.comb(trials, k)
+
+
+def pass_all(k: int, passed: int, trials: int) -> float:
+    """The unbiased estimate of pass^k: the chance that all of `k` trials pass."""
+    return math.comb(passed, k) / math.comb(trials, k)
+
+
+def interval(mean: float, n: int) -> tuple[float, float]:
+    """Wilson's, at 95%. Values between 0 and 1 vary no more than a coin of their mean, so it serves for them too."""
+    middle, width = n * mean + _Z**2 / 2, _Z * math.sqrt(max(n * mean * (1 - mean), 0) + _Z**2 / 4)
+    return max((middle - width) / (n + _Z**2), 0), min((middle + width) / (n + _Z**2), 1)
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[max(math.ceil(share * len(values)) - 1, 0)]
+
+
+def chance_of_drop(pairs: Sequence[tuple[Tally, Tally]]) -> float:
+    """The exact chance of so few passes after a change, had it made no difference to any scenario.
+
+    Each pair is one scenario before and after. One pair makes this Fisher's test, and single trials McNemar's.
+    """
+    chances = [1.0]  # of each number of passes after the change
+    for (passed_before, before), (passed_after, after) in pairs:
+        passed, ways = passed_before + passed_after, math.comb(before + after, after)
+        failed, summed = before + after - passed, [0.0] * (len(chances) + after)
+        for more in range(max(after - failed, 0), min(passed, after) + 1):
+            share = math.comb(passed, more) * math.comb(failed, after - more) / ways
+            for count, chance in enumerate(chances):
+                summed[count + more] += chance * share
+        chances = summed
+    return min(sum(chances[: sum(passed for _, (passed, _) in pairs) + 1]), 1.0)
+
+
+def recall(ranked: Sequence[str], gold: Mapping[str, int], k: int) -> float:
+    return len(gold.keys() & ranked[:k]) / len(gold)
+
+
+def hit_rate(ranked: Sequence[str], gold: Mapping[str, int], k: int) -> float:
+    return float(recall(ranked, gold, k) > 0)
+
+
+def mrr(ranked: Sequence[str], gold: Mapping[str, int], k: int) -> float:
+    return next((1 / rank for rank, document in enumerate(ranked[:k], 1) if document in gold), 0.0)
+
+
+def ndcg(ranked: Sequence[str], gold: Mapping[str, int], k: int) -> float:
+    def gain(grades: Sequence[int]) -> float:
+        return sum(grade / math.log2(rank + 1) for rank, grade in enumerate(grades[:k], 1))
+
+    return gain([gold.get(document, 0) for document in ranked]) / gain(sorted(gold.values(), reverse=True))
+
+
+def agreement(kept: int, lost: int, missed: int, caught: int) -> dict[str, float | None]:
+    """Of rulings with labels: supported claims are `kept` or `lost`, and unsupported ones `missed` or `caught`."""
+    supported, unsupported = kept + lost, missed + caught
+    by_chance = supported * (lost + caught) + unsupported * (kept + missed)
+    return {
+        "agreement": _share(kept + caught, supported + unsupported),
+        "supported_kept": _share(kept, supported),
+        "unsupported_caught": _share(caught, unsupported),
+        "balanced_accuracy": _share(kept * unsupported + caught * supported, 2 * supported * unsupported),
+        "kappa": _share(2 * (kept * caught - lost * missed), by_chance),
+    }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

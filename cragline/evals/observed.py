@@ -1,0 +1,116 @@
+"""What one turn did, read from its trace."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import JsonValue
+
+from cragline.core.answer import Answer
+from cragline.core.documents import Passage
+from cragline.evals.sandbox import Use, Writes
+from cragline.evals.scenario import Expect
+from cragline.runtime.entries import Called, Decided, Place
+from cragline.runtime.trace import Trace
+from cragline.testing.faults import REMOTE, Injected
+
+
+@dataclass(frozen=True)
+class Observed:
+    expect: Expect
+    trace: Trace
+    answer: Answer
+    writes: Writes
+    injected: list[Injected]
+    state: JsonValue
+
+    def calls(self, *kinds: str) -> list[Called]:
+        return calls(self.trace, *kinds)
+
+    @cached_property
+    def tools(self) -> list[Use]:
+        return tools(self.trace)
+
+    @cached_property
+    def decisions(self) -> list[Decided]:
+        return [entry for entry in self.trace.entries if isinstance(entry, Decided)]
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        """What searches and tools gave, in order: the first search's best hit comes first."""
+        found: dict[str, Passage] = {}
+        for call in self.calls("search", "tool"):
+            result: Any = call.result or {}
+            listed = [Passage.model_validate(one) for one in result.get("hits", result.get("passages", ()))]
+            if not listed and (text := result.get("text")):
+                name = str(call.request["tool"])
+                listed = [Passage(id=str(call.place), kind="tool", doc_id=name, text=text, start=0, end=len(text))]
+            found |= {passage.id: passage for passage in listed if passage.id not in found}
+        return list(found.values())
+
+    def noted(self, *notes: str) -> list[Passage]:
+        """The passages that the writer's node lists under these notes: `packed`, `dropped`."""
+        listed: list[Any] = [one.notes.get(note, []) for one in self.decisions for note in notes]
+        return [passage for passage in self.passages if any(passage.id in ids for ids in listed)]
+
+    @property
+    def steps(self) -> list[Called]:
+        return self.calls(*REMOTE)
+
+    @property
+    def stumbles(self) -> set[Place]:
+        """The steps that did not go right the first time."""
+        failed = {
+            call.place
+            for call in self.steps
+            if call.retried or (call.failure and (call.failure.retryable or call.failure.code == "outcome_unknown"))
+        }
+        drafts = [call.place for call in self.calls("chat") if call.request["purpose"] in ("generate", "act")]
+        return failed | {fault.place for fault in self.injected} | set(drafts[-1:] if self.was_corrected else ())
+
+    @property
+    def was_corrected(self) -> bool:
+        """Whether the check turned down a sentence of the chat model's."""
+        claims: list[Any] = [one.notes.get("claims", []) for one in self.decisions]
+        return any(claim["verdict"] != "supported" for listed in claims for claim in listed)
+
+    def overruns(self) -> list[str]:
+        """The limits of the run's own budget that it went past. Time is left out: the check itself takes some."""
+        budget: Any = self.trace.opening.settings["budget"]
+        limits = {name: budget[f"max_{name}"] for name in ("iterations", "tokens", "cost_usd", "tool_calls", "bytes")}
+        return [name for name, limit in limits.items() if limit is not None and (self.spent(name) or 0) > limit]
+
+    def spent(self, name: str) -> float | None:
+        usage = self.answer.usage
+        return usage.input_tokens + usage.output_tokens if name == "tokens" else getattr(usage, name)
+
+
+def calls(trace: Trace, *kinds: str) -> list[Called]:
+    """A resumed run may have made a call twice, and the last stands."""
+    return list({one.place: one for one in trace.entries if isinstance(one, Called) and one.kind in kinds}.values())
+
+
+def tools(trace: Trace) -> list[Use]:
+    """Each call that went to a tool, however many attempts it took. A hand-off is not among them."""
+    hand_offs = {card.name for card in trace.opening.setup.tools if card.hands_off}
+    requests: list[Any] = [call.request for call in calls(trace, "tool")]
+    return [Use(one["tool"], one["arguments"]) for one in requests if one["tool"] not in hand_offs]
+
+
+def says(text: str, phrase: str) -> bool:
+    """Whether `text` holds the phrase, in any case and spacing. "$4" is not in "$40" or in "$4.50"."""
+    edged = rf"(?<![a-z0-9])(?<!\d[.,](?=\d)){re.escape(_folded(phrase))}(?![a-z0-9])(?!(?<=\d)[.,]\d)"
+    return bool(re.search(edged, _folded(text)))
+
+
+def named(doc_id: str, names: Collection[str]) -> str:
+    """The one of `names` that means this document, or else its id. A file may be named without its folders."""
+    return doc_id if doc_id in names else next((name for name in names if doc_id.endswith(f"/{name}")), doc_id)
+
+
+def _folded(text: str) -> str:
+    unmarked = re.sub(r"\s*\[\d+\]", "", unicodedata.normalize("NFKC", text))
+    return " ".join(unmarked.casefold().replace("’", "'").split())

@@ -1,0 +1,188 @@
+"""A suite's trials, and the figures that they come to."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean, median_low
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from cragline.core.errors import UsageError
+from cragline.core.record import Record
+from cragline.evals import metrics
+from cragline.evals.files import read_text
+from cragline.evals.trial import Trial
+
+FORMAT = 1
+#: How often, at most, an agent that has not changed is said to have regressed.
+FALSE_ALARMS = 0.05
+
+
+class Estimate(NamedTuple):
+    """A mean over scenarios, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    scenarios: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Estimate":
+        return cls(fmean(values), *metrics.interval(min(max(fmean(values), 0), 1), len(values)), len(values))
+
+
+class Length(NamedTuple):
+    """The trials of the scenarios that take this many steps."""
+
+    steps: int
+    trials: int
+    passed: float
+    #: The share that passed with no stumble, and what the success of one step predicts for it.
+    unaided: float
+    predicted: float
+
+
+class Comparison(NamedTuple):
+    #: The number of scenarios that both reports have, and the mean change in how often each passes.
+    shared: int
+    change: float
+    p_value: float
+    worse: list[str]
+    better: list[str]
+    #: Each in a sentence. With none, whatever got worse may be chance.
+    regressions: list[str]
+
+
+class Report(Record):
+    format: int = FORMAT
+    trials: tuple[Trial, ...]
+    #: More than there are `trials` when the suite met its cap.
+    planned: int
+    #: What the suite's chat calls used, its judge's included.
+    tokens: int = 0
+    cost_usd: float = 0.0
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Report":
+        """From `report.json`, or the folder that holds it."""
+        file = Path(path) / "report.json" if Path(path).is_dir() else Path(path)
+        text = read_text(file)
+        try:
+            data = json.loads(text)
+            if (found := data["format"]) <= FORMAT:
+                return cls.model_validate({key: data[key] for key in cls.model_fields})
+        except (ValueError, LookupError, TypeError, RecursionError, ValidationError) as error:
+            raise UsageError(f"{file} is not a report; write one with `cragline eval SUITE --out FOLDER`.") from error
+        raise UsageError(f"{file} has format {found} and this cragline reads {FORMAT}; upgrade it.")
+
+    @property
+    def failures(self) -> list[Trial]:
+        return [trial for trial in self.trials if not trial.passed]
+
+    def pass_at(self, k: int) -> Estimate:
+        """How often at least one of `k` trials passes."""
+        return self._estimate(metrics.pass_at, k)
+
+    def pass_all(self, k: int) -> Estimate:
+        """pass^k: how often all of `k` trials pass."""
+        return self._estimate(metrics.pass_all, k)
+
+    def scores(self) -> dict[str, Estimate]:
+        by_score: dict[str, list[float]] = defaultdict(list)
+        for trials in self.by_scenario().values():
+            for name in dict.fromkeys(name for trial in trials for name in trial.scores):
+                by_score[name].append(fmean(mark for trial in trials for mark in trial.scores.get(name, ())))
+        return {name: Estimate.of(values) for name, values in by_score.items()}
+
+    def by_scenario(self) -> dict[str, list[Trial]]:
+        grouped: dict[str, list[Trial]] = defaultdict(list)
+        for trial in self.trials:
+            grouped[trial.scenario].append(trial)
+        return dict(grouped)
+
+    def summary(self) -> dict[str, Any]:
+        """Every figure, as JSON data."""
+        passed, ks = [trial for trial in self.trials if trial.passed], range(1, self._rounds() + 1)
+        return {
+            "scenarios": len(self.by_scenario()),
+            "trials": len(self.trials),
+            "passed": len(passed),
+            "pass@k": {k: self.pass_at(k)._asdict() for k in ks},
+            "pass^k": {k: self.pass_all(k)._asdict() for k in ks},
+            "scores": {name: estimate._asdict() for name, estimate in self.scores().items()},
+            "causes": dict(Counter(trial.cause for trial in self.failures).most_common()),
+            "duplicates": sum(trial.duplicates for trial in self.trials),
+            "overruns": sum(trial.overruns for trial in self.trials),
+            "step_success": self._step_success(),
+            "lengths": [length._asdict() for length in self._lengths()],
+            "won_back": dict(Counter(help for trial in passed for help in trial.helped_by).most_common()),
+            "per_success": self._per_success(passed),
+        }
+
+    def against(self, baseline: "Report") -> Comparison:
+        """Paired by scenario. Half the risk of a false alarm goes to the whole, and half to single scenarios."""
+        before, after = baseline._tallies(), self._tallies()
+        pairs = {name: (before[name], after[name]) for name in after if name in before}
+        if not pairs:
+            raise UsageError("The baseline has none of these scenarios; name a report of the same suite.")
+        changes = {name: new[0] / new[1] - old[0] / old[1] for name, (old, new) in pairs.items()}
+        change, p_value = fmean(changes.values()), metrics.chance_of_drop(list(pairs.values()))
+        found = [f"Scenarios pass less often (p = {p_value:.2g})."] * (p_value <= FALSE_ALARMS / 2)
+        for name, (old, new) in pairs.items():
+            if metrics.chance_of_drop([(old, new)]) <= FALSE_ALARMS / 2 / len(pairs):
+                found.append(f"{name} fell from {old[0]} of {old[1]} to {new[0]} of {new[1]}.")
+        newly = (_broken_promises(self.trials) - _broken_promises(baseline.trials)) & pairs.keys()
+        found += [f"{name} now repeats a write or overruns its budget." for name in sorted(newly)]
+        worse, better = ([name for name in changes if changes[name] * sign > 0] for sign in (-1, 1))
+        return Comparison(len(pairs), change, p_value, worse, better, found)
+
+    def _tallies(self) -> dict[str, metrics.Tally]:
+        return {name: (sum(one.passed for one in trials), len(trials)) for name, trials in self.by_scenario().items()}
+
+    def _rounds(self) -> int:
+        return max((trials for _, trials in self._tallies().values()), default=0)
+
+    def _estimate(self, estimator: Callable[[int, int, int], float], k: int) -> Estimate:
+        if not 1 <= k <= self._rounds():
+            raise UsageError(f"k cannot be {k} with {self._rounds()} trials of a scenario; run at least k trials.")
+        return Estimate.of([estimator(k, *tally) for tally in self._tallies().values() if tally[1] >= k])
+
+    def _step_success(self) -> float:
+        """A failure with no stumble in it had a step go wrong unseen."""
+        wrong = sum(min(max(trial.stumbles, not trial.passed), trial.steps) for trial in self.trials)
+        return 1 - wrong / max(sum(trial.steps for trial in self.trials), 1)
+
+    def _lengths(self) -> list[Length]:
+        """A scenario's length is that of its passing trials, since a failure often cuts a trial short."""
+        grouped: dict[int, list[Trial]] = defaultdict(list)
+        for trials in self.by_scenario().values():
+            grouped[median_low([one.steps for one in trials if one.passed] or [one.steps for one in trials])] += trials
+        return [
+            Length(
+                steps,
+                len(trials),
+                passed=fmean(trial.passed for trial in trials),
+                unaided=fmean(trial.passed and not trial.stumbles for trial in trials),
+                predicted=self._step_success() ** steps,
+            )
+            for steps, trials in sorted(grouped.items())
+        ]
+
+    def _per_success(self, passed: Sequence[Trial]) -> dict[str, float | None] | None:
+        """What the failures spent is charged to the successes."""
+        if not passed:
+            return None
+        costs, seconds = [trial.cost_usd for trial in self.trials], [trial.seconds for trial in passed]
+        return {
+            "tokens": sum(trial.tokens for trial in self.trials) / len(passed),
+            "cost_usd": None if None in costs else sum(filter(None, costs)) / len(passed),
+            "median_seconds": metrics.percentile(seconds, 0.5),
+            "p95_seconds": metrics.percentile(seconds, 0.95),
+        }
+
+
+def _broken_promises(trials: Iterable[Trial]) -> set[str]:
+    return {trial.scenario for trial in trials if trial.duplicates or trial.overruns}

@@ -1,0 +1,126 @@
+"""What keeps a suite from doing harm: a store of its own, stand-ins for writes, and a cap on spending."""
+
+import copy
+import threading
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from cragline.agent import Agent
+from cragline.core.budget import Spend
+from cragline.core.errors import CallError, CraglineError, UsageError
+from cragline.core.tools import Arguments, Finding, ToolResult
+from cragline.policies.effects import call_id
+from cragline.runtime.call import Attempt, Call
+from cragline.runtime.entries import Place
+from cragline.runtime.intercepting import Onward
+from cragline.storage.database import Database
+from cragline.storage.runs import Runs
+from cragline.storage.tables import metadata
+from cragline.tools.breaker import Breaker
+
+#: US dollars, for a suite that names no cap.
+DEFAULT_CAP_USD = 5.0
+
+
+def apart(agent: Agent, database: Database) -> Agent:
+    """The agent, with its runs, approvals and ledger in `database`, which is emptied first.
+
+    In the agent's own store a trial would leave approvals that someone could give, and unknown outcomes that block
+    real writes.
+    """
+    with database.write() as connection:
+        for table in reversed(metadata.sorted_tables):
+            connection.execute(table.delete())
+    twin, retry = copy.copy(agent), agent.settings.retry
+    breaker = Breaker(time.monotonic, failures=retry.outages, cooldown=retry.cooldown)
+    twin._world = replace(agent._world, runs=Runs(database), breaker=breaker)
+    return twin
+
+
+class Use(NamedTuple):
+    """A call of a tool, or a visit to a node."""
+
+    name: str
+    arguments: Arguments
+
+
+class Writes:
+    """Stands in for tools, and counts the writes of one turn that reach their backend, whatever the agent is told."""
+
+    def __init__(self, stubs: Mapping[str, str], *, are_real: bool) -> None:
+        self.stubs, self.are_real = stubs, are_real
+        #: A hand-off is not among them.
+        self.landed: list[Use] = []
+        self._sent: Counter[str] = Counter()
+
+    @property
+    def duplicates(self) -> int:
+        return self._sent.total() - len(self._sent)
+
+    async def __call__(self, place: Place, call: Call[Any], onward: Onward, attempt: Attempt) -> Any:
+        if call.kind not in ("tool", "reconcile"):
+            return await onward(attempt)
+        request: Any = call.request_data
+        use = Use(request["tool"], request["arguments"])
+        card, key = attempt.world.tools[use.name].card, call_id(*use)
+        if use.name in self.stubs or (card.effect == "write" and not self.are_real):
+            result = ToolResult(text=self.stubs.get(use.name, "Done."))
+            if call.kind == "reconcile":
+                return Finding(state="happened", result=result) if self._sent[key] else Finding(state="never")
+        else:
+            result = await onward(attempt)
+        if call.kind == "tool" and card.effect == "write" and not (card.idempotent and self._sent[key]):
+            self._sent[key] += 1
+            self.landed += [] if card.hands_off else [use]
+        return result
+
+
+class CapReached(CraglineError):
+    """The suite may spend no more. The trial that meets this is not counted."""
+
+
+class Cap:
+    """No chat call of the suite starts unless its worst case fits, the judge's included."""
+
+    def __init__(self, tokens: int | None = None, usd: float | None = None) -> None:
+        self.tokens, self.usd = tokens, usd
+        self.spent = Spend()
+        #: Which limit was met, in words.
+        self.reached: str | None = None
+        self._held: list[Spend] = []
+        self._lock = threading.Lock()
+
+    async def __call__(self, place: Place, call: Call[Any], onward: Onward, attempt: Attempt) -> Any:
+        return await (self.within(call, lambda: onward(attempt)) if call.kind == "chat" else onward(attempt))
+
+    def check_priced(self, name: str, price: object) -> None:
+        if self.usd is not None and price is None:
+            raise UsageError(f"The suite's cap is in dollars, but {name} has no known price; give one, or cap tokens.")
+
+    async def within(self, call: Call[Any], make: Callable[[], Awaitable[Any]]) -> Any:
+        self._reserve(spent := call.worst)
+        try:
+            result = await make()
+            spent = call.cost(result) if call.cost else spent
+            return result
+        except CallError as error:
+            spent = spent if error.billable else Spend()
+            raise
+        finally:
+            with self._lock:
+                self._held.remove(call.worst)
+                self.spent += spent
+
+    def _reserve(self, worst: Spend) -> None:
+        with self._lock:
+            most, usd = sum(self._held, self.spent + worst), DEFAULT_CAP_USD if self.usd is None else self.usd
+            if self.tokens is not None and most.tokens + most.margin_tokens > self.tokens:
+                self.reached = f"{self.tokens:,} tokens"
+            elif most.cost_usd + most.margin_usd > usd:
+                self.reached = f"${usd:g}"
+            if self.reached:
+                raise CapReached(f"The suite reached its cap of {self.reached}.")
+            self._held.append(worst)

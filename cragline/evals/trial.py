@@ -1,0 +1,126 @@
+"""One playing of one scenario, and its record."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from cragline.agent import Agent
+from cragline.core.answer import Answer
+from cragline.core.errors import UsageError
+from cragline.core.principal import Principal
+from cragline.core.record import Record
+from cragline.evals.causes import Cause
+from cragline.evals.observed import Observed
+from cragline.evals.sandbox import Cap, Writes
+from cragline.evals.scenario import Scenario, Turn
+from cragline.graph.prompts import Prompts
+from cragline.runtime.intercepting import intercepting
+from cragline.storage.leases import LeaseLost
+from cragline.testing import FaultSchedule
+from cragline.testing.faults import REMOTE
+
+#: Describes the world that the agent's tools act on.
+State = Callable[[], Any]
+
+
+class Trial(Record):
+    scenario: str
+    seed: int
+    #: What was not as expected. A trial ends with its first turn that fails.
+    failures: tuple[str, ...] = ()
+    cause: Cause | None = None
+    #: The last turn's.
+    question: str = ""
+    answer: str = ""
+    #: Each score's value in every turn that it applies to.
+    scores: dict[str, tuple[float, ...]] = {}
+    faults: tuple[str, ...] = ()
+    #: Chat calls, searches and tool calls; and those of them that did not go right the first time.
+    steps: int = 0
+    stumbles: int = 0
+    #: What the run needed in order to go on: `retrying`, `checking`, `resuming`.
+    helped_by: tuple[str, ...] = ()
+    duplicates: int = 0
+    overruns: int = 0
+    tokens: int = 0
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+    #: Files, one a turn, from the report's folder.
+    traces: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @classmethod
+    def of(cls, turns: Sequence[Observed], **fields: Any) -> "Trial":
+        costs = [turn.answer.usage.cost_usd for turn in turns]
+        helps = {
+            "retrying": any(call.retried or call.kind == "reconcile" for turn in turns for call in turn.steps),
+            "checking": any(turn.was_corrected for turn in turns),
+            "resuming": any(fault.kind == "crash" for turn in turns for fault in turn.injected),
+        }
+        return cls(
+            question=turns[-1].trace.opening.question,
+            answer=turns[-1].answer.text,
+            faults=tuple(f"{fault.kind} at {fault.place}" for turn in turns for fault in turn.injected),
+            steps=sum(len(turn.steps) for turn in turns),
+            stumbles=sum(len(turn.stumbles) for turn in turns),
+            helped_by=tuple(name for name, helped in helps.items() if helped),
+            duplicates=sum(turn.writes.duplicates for turn in turns),
+            overruns=sum(bool(turn.overruns()) for turn in turns),
+            tokens=sum(int(turn.spent("tokens") or 0) for turn in turns),
+            cost_usd=None if None in costs else sum(filter(None, costs)),
+            seconds=sum(turn.answer.usage.seconds for turn in turns),
+            **fields,
+        )
+
+
+def played(
+    scenario: Scenario, agent: Agent, state: State | None, faults: FaultSchedule, cap: Cap, *, allow_writes: bool
+) -> Iterator[Observed]:
+    """Each turn, asked only when the one before has been taken."""
+    _check_fit(scenario, faults, agent, state)
+    history: list[Any] = list(scenario.history)
+    for turn in scenario.turns:
+        writes, earlier = Writes(scenario.stubs, are_real=allow_writes), len(faults.injected)
+        with faults, intercepting(cap, writes):
+            answer = _answered(turn, scenario, agent, history if scenario.history else None)
+        history += [("user", turn.ask), ("assistant", answer.text)]
+        world = to_jsonable_python(state()) if state and turn.expect.state is not None else None
+        if turn.expect.state is not None and not isinstance(world, dict):
+            raise UsageError(f"The agent's state function gave a {type(world).__name__}; have it return a dict.")
+        yield Observed(turn.expect, agent.trace(answer.run_id), answer, writes, faults.injected[earlier:], world)
+
+
+def _answered(turn: Turn, scenario: Scenario, agent: Agent, history: list[Any] | None) -> Answer:
+    asking: Any = {"principal": scenario.principal, "where": scenario.where, "history": history}
+    request_id = uuid.uuid4().hex
+    while True:
+        with suppress(LeaseLost):  # the worker has crashed, and the same request takes its run over
+            answer = agent.ask(turn.ask, thread_id="trial", request_id=request_id, **asking)
+            while (pending := answer.pending) and turn.approve is not None:
+                approver = Principal(id="approver", tenant=pending.asker.tenant, roles=pending.roles or ["approver"])
+                answer = agent.resume(answer.run_id, approval_id=pending.id, approve=turn.approve, principal=approver)
+            return answer
+
+
+def _check_fit(scenario: Scenario, faults: FaultSchedule, agent: Agent, state: State | None) -> None:
+    """A misspelt name would make a fault that never strikes, or forbid what can never happen."""
+    tools, expects = list(agent._world.tools), [turn.expect for turn in scenario.turns]
+
+    def check(what: str, named: Any, known: Sequence[str]) -> None:
+        if (stray := next((name for name in named if name not in known), None)) is not None:
+            choice = f"use one of {', '.join(known)}" if known else "the agent has none"
+            raise UsageError(f"Scenario {scenario.name!r} names the {what} {stray!r}; {choice}.")
+
+    check("place", [fault.at for fault in faults.faults if fault.at], [*REMOTE, *tools, *Prompts.model_fields])
+    check("tool", scenario.stubs, tools)
+    for expect in expects:
+        check("node", expect.nodes.names, [node for node in agent.graph.nodes if not node.startswith("__")])
+        check("tool", [*expect.tools.names, *(name for one in expect.effects or () for name in one)], tools)
+        if expect.state is not None and state is None:
+            raise UsageError(f"Scenario {scenario.name!r} expects a state; name a function that gives (agent, state).")
