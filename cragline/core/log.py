@@ -5,6 +5,9 @@ from typing import Any
 
 import structlog
 
+#: For a replay, whose warnings would pass for those of the run itself.
+SILENT: Any = structlog.make_filtering_bound_logger(logging.CRITICAL)(None, [], {})
+
 
 def logger(**context: object) -> Any:
     if structlog.is_configured():

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from langgraph.errors import GraphBubbleUp
-
 from cragline.core.answer import Answer, Citation, Effect, Usage
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, CraglineError, OutOfBudget
 from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
-from cragline.core.log import logger
+from cragline.core.log import SILENT, logger
 from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
 from cragline.policies.citing import with_citations
@@ -31,7 +29,7 @@ class Execution:
         self.emit: Callable[[Event], None] = lambda _: None
         self._released: Sequence[Statement] = ()
         self._shown = ""
-        self._log = logger(run_id=run.opening.run_id)
+        self._log = logger(run_id=run.opening.run_id) if run.journal.lease else SILENT
 
     async def visit(self, name: str, node: Node) -> str:
         """Run one node, record its decision, and return the name of the next."""
@@ -76,9 +74,11 @@ class Execution:
             if self.run.journal.lease is None:
                 raise  # a replay reports it
             return self.turn.end(Ending("failed", "diverged"), str(error))
-        except (CraglineError, GraphBubbleUp):
-            raise
         except Exception as bug:
+            from langgraph.errors import GraphBubbleUp  # a replay does without LangGraph
+
+            if isinstance(bug, CraglineError | GraphBubbleUp):
+                raise
             self._log.exception("bug", node=step.node)
             return self.turn.end(Ending("failed", "internal_error"), f"{type(bug).__name__}: {bug}")
 

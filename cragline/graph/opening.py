@@ -4,18 +4,21 @@ import time
 import uuid
 from functools import cache
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from cragline.core.record import digest
-from cragline.graph.question import Question
 from cragline.graph.settings import Settings
 from cragline.runtime.call import World
 from cragline.runtime.credentials import mask, masked
 from cragline.runtime.entries import Opening, Setup
 
+if TYPE_CHECKING:
+    from cragline.graph.question import Question
+
 _JOBS = ("embedder", "reranker", "reader", "checker")
 
 
-def opening_of(question: Question, world: World, settings: Settings) -> Opening:
+def opening_of(question: "Question", world: World, settings: Settings) -> Opening:
     settings, asked = as_recorded(settings), question.model_dump(mode="json")
     if settings.mask_credentials:
         asked |= {name: masked(asked[name]) for name in ("question", "history")}

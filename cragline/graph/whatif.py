@@ -78,7 +78,7 @@ class WhatIf:
         """What must be given before this read can be made live."""
         if self.agent or call.kind in ("rerank", "read", "entail"):
             return None
-        if call.kind == "search":
+        if call.kind in ("search", "spelling"):
             return None if self.knowledge else "--store or --agent"
         if call.kind == "chat" and setup.model and call.request["model"] == setup.model.name:
             # A trace does not say which server its model was on, and the wrong one must not be sent the documents.

@@ -9,12 +9,10 @@ route ──► retrieve ──► grade ──► generate ──► verify_cit
 Before a refusal come the detours: search_web ──► grade, and escalate.
 """
 
-from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
+from typing import TYPE_CHECKING, Any
 
 from cragline.graph.act import act
 from cragline.graph.approval import approval
-from cragline.graph.bridge import Bridge
 from cragline.graph.detours import DETOURS, with_detours
 from cragline.graph.escalate import escalate
 from cragline.graph.generate import generate
@@ -23,11 +21,14 @@ from cragline.graph.retrieve import retrieve
 from cragline.graph.rewrite import rewrite
 from cragline.graph.route import route
 from cragline.graph.search_web import search_web
-from cragline.graph.state import Context, Input, Output, State
 from cragline.graph.turn import FINISH, Node
 from cragline.graph.verify_citations import verify_citations
 
-Graph = CompiledStateGraph[State, Context, Input, Output]
+if TYPE_CHECKING:
+    from langgraph.graph.state import CompiledStateGraph
+
+    from cragline.graph.bridge import Bridge
+    from cragline.graph.state import Context, Input, Output, State
 
 #: Each node, and where it may send a run besides to the finish.
 NODES: dict[str, tuple[Node, list[str]]] = {
@@ -47,7 +48,11 @@ NODES: dict[str, tuple[Node, list[str]]] = {
 RECURSION_LIMIT = 100_000
 
 
-def build(bridge: Bridge) -> Graph:
+def build(bridge: "Bridge") -> "CompiledStateGraph[State, Context, Input, Output]":
+    from langgraph.graph import END, START, StateGraph  # a replay needs only the table above
+
+    from cragline.graph.state import Context, Input, Output, State
+
     graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
     graph.add_node("begin", bridge.begin())
     graph.add_edge(START, "begin")
@@ -61,5 +66,6 @@ def build(bridge: Bridge) -> Graph:
     return graph.compile(checkpointer=False, name="cragline").with_config(recursion_limit=RECURSION_LIMIT)
 
 
-def _next(state: State) -> str:
-    return state["next"]
+def _next(state: dict[str, Any]) -> str:
+    name: str = state["next"]
+    return name
