@@ -31,6 +31,8 @@ ROUNDS = {"hotpotqa": 2}
 RERANK_DEPTH = 8
 #: The pull of each weight towards zero, with its signal scaled to a deviation of one.
 STIFFNESS = 3.0
+#: Where to pull those whose cases are too rare in the sets to be learned, and plainly matter.
+PRIORS = {"missing_code": -4.0, "missing_name": -1.0, "missing_number": -1.0}
 
 
 def open_store(folder, work):
@@ -63,10 +65,11 @@ def examples(folder, work, scorer):
 
 
 def weights(rows):
-    names = sorted({name for row in rows for name in row["signals"]})
+    names = sorted({name for row in rows for name, value in row["signals"].items() if value or name in PRIORS})
     table = np.array([[row["signals"].get(name, 0) for name in names] + [1] for row in rows], float)
-    stiffness = [STIFFNESS * max(variance, 0.05) for variance in table.var(axis=0)[:-1]] + [0.01]
-    found = logistic.fit(table, [row["right"] for row in rows], prior=[0] * len(stiffness), stiffness=stiffness)
+    stiffness = [STIFFNESS * max(variance, 0.1) for variance in table.var(axis=0)[:-1]] + [0.01]
+    prior = [PRIORS.get(name, 0) for name in names] + [0]
+    found = logistic.fit(table, [row["right"] for row in rows], prior=prior, stiffness=stiffness)
     return {"bias": round(found[-1], 3), **{name: round(weight, 3) for name, weight in zip(names, found, strict=False)}}
 
 

@@ -5,6 +5,7 @@ from pydantic import BaseModel, JsonValue
 from cragline.core.budget import Spend
 from cragline.core.evidence import Evidence
 from cragline.core.excerpts import excerpts
+from cragline.core.language import is_foreign
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.disputes import dispute
@@ -55,6 +56,8 @@ async def _graded(turn: Turn, step: Step) -> Turn:
         verdict = "correct" if on_topic >= settings.correct else "ambiguous"
         return turn.but(grade=verdict, evidence=await _cut_down(turn, step))
     turn = await with_extracts(turn, step, turn.found)
+    if turn.extract and turn.extract.method == "sentence" and is_foreign(turn.question):
+        turn = turn.cut("The reader does not read this language, so the reranker alone chose the sentence.")
     kept = tuple(Evidence(passage=p, excerpts=tuple(excerpts(p))) for p in grading.worth_keeping(turn.found, settings))
     is_settled = turn.extract is not None and turn.extract.chance >= settings.settled
     return turn.but(grade="correct" if is_settled else "ambiguous", evidence=kept)

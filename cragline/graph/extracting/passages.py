@@ -30,7 +30,10 @@ async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passa
     if marked is None:
         return await _by_sentence(turn, step, parts, order, signals)
     reading, chosen, answer = marked
-    chosen = chosen or order.parts[:1]
+    if overlap.lacks_code(turn.question, chosen[0].shown) and not overlap.lacks_code(
+        turn.question, order.parts[0].shown
+    ):
+        chosen = order.parts[:1]
     is_fact = asking.form(turn.question) == "fact"
     also = order.parts[:1] if is_fact else order.close(3)[:2]
     quoted = quoting.rounded_out(chosen, parts, also)
@@ -47,7 +50,7 @@ async def across(turn: Turn, step: Step, link: Link) -> Extract | None:
     """Quotes the sentence that holds the answer, and the one in the other passage that leads to it."""
     pair = [link.first, link.second]
     marked = None if asking.form(turn.question) in ("polar", "steps") else await _read(turn, step, pair)
-    if marked is None or not marked[1]:
+    if marked is None:
         return None
     reading, chosen, answer = marked
     home, other = pair if chosen[0].passage.id == link.first.id else pair[::-1]
@@ -80,7 +83,7 @@ async def _read(turn: Turn, step: Step, passages: Sequence[Passage]) -> tuple[Re
         if reading.start < start + len(passage.text):
             parts = excerpts(passage)
             touched = [e for e in parts if start + e.start < reading.end and reading.start < start + e.end]
-            return reading, touched[:2] or parts[:1], text[reading.start : reading.end]
+            return (reading, touched[:2] or parts[:1], text[reading.start : reading.end]) if parts else None
     return None
 
 
@@ -107,7 +110,7 @@ def _fit(turn: Turn, quoted: Sequence[Excerpt], passages: Sequence[Passage]) -> 
     question, text = turn.question, "\n".join(map(overlap.in_place, quoted))
     form = asking.form(question)
     return overlap.shortfalls(question, text, "\n".join(map(overlap.whole, passages))) | {
-        "missing_code": float(overlap.lacks_code(question, text)),
+        "lone_negation": float(overlap.is_negated(question) and not overlap.is_negated(text)),
         "no_quantity": float(asking.wants_quantity(question) and not any(overlap.has_number(e.shown) for e in quoted)),
         "open": float(form == "open"),
         "keywords": float(form == "keywords"),

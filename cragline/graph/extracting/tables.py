@@ -19,10 +19,11 @@ async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extrac
         return None
     tied = [row for row in every[:3] if rows.match(question, row) >= rows.match(question, every[0])]
     order = await rank(turn, step, [rows.narrowed(question, row) for row in tied])
-    row = order.parts[0]
-    text = f"{rows.surroundings(row)}\n{row.quote}"
-    others = [other for other in every if other.quote != row.quote]
-    signals = overlap.shortfalls(question, text, "") | rows.signals(question, row, others)
-    signals |= {"missing_code": float(overlap.lacks_code(question, text))}
-    signals |= {"sentence_relevance": order.score(row), "relevance": relevance(row.passage)}
-    return scored(turn, "row", [row], signals)
+    best = order.parts[0]
+    quoted = [best, *(rows.narrowed(question, row) for row in rows.named_beside(question, best, every))]
+    text = "\n".join([rows.surroundings(best), *(row.quote for row in quoted)])
+    others = [row for row in every if row.quote not in text]
+    signals = overlap.shortfalls(question, text, "") | rows.signals(question, best, others)
+    return scored(
+        turn, "row", quoted, signals | {"sentence_relevance": order.score(best), "relevance": relevance(best.passage)}
+    )

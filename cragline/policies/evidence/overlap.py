@@ -76,7 +76,7 @@ def shortfalls(question: str, quoted: str, context: str) -> Signals:
         "missing_first": float(next((key(term) for term in terms(question) if key(term) in wanted), "") not in near),
         "missing_name": float(any(term.role == "name" for term in missing)),
         "missing_number": float(any(term.role == "number" for term in missing)),
-        "lone_negation": float(is_negated(question) and not is_negated(quoted)),
+        "missing_code": float(lacks_code(question, quoted)),
     }
 
 

@@ -17,10 +17,6 @@ def cells(row: Excerpt) -> list[tuple[str, str]]:
     return [(heading, value) for heading, value in zip([*headings, *[""] * len(values)], values, strict=False) if value]
 
 
-def caption(row: Excerpt) -> str:
-    return " ".join(row.passage.table_head.splitlines()[:-1])
-
-
 def label(row: Excerpt) -> str:
     """What a person would call the row: its first cell that is more than a number."""
     return next((value for _, value in cells(row) if re.search(r"[^\W\d]", value)), row.quote)
@@ -37,6 +33,15 @@ def closest(question: str, rows: Sequence[Excerpt]) -> list[Excerpt]:
     """Best first. Between rows that are named equally well, the table whose headings fit the question wins."""
     wanted = asked(question)
     return sorted(rows, key=lambda row: -match(question, row) - len(wanted & said(surroundings(row))) / 2)
+
+
+def named_beside(question: str, best: Excerpt, rows: Sequence[Excerpt]) -> list[Excerpt]:
+    """The other rows that "in London and Leeds" or "Starter or Growth" names."""
+    wanted, own = asked(question), said(label(best))
+    if not re.search(r"\b(?:and|or|vs|versus|than)\b", question) or not own <= wanted:
+        return []
+    same_table = (row for row in rows[:4] if row.passage.table_head == best.passage.table_head)
+    return [row for row in same_table if (name := said(label(row))) - own and name <= wanted]
 
 
 def surroundings(row: Excerpt) -> str:
