@@ -19,5 +19,5 @@ def mendings(view: View, question: str, scope: Scope) -> dict[str, str]:
         if meant := next(
             (one for one in slips if one in forms and (forms[one] == one or count_tokens(one) == 1)), None
         ):
-            mended[word] = meant
+            mended[word] = meant.capitalize() if word.istitle() else meant
     return mended

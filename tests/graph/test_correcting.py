@@ -30,14 +30,15 @@ def test_a_misspelt_question_recovers_and_says_how_it_was_read(make_agent):
     assert 'I read "laptpos" as "laptops", "repalced" as "replaced".' in answer.cuts
 
 
-def test_a_real_word_is_not_mended_into_one_that_the_documents_have(handbook):
+def test_a_real_word_or_another_name_is_not_mended_into_one_that_the_documents_have(handbook):
     assert handbook.mendings("Is there a trail or a cart for the hostel?") == {}
+    assert handbook.mendings("Is Manchaster near Edinburg?") == {}
 
 
 def test_spelling_suggests_no_word_from_a_document_that_the_asker_may_not_read(teams):
     assert teams.mendings("When does Quilfeather start?") == {}
     assert teams.mendings("When does Quilfeather start?", principal=Principal(roles=["board"])) == {
-        "quilfeather": "quillfeather"
+        "Quilfeather": "Quillfeather"
     }
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from string import ascii_lowercase
 
-#: Shorter words have too many neighbours to tell which was meant.
 SHORTEST = 4
+SHORTEST_GUESSED = 5
 LONGEST = 24
 MOST_WORDS = 4
 
@@ -14,25 +14,30 @@ _WORD = re.compile(rf"(?<![\w.@/'’-])[A-Za-z][a-z]{{{SHORTEST - 1},{LONGEST - 
 
 def words(question: str) -> list[str]:
     """Those that could be misspelt. Identifiers, addresses and abbreviations are taken as typed."""
-    return list(dict.fromkeys(word.lower() for word in _WORD.findall(question)))
+    return list(dict.fromkeys(_WORD.findall(question)))
 
 
 def slips(word: str) -> list[str]:
-    """What `word` could have been meant as, one slip of a finger away, the likeliest kinds of slip first."""
+    """What `word` could have been meant as, one slip of a finger away, the likeliest kinds of slip first.
+
+    A name or a short word is one letter from many others, so there only swapped and doubled letters are undone.
+    """
+    cautious, word = word.istitle() or len(word) < SHORTEST_GUESSED, word.lower()
     cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]  # the first letter is seldom the wrong one
     swapped = [left + right[1] + right[0] + right[2:] for left, right in cuts if len(right) > 1]
     missed = [left + letter + right for left, right in cuts for letter in ascii_lowercase]
     extra = [left + right[1:] for left, right in cuts if right]
     wrong = [left + letter + right[1:] for left, right in cuts if right for letter in ascii_lowercase]
-    return [other for other in dict.fromkeys([*swapped, *missed, *extra, *wrong]) if other != word]
+    others = [other for other in dict.fromkeys([*swapped, *missed, *extra, *wrong]) if other != word]
+    return [other for other in others if not cautious or other in swapped or _undoubled(other) == _undoubled(word)]
+
+
+def _undoubled(word: str) -> str:
+    return re.sub(r"(.)\1", r"\1", word)
 
 
 def respelt(question: str, mended: Mapping[str, str]) -> str:
-    def mend(found: re.Match[str]) -> str:
-        word = mended.get(found[0].lower(), found[0])
-        return word.capitalize() if found[0].istitle() else word
-
-    return _WORD.sub(mend, question)
+    return _WORD.sub(lambda found: mended.get(found[0], found[0]), question)
 
 
 def notice(mended: Mapping[str, str]) -> str:
