@@ -17,12 +17,12 @@ def words(question: str) -> list[str]:
     return list(dict.fromkeys(_WORD.findall(question)))
 
 
-def slips(word: str) -> list[str]:
+def slips(word: str, *, cautious: bool = False) -> list[str]:
     """What `word` could have been meant as, one slip of a finger away, the likeliest kinds of slip first.
 
     A name or a short word is one letter from many others, so there only swapped and doubled letters are undone.
     """
-    cautious, word = word.istitle() or len(word) < SHORTEST_GUESSED, word.lower()
+    cautious, word = cautious or word.istitle() or len(word) < SHORTEST_GUESSED, word.lower()
     cuts = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]  # the first letter is seldom the wrong one
     swapped = [left + right[1] + right[0] + right[2:] for left, right in cuts if len(right) > 1]
     missed = [left + letter + right for left, right in cuts for letter in ascii_lowercase]
