@@ -21,6 +21,8 @@ COMMANDS = [
     "calibrate",
     "trace",
     "replay",
+    "eval",
+    "scenarios",
     "effects",
     "doctor",
 ]

@@ -1,4 +1,4 @@
-"""Files as people save them, and one sentence when one cannot be read or written."""
+"""Files as people save them, and one sentence when one cannot be read."""
 
 import json
 from pathlib import Path
@@ -30,11 +30,3 @@ def read_rows(path: Path) -> list[tuple[str, dict[str, Any]]]:
         except (ValueError, TypeError, RecursionError) as error:
             raise UsageError(f"Line {number} of {path} is not a JSON object; mend or remove it.") from error
     return rows
-
-
-def write_text(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written ({error.strerror}); name another place.") from error

@@ -13,7 +13,7 @@ from cragline.core.answer import Answer
 from cragline.core.documents import Passage
 from cragline.evals.sandbox import Use, Writes
 from cragline.evals.scenario import Expect
-from cragline.runtime.entries import Called, Decided, Place
+from cragline.runtime.entries import Called, Place
 from cragline.runtime.trace import Trace
 from cragline.testing.faults import REMOTE, Injected
 
@@ -28,15 +28,11 @@ class Observed:
     state: JsonValue
 
     def calls(self, *kinds: str) -> list[Called]:
-        return calls(self.trace, *kinds)
+        return [call for call in self.trace.calls if call.kind in kinds]
 
     @cached_property
     def tools(self) -> list[Use]:
         return tools(self.trace)
-
-    @cached_property
-    def decisions(self) -> list[Decided]:
-        return [entry for entry in self.trace.entries if isinstance(entry, Decided)]
 
     @cached_property
     def passages(self) -> list[Passage]:
@@ -53,7 +49,7 @@ class Observed:
 
     def noted(self, *notes: str) -> list[Passage]:
         """The passages that the writer's node lists under these notes: `packed`, `dropped`."""
-        listed: list[Any] = [one.notes.get(note, []) for one in self.decisions for note in notes]
+        listed: list[Any] = [one.notes.get(note, []) for one in self.trace.decisions for note in notes]
         return [passage for passage in self.passages if any(passage.id in ids for ids in listed)]
 
     @property
@@ -74,7 +70,7 @@ class Observed:
     @property
     def was_corrected(self) -> bool:
         """Whether the check turned down a sentence of the chat model's."""
-        claims: list[Any] = [one.notes.get("claims", []) for one in self.decisions]
+        claims: list[Any] = [one.notes.get("claims", []) for one in self.trace.decisions]
         return any(claim["verdict"] != "supported" for listed in claims for claim in listed)
 
     def overruns(self) -> list[str]:
@@ -88,15 +84,10 @@ class Observed:
         return usage.input_tokens + usage.output_tokens if name == "tokens" else getattr(usage, name)
 
 
-def calls(trace: Trace, *kinds: str) -> list[Called]:
-    """A resumed run may have made a call twice, and the last stands."""
-    return list({one.place: one for one in trace.entries if isinstance(one, Called) and one.kind in kinds}.values())
-
-
 def tools(trace: Trace) -> list[Use]:
     """Each call that went to a tool, however many attempts it took. A hand-off is not among them."""
     hand_offs = {card.name for card in trace.opening.setup.tools if card.hands_off}
-    requests: list[Any] = [call.request for call in calls(trace, "tool")]
+    requests: list[Any] = [call.request for call in trace.calls if call.kind == "tool"]
     return [Use(one["tool"], one["arguments"]) for one in requests if one["tool"] not in hand_offs]
 
 

@@ -17,7 +17,6 @@ from cragline.core.record import digest
 from cragline.evals import judging, scoring
 from cragline.evals.causes import first_cause
 from cragline.evals.expectations import unmet
-from cragline.evals.files import write_text
 from cragline.evals.loading import check_names, load
 from cragline.evals.observed import Observed
 from cragline.evals.report import Report
@@ -140,7 +139,7 @@ class _Runner:
         stem = f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:60].strip('-')}-{digest(name)[:6]}-{seed}".lstrip("-")
         for number, turn in enumerate(turns, 1) if self.out else ():
             assert self.out
-            write_text(self.out / (file := f"traces/{stem}-{number}.jsonl"), turn.trace.dumps())
+            turn.trace.save(self.out / (file := f"traces/{stem}-{number}.jsonl"))
             yield file
 
 
