@@ -5,7 +5,7 @@ from pydantic import BaseModel, JsonValue
 from cragline.core.budget import Spend
 from cragline.core.evidence import Evidence
 from cragline.core.excerpts import excerpts
-from cragline.core.language import is_foreign
+from  import is_foreign
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.disputes import dispute
