@@ -13,6 +13,8 @@ _PIPE_TABLE = re.compile(
     r"^(?P<head>[^\n|]*+\|.*+)\n(?=[^\n-]*+-)[ \t:-]*+\|[ \t|:-]*+\r?\n(?P<rows>(?:[^\n|]*+\|.*+\n?)++)", re.MULTILINE
 )
 _HEADING = re.compile(r"#{1,6}\s")
+#: In a tool's result: a line of `name: value; name: value`, or up to eight lines of one field each.
+_RECORD = re.compile(r"^[^\n:.]{1,80}: (?=.*; ).*$|(?:^[^\n:.]{1,80}: (?!.*; ).*$\n?){2,8}", re.MULTILINE)
 _ORNAMENT = re.compile(r"[\W_]+|(?:```|~~~)\S*")
 
 
@@ -22,6 +24,8 @@ def excerpts(passage: Passage) -> list[Excerpt]:
         units = list(_rows(passage.text, 0, len(passage.text), passage.table_head))
     elif passage.layout == "code":
         units = list(_lines(passage.text, 0, len(passage.text)))
+    elif passage.kind == "tool":
+        units = list(_result(passage.text))
     else:
         units = [unit for unit in _prose(passage.text) if not _ORNAMENT.fullmatch(unit[2])]
         units = [unit for unit in units if not _HEADING.match(unit[2]) and unit[2] not in passage.headings] or units
@@ -35,6 +39,17 @@ def _prose(text: str) -> Iterator[_Unit]:
         yield from _rows(text, *table.span("rows"), table["head"])
         start = table.end()
     yield from _sentences(text, start, len(text))
+
+
+def _result(text: str) -> Iterator[_Unit]:
+    """Each record stands alone and whole, or one order's total would pass for another's."""
+    start = 0
+    for record in (*_RECORD.finditer(text), None):
+        before = text[start : record.start() if record else len(text)]
+        yield from ((start + first, start + last, shown) for first, last, shown in _prose(before))
+        if record:
+            yield *trimmed(text, *record.span()), "; ".join(record[0].splitlines())
+            start = record.end()
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[_Unit]:

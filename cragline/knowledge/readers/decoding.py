@@ -17,6 +17,8 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _OTHER_SCRIPTS = ["gb18030", "big5", "cp932", "cp949", "euc_jp", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"]
+#: UTF-8 accents and punctuation that some program read as Latin-1 and saved again.
+_GARBLED = re.compile("[ÂÃ][\x80-\x9f\xa1-\xba\xbc-\xbf]|â[\x80-\x9f][\x80-\xbf]")
 _CONTROL = re.compile("[\x00-\x07\x0e-\x19]")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\ud800-\udfff]")
 
@@ -30,7 +32,7 @@ def decode(data: bytes, declared: str | None = None) -> str:
     sample = text[:SAMPLE_BYTES].rstrip("\x00")
     if len(_CONTROL.findall(sample)) > 2 + len(sample) / 100:
         raise Unreadable("holds binary data and not text; give it the extension of its real format")
-    return clean(text)
+    return clean(_GARBLED.sub(lambda found: found[0].encode("latin-1").decode(), text))
 
 
 def clean(text: str) -> str:

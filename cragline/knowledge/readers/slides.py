@@ -38,7 +38,7 @@ def _slide(slide: Any, draft: Draft) -> None:
             continue
         if shape.has_text_frame:
             for paragraph in shape.text_frame.paragraphs:
-                draft.paragraph(paragraph.text.replace("\v", " "))
+                draft.paragraph(paragraph.text)
         elif getattr(shape, "has_table", False):
             draft.table(table_of(spread(_cells(shape.table))))
         elif getattr(shape, "has_chart", False):

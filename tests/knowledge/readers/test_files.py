@@ -19,9 +19,10 @@ TEXT = "# Café\n\nZoë’s refund is 5 €.\n"
         *(TEXT.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
         *(TEXT.replace("\n", end) for end in ("\r\n", "\r")),
         unicodedata.normalize("NFD", TEXT),
+        TEXT.encode().decode("latin-1"),
         TEXT.replace("5 ", "5\xa0").replace("refund", "\x1b[32mre\xadfund\x1b[0m\x00"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_text_reads_the_same_however_it_was_saved(saved, content):
     [document] = read(saved("Policy (final) #2.MD", content))

@@ -106,6 +106,20 @@ def test_spanning_headings_wrapped_cells_and_groups_reach_their_rows(path, quota
     assert "Group: Children under five years, Men; 2024 Count: 3; 2024 Share: 4%" in quotable(path)
 
 
+@pytest.mark.parametrize("alignment", ["CENTER", "RIGHT"])
+def test_aligned_labels_are_not_taken_for_indented_ones(path, quotable, alignment):
+    pair = [["Treatment group", "1"], ["Control", "2"]]
+    rows = [["Group", "Count"], ["Boys", ""], *pair, ["Girls", ""], *pair]
+    SimpleDocTemplate(str(path)).build([Table(rows, 120, style=[GRID, ("ALIGN", (0, 0), (-1, -1), alignment)])])
+    assert "Group: Girls, Control; Count: 2" in quotable(path)
+
+
+def test_a_framed_listing_is_not_a_table(path, quotable):
+    rows = [["int", "count", "= 0;"], ["long", "total", "= 1;"], ["char", "mark", "= 2;"], ["bool", "done", "= 3;"]]
+    SimpleDocTemplate(str(path)).build([Table(rows, 60, style=[("BOX", (0, 0), (-1, -1), 0.5, "black")])])
+    assert {passage.layout for passage in quotable(path).values()} == {"prose"}
+
+
 def test_a_table_of_words_keeps_its_wrapped_cells_whole(path, quotable):
     long = "is paid for up to ten days in each year, and after that only with a note from a doctor"
     rows = [

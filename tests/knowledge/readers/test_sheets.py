@@ -89,5 +89,6 @@ def test_a_workbook_is_cited_by_sheet_and_row_with_the_units_of_its_formats(tmp_
     }
 
 
-def test_too_many_cells_are_refused(saved, refusal):
-    assert "more than 10,000,000 cells" in refusal(saved("a.csv", "a," * (limits.CELLS + 1)))
+def test_too_many_cells_are_refused(saved, refusal, monkeypatch):
+    monkeypatch.setattr(limits, "CELLS", 1000)
+    assert "more than 1,000 cells" in refusal(saved("a.csv", "a," * 1001))

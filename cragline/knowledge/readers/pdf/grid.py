@@ -5,8 +5,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby, pairwise
+from statistics import pstdev
 from typing import NamedTuple
 
 from cragline.knowledge.readers.pdf.page import Run
@@ -57,7 +57,8 @@ def _heading_lines(lines: Sequence[Line], dividers: Sequence[float]) -> int:
     bands = [bisect_left(dividers, line[0].baseline) for line in lines]
     above_rule = bands.count(bands[0])
     if above_rule < len(lines) and above_rule <= _MOST_HEADING_LINES:
-        if figures == 0 and not all(cell.bold for cell in lines[0]):
+        is_set_apart = all(cell.bold for cell in lines[0]) or (above_rule == 1 and len(set(bands)) * 2 <= len(lines))
+        if figures == 0 and not is_set_apart:
             return 0
         below = above_rule + bands.count(bands[above_rule])
         has_second_tier = max(map(len, lines[:above_rule])) < len(lines[above_rule]) - 1 and figures == below < len(
@@ -113,20 +114,32 @@ def _headings_of(line: Line, spans: Sequence[tuple[float, float]], cuts: Sequenc
 
 
 def _covered(cell: Run, line: Line, spans: Sequence[tuple[float, float]], zone: Zone) -> list[int]:
-    """A heading reaches to the rules beside it, or else halfway to its neighbours, equally far on both sides."""
+    left, right = _between_walls(cell, line, spans, zone) or _reach(cell, line, spans)
+    return [index for index, span in enumerate(spans) if left <= sum(span) / 2 <= right]
+
+
+def _between_walls(
+    cell: Run, line: Line, spans: Sequence[tuple[float, float]], zone: Zone
+) -> tuple[float, float] | None:
+    """A heading that is alone between two rules, at their centre or left, heads everything between them."""
     walls = [rule.at for rule in zone.down if rule.start <= cell.baseline - 2 <= rule.end]
-    others = [other.middle for other in line if other is not cell]
     left = max([spans[0][0] - 1, *(wall for wall in walls if wall < cell.middle)])
     right = min([spans[-1][1] + 1, *(wall for wall in walls if wall > cell.middle)])
+    is_alone = sum(left < other.middle < right for other in line) == 1
+    is_placed = abs(cell.middle - (left + right) / 2) < 0.1 * (right - left) or cell.left - left < 1.2 * cell.size
+    return (left, right) if walls and is_alone and is_placed else None
+
+
+def _reach(cell: Run, line: Line, spans: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """One of few headings reaches halfway to its nearest neighbour. One that stands over a gap heads both its sides."""
+    is_sparse = len(line) <= len(spans) / 2 + 0.5 and len(line) < len(spans) - 1 and cell.left > spans[0][1]
+    distances = [abs(other.middle - cell.middle) for other in line if other is not cell and is_sparse]
+    reach = min(distances, default=0) / 2
+    left, right = min(cell.left, cell.middle - reach), max(cell.right, cell.middle + reach)
     gap = bisect_left(spans, (cell.middle, cell.middle))
-    if not walls and len(line) < len(spans) and 0 < gap < len(spans) and spans[gap - 1][1] < cell.middle:
-        left, right = min(cell.left, spans[gap - 1][0]), max(cell.right, spans[gap][1])
-        cell = replace(cell, left=left, right=right)
-    if not walls or any(left < other < right for other in others):
-        is_sparse = len(line) <= len(spans) / 2 + 0.5 and len(line) < len(spans) - 1 and cell.left > spans[0][1]
-        reach = min((abs(other - cell.middle) / 2 for other in others), default=0) if is_sparse else 0
-        left, right = min(cell.left, cell.middle - reach), max(cell.right, cell.middle + reach)
-    return [index for index, span in enumerate(spans) if left <= sum(span) / 2 <= right]
+    if len(line) < len(spans) and 0 < gap < len(spans) and spans[gap - 1][1] < cell.middle:
+        return min(left, spans[gap - 1][0]), max(right, spans[gap][1])
+    return left, right
 
 
 def _rows(body: Sequence[Line], cuts: Sequence[float], dividers: Sequence[float], join: Join) -> Iterator[list[str]]:
@@ -179,11 +192,14 @@ def _named_by_group(rows: list[list[str]], body: Sequence[Line]) -> Iterator[lis
     if len(times) == len(rows) or not all(re.search(r"[^\W\d]", row[0]) for row in rows):
         yield from rows
         return
+    labels = [line[0] for line in body if len(line) > 1 and not line[0].bold] or body[0][:1]
+    lefts, middles, rights = zip(*((cell.left, cell.middle, cell.right) for cell in labels), strict=True)
+    is_flush_left = pstdev(lefts) * 0.2 <= min(pstdev(middles), pstdev(rights))
     cells = (line[0] for line in body)
     above: list[tuple[float, str]] = []
     for row in rows:
         cell = next((cell for cell in cells if row[0].startswith(cell.text.rstrip("-"))), None)
-        indent = -math.inf if cell is None or cell.bold or not any(row[1:]) else cell.left
+        indent = -math.inf if cell is None or cell.bold or not any(row[1:]) else cell.left if is_flush_left else 0
         above = [(left, label) for left, label in above if left < indent - 2]
         yield [", ".join([*(label for _, label in above), row[0]]), *row[1:]]
         above.append((indent, row[0].rstrip(":")))

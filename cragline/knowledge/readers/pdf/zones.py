@@ -17,7 +17,6 @@ CAPTION = re.compile(
     r"\s*[A-Z]?[-.]?[\dIVX]+(?:[.\-–]\d+)*+\b(?-i:(?!,? [a-z]))",
     re.IGNORECASE,
 )
-_LEADER = re.compile(r"\s?\.(?:\s?\.){2,}+\s*$")
 _MARKER = re.compile(r"\W|\(?(?:[\d.]{1,5}|[A-Za-z]{1,3})[.)]")
 #: In ems. Between rules a narrower gap already parts two cells.
 _CELL_GAP, _RULED_CELL_GAP = 1.0, 0.6
@@ -39,7 +38,7 @@ def find_zones(page: Page) -> tuple[list[Zone], list[Run]]:
     for is_spaced, lines in _stretches([_cells(line, _CELL_GAP, []) for line in drawn]):
         if is_spaced and _is_prose(lines):
             prose += _by_column(lines)
-        elif is_spaced and _is_aligned(lines):
+        elif is_spaced and _is_aligned(lines) and not _is_code(lines):
             tables.append(Zone(lines, [], []))
         else:
             prose += [joined(line) for line in lines]
@@ -131,11 +130,21 @@ def _is_tabular(lines: list[Line], walls: int, height: float) -> bool:
         return height < 12 or bool(walls)
     if walls and len(lines) < 15:
         return True
-    if any(CAPTION.match(line[0].text) for line in lines) or (len(lines) > 3 and _is_prose(lines)):
+    if any(CAPTION.match(line[0].text) for line in lines) or (len(lines) > 3 and _is_prose(lines)) or _is_code(lines):
         return False
     is_one_row = len(lines) == 1 and height < 3 * lines[0][0].size and len(lines[0][0].text) < 60
     is_dense = height < 3.5 * sum(line[0].size for line in lines) or bool(walls)
-    return is_one_row or (is_dense and sum(len(line) > 1 for line in lines) >= 0.4 * len(lines))
+    return is_one_row or (
+        is_dense and _keeps_columns(lines) and sum(len(line) > 1 for line in lines) >= 0.4 * len(lines)
+    )
+
+
+def _keeps_columns(lines: Sequence[Line]) -> bool:
+    """Whether some gap of the fullest line runs through nearly all lines, which the gaps between words never do."""
+    fullest = max(lines, key=len)
+    edges = [edge for left, right in pairwise(fullest) for edge in (left.right + 1, right.left - 1)]
+    crossings = (sum(cell.left < edge < cell.right for line in lines for cell in line) for edge in edges[:40])
+    return any(count <= 1 + 0.15 * len(lines) for count in crossings)
 
 
 def _is_prose(lines: Sequence[Line]) -> bool:
@@ -143,6 +152,11 @@ def _is_prose(lines: Sequence[Line]) -> bool:
     cells = [cell.text for line in lines for cell in line]
     long = [text for text in cells if len(text) >= 22]
     return len(long) >= 0.6 * len(cells) and sum(text[0].islower() for text in long) >= 0.3 * len(long)
+
+
+def _is_code(lines: Sequence[Line]) -> bool:
+    """Listings are often framed and spaced out like tables."""
+    return sum(line[-1].text.endswith((";", "{", "}", "*/")) for line in lines) >= 0.3 * len(lines)
 
 
 def _is_aligned(lines: Sequence[Line]) -> bool:
@@ -205,7 +219,14 @@ def _cells(words: Line, gap: float, down: Sequence[Rule]) -> Line:
         if is_walled or is_apart or (before.text.endswith("...") and word.text[0] != "." and bool(down)):
             groups.append([])
         groups[-1].append(word)
-    cells = [joined(group) for group in groups]
-    for cell in cells if len(cells) > 1 else ():
-        cell.text = _LEADER.sub("", cell.text).removesuffix(" .").removesuffix(" ..")
+    cells = [_without_leader(group) if len(groups) > 1 else joined(group) for group in groups]
     return [cell for cell in cells if cell.text]
+
+
+def _without_leader(words: Line) -> Run:
+    """The dots that lead the eye to the next column are no part of a cell."""
+    while len(words) > 1 and not words[-1].text.strip("."):
+        words = words[:-1]
+    cell = joined(words)
+    cell.text = cell.text.rstrip(".") if cell.text.endswith("..") else cell.text
+    return cell
