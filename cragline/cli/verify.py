@@ -25,13 +25,16 @@ def command(
 ) -> None:
     """Say whether the evidence supports a claim. Exits 0 whatever the verdict."""
     from cragline.cli.batch import claims
-    from cragline.cli.output import print_json
+    from cragline.cli.output import err, print_json
     from cragline.core.documents import Passage
     from cragline.core.errors import UsageError
     from cragline.models.local import Models, show_progress
+    from cragline.policies.claims import Checking
 
     show_progress()
     model = Models(checker=checker).checker
+    if model.name.partition("@")[0] != Checking().checker:
+        err.print(f"The weights and thresholds were fitted for {Checking().checker}, not for this checker.")
     if batch and claim is None and evidence is None:
         for row in claims(batch):
             passage = Passage(id="evidence", doc_id="evidence", text=row.evidence, start=0, end=len(row.evidence))

@@ -56,8 +56,7 @@ _REPLY = re.compile(
 _COURTEOUS = frozenset(
     """hi hello hey thanks thank welcome sorry apologies apologize apologise happy glad hope help helps assist question
     questions know sure certainly course absolutely okay ok great good luck unfortunately understand afraid ask asking
-    goodbye bye regards pleasure worries
-    congratulations correct misunderstanding mistake
+    goodbye bye regards pleasure worries congratulations correct misunderstanding mistake
     hallo danke dank gern gerne leider leid hoffe helfen fragen frage natürlich""".split()
 )
 _FILLER = frozenset(
@@ -103,10 +102,8 @@ def asserted(text: str) -> str:
 
 def _continues(clause: str) -> bool:
     """Whether a clause only adds to the list that a question or a gap began."""
-    return (
-        bool(re.match(r"(?:or|nor|oder|ob|whether|such as)\b|还是", clause))
-        or len(clause.split()) == 1 == clause.isascii()
-    )
+    is_one_word = len(clause.split()) == 1 and clause.isascii()
+    return is_one_word or bool(re.match(r"(?:or|nor|oder|ob|whether|such as)\b|还是", clause))
 
 
 def _is_courtesy(clause: str, *, inside: bool) -> bool:
@@ -115,9 +112,8 @@ def _is_courtesy(clause: str, *, inside: bool) -> bool:
         return True
     if not inside and re.fullmatch(r"(?i)however|additionally|also|finally|overall|in (?:short|summary)", clause):
         return True
-    if ("free" in words and "feel" not in words) or re.search(
-        r"(?i)\b(?:you|we) (?:can|could|do|don't)(?: not)?\W*$", clause
-    ):
+    grants = re.search(r"(?i)\b(?:you|we) (?:can|could|do|don't)(?: not)?\W*$", clause)
+    if grants or ("free" in words and "feel" not in words):
         return False
     return bool(words & _COURTEOUS) and words <= _COURTEOUS | _FILLER and not (inside and len(words) == 1)
 

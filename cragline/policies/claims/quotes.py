@@ -22,7 +22,17 @@ def is_quote(claim: Claim) -> bool:
     kept, cut = source.own[: len(claim.terms)], source.own[len(claim.terms) :]
     if [term.key for term in kept] != [term.key for term in claim.terms] or (cut and cut[0].clause == kept[-1].clause):
         return False
-    return not any(term.role == "negation" or term.key in _RESERVATIONS for term in cut)
+    return not any(term.role == "negation" or term.key in _RESERVATIONS for term in cut) and not any(
+        reversed_sign(claim)
+    )
+
+
+def reversed_sign(claim: Claim) -> Iterator[Fault]:
+    """Signs are not terms, so "< 5" and "> 5" would pass for each other."""
+    source = claim.sources[0].excerpt.shown.replace(" ", "")
+    for sign, number in re.findall(r"([<>≤≥]) ?(\d[\d.]*\d|\d)", claim.text):
+        if sign + number not in source and any(other + number in source for other in "<>≤≥"):
+            yield Fault(f'the source does not say "{sign} {number}"')
 
 
 def is_abridged(claim: Claim) -> bool:

@@ -35,9 +35,9 @@ class Checking(Record):
     #: The least support for each verdict.
     supported: float = Field(default=0.5, ge=0, le=1)
     doubtful: float = Field(default=0.15, ge=0, le=1)
-    bias: float = -1.857
+    bias: float = -1.911
     weights: Signals = Signals(
-        entails=0.163, contradicts=-0.063, in_nearest=2.142, in_sources=0.563, in_passages=1.475, in_order=0.012
+        entails=0.163, contradicts=-0.066, in_nearest=2.055, in_sources=0.644, in_passages=1.521, in_order=-0.034
     )
 
     def support(self, signals: Signals) -> float:
@@ -57,12 +57,8 @@ def _in_the_sources_units(claim: Claim) -> str:
     theirs = {term.key: term for source in claim.sources for term in source.own if term.quantity}
     for mine in claim.terms:
         other = theirs.get(mine.key)
-        if (
-            other
-            and mine.quantity
-            and other.quantity
-            and (mine.quantity.unit == "clock" or mine.quantity.value != other.quantity.value)
-        ):
+        a, b = mine.quantity, other.quantity if other else None
+        if other and a and b and (a.unit == "clock" or a.value != b.value):
             text = text.replace(mine.text, other.text, 1)
     return text
 

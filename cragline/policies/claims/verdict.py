@@ -48,13 +48,10 @@ async def check(
     settings: Checking = Checking(),
 ) -> Verdict:
     """Marker n is `evidence[n - 1]`. With no `entail`, only a sentence in its source's own words is supported."""
-    if fault := _unshowable(sentence, evidence):
+    if fault := _unshowable(sentence, evidence, question):
         return Verdict(label="unsupported", support=0, why=fault.why)
     if sentence.kind != "claim":
-        fault = next(smuggled(sentence, evidence, question), None)
-        return (
-            Verdict(label="unsupported", support=0, why=fault.why) if fault else Verdict(label="supported", support=1)
-        )
+        return Verdict(label="supported", support=1)
     if is_bare_reply(sentence.text):
         grounds = claim_of(Sentence(text=question.rstrip("?？ ")), before, evidence)
         return _failed(grounds, Fault("a bare yes or no gives no grounds", certain=False), settings)
@@ -85,14 +82,14 @@ async def check_all(
     return min(verdicts, key=lambda verdict: (verdict.support, not verdict.excerpts))
 
 
-def _unshowable(sentence: Sentence, evidence: Sequence[Passage]) -> Fault | None:
+def _unshowable(sentence: Sentence, evidence: Sequence[Passage], question: str) -> Fault | None:
     if sentence.kind != "code" and len(sentence.text) > LONGEST_QUOTE:
         return Fault(f"it is longer than the {LONGEST_QUOTE} characters that can be checked as one sentence")
     if embeds(sentence.text):
         return Fault("an answer may not hold an image or active HTML")
     if address := invented_address(sentence.text, evidence):
         return Fault(f"the sources do not hold the address {address}")
-    return None
+    return None if sentence.kind == "claim" else next(smuggled(sentence, evidence, question), None)
 
 
 def examine(claim: Claim, question: str, reply: bool | None = None) -> Fault | bool:
@@ -117,6 +114,7 @@ def _faults(claim: Claim, question: str) -> Iterator[Fault]:
     yield from faults.wrong_cell(claim)
     yield from reversed_meaning(claim.terms, claim.sources)
     yield from reversed_bound(claim)
+    yield from quotes.reversed_sign(claim)
     yield from misapplied(claim, question)
     yield from quotes.dropped_condition(claim, question)
     yield from quotes.dropped_limit(claim)
@@ -139,9 +137,8 @@ def _agrees(reply: bool, claim: Claim, question: str) -> bool:
         or faults.unknown_names(asked, claim.known)
         or keys(asked) & PROMISES - keys(claim.known)
     )
-    restates = keys(asked) <= keys(claim.terms) and not any(
-        t.role == "negation" or t.text == "only" for t in claim.terms
-    )
+    holds_back = any(term.role == "negation" or term.text == "only" for term in claim.terms)
+    restates = keys(asked) <= keys(claim.terms) and not holds_back
     return not differs if reply else differs or not restates
 
 
