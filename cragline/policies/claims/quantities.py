@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -112,6 +113,8 @@ _NUMBER = re.compile(
 _MONTH_BEFORE = re.compile(rf"\b({_MONTH})\.? (?:the )?$", re.IGNORECASE)
 _MONTH_AFTER = re.compile(rf"\.? (?:of )?({_MONTH})\b", re.IGNORECASE)
 _THINGS = re.compile(r" (?!this|plus|less|across|does)[a-z]{3,}s\b")
+#: In "28 days of holiday a year", "a year" is no length of time.
+_RATE = re.compile(r"(?:\s(?!for|after|within|in\b)[a-z]+){0,4}\san? (?:week|year|month|hour)")
 _RANGE = re.compile(r" ?(?:[-–—]{1,2}|to|and|or|bis|至|到) ?")
 
 
@@ -124,6 +127,8 @@ class Found(NamedTuple):
 
 def quantities(text: str, *, decimal_comma: bool = False) -> list[Found]:
     found = [part for number in _NUMBER.finditer(text) for part in _read(number, decimal_comma)]
+    rates = [this for last, this in pairwise(found) if _RATE.fullmatch(text, last.end, this.end)]
+    found = [part for part in found if part not in rates] if rates else found
     for i in reversed(range(len(found) - 1)):
         (start, end, low), (after, _, high) = found[i : i + 2]
         if isinstance(low, Quantity) and isinstance(high, Quantity) and _RANGE.fullmatch(text, end, after):

@@ -96,6 +96,8 @@ def _tokens(text: str, german: bool) -> Iterator[tuple[str, Quantity | str | Non
 def _number(text: str, quantity: Quantity, clause: int) -> Term:
     """Words such as "one of them", "first, log in" and "$10 a month" need not count anything."""
     is_loose = re.fullmatch(r"(?i)one|first|second|一|an? (?:week|month|year|hour)", text)
+    if is_loose and not quantity.unit:
+        quantity = Quantity(quantity.value, "count")  # or, being bare, it would vouch for "one year" and "$1"
     return Term(f"{quantity.value:.15g}{quantity.unit}", "word" if is_loose else "number", text, clause, quantity)
 
 

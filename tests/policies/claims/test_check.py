@@ -100,6 +100,7 @@ def test_another_way_to_write_the_same_thing_is_no_fault(judge, source, claim):
         ("Up to 5 days carry over.", "At least 5 days carry over.", "a maximum"),
         ("Ada Lovelace wrote often to Grace Hopper.", "Letters came from Ada Hopper.", 'not "Ada Hopper"'),
         ("Treat when the score is > 5.", "Treat when the score is < 5.", '"< 5"'),
+        ("The first leave is 16 weeks. Holiday is 28 days a year.", "Leave is one year's worth.", '"one year"'),
         ("The drug lowers blood pressure.", "The drug raises blood pressure.", '"lowers", not "raises"'),
         ("Refunds are free, unless the seal is broken.", "Refunds are free.", "condition"),
         ("If the seal is intact, refunds are free.", "Refunds are free.", "condition"),
