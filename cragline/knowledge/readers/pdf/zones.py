@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import dropwhile, groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -225,8 +225,8 @@ def _cells(words: Line, gap: float, down: Sequence[Rule]) -> Line:
 
 def _without_leader(words: Line) -> Run:
     """The dots that lead the eye to the next column are no part of a cell."""
-    while len(words) > 1 and not words[-1].text.strip("."):
-        words = words[:-1]
-    cell = joined(words)
-    cell.text = cell.text.rstrip(".") if cell.text.endswith("..") else cell.text
+    dots = "".join(word.text for word in words).endswith("..")
+    kept = list(dropwhile(lambda word: dots and not word.text.strip("."), reversed(words)))
+    cell = joined(kept[::-1] or words)
+    cell.text = cell.text.rstrip(". ") if dots else cell.text
     return cell
