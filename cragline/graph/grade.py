@@ -5,7 +5,6 @@ from pydantic import BaseModel, JsonValue
 from cragline.core.budget import Spend
 from cragline.core.evidence import Evidence
 from cragline.core.excerpts import excerpts
-from  import is_foreign
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.disputes import dispute
@@ -15,6 +14,7 @@ from cragline.graph.turn import Ending, Move, Turn
 from cragline.policies.evidence import grading, quoting, rows
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.calibration import probability
+from cragline.policies.language import is_english
 from cragline.runtime.gate import Step
 
 
@@ -56,7 +56,7 @@ async def _graded(turn: Turn, step: Step) -> Turn:
         verdict = "correct" if on_topic >= settings.correct else "ambiguous"
         return turn.but(grade=verdict, evidence=await _cut_down(turn, step))
     turn = await with_extracts(turn, step, turn.found)
-    if turn.extract and turn.extract.method == "sentence" and is_foreign(turn.question):
+    if turn.extract and turn.extract.method == "sentence" and not is_english(turn.question):
         turn = turn.cut("The reader does not read this language, so the reranker alone chose the sentence.")
     kept = tuple(Evidence(passage=p, excerpts=tuple(excerpts(p))) for p in grading.worth_keeping(turn.found, settings))
     is_settled = turn.extract is not None and turn.extract.chance >= settings.settled
