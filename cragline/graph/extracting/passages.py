@@ -43,7 +43,8 @@ async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passa
         "best_sentence": order.score(order.parts[0]),
         "sentence_behind": clamp(order.score(order.parts[0]) - order.score(chosen[0]), 0, 6),
     }
-    return scored(turn, "span", quoted, signals)
+    # The reader knows names by their capitals. Without any, its margin says less and the reranker's score more.
+    return scored(turn, "span_uncased" if turn.question.islower() else "span", quoted, signals)
 
 
 async def across(turn: Turn, step: Step, link: Link) -> Extract | None:

@@ -21,7 +21,7 @@ class Grading(Record):
     incorrect: float = Field(default=0.2, ge=0, le=1)
     correct: float = Field(default=0.4, ge=0, le=1)
     #: The chance that a quoted answer is right, from which it is given.
-    confident: float = Field(default=0.45, ge=0, le=1)
+    confident: float = Field(default=0.4, ge=0, le=1)
     #: The chance, before any calibration, from which nothing more is read or searched for.
     settled: float = Field(default=0.7, ge=0, le=1)
     #: The most passages in a prompt, and the most sentences of the best one. The others get half as many.
