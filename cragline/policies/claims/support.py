@@ -35,9 +35,9 @@ class Checking(Record):
     #: The least support for each verdict.
     supported: float = Field(default=0.5, ge=0, le=1)
     doubtful: float = Field(default=0.15, ge=0, le=1)
-    bias: float = -1.911
+    bias: float = -1.891
     weights: Signals = Signals(
-        entails=0.163, contradicts=-0.066, in_nearest=2.055, in_sources=0.644, in_passages=1.521, in_order=-0.034
+        entails=0.164, contradicts=-0.062, in_nearest=1.997, in_sources=0.44, in_passages=1.783, in_order=-0.043
     )
 
     def support(self, signals: Signals) -> float:
