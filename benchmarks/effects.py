@@ -46,6 +46,8 @@ FAULTS = {
 TIMEOUT = 1.0
 #: No cooldown, or one schedule's outages would keep the next one's requests from the service.
 SETTINGS = Settings(retry={"first_wait": 0.001, "cooldown": 0})
+#: Schedules between two reports.
+ROUND = 100
 WRONGS = ("duplicates", "unapproved", "false reports", "diverged replays")
 
 #: By order, what its first worker does in place of sending.
@@ -172,6 +174,9 @@ async def with_a_retry_loop(schedule, shop, _):
         schedule.answers.append(Answer(status=status, text=text, effects=[effect]))
 
 
+CALLERS = {with_cragline: "cragline", with_a_retry_loop: "retry loop"}
+
+
 def judged(schedule, paid):
     """What became of one schedule, given how often the service paid."""
     told = [_told(answer, schedule.tool) for answer in schedule.answers]
@@ -197,7 +202,7 @@ def _told(answer, tool):
     return "done" if done == {True} else "unknown" if unknown == {True} else "not done"
 
 
-def tally(play, schedules, shop, knowledge, *, at_once=4):
+def tally(play, schedules, shop, knowledge, *, at_once=6):
     with closing(shop.connect()) as orders, orders:
         rows = [(one.order, one.order) for one in schedules]
         orders.executemany("INSERT INTO orders VALUES (?, ?, 'kettle', 40, 'delivered')", rows)
@@ -225,22 +230,25 @@ def main():
     parser.add_argument("--schedules", type=int, default=1000, help="for each kind of write")
     parser.add_argument("--tools", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--store", help="by default, a temporary folder")
-    given, wrongs = parser.parse_args(), 0
+    given = parser.parse_args()
     logging.getLogger("cragline").setLevel(logging.ERROR)
-    columns = ("paid", "told done", "told not done", "told unknown", *WRONGS)
-    print(f"| Write | Caller | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 2)}")
+    rows = {(tool, play): Counter() for tool in given.tools for play in CALLERS}
     with tempfile.TemporaryDirectory() as folder, payments.running() as url:
         shop, knowledge = Shop(folder, url, timeout=TIMEOUT), Knowledge(given.store or Path(folder) / "store")
-        for tool in given.tools:
-            for name, play in ("cragline", with_cragline), ("retry loop", with_a_retry_loop):
-                counts = tally(play, [Schedule.seeded(tool, n) for n in range(given.schedules)], shop, knowledge)
-                wrongs += sum(counts[wrong] for wrong in WRONGS) if play is with_cragline else 0
-                print(
-                    f"| {KINDS[tool]} | {name} | {' | '.join(str(counts[column]) for column in columns)} |", flush=True
-                )
+        for first in range(0, given.schedules, ROUND):
+            seeds = range(first, min(first + ROUND, given.schedules))
+            for (tool, play), counts in rows.items():
+                counts += tally(play, [Schedule.seeded(tool, seed) for seed in seeds], shop, knowledge)
+            print(f"\nAfter {seeds.stop} schedules, and {time.process_time():.0f} s of CPU:\n{table(rows)}", flush=True)
         knowledge.close()
-    print(f"\n{time.process_time():.0f} s of CPU")
-    raise SystemExit(bool(wrongs))
+    raise SystemExit(any(rows[tool, with_cragline][wrong] for tool in given.tools for wrong in WRONGS))
+
+
+def table(rows):
+    columns = ("paid", "told done", "told not done", "told unknown", *WRONGS)
+    lines = [("Write", "Caller", *columns), ["---"] * (len(columns) + 2)]
+    lines += [(KINDS[tool], CALLERS[play], *map(counts.__getitem__, columns)) for (tool, play), counts in rows.items()]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 if __name__ == "__main__":

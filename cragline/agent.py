@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -12,8 +12,9 @@ from pydantic import TypeAdapter
 from cragline.core.answer import Answer, Pending
 from cragline.core.budget import Budget
 from cragline.core.chat import Price
-from cragline.core.errors import UsageError
+from cragline.core.errors import CraglineError, UsageError
 from cragline.core.events import Checked, Done, Event
+from cragline.core.log import logger
 from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
 from cragline.graph.bridge import Bridge
@@ -38,7 +39,6 @@ from cragline.runtime.journal import sources
 from cragline.runtime.live import Live
 from cragline.runtime.trace import Trace
 from cragline.storage.database import DEFAULT_STORE, Database
-from cragline.storage.leases import LeaseLost
 from cragline.storage.runs import Runs
 from cragline.tools.breaker import Breaker
 
@@ -179,9 +179,11 @@ class Agent:
         return opening.setup.model == (model.card if model else None)
 
     async def _finish(self, run: runs.Run) -> Answer | None:
-        with suppress(LeaseLost):
+        try:
             return await _answer(self._events(self._execution(run)))
-        return None
+        except CraglineError:  # one run must not cost the others their answers
+            logger(run_id=run.opening.run_id).exception("not_recovered")
+            return None
 
     async def _start(self, question: Question) -> Execution | Answer:
         return self._execution(await runs.begin(self._world, opening_of(question, self._world, self.settings)))

@@ -13,6 +13,8 @@ Arguments = dict[str, JsonValue]
 Effect = Literal["read", "write"]
 
 DAY = 24 * 60 * 60.0
+#: The result of a write that returned nothing.
+DONE = "Done."
 
 
 class ToolCard(Record):

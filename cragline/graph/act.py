@@ -1,5 +1,6 @@
 """act: make the calls that the model asked for, one after another, and ask it what comes next."""
 
+from cragline.core.answer import Status
 from cragline.core.budget import Spend
 from cragline.core.errors import (
     CallError,
@@ -107,9 +108,9 @@ def _without_the_model(turn: Turn, error: CallError) -> Move:
     acting = turn.acting
     if acting.results and acting.results[-1].card.effect == "write" and not acting.failures:
         turn = turn.cut(f"The chat model was not asked for further steps, because of {error.code}.")
-        return turn.end(Ending("answered", None, acting.quoted, basis="evidence"), str(error))
-    status = "out_of_budget" if isinstance(error, OutOfBudget) else "failed"
-    return turn.end(Ending(status, error.code, acting.quoted), str(error))  # type: ignore[arg-type]
+        return turn.end(Ending("answered", None, acting.quoted), str(error))
+    status: Status = "out_of_budget" if isinstance(error, OutOfBudget) else "failed"
+    return turn.end(Ending(status, error.code, acting.quoted), str(error))
 
 
 def _not_offered(turn: Turn, name: str) -> ToolError:

@@ -1,5 +1,6 @@
 """What the act loop has done so far, and the evidence that comes of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +10,7 @@ from cragline.core.chat import Message, ToolCall
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Statement
 from cragline.core.excerpts import excerpts
-from cragline.core.tools import Arguments, ToolCard, ToolResult
+from cragline.core.tools import DONE, Arguments, ToolCard, ToolResult
 from cragline.policies.editing import quotation
 from cragline.policies.effects import call_id, described
 
@@ -26,13 +27,18 @@ class Result:
     @property
     def passages(self) -> tuple[Passage, ...]:
         name, text = self.card.name, self.returned.text
+        if self.card.effect == "write" and text == DONE:
+            return ()  # it says no more than the ledger does
         place: dict[str, Any] = {"doc_id": name, "title": described(name, self.arguments), "start": 0, "end": len(text)}
         own = Passage(id=f"tool:{call_id(name, self.arguments)}", kind="tool", text=text, **place)
         return self.returned.passages or (own,)
 
-    def concerns(self, other: "Result") -> bool:
-        """Whether the two calls name something in common, such as an order."""
-        return any(value in other.arguments.values() for value in self.arguments.values())
+    def is_outdated_by(self, write: "Result") -> bool:
+        """Whether this is a reading of something that the write names, such as an order."""
+        if self.card.effect == "write" or self.returned.passages:
+            return False
+        mine = f"{described(self.card.name, self.arguments)}\n{self.returned.text}"
+        return any(re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", mine) for value in write.arguments.values())
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Acting:
         if result.card.effect == "read":
             return self.but(results=(*self.results, result), failures=mended)
         # What was read before may now be false, and would let a writer deny the effect. It may be read again.
-        current = [old for old in self.results if old.card.effect == "write" or not old.concerns(result)]
+        current = [old for old in self.results if not old.is_outdated_by(result)]
         written = self.written | {call}
         return self.but(results=(*current, result), failures=mended, made=written, written=written)
 

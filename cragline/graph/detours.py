@@ -19,13 +19,14 @@ from cragline.runtime.gate import Step
 DETOURS = ["generate", "verify_citations", "search_web", "escalate"]
 
 _SEARCHING = ("retrieve", "grade", "rewrite")
+_WRITING = ("generate", "verify_citations")
 
 
 def with_detours(node: Node) -> Node:
     @wraps(node)
     async def visit(turn: Turn, step: Step) -> Move:
         move = await node(turn, step)
-        detour = _with_results(move, step.node) if move.turn.acting.results else _without_results(move, step.node)
+        detour = _detour(move, step.node)
         detour = (detour.ending and late_escalation(detour.turn, detour.ending)) or detour
         if detour is move:
             return move
@@ -42,40 +43,60 @@ def after_tools(turn: Turn, why: str) -> Move:
     if unmended := next((name for name in writes if name in acting.failures), None):
         # No model gets to describe a write that did not happen.
         return turn.end(Ending("failed", acting.failures[unmended], notice=""), f"{why}, and {unmended} was not made")
-    if acting.written and _is_whole(acting.reply):
+    if acting.written and acting.evidence and _is_whole(acting.reply):
         return _check_reply(turn, acting.evidence, why)
     if acting.written and not _admits_gap(acting.reply):
-        return turn.end(Ending("answered", None, acting.quoted, basis="evidence"), why)
+        return turn.end(Ending("answered", None, acting.quoted), why)
     return turn.but(queries=(turn.question,)).go("retrieve", why)
 
 
-def _with_results(move: Move, node: str) -> Move:
-    turn, acting = move.turn, move.turn.acting
-    refuses = move.ending is not None and move.ending.status == "abstained"
-    if node in _SEARCHING and (refuses or move.to in ("rewrite", "generate")):
-        evidence = tuple({kept.passage.id: kept for kept in (*acting.evidence, *turn.evidence)}.values())
-        has_read_all = turn.grade != "correct" and not any(result.returned.passages for result in acting.results)
-        if has_read_all and _is_whole(acting.reply):
-            return _check_reply(turn, evidence, "the tools have answered")
-        return turn.but(evidence=evidence).go("generate", "there are results of tools") if evidence else move
-    if move.ending and move.ending.status != "answered" and node in ("generate", "verify_citations"):
-        if acting.written or (move.ending.reason == "unsupported" and acting.quoted):
-            return turn.end(Ending("answered", None, acting.quoted, basis="evidence"), "the tools are quoted")
-        if move.ending.status == "out_of_budget":
-            return turn.end(replace(move.ending, statements=acting.quoted), "the tools are quoted")
+def _detour(move: Move, node: str) -> Move:
+    ending, has_results = move.ending, bool(move.turn.acting.results)
+    if has_results and node in _SEARCHING and move.to != "grade":
+        return _after_searching(move)
+    if ending is None or ending.status == "answered" or node not in (*_SEARCHING, *_WRITING):
+        return move
+    if has_results:
+        return _after_writing(move, ending)
+    return _before_refusing(move, node) if _found_nothing(ending) else move
+
+
+def _after_searching(move: Move) -> Move:
+    """One round is enough: the tools' results go to the answer, with whatever the documents add."""
+    turn, acting, ending = move.turn, move.turn.acting, move.ending
+    # The model never saw the passages that a tool returned, so it has not answered from them.
+    has_answered = _is_whole(acting.reply) and not any(result.returned.passages for result in acting.results)
+    if ending and not _found_nothing(ending):
+        return _check_reply(turn, acting.evidence, "the tools have answered") if has_answered else move
+    evidence = tuple({kept.passage.id: kept for kept in (*acting.evidence, *turn.evidence)}.values())
+    if has_answered and turn.grade != "correct":
+        return _check_reply(turn, evidence, "the tools have answered")
+    return turn.but(evidence=evidence).go("generate", "there are results of tools") if evidence else move
+
+
+def _after_writing(move: Move, ending: Ending) -> Move:
+    """When no model's words can be shown, the tools' own can."""
+    turn, quoted = move.turn, move.turn.acting.quoted
+    if turn.acting.written or (ending.reason == "unsupported" and quoted):
+        turn = turn.cut(f"Only the tools' own words are given, because of {ending.reason}.")
+        return turn.end(Ending("answered", None, quoted), "the tools are quoted")
+    if ending.status == "out_of_budget":
+        return turn.end(replace(ending, statements=quoted), "the tools are quoted")
     return move
 
 
-def _without_results(move: Move, node: str) -> Move:
-    turn, ending = move.turn, move.ending
-    if ending is None or ending.status != "abstained" or node in ("act", "approval", "search_web", "escalate"):
-        return move
+def _before_refusing(move: Move, node: str) -> Move:
+    turn = move.turn
     if code := next(iter(turn.acting.failures.values()), None):
         # The question was one for a tool, so neither "no documents" nor the web is its answer.
         return turn.end(Ending("abstained" if code == "not_found" else "failed", code, notice=""), "a tool failed")
     if turn.web_search and not turn.acting.searched_web and node in _SEARCHING:
         return turn.go("search_web", "the web may know")
     return move
+
+
+def _found_nothing(ending: Ending) -> bool:
+    return ending.status == "abstained" and ending.reason != "conflicting_evidence"
 
 
 def _check_reply(turn: Turn, evidence: tuple[Evidence, ...], why: str) -> Move:

@@ -46,10 +46,7 @@ class Interrupts:
         config, runs = get_config()["configurable"], self.world.runs
         task = digest([str(config["thread_id"]), config["checkpoint_ns"].rpartition("|")[0], question.question])
         if (run_id := await asyncio.to_thread(runs.of_task, task)) is None:
-            started = await self.start(question)
-            run_id = started.run_id if isinstance(started, Answer) else started.run.opening.run_id
-            await asyncio.to_thread(runs.tie, task, run_id)
-            return started
+            return await self._tied(task, await self.start(question))
         asked = await asyncio.to_thread(self.world.approvals.of_run, run_id)
         reply = _reply(asked)
         who = (reply and reply.principal) or caller or await asyncio.to_thread(resuming.asker_of, self.world, run_id)
@@ -58,6 +55,16 @@ class Interrupts:
         elif not await asyncio.to_thread(resuming.is_open_to, self.world, run_id, who):
             raise UsageError(f"Run {run_id} is not open to {who.id}; resume as its asker or one of its approvers.")
         return self.execution(await resuming.rejoin(self.world, run_id, who))
+
+    async def _tied(self, task: str, started: Execution | Answer) -> Execution | Answer:
+        run_id = started.run_id if isinstance(started, Answer) else started.run.opening.run_id
+        try:
+            await asyncio.to_thread(self.world.runs.tie, task, run_id)
+        except BaseException:
+            if isinstance(started, Execution):
+                await started.run.close()
+            raise
+        return started
 
 
 def can_interrupt() -> bool:

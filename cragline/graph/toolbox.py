@@ -9,6 +9,8 @@ from cragline.core.errors import UsageError
 from cragline.tools import Tool, tool
 
 _HANDED_OVER = ("reason", "transcript", "evidence")
+#: Short, since a write keeps this much of the run's time free for a hand-off.
+HAND_OFF_SECONDS = 5.0
 
 
 def toolbox(given: Iterable[Any], hand_off: Any, model: ModelCard | None) -> dict[str, Tool]:
@@ -30,7 +32,7 @@ def toolbox(given: Iterable[Any], hand_off: Any, model: ModelCard | None) -> dic
 
 
 def _hand_off(source: Any) -> Tool:
-    made = copy.copy(tool(source))
+    made = copy.copy(source) if isinstance(source, Tool) else tool(source, timeout=HAND_OFF_SECONDS)
     required = made.card.parameters.get("required")
     if isinstance(required, list) and (other := next((name for name in required if name not in _HANDED_OVER), None)):
         raise UsageError(f"`hand_off` asks for `{other}`; it can take, by name, any of: {', '.join(_HANDED_OVER)}.")

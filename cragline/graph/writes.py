@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from cragline.core.errors import CallError, OutcomeUnknown
-from cragline.core.tools import Arguments, ToolCard, ToolResult
+from cragline.core.tools import DONE, Arguments, ToolCard, ToolResult
 from cragline.graph.turn import Turn
 from cragline.runtime import tool_calls
 from cragline.runtime.gate import Step
 from cragline.runtime.sending import never_happened
 
-_DONE = ToolResult(text="Done.")
+_DONE = ToolResult(text=DONE)
 
 
 async def write(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) -> ToolResult:

@@ -14,7 +14,7 @@ from cragline.core.answer import Outcome
 from cragline.core.errors import CallError, CraglineError, OutcomeUnknown, OutOfBudget, ToolError
 from cragline.core.log import logger
 from cragline.core.record import Record
-from cragline.core.tools import Arguments, ToolResult
+from cragline.core.tools import DONE, Arguments, ToolResult
 from cragline.runtime.call import Attempt, World
 from cragline.runtime.entries import Failure
 from cragline.storage import ledger
@@ -38,7 +38,7 @@ class Sending:
         while True:
             row = await asyncio.to_thread(self.attempt.world.ledger.get, self.intent.key)
             if row and row.outcome == "succeeded":
-                return ToolResult.model_validate(row.reply or {"text": "Done."})
+                return ToolResult.model_validate(row.reply or {"text": DONE})
             in_doubt = row is not None and row.outcome == "unknown"
             if row:
                 self._check_may_repeat(row)

@@ -1,4 +1,4 @@
-"""The tool contract, typed errors, the effect ledger and the built-in tools."""
+"""The tool contract, typed errors and the built-in tools."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

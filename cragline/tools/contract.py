@@ -110,7 +110,10 @@ class Tool:
 
     async def _ask(self, rule: Rule, arguments: Arguments, ctx: ToolContext) -> Any:
         late = Unavailable(f"A rule of {self.name} gave no reply in {self.card.timeout:g} s.")
-        return await attempt(bind_rule(rule, self._parameters.values(arguments), ctx), self.card.timeout, late)
+        try:
+            return await attempt(bind_rule(rule, self._parameters.values(arguments), ctx), self.card.timeout, late)
+        except OutcomeUnknown as error:  # a rule only looks, so its silence leaves no write in doubt
+            raise Unavailable(str(error)) from error
 
     def _result(self, value: object) -> ToolResult:
         return to_result(value, self.card.effect, self.card.max_output)

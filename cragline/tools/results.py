@@ -10,7 +10,7 @@ from enum import Enum
 from pydantic import BaseModel
 
 from cragline.core.documents import Passage
-from cragline.core.tools import Effect, ToolResult
+from cragline.core.tools import DONE, Effect, ToolResult
 
 CUT = "\n[The rest was cut.]"
 MAX_DEPTH = 16
@@ -24,7 +24,7 @@ def to_result(value: object, effect: Effect, limit: int) -> ToolResult:
         value = [value]
     if isinstance(value, list | tuple) and value and all(isinstance(item, Passage) for item in value):
         return _sources(value, limit)
-    nothing = "Done." if effect == "write" else "No results."
+    nothing = DONE if effect == "write" else "No results."
     text = _first(_lines(_shape(value)), limit + 1).strip() if value is not None else ""
     return ToolResult(text=cut(storable(text) or nothing, limit), truncated=len(text) > limit)
 

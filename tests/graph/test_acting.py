@@ -1,5 +1,6 @@
 """The act loop: tools' results are evidence, and their failures are told."""
 
+import json
 from itertools import count
 
 import pytest
@@ -10,8 +11,9 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from cragline import Agent, Budget, Passage, Principal, Settings, UsageError, tool
 from cragline.core.errors import ModelError
 from cragline.testing import ScriptedModel
-from cragline.tools import Forbidden, InvalidArguments, RateLimited, Unavailable
+from cragline.tools import Forbidden, InvalidArguments, OutcomeUnknown, RateLimited, Unavailable
 from tests.bank import ADA, QUICK, REFUNDED, SHIPPED, Bank, calls, decide, in_turn, outcomes, refunds, together
+from tests.vendors import APIS, Provider, Say
 
 LEAVE = "How many weeks of parental leave do I get?"
 TRUE = "Every new parent gets 16 weeks of parental leave at full pay [1]."
@@ -47,6 +49,23 @@ def test_what_a_result_does_not_say_is_not_shown(make_agent):
     answer = make_agent(model, tools=[Bank().lookup()]).ask(WHERE)
 
     assert answer.text == "Order A17 was shipped on 3 May [1]."
+
+
+@pytest.mark.parametrize(
+    ("returned", "quoted"),
+    [
+        ({"order": "A17", "total": 42}, "order: A17; total: 42"),
+        ([{"order": "A17", "total": 42}, {"order": "A18", "total": 19}], "order: A17; total: 42"),
+    ],
+)
+def test_a_record_is_checked_and_quoted_whole_and_alone(make_agent, returned, quoted):
+    wrong = "The total of order A17 is 19."
+    orders = tool(lambda: returned, name="orders", effect="read")
+
+    answer = make_agent(ScriptedModel({"act": [calls("orders"), wrong], "*": wrong}), tools=[orders]).ask("My total?")
+
+    assert answer.text.startswith(f"{quoted} [1]")
+    assert wrong[:-1] not in answer.text
 
 
 def test_an_agent_with_no_documents_works(make_agent, tmp_path):
@@ -157,6 +176,16 @@ def test_a_write_is_told_when_the_model_fails_after_it(make_agent):
     assert (answer.status, answer.text) == ("answered", f"Order A17 was refunded [1].\n\n{DONE}")
 
 
+def test_a_write_that_returns_nothing_is_told_by_the_ledger_alone(make_agent):
+    @tool(approval=False)
+    def email(to: str) -> None:
+        """Send the receipt."""
+
+    answer = make_agent(in_turn(calls("email", to="a@example.org"), "It is on its way."), tools=[email]).ask("Mail it")
+
+    assert (answer.status, answer.text, answer.usage.model_calls) == ("answered", "Done: email (to: a@example.org).", 2)
+
+
 def test_a_write_is_told_when_the_budget_ends_after_it(make_agent):
     tools, model = [Bank().refund(approval=False)], in_turn(refunds(), refunds("A18"))
 
@@ -247,6 +276,24 @@ def test_a_rule_on_the_arguments_holds_before_anyone_is_asked(make_agent, approv
     answer = make_agent(in_turn(refunds()), tools=[refund]).ask("Refund A17", principal=ADA)
 
     assert (answer.reason, answer.pending, answer.effects, bank.requests) == ("forbidden", None, (), [])
+
+
+def test_a_rule_that_hears_nothing_leaves_no_write_in_doubt(make_agent):
+    def silent():
+        raise OutcomeUnknown()
+
+    answer = make_agent(in_turn(refunds()), tools=[Bank().refund(allow=silent)], settings=QUICK).ask("Refund A17")
+
+    assert (answer.status, answer.reason, answer.effects) == ("failed", "unavailable", ())
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_each_providers_own_tool_calling_drives_the_loop(make_agent, api):
+    with Provider(Say(tool=("refund", '{"order_id": "A17", "amount": 20}')), REFUNDED) as provider:
+        answer = make_agent(provider.model(api), tools=[Bank().refund(approval=False)]).ask("Refund order A17")
+
+    assert (answer.text, answer.cuts) == (f"Order A17 was refunded [1].\n\n{DONE}", ())
+    assert REFUNDED in json.dumps(provider.exchanges[1].body)
 
 
 def test_no_document_reaches_a_prompt_that_can_choose_a_tool(make_agent, handbook):
