@@ -77,6 +77,26 @@ def call_name(kind: str, request: dict[str, Any]) -> str:
     return f"{kind} call ({detail})" if detail else f"{kind} call"
 
 
+def other_settings(was: dict[str, Any], now: dict[str, Any]) -> str | None:
+    """Whether by choice or by a new default. A setting that only one of the two has tells nothing."""
+    old, new = dict(_leaves(was, "")), dict(_leaves(now, ""))
+    changed = {name: f" ({old[name]} → {new[name]})" for name in old if old[name] != new.get(name, old[name])}
+    listed = ", ".join(name + change * (len(change) < 40) for name, change in changed.items())
+    return f"Not as recorded: {listed}." if listed else None
+
+
+def signals(decision: Decided) -> list[str]:
+    """The figures that a threshold was held against, and what was left out of a prompt."""
+    notes: Any = decision.notes
+    chances = [one["chance"] for one in notes.get("extracts", [])]
+    found = (
+        "topic" in notes and f"on topic {notes['topic']['chance']:.2f}",
+        chances and f"best quote {max(chances):.2f}",
+        "packed" in notes and f"passages: {len(notes['packed'])} packed, {len(notes['dropped'])} dropped",
+    )
+    return [signal for signal in found if isinstance(signal, str)]
+
+
 def diff(was: Any, now: Any) -> list[str]:
     """The lines of two JSON values that differ, each under the path to it: `- ` recorded, `+ ` replayed."""
     old, new = dict(_leaves(was, "")), dict(_leaves(now, ""))
@@ -91,7 +111,8 @@ def diff(was: Any, now: Any) -> list[str]:
 
 def _decision(was: Decided, now: Decided) -> Difference:
     lines = [f"- {was.node} → {was.to}: {was.why}", f"+ {now.node} → {now.to}: {now.why}"]
-    headline = f"{now.node} (visit {now.visit}) decides otherwise:"
+    given = f", given {' and '.join(signals(now))}" if "topic" in now.notes else ""
+    headline = f"{now.node} (visit {now.visit}) decides otherwise{given}:"
     return Difference(now.node, _with_lines(headline, [*lines, *diff(_verdicts(was), _verdicts(now))]))
 
 
@@ -124,7 +145,7 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _leaves(item, f"{path}[{index}]")
-    elif value is not None:
+    else:
         yield path, value if isinstance(value, str) else json.dumps(value)
 
 

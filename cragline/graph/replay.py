@@ -85,7 +85,11 @@ async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Repl
     found = differences.first_difference(trace.decisions, execution.decisions, departure, unused, ending or None)
     if found is None:
         return Replay("same", answer, live_calls=recorded.live_calls)
-    notes = (stop and _why_it_stopped(stop, what_if, execution), _REDACTED if opening.redacted else None)
+    notes = (
+        differences.other_settings(opening.settings, settings.model_dump(mode="json")),
+        _REDACTED if opening.redacted else None,
+        stop and _why_it_stopped(stop, what_if, execution),
+    )
     text = "\n".join((found.text, *filter(None, notes)))
     return Replay(_outcome(trace.answer, answer), answer, text, found.node, recorded.live_calls)
 

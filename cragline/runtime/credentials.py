@@ -22,6 +22,7 @@ _NAME = (
     r"|(?:access|refresh|auth|session|api|bearer|security|private)[-_]?token"
 )
 _IS_NAME = re.compile(rf"(?:{_NAME}|^(?:{_WHOLE_NAME}))$", re.IGNORECASE)
+_QUOTED_NAME = rf"(?:{_NAME}|(?<=[\"'])(?:{_WHOLE_NAME}))"
 _VALUE = r"[^\s\"'\\<>&,;]"
 #: In each, the group is what is kept, and what follows it is masked.
 _PATTERNS = [
@@ -29,12 +30,14 @@ _PATTERNS = [
     for pattern in (
         r"(://[^\s/:@]{0,256}:)[^\s/<\"']{1,512}(?=@)",
         r"([?&](?:key|token|sig|[\w-]{0,20}signature|[\w-]{0,20}credential)=)" + _VALUE + "+",
-        rf"((?:{_NAME}|(?<=[\"'])(?:{_WHOLE_NAME}))\\?[\"']?\s?[:=]\s?b?\\?\")(?:[^\"\\\n]|\\[^\"\n])+(?=\\?\")",
-        rf"((?:{_NAME}|(?<=[\"'])(?:{_WHOLE_NAME}))'?\s?[:=]\s?b?')[^'\n]+(?=')",
+        rf'({_QUOTED_NAME}"?\s?[:=]\s?")(?:[^"\\\n]|\\.)+(?=")',
+        rf'({_QUOTED_NAME}\\":\s?\\")[^"\n]+(?=\\")',
+        rf"({_QUOTED_NAME}'?\s?[:=]\s?b?')[^'\n]+(?=')",
         rf"(authorization: ?(?:bearer|basic|token) ){_VALUE}+",
         r"(cookie: ?)[\w.-]{1,64}=[^\n\"']+",
         rf"((?:{_NAME})=){_VALUE}+",
-        # Prose has colons too, so a bare value must look like no word.
+        # Prose has colons too, so a bare value must be all of its field, or look like no word.
+        rf"(?m:((?:{_NAME}|set-cookie| token|(?:^|[.(]|; |headers? )(?:{_WHOLE_NAME})): )[^\s;]+(?=$|;))",
         rf"((?:{_NAME}): ?)(?=[a-z]*[\d_+/=$#%]){_VALUE}{{6,}}",
         r"(\bbearer )(?=[\w.~+/-]{0,64}\d)[\w.~+/=-]{12,}",
         r"(?-i:()\b(?:sk-(?=[\w-]{0,64}\d)[\w-]{16,}|[sr]k_(?:live|test)_\w{12,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"

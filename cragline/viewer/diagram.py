@@ -1,13 +1,18 @@
 """The graph, with the path that a run took."""
 
 import math
-from itertools import count
+from collections.abc import Iterator
+from itertools import count, product
 
 from cragline.viewer.markup import Markup, tag
 
 Point = tuple[float, float]
+#: A cubic Bézier curve.
+Curve = tuple[Point, Point, Point, Point]
 
 _WIDTH, _HEIGHT = 128, 34
+#: How far each end of a way may be pulled down or up, to get round other nodes.
+_LIFTS = sorted(product((0, 30, -30, 60, -60, 90, -90), repeat=2), key=lambda lifts: math.hypot(*lifts))
 #: By column and row. A node that is not here is put in a row below.
 _GRID = {
     "rewrite": (1.5, 0),
@@ -46,12 +51,9 @@ def diagram(steps: list[tuple[str, str | None]]) -> Markup:
     return tag(
         "svg",
         tag("defs", [_arrowhead(kind) for kind in ("way", "taken")]),
-        [
-            _edge(centres[start], centres[end], numbers, (end, start) in edges)
-            for (start, end), numbers in edges.items()
-        ],
+        [_edge(start, end, numbers, centres, (end, start) in edges) for (start, end), numbers in edges.items()],
         [_node(name, centre, name in visited, name == last) for name, centre in centres.items()],
-        viewBox=f"0 0 1040 {max(y for _, y in centres.values()) + 34:g}",
+        viewBox=f"0 0 1040 {max(y for _, y in centres.values()) + 44:g}",
         class_="graph",
         role="img",
         aria_label="The path: " + ", ".join(name for name, _ in steps),
@@ -64,34 +66,47 @@ def _node(name: str, centre: Point, visited: bool, last: bool) -> Markup:
     return tag("g", box, tag("text", name, x=x, y=y), class_="node" + " visited" * visited + " last" * last)
 
 
-def _edge(start: Point, end: Point, numbers: list[int], has_reverse: bool) -> Markup:
-    x1, y1 = start
+def _edge(start: str, end: str, numbers: list[int], centres: dict[str, Point], has_reverse: bool) -> Markup:
     if start == end:
-        a, bend, b = (x1 - 18, y1 + _HEIGHT / 2), (x1, y1 + 46), (x1 + 18, y1 + _HEIGHT / 2 + 2)
+        x, y = centres[start]
+        curve = (x - 22, y + _HEIGHT / 2), (x - 26, y + 38), (x + 26, y + 40), (x + 22, y + _HEIGHT / 2 + 2)
     else:
-        bend = _bend(start, end, has_reverse)
-        a, b = _rim(start, bend), _rim(end, bend)
+        others = [centre for name, centre in centres.items() if name not in (start, end)]
+        curves = list(_curves(centres[start], centres[end], has_reverse))
+        curve = next((one for one in curves if _is_clear(one, others)), curves[0])
     kind = "taken" if numbers else "way"
-    line = tag(
-        "path", d="M{:.0f} {:.0f} Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*a, *bend, *b), marker_end=f"url(#{kind})"
-    )
-    x, y = ((a[axis] + 2 * bend[axis] + b[axis]) / 4 for axis in (0, 1))
-    label = ",".join(map(str, numbers[:3])) + "…" * (len(numbers) > 3)
+    line = "M{} C{} {} {}".format(*(f"{x:.0f},{y:.0f}" for x, y in curve))
+    label, (x, y) = ",".join(map(str, numbers[:3])) + "…" * (len(numbers) > 3), _along(curve, 0.5)
     width = 11 + 6 * len(label)
     badge = tag("rect", x=x - width / 2, y=y - 8.5, width=width, height=17, rx=8.5), tag("text", label, x=x, y=y)
-    return tag("g", line, badge if numbers else None, class_=kind)
+    return tag("g", tag("path", d=line, marker_end=f"url(#{kind})"), badge if numbers else None, class_=kind)
 
 
-def _bend(start: Point, end: Point, has_reverse: bool) -> Point:
-    """A way that would run through other nodes goes round below them, and two ways between the same nodes part."""
+def _curves(start: Point, end: Point, has_reverse: bool) -> Iterator[Curve]:
+    """The straightest first. Two ways between the same nodes part, each to its left."""
     (x1, y1), (x2, y2) = start, end
-    x, y, length = (x1 + x2) / 2, (y1 + y2) / 2, math.dist(start, end)
-    if y1 == y2 and length > 250:
-        return x, y + 70
-    if length > 250:
-        return (x1 + 3 * x2) / 4 if y1 != 112 else (3 * x1 + x2) / 4, y1 if y1 != 112 else y2
-    apart = 16 / length if has_reverse else 0
-    return x + (y2 - y1) * apart, y - (x2 - x1) * apart
+    dx, dy, apart = x2 - x1, y2 - y1, 14 / math.dist(start, end) * has_reverse
+    for (out, back), share in product(_LIFTS, (0.4, 0.1)):
+        first = x1 + dx * share + dy * apart, y1 + dy * share - dx * apart + out
+        second = x2 - dx * share + dy * apart, y2 - dy * share - dx * apart + back
+        if not (_touches(first, start) or _touches(second, end)) or (out, back, share) == (0, 0, 0.4):
+            yield _rim(start, first), first, second, _rim(end, second)
+
+
+def _is_clear(curve: Curve, nodes: list[Point]) -> bool:
+    """Whether it keeps away from these nodes, and inside the picture."""
+    bottom, points = max(y for _, y in nodes) + 40, (_along(curve, n / 60) for n in range(61))
+    return all(4 < point[1] < bottom and not any(_touches(point, node) for node in nodes) for point in points)
+
+
+def _touches(point: Point, node: Point) -> bool:
+    return abs(point[0] - node[0]) < _WIDTH / 2 + 5 and abs(point[1] - node[1]) < _HEIGHT / 2 + 5
+
+
+def _along(curve: Curve, t: float) -> Point:
+    weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
+    x, y = (sum(weight * point[axis] for weight, point in zip(weights, curve, strict=True)) for axis in (0, 1))
+    return x, y
 
 
 def _rim(centre: Point, towards: Point) -> Point:

@@ -40,7 +40,7 @@ def _row(sentence: Markup, verdict: str, label: str, beside: object) -> Markup:
 
 
 def _source(cited: Citation, claim: Claim, answer: Answer, trace: Trace) -> Markup:
-    before, after = _around(cited, trace)
+    before, after, layout = _around(cited, trace)
     is_shared = sum(cited.n in other.citations for other in answer.claims) > 1
     start, end = _closest(cited.quote, claim.text) if is_shared else (0, len(cited.quote))
     before, after = before + cited.quote[:start], cited.quote[end:] + after
@@ -52,14 +52,14 @@ def _source(cited: Citation, claim: Claim, answer: Answer, trace: Trace) -> Mark
     name = cited.doc_id if cited.kind == "document" else cited.uri or cited.title
     place = (name, " › ".join(cited.headings), cited.page and f"page {cited.page}", cited.location)
     caption = tag("b", f"[{cited.n}] "), " · ".join(str(part) for part in place if part)
-    return tag("figure", tag("figcaption", caption), tag("blockquote", text, dir="auto"))
+    return tag("figure", tag("figcaption", caption), tag("blockquote", text, dir="auto", class_=layout))
 
 
 def _closest(quote: str, claim: str) -> tuple[int, int]:
     """A citation's quote spans what all its claims use. This is the part that has this claim's words."""
     if claim in quote:
         return quote.index(claim), quote.index(claim) + len(claim)
-    wanted, spans = _words(claim), [(start, end) for start, end in sentences(quote)]
+    wanted, spans = _words(claim), sentences(quote)
     shared = [len(wanted & _words(quote[start:end])) for start, end in spans]
     best = [span for span, count in zip(spans, shared, strict=True) if count >= 0.6 * max(shared)]
     return (best[0][0], best[-1][1]) if best else (0, len(quote))
@@ -69,19 +69,21 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w{3,}|\d+", text.casefold()))
 
 
-def _around(cited: Citation, trace: Trace) -> tuple[str, str]:
-    for doc_id, offset, text in _passages(trace):
-        start = cited.start - offset
-        if doc_id == cited.doc_id and start >= 0 and text.startswith(cited.quote, start):
-            return text[:start], text[start + len(cited.quote) :]
-    return "", ""
+def _around(cited: Citation, trace: Trace) -> tuple[str, str, str]:
+    """The rest of the quote's paragraph on each side, and the passage's layout."""
+    for passage in _passages(trace):
+        start, text = cited.start - passage["start"], passage["text"]
+        if passage["doc_id"] == cited.doc_id and start >= 0 and text.startswith(cited.quote, start):
+            before, after = text[:start], text[start + len(cited.quote) :]
+            return before.rpartition("\n\n")[2], after.partition("\n\n")[0], passage["layout"]
+    return "", "", "prose"
 
 
-def _passages(trace: Trace) -> Iterator[tuple[str, int, str]]:
+def _passages(trace: Trace) -> Iterator[dict[str, Any]]:
     for call in trace.calls:
         result: Any = call.result
-        if isinstance(result, dict):
-            found = result.get("hits") or result.get("passages") or []
-            yield from ((passage["doc_id"], passage["start"], passage["text"]) for passage in found)
-            if call.kind == "tool":
-                yield str(call.request["tool"]), 0, result["text"]
+        if result and call.kind == "search":
+            yield from result["hits"]
+        elif result and call.kind == "tool":
+            yield from result["passages"]
+            yield {"doc_id": call.request["tool"], "start": 0, "text": result["text"], "layout": "prose"}

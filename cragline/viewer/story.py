@@ -5,11 +5,12 @@ from typing import Any
 
 from cragline.core.answer import Usage
 from cragline.core.budget import Spend
+from cragline.graph.differences import signals
 from cragline.policies.effects import described
 from cragline.runtime.entries import Called, Decided, Reserved
 from cragline.runtime.trace import Trace
 
-_NODE_WIDTH = 36
+_NODE_WIDTH = 30
 
 
 @dataclass
@@ -43,15 +44,7 @@ class Visit:
 
     @property
     def signals(self) -> list[str]:
-        """The figures that a threshold was held against, and what was left out of a prompt."""
-        notes: Any = self.decision.notes if self.decision else {}
-        chances = [one["chance"] for one in notes.get("extracts", [])]
-        found = (
-            "topic" in notes and f"on topic {notes['topic']['chance']:.2f}",
-            chances and f"best quote {max(chances):.2f}",
-            "packed" in notes and f"passages: {len(notes['packed'])} packed, {len(notes['dropped'])} dropped",
-        )
-        return [signal for signal in found if isinstance(signal, str)]
+        return signals(self.decision) if self.decision else []
 
 
 def visits(trace: Trace) -> list[Visit]:
@@ -100,7 +93,9 @@ def as_text(trace: Trace, *, every_call: bool = False) -> str:
         why = " ".join(visit.why.split()) + (f" ({'; '.join(visit.signals)})" if visit.signals else "")
         details = [summary(call) for call in visit.calls if every_call or _matters(call)]
         details += ["a paid call began, and no outcome was recorded" for _ in visit.lost]
-        details += [f"{claim['verdict']}: {claim['text']} ({claim['why']})" for claim in visit.claims]
+        details += [
+            f"{claim['verdict']}: {claim['text']} ({claim['why']})".removesuffix(" ()") for claim in visit.claims
+        ]
         lines += [f"{visit.at:6.2f} s  {way:<{_NODE_WIDTH}}{why}", *(f"{'':12}{line:.200}" for line in details)]
     lines += ["", trace.answer.text if trace.answer else "The run has not ended: it crashed, or is still going."]
     lines += trace.answer.cuts if trace.answer else ()
