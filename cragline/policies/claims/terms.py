@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from py_rust_stemmers import SnowballStemmer  # type: ignore[import-untyped]
+from py_rust_stemmers import SnowballStemmer
 
 from cragline.policies.claims.quantities import MONTHS, Quantity, quantities
 
