@@ -9,6 +9,7 @@ run it twice after changing a signal.
 
 import argparse
 import json
+import re
 import runpy
 from collections import defaultdict
 from pathlib import Path
@@ -33,6 +34,9 @@ RERANK_DEPTH = 8
 STIFFNESS = 3.0
 #: Where to pull those whose cases are too rare in the sets to be learned, and plainly matter.
 PRIORS = {"missing_code": -4.0, "missing_name": -1.0, "missing_number": -1.0}
+#: Signals that can only count against an answer, and those that may go either way. The rest can only count for it.
+AGAINST = re.compile(r"^(missing_|next_|no_|lone_|contradicts|echo)")
+EITHER_WAY = {"open", "keywords", "steps", "words", "pieces", "passage_size", "span_words", "sentence_behind"}
 
 
 def open_store(folder, work):
@@ -65,12 +69,18 @@ def examples(folder, work, scorer):
 
 
 def weights(rows):
+    """A signal whose weight comes out against common sense is only cancelling another, and is left out."""
     names = sorted({name for row in rows for name, value in row["signals"].items() if value or name in PRIORS})
-    table = np.array([[row["signals"].get(name, 0) for name in names] + [1] for row in rows], float)
-    stiffness = [STIFFNESS * max(variance, 0.1) for variance in table.var(axis=0)[:-1]] + [0.01]
-    prior = [PRIORS.get(name, 0) for name in names] + [0]
-    found = logistic.fit(table, [row["right"] for row in rows], prior=prior, stiffness=stiffness)
-    return {"bias": round(found[-1], 3), **{name: round(weight, 3) for name, weight in zip(names, found, strict=False)}}
+    while True:
+        table = np.array([[row["signals"].get(name, 0) for name in names] + [1] for row in rows], float)
+        stiffness = [STIFFNESS * max(variance, 0.1) for variance in table.var(axis=0)[:-1]] + [0.01]
+        prior = [PRIORS.get(name, 0) for name in names] + [0]
+        *found, bias = logistic.fit(table, [row["right"] for row in rows], prior=prior, stiffness=stiffness)
+        by_name = {name: round(weight, 3) for name, weight in zip(names, found, strict=True)}
+        sensible = [n for n in names if n in EITHER_WAY or (by_name[n] < 0) == bool(AGAINST.search(n))]
+        if sensible == names:
+            return {"bias": round(bias, 3), **by_name}
+        names = sensible
 
 
 def write(rows, models):

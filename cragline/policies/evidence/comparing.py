@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
-from cragline.policies.claims.quantities import Quantity
 from cragline.policies.claims.terms import stems, terms
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.linking import subject
@@ -41,6 +40,8 @@ _LESS = re.compile(r"\b(?:less|least|(?:few|short|low|small|cheap|light)e(?:r|st
 _UNMEASURED = re.compile(r"\b(?:f[au]rthe(?:r|st)|close(?:r|st)|neare(?:r|st)|bett?er|best|worse|worst)\b", re.I)
 _BEGINNINGS = stems("born found form establish release publish open start begin create build come launch make")
 _EXTENT = re.compile(r"\b(?:tall|high|long|deep|wid|short|low)e(?:r|st)\b", re.I)
+_METRES = {"length": 1.0, "inches": 0.0254}
+_RANK_OR_YEAR = re.compile(r"(?:1\d|20)\d\d|\w*(?:st|nd|rd|th)")
 _LINKED = re.compile(r",? (?:(or)|and)(?: the| an?)? ", re.I)
 
 
@@ -111,20 +112,16 @@ def _dated(about: str, side: Side) -> list[Measure]:
 
 
 def _sized(about: str, side: Side) -> list[Measure]:
-    """Amounts with a unit of length for "taller" and the like, and otherwise counts of what the question counts."""
+    """Lengths for "taller" and the like, and otherwise counts of what the question counts."""
     wanted, found = asked(re.split(r"(?i)\b(?:more|most|fewer|less|larger|bigger)\b", about)[-1]), []
     for part in excerpts(side.passage):
         words = terms(part.shown)
         for at, word in enumerate(words):
-            if word.role == "number" and word.quantity:
-                counted = {after.key for after in words[at + 1 : at + 4] if after.clause == word.clause} & wanted
-                if dimension := _dimension(about, word.quantity, counted):
-                    found.append(Measure(word.quantity.size, dimension, part))
+            if not (amount := word.quantity):
+                continue
+            counted = {after.key for after in words[at + 1 : at + 3] if after.clause == word.clause} & wanted
+            if _EXTENT.search(about) and amount.dimension in _METRES:
+                found.append(Measure(amount.size * _METRES[amount.dimension], "length", part))
+            elif not _EXTENT.search(about) and counted and not _RANK_OR_YEAR.fullmatch(word.text):
+                found.append(Measure(amount.size, f"{amount.dimension} {min(counted)}", part))
     return found
-
-
-def _dimension(about: str, amount: Quantity, counted: set[str]) -> str | None:
-    if _EXTENT.search(about) and amount.dimension in ("length", "inches"):
-        return amount.dimension
-    is_year = 1000 <= amount.value <= 2100
-    return min(counted) if counted and amount.unit in ("", "count") and not is_year else None

@@ -18,7 +18,7 @@ TRAILING = 8.0
 class Grading(Record):
     #: The chance that the passages are about the question. Below `incorrect` they are dropped; from `correct` on, a
     #: chat model writes from them without searching further.
-    incorrect: float = Field(default=0.2, ge=0, le=1)
+    incorrect: float = Field(default=0.25, ge=0, le=1)
     correct: float = Field(default=0.4, ge=0, le=1)
     #: The chance that a quoted answer is right, from which it is given.
     confident: float = Field(default=0.4, ge=0, le=1)
