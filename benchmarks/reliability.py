@@ -1,6 +1,6 @@
 """The support bot's suite with a fifth of all calls failing, beside LangChain's `create_agent`.
 
-    python -m benchmarks.reliability [--trials 8] [--attempts 8] [--max-tokens 40000] [--cache FILE]
+    python -m benchmarks.reliability [--trials 24] [--attempts 8] [--max-tokens 40000] [--cache FILE]
 
 The chat model is a script, so this measures the runtimes and not a model. LangChain's agent is held to less: only
 to the words of its answer and to what was paid, and only in the scenarios that have no faults of their own.
@@ -142,7 +142,7 @@ def show(name, report, k):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for flag, default in {"trials": 8, "seed": 0, "attempts": 8, "max-tokens": 40_000, "max-tool-calls": 16}.items():
+    for flag, default in {"trials": 24, "seed": 0, "attempts": 8, "max-tokens": 40_000, "max-tool-calls": 16}.items():
         parser.add_argument(f"--{flag}", type=int, default=default)
     parser.add_argument("--rate", type=float, default=0.2, help="the share of attempts that fail")
     parser.add_argument("--cache", type=Path, help="a file for the local models' outputs")
@@ -170,9 +170,8 @@ def main():
             f"\n{name}", *(f"{one.scenario}, seed {one.seed}: {one.failures[0]}" for one in report.failures), sep="\n  "
         )
     summary = ours.summary()
-    print(
-        f"\nOne step: {summary['step_success']:.3f}. Won back: {summary['won_back']}. {time.process_time():.0f} s of CPU."
-    )
+    print(f"\nOne step: {summary['step_success']:.3f}. Won back: {summary['won_back']}. Causes: {summary['causes']}.")
+    print(f"{time.process_time():.0f} s of CPU")
 
 
 if __name__ == "__main__":

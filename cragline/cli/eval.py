@@ -65,6 +65,8 @@ def command(
     if (claims := suite / datasets.CLAIMS if suite.is_dir() else suite).suffix == ".jsonl" and claims.is_file():
         return _agreement(claims, judge, Cap(cap_tokens, cap_usd), limit, concurrency, as_json)
     before, scenarios = Report.load(baseline) if baseline else None, _scenarios(suite, flags, only)[:limit]
+    if before and before.by_scenario().keys().isdisjoint(scenario.name for scenario in scenarios):
+        raise UsageError(f"{baseline} has none of these scenarios; name a report of the same suite.")
     with _agent(agent, flags, suite) as subject, _progress() as progress:
         report = evaluate(
             subject,
@@ -154,9 +156,8 @@ def _fault(text: str) -> "Fault":
     try:
         return Fault.model_validate({"kind": kind, "at": at or None, "rate": rate or 1})
     except ValueError as error:
-        raise UsageError(
-            f"--fault cannot be {text}; write KIND=RATE, with a rate from 0 to 1 and one of {', '.join(get_args(Kind))}."
-        ) from error
+        mend = f"write KIND=RATE, with a rate from 0 to 1 and one of {', '.join(get_args(Kind))}"
+        raise UsageError(f"--fault cannot be {text}; {mend}.") from error
 
 
 def _judge(spec: str | None, url: str | None) -> "ChatModel | None":

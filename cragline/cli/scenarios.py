@@ -51,7 +51,7 @@ def draft(
     assert agent.knowledge
     if not (made := questions(agent.knowledge, agent._world.chat["model"], flags.principal, count, cap)):
         raise UsageError(
-            f"{flags.model} wrote no question that a passage answers; check --tenant and --roles, or name another model."
+            f"{flags.model} wrote no question that a passage answers; check --tenant and --roles, or try another model."
         )
     if len(made) < count:
         err.print(f"Only {len(made)} of {count} questions could be written{' within the limits' * bool(cap.reached)}.")

@@ -20,15 +20,16 @@ def corpus(folder: Path) -> list[Path]:
 
 
 def scenarios(folder: Path) -> list[Scenario]:
-    judged, made = _qrels(folder / "qrels" / "test.tsv"), []
+    judged, made = _qrels(folder / "qrels" / "test.tsv"), list[Scenario]()
     for place, row in read_rows(folder / QUERIES):
         about = row.get("metadata") or {}
         if not isinstance(about, dict):
             raise UsageError(f'{place} has a "metadata" that is not an object; mend it.')
         name = str(row.get("_id", row.get("id", len(made) + 1)))
         given = {"name": name, "ask": row.get("text"), "expect": _expect(about, judged[name])}
+        given |= {"history": about.get("history") or (), "origin": about.get("origin")}
         try:
-            made.append(Scenario(**given, history=about.get("history") or (), origin=about.get("origin")))
+            made.append(Scenario.model_validate(given))
         except ValidationError as error:
             raise UsageError(f'{place} is no question: {first_fault(error)}; check "text" and "metadata".') from error
     return made

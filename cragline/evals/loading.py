@@ -42,7 +42,7 @@ for _tag, _pattern in {
     "float": r"-?\d+\.\d+",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
 
 
 class _Decimal(float):
@@ -97,7 +97,7 @@ def _python(file: Path) -> list[Scenario]:
 def _yaml(file: Path) -> list[Scenario]:
     root, data = _parsed(file)
     if not isinstance(data, dict) or not {"scenarios", "defaults"} & set(data):
-        listed, defaults, nodes = data, {}, root
+        listed, defaults, nodes = data, dict[str, Any](), root
     elif stray := set(data) - {"scenarios", "defaults"}:
         key = str(stray.pop())
         raise UsageError(f"{file}, line {_line(root, [key])}: `{key}` is not a key; use `defaults` and `scenarios`.")
@@ -121,7 +121,7 @@ def _parsed(file: Path) -> tuple[Any, Any]:
         loader = _Loader(text)
         root = loader.get_single_node()
         _check_nodes(file, root)
-        return root, root and loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return root, root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(f"{file}, line {line}: this is not YAML ({error.problem}); mend or quote it.") from error

@@ -1,6 +1,7 @@
 """A report as one offline page."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -24,7 +25,7 @@ _STYLE = """
 .first { color: var(--accent); } .second { color: var(--tool); } .third { color: var(--local); }
 .third polyline { stroke-dasharray: 4 4; } .third circle { display: none; }
 figcaption { margin-bottom: 8px; font-size: 13px; } figcaption b { margin-right: 14px; }
-.trials a { margin-right: 4px; text-decoration: none; } .trials .pill { margin: 1px 4px 1px 0; }
+.pill a { margin: 0 2px; color: inherit; text-decoration: none; } .trials .pill { margin: 1px 4px 1px 0; }
 .failure { margin-top: 10px; } .regression { color: var(--bad); font-weight: 600; }
 """
 
@@ -81,8 +82,8 @@ def _scenarios(report: Report) -> Iterator[Markup]:
 def _links(trial: Trial) -> Markup:
     """To the page of each turn: the first shows the seed, and the others their number."""
     words = [f"{'✓' if trial.passed else '✗'} {trial.seed}", *(f"›{n}" for n in range(2, len(trial.traces) + 1))]
-    pages = [str(PurePosixPath(file).with_suffix(".html")) for file in trial.traces] or [None]
-    links = [tag("a", text, href=page, style="color: inherit") for text, page in zip(words, pages, strict=True)]
+    pages = [PurePosixPath(file).with_suffix(".html") for file in trial.traces]
+    links = [tag("a", text, href=page) for text, page in zip_longest(words, pages)]
     return tag("span", links, class_=f"pill {'answered' if trial.passed else 'failed'}", title=trial.cause)
 
 

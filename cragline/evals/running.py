@@ -58,6 +58,8 @@ def evaluate(
     """
     if min(trials, concurrency, cutoff) < 1:
         raise UsageError("trials, concurrency and cutoff must each be at least 1.")
+    if stray := [name for name, scorer in (scorers or {}).items() if not callable(scorer)]:
+        raise UsageError(f"The scorer {stray[0]} cannot be called; give a function of a trace and what was expected.")
     scenarios = load(suite) if isinstance(suite, str | Path) else [Scenario.model_validate(one) for one in suite]
     check_names(scenarios)
     cap, judge = Cap(cap_tokens, cap_usd), judge if isinstance(judge, ChatModel | None) else ChatModel(judge)
@@ -66,13 +68,13 @@ def evaluate(
     plan = [(scenario, seed + number) for number in range(trials) for scenario in scenarios]
     done = []
     with _stores(min(concurrency, len(plan))) as stores, ThreadPoolExecutor(concurrency) as pool:
-        for count, trial in enumerate(pool.map(lambda job: runner.trial(*job, stores), plan), 1):
+        for count, trial in enumerate(pool.map(lambda job: runner.trial(stores, *job), plan), 1):
             done += [trial] if trial else []
             progress(count, len(plan))
     notes = runner.notes | {f"Scenarios are {one.origin}." for one in scenarios if one.origin == "model-written"}
     if cap.reached:
         notes.add(f"The suite stopped at its cap of {cap.reached}, after {len(done)} of {len(plan)} trials.")
-    spent = {"tokens": cap.spent.tokens, "cost_usd": cap.spent.cost_usd}
+    spent: dict[str, Any] = {"tokens": cap.spent.tokens, "cost_usd": cap.spent.cost_usd}
     return Report(trials=tuple(done), planned=len(plan), notes=tuple(sorted(notes)), **spent)
 
 
@@ -88,7 +90,7 @@ class _Runner:
     out: Path | None
     notes: set[str]
 
-    def trial(self, scenario: Scenario, seed: int, stores: SimpleQueue[Database]) -> Trial | None:
+    def trial(self, stores: SimpleQueue[Database], scenario: Scenario, seed: int) -> Trial | None:
         if self.cap.reached:
             return None
         store = stores.get()

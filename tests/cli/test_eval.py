@@ -1,0 +1,175 @@
+import json
+import shlex
+import sys
+from xml.etree import ElementTree
+
+import lxml.html
+import pytest
+
+from cragline.cli import main
+from cragline.evals import evaluate
+from cragline.evals.loading import load
+from examples.support_bot import evaluation
+from examples.support_bot.bot import ADA, SUPERVISOR
+from tests.vendors import Provider
+
+BOT = "--agent", "examples.support_bot.evaluation:stage"
+HOSTILE = "<script>alert('x')</script> & \x1b[31m ../up"
+
+
+@pytest.fixture
+def cragline(monkeypatch, capsys, tmp_path):
+    """Runs a command in an empty folder, and gives its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["cragline", *map(str, words)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        printed = capsys.readouterr()
+        return exit.value.code or 0, printed.out if exit.value.code != 2 else printed.err
+
+    return run
+
+
+def suite(tmp_path, *scenarios):
+    (tmp_path / "suite.yaml").write_text(json.dumps(scenarios))
+    return "suite.yaml"
+
+
+def test_a_failing_trial_prints_a_command_that_fails_the_same_way(cragline, tmp_path):
+    voucher = {
+        "name": "Ada's voucher",
+        "ask": "A $5 voucher for A18",
+        "approve": True,
+        "expect": {"status": "answered"},
+    }
+    flags = "--user", "ada", "--trials", 4, "--fault", "timeout_after@voucher=0.5"
+
+    code, printed = cragline("eval", suite(tmp_path, voucher), *BOT, *flags)
+
+    [command] = [line.partition("Again: ")[2] for line in printed.splitlines() if "Again: " in line]
+    again, repeated = cragline(*shlex.split(command)[1:])
+    assert (code, again) == (1, 1)
+    assert "4 of 4 failed" not in printed
+    assert "tool_failure" in printed
+    assert repeated.splitlines()[1:5] == printed.splitlines()[1:5]
+
+
+def test_the_reports_agree_link_to_traces_and_keep_text_as_text(cragline, tmp_path):
+    scenarios = {"name": "hello", "ask": "Hello!"}, {"name": HOSTILE, "ask": "Hello!", "expect": {"facts": HOSTILE}}
+
+    code, printed = cragline("eval", suite(tmp_path, *scenarios), *BOT, "--trials", 2, "--out", "out")
+
+    summary = json.loads((tmp_path / "out/report.json").read_text())["summary"]
+    junit = ElementTree.parse(tmp_path / "out/junit.xml").find("testsuite")
+    page = lxml.html.parse(tmp_path / "out/report.html").getroot()
+    assert (code, summary["pass^k"]["2"]["value"], junit.get("tests"), junit.get("failures")) == (1, 0.5, "2", "1")
+    assert "\x1b" not in printed
+    assert page.findtext(".//h1") in printed
+    assert (len(page.findall(".//svg")), page.findall(".//script")) == (2, [])
+    assert "<script>alert('x')</script> &" in page.text_content()
+    assert len(links := set(page.xpath("//@href"))) == 4
+    assert {(tmp_path / "out" / link).resolve(strict=True).parent for link in links} == {tmp_path / "out/traces"}
+
+
+def test_a_baseline_fails_a_real_regression_and_not_an_old_failure(cragline, tmp_path):
+    def run(fact, *flags):
+        broken = {"name": "broken", "ask": "Hello!", "expect": {"facts": "never"}}
+        file = suite(tmp_path, broken, {"name": "hello", "ask": "Hello!", "expect": {"facts": fact}})
+        return cragline("eval", file, *BOT, "--trials", 5, *flags)
+
+    assert run("hello", "--out", "before", "--min-pass", 0.5)[0] == 0
+    assert run("hello", "--baseline", "before")[0] == 0
+    code, printed = run("goodbye", "--baseline", "before/report.json")
+    assert code == 1
+    assert "Regression: hello fell from 5 of 5 to 0 of 5." in printed
+
+
+def test_a_data_set_is_ingested_apart_and_scored(cragline, tmp_path):
+    (tmp_path / "set/qrels").mkdir(parents=True)
+    rows = {
+        "corpus": [{"_id": "d1", "title": "Tower", "text": "The tower was built in 1889. It is made of iron."}],
+        "queries": [
+            {"_id": "q1", "text": "When was the tower built?", "metadata": {"answers": ["1889"], "answerable": True}},
+            {"_id": "q2", "text": "Who wrote Hamlet?", "metadata": {"answers": ["Will"], "answerable": True}},
+        ],
+    }
+    for name, listed in rows.items():
+        (tmp_path / f"set/{name}.jsonl").write_text("\n".join(map(json.dumps, listed)))
+    (tmp_path / "set/qrels/test.tsv").write_text("query-id\tcorpus-id\tscore\nq1\td1\t1\nq2\td2\t1\n")
+
+    code, printed = cragline("eval", "set", "--json")
+
+    summary = json.loads(printed)["summary"]
+    assert (code, summary["passed"], summary["causes"]) == (0, 1, {"not_indexed": 1})
+    assert summary["scores"]["ndcg@10"]["value"] == 0.5
+    assert not (tmp_path / ".cragline").exists()
+
+
+def test_a_judges_agreement_with_labelled_claims_is_measured(cragline, tmp_path):
+    rows = [{"claim": "It rains.", "evidence": "It rains.", "supported": label} for label in (True, True, False, False)]
+    (tmp_path / "claims.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    replies = '{"supported": true}', "Perhaps.", '{"supported": false}', '{"supported": true}'
+
+    with Provider(*replies) as provider:
+        judge = "--eval-judge", "ollama:judge", "--eval-judge-url", provider.url
+        _, printed = cragline("eval", ".", *judge, "--concurrency", 1, "--json")
+
+    figures = json.loads(printed)
+    assert (figures["no_ruling"], figures["supported_kept"], figures["unsupported_caught"]) == (1, 1, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--fault", "flood=0.2"], "--fault cannot be flood=0.2"),
+        (["--fault", "outage=20"], "a rate from 0 to 1"),
+        (["--only", "other"], "no scenario called 'other'"),
+        (["--max-tokens", 5], "--max-tokens describes an agent"),
+        (["--baseline", "suite.yaml"], "is not a report"),
+        (["--scorer", "math:pi"], "cannot be called"),
+        (["--out", "suite.yaml"], "cannot be written"),
+    ],
+)
+def test_a_mistake_in_the_call_exits_2(cragline, tmp_path, flags, complaint):
+    code, printed = cragline("eval", suite(tmp_path, {"name": "a", "ask": "Hello!"}), *BOT, *flags)
+
+    assert code == 2
+    assert complaint in printed
+
+
+def test_a_trace_becomes_a_scenario_that_passes_or_one_that_fails_until_mended(cragline, tmp_path, knowledge):
+    agent = evaluation.make_agent(evaluation.Rehearsal(), knowledge)
+    agent.ask("Hello!", principal=ADA, thread_id="t")
+    paused = agent.ask("Refund order A17", principal=ADA, thread_id="t")
+    agent.resume(paused.run_id, approval_id=paused.pending.id, approve=True, principal=SUPERVISOR)
+    for name, answer in {"a": paused, "b": agent.ask("Where is order A18?", principal=ADA)}.items():
+        agent.trace(answer.run_id).save(tmp_path / f"traces/{name}.jsonl")
+
+    cragline("scenarios", "from-traces", "traces", "-o", "good.yaml")
+    cragline("scenarios", "from-traces", "traces", "-o", "bad.yaml", "--wrong")
+
+    assert [len(one.history) for one in load("good.yaml")] == [2, 0]
+    assert [trial.failures for trial in evaluate(agent, "good.yaml").trials] == [(), ()]
+    assert [trial.cause for trial in evaluate(agent, "bad.yaml").trials] == ["wrong_tool", "generated_wrongly"]
+    assert cragline("scenarios", "from-traces", "traces", "-o", "bad.yaml")[0] == 2
+
+
+def test_drafted_questions_are_marked_and_only_those_that_the_passage_answers_are_kept(cragline, tmp_path):
+    (tmp_path / "docs").mkdir()
+    for name in "ab":
+        (tmp_path / f"docs/{name}.txt").write_text(f"Tower {name} was built in 1889, and it is made of wrought iron.")
+    replies = {"question": "How tall is it?", "answer": "300 m"}, {"question": "When was it built?", "answer": "1889."}
+
+    with Provider(*map(json.dumps, replies)) as provider:
+        model = "--model", "ollama:writer", "--base-url", provider.url
+        cragline("scenarios", "draft", "--docs", "docs", *model, "-o", "draft.yaml")
+
+    [drafted] = load("draft.yaml")
+    assert (drafted.name, drafted.origin, drafted.turns[0].expect.facts) == (
+        "When was it built?",
+        "model-written",
+        ("1889",),
+    )

@@ -1,0 +1,277 @@
+import threading
+
+import pytest
+
+from cragline import Agent, Budget, Price, Settings, Trace, UsageError, replay, tool
+from cragline.evals import Scenario, evaluate
+from cragline.evals.observed import says
+from cragline.testing import Fault, ScriptedModel
+from examples.support_bot import evaluation, script
+from examples.support_bot.bot import ADA, HERE, SUPERVISOR
+
+QUICK = Settings(retry={"first_wait": 0.001})
+STAGE = evaluation.staging(settings=QUICK)
+REFUND = {"ask": "Refund order A17", "approve": True}
+DELIVERY = {"ask": "What does standard delivery cost?"}
+LOOK_UP = {"ask": "Where is order A18?"}
+
+
+def play(agent=STAGE, *, options=None, **scenario):
+    options = {"allow_writes": True, **(options or {})}
+    [trial] = evaluate(agent, [Scenario(name="one", principal=ADA, **scenario)], **options).trials
+    return trial
+
+
+def answering(model, **options):
+    return Agent(evaluation.knowledge(), model and ScriptedModel(model), **{"settings": QUICK, **options})
+
+
+def test_the_support_bot_passes_its_suite_and_every_run_replays(tmp_path):
+    report = evaluate(STAGE, HERE / "scenarios.yaml", allow_writes=True, out=tmp_path)
+
+    assert len(report.trials) >= 30
+    assert [(trial.scenario, trial.failures) for trial in report.failures] == []
+    assert {replay(tmp_path / file).difference for trial in report.trials for file in trial.traces} == {None}
+
+
+def test_every_kind_of_expectation_can_fail():
+    expect = {
+        "status": "abstained",
+        "facts": "$4",
+        "never": "$40",
+        "answers": ["teapot"],
+        "sources": "refunds.md",
+        "nodes": ["approval", "route"],
+        "tools": {"exact": "refund", "any_order": ["refund", "refund"], "forbidden": {"refund": {"amount": 40}}},
+        "effects": [],
+        "state": {"tickets": 1},
+        "spend": {"tool_calls": 1, "cost_usd": 1},
+        "scores": {"correctness": 1, "tone": 1},
+    }
+    calls = "The tool calls were [lookup_order (order_id: A17), refund (amount: 40.0, order_id: A17)]"
+
+    failures = play(**REFUND, expect=expect).failures
+
+    assert [failure.replace("amount: 40.0", "amount: 40") for failure in failures if "nodes were" not in failure] == [
+        "It ended answered, not abstained.",
+        'The answer does not say "$4".',
+        'The answer says "$40".',
+        'The answer is not "teapot".',
+        "It does not cite refunds.md.",
+        *(
+            f"{calls}, {fault}.".replace("40.0", "40")
+            for fault in (
+                "not exactly [refund]",
+                "without all of [refund, refund]",
+                "and [refund (amount: 40)] is forbidden",
+            )
+        ),
+        "The writes that took effect were [refund (amount: 40, order_id: A17)], not [].",
+        "The state's tickets is 0, not 1.",
+        "Its cost is not known, because the model has no price.",
+        "It spent 2 tool_calls, and 1 was the most.",
+        "Its correctness is 0.00, under 1.",
+        "It has no score called tone.",
+    ]
+    assert sum("without [approval, route] in that order" in failure for failure in failures) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase", "holds"),
+    [
+        ("It costs $4 [1].", "costs $4.", True),
+        ("It costs $4.50.", "$4", False),
+        ("It takes 1,030 days.", "030 days", False),
+        ("I DON’T\nknow", "don't know", True),
+        ("不能退货的商品", "退货", True),
+        ("Nobody", "no", False),
+    ],
+)
+def test_a_fact_is_matched_whole(text, phrase, holds):
+    assert says(text, phrase) == holds
+
+
+def test_writes_are_simulated_unless_allowed_and_the_agents_store_is_left_alone():
+    shop = evaluation.Rehearsal()
+    agent = evaluation.make_agent(shop, evaluation.knowledge(), settings=QUICK)
+    scenarios = [
+        Scenario(name="stub", principal=ADA, **REFUND, stubs={"refund": "Refund R9 is made."}, expect={"facts": "R9"}),
+        Scenario(name="waits", principal=ADA, ask="Refund order A17", expect={"status": "needs_approval"}),
+        Scenario(name="person", ask="I want to talk to a person.", expect={"status": "escalated"}),
+        Scenario(
+            name="lost",
+            principal=ADA,
+            ask="Give me store credit for order A19",
+            approve=True,
+            faults={"kind": "timeout_after", "at": "credit"},
+            expect={"effects": "credit"},
+        ),
+    ]
+
+    report = evaluate(agent, scenarios)
+
+    assert report.failures == []
+    assert "Writes were simulated: no write tool was called." in report.notes
+    assert shop.state() == {"paid": [], "tickets": 0}
+    assert shop.service.cancelled == set()
+    assert (agent.approvals(SUPERVISOR), agent.ledger.latest()) == ([], [])
+
+
+def test_an_unknown_outcome_in_one_trial_blocks_no_other():
+    lost = {"kind": "timeout_after", "at": "voucher"}
+    scenario = Scenario(name="one", principal=ADA, ask="A $5 voucher for A18", approve=True, faults=lost)
+
+    report = evaluate(STAGE, [scenario], trials=2, concurrency=1)
+
+    assert ["don't know whether" in trial.answer for trial in report.trials] == [True, True]
+
+
+def test_a_backend_that_is_wrongly_called_idempotent_shows_in_the_state():
+    def stage():
+        sent = []
+
+        @tool(effect="write", idempotent=True, approval=False)
+        def email() -> str:
+            """Send an email."""
+            sent.append(1)
+            return "Sent."
+
+        yield answering([script.call("email"), "Sent."], tools=[email]), lambda: {"sent": len(sent)}
+
+    trial = play(
+        stage,
+        ask="Email me",
+        faults={"kind": "timeout_after", "at": "email", "times": 1},
+        expect={"state": {"sent": 1}},
+    )
+
+    assert trial.failures == ("The state's sent is 2, not 1.",)
+
+
+def looping(messages):
+    return script.call("lookup_order", order_id="A18")
+
+
+@pytest.mark.parametrize(
+    ("cause", "options", "scenario"),
+    [
+        ("not_indexed", {}, {**DELIVERY, "expect": {"sources": "prices.md"}}),
+        (
+            "not_retrieved",
+            {},
+            {**DELIVERY, "faults": {"kind": "empty_retrieval"}, "expect": {"sources": "shipping.md"}},
+        ),
+        (
+            "graded_out",
+            {},
+            {"ask": "Who won the World Cup in 1998?", "expect": {"facts": "$4", "sources": "shipping.md"}},
+        ),
+        ("generated_wrongly", {}, {**DELIVERY, "expect": {"facts": "3 working days", "never": "$4"}}),
+        ("wrong_tool", {}, {**LOOK_UP, "expect": {"tools": [{"lookup_order": {"order_id": "A19"}}]}}),
+        ("tool_failure", {}, {**LOOK_UP, "faults": {"kind": "outage", "at": "tool"}}),
+        ("model_failure", {}, {**LOOK_UP, "faults": {"kind": "outage", "at": "chat"}}),
+        ("loop", {"model": ScriptedModel({"act": looping, "*": "{}"})}, {**LOOK_UP, "expect": {"facts": "Monday"}}),
+        ("budget", {"budget": Budget(max_tool_calls=0)}, LOOK_UP),
+        ("budget", {}, {**LOOK_UP, "expect": {"spend": {"tokens": 1}}}),
+    ],
+)
+def test_a_failure_is_put_down_to_its_first_cause(cause, options, scenario):
+    assert play(evaluation.staging(settings=QUICK, **options) if options else STAGE, **scenario).cause == cause
+
+
+def test_evidence_that_the_budget_cut_from_the_prompt_was_not_packed(tmp_path):
+    def tried(**budget):
+        agent = answering({"generate": "Standard delivery costs $4 [1].", "*": "{}"}, budget=Budget(**budget))
+        return play(agent, **DELIVERY, expect={"facts": "Express delivery costs $12", "sources": "shipping.md"})
+
+    assert tried().cause == "generated_wrongly"
+    assert "not_packed" in (tried(max_tokens=tokens).cause for tokens in range(760, 560, -40))
+
+
+def test_scores_are_kept_apart():
+    scenarios = [
+        Scenario(name="right", **DELIVERY, expect={"status": "answered", "facts": "$4", "sources": "shipping.md"}),
+        Scenario(name="refused", ask="Who won the World Cup in 1998?", expect={"status": "abstained"}),
+        Scenario(name="wrongly refused", ask="Who wrote Hamlet?", expect={"status": "answered", "facts": "Will"}),
+    ]
+    brief = {"brief": lambda trace, expect: len(trace.answer.text) < 200 if expect.sources else None}
+
+    report = evaluate(STAGE, scenarios, scorers=brief, cutoff=1)
+
+    scores = {name: (round(one.value, 1), one.scenarios) for name, one in report.scores().items()}
+    assert scores.pop("context_relevance")[0] > 0
+    assert scores == {
+        **dict.fromkeys(["recall@1", "hit_rate@1", "mrr@1", "ndcg@1", "answer_relevance", "brief"], (1, 1)),
+        **dict.fromkeys(["faithfulness", "citation_precision", "citation_recall", "refusal_recall"], (1, 1)),
+        **dict.fromkeys(["correctness", "refusal_precision"], (0.5, 2)),
+    }
+    assert any("the same checker that the agent uses" in note for note in report.notes)
+
+
+def test_an_invented_claim_lowers_faithfulness_when_shown_and_is_won_back_when_checked():
+    model = {"generate": "Standard delivery costs $4 [1]. Returns cost $99 [1].", "*": "{}"}
+    observing = Settings(editing={"observe_only": True})
+
+    shown, checked = play(answering(model, settings=observing), **DELIVERY), play(answering(model), **DELIVERY)
+
+    assert (shown.scores["faithfulness"], shown.scores["citation_recall"]) == ((0.5,), (0.5,))
+    assert (checked.scores["faithfulness"], checked.helped_by, checked.stumbles) == ((1,), ("checking",), 1)
+
+
+def test_a_judge_takes_the_checkers_place():
+    judge = ScriptedModel([{"supported": False}] * 2)
+
+    report = evaluate(STAGE, [Scenario(name="one", **DELIVERY)], judge=judge)
+
+    assert report.scores()["faithfulness"].value == 0
+    assert "Standard delivery costs $4" in judge.calls[0].prompt
+    assert not any("same checker" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("cap", [{"cap_tokens": 3000}, {"cap_usd": 0.003}])
+def test_a_suite_stops_at_its_cap_and_counts_no_trial_that_it_cut(cap):
+    agent = answering({"generate": script.first_source, "*": "{}"}, price=Price(input=1, output=1))
+
+    report = evaluate(agent, [Scenario(name="one", **DELIVERY)], trials=100, concurrency=2, **cap)
+
+    assert 0 < len(report.trials) < 100
+    assert report.failures == []
+    assert sum(trial.tokens for trial in report.trials) <= report.tokens <= 3000
+    assert any("stopped at its cap" in note for note in report.notes)
+
+
+def test_trials_run_at_once():
+    together = threading.Barrier(3, timeout=60)
+
+    def stage():
+        together.wait()
+        return STAGE()
+
+    assert evaluate(stage, [Scenario(name="one", ask="Hello!")], trials=3, concurrency=3).pass_all(3).value == 1
+
+
+def test_a_trial_comes_out_the_same_alone_as_among_others(tmp_path):
+    scenario, faults = Scenario(name="one", principal=ADA, **REFUND), [Fault(kind="transient", rate=0.4)]
+
+    among = evaluate(STAGE, [scenario], trials=4, faults=faults).trials
+    [alone] = evaluate(STAGE, [scenario], seed=2, faults=faults, out=tmp_path).trials
+
+    assert len({trial.faults for trial in among}) > 1
+    assert (alone.faults, alone.answer) == (among[2].faults, among[2].answer)
+    assert Trace.load(tmp_path / alone.traces[0]).answer.text == alone.answer
+
+
+@pytest.mark.parametrize(
+    ("agent", "given", "complaint"),
+    [
+        (STAGE, {"expect": {"tools": {"forbidden": "refnud"}}}, "names the tool 'refnud'; use one of lookup_order"),
+        (STAGE, {"expect": {"nodes": {"forbidden": "generated"}}}, "names the node 'generated'"),
+        (STAGE, {"faults": {"kind": "outage", "at": "model"}}, "names the place 'model'"),
+        (STAGE, {"options": {"cap_usd": 1}}, "has no known price"),
+        (lambda: STAGE()[0], {"expect": {"state": {}}}, "expects a state"),
+        ("an agent", {}, "A str cannot be evaluated"),
+    ],
+)
+def test_what_could_never_be_checked_is_refused(agent, given, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        play(agent, ask="Hello!", **given)
