@@ -1,4 +1,7 @@
-"""Corrective, agentic RAG: checked answers or honest refusals, inside hard budgets."""
+"""Corrective, agentic RAG: checked answers or honest refusals, inside hard budgets.
+
+PYTEST_DONT_REWRITE: without this word, pytest warns when a package that has a plugin was imported before it.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
