@@ -6,7 +6,7 @@ from typing import Any
 import structlog
 
 #: For a replay, whose warnings would pass for those of the run itself.
-SILENT: Any = structlog.make_filtering_bound_logger(logging.CRITICAL)(None, [], {})
+SILENT = structlog.wrap_logger(structlog.ReturnLogger(), [], structlog.make_filtering_bound_logger(logging.CRITICAL))
 
 
 def logger(**context: object) -> Any:

@@ -4,7 +4,7 @@ import time
 import uuid
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cragline.core.record import digest
 from cragline.graph.settings import Settings
@@ -36,7 +36,7 @@ def opening_of(question: "Question", world: World, settings: Settings) -> Openin
 
 
 def setup_of(world: World, settings: Settings) -> Setup:
-    cards = [one.card.model_dump(mode="json") for one in world.tools.values()]
+    cards: Any = [one.card.model_dump(mode="json") for one in world.tools.values()]
     return Setup(
         **{job: model.card for job, model in world.chat.items()},
         local_models={job: getattr(world.models, job).name for job in _JOBS},

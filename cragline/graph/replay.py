@@ -88,7 +88,7 @@ async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Repl
     notes = (
         differences.other_settings(opening.settings, settings.model_dump(mode="json")),
         _REDACTED if opening.redacted else None,
-        stop and _why_it_stopped(stop, what_if, execution),
+        _why_it_stopped(stop, what_if, execution) if stop else None,
     )
     text = "\n".join((found.text, *filter(None, notes)))
     return Replay(_outcome(trace.answer, answer), answer, text, found.node, recorded.live_calls)

@@ -55,6 +55,9 @@ class WhatIf:
             setup = setup.replace(local_models={job: getattr(models, job).name for job in setup.local_models})
         if self.model is not None:
             setup = setup.replace(model=self._card(setup.model))
+        unpriced = next((card for card in (setup.model, setup.judge) if card and card.price is None), None)
+        if unpriced and settings.budget.max_cost_usd is not None:
+            raise UsageError(f"max_cost_usd needs the price of {unpriced.name}; give --model, --price and --live.")
         return setup
 
     def outside(self, opening: Opening, settings: Settings) -> Outside | None:

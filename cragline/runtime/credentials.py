@@ -54,8 +54,8 @@ _FROM_TOOLS = ("clearance", "tool", "reconcile", "ledger")
 
 
 def mask(text: str) -> str:
-    for value in [os.environ[name] for name in os.environ if _VARIABLE.search(name)]:
-        if len(value) >= _SHORTEST:
+    for name in filter(_VARIABLE.search, os.environ if len(text) >= _SHORTEST else ()):
+        if len(value := os.environ.get(name, "")) >= _SHORTEST:
             text = text.replace(value, MASK)
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\1{MASK}", text)

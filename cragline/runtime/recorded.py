@@ -54,7 +54,7 @@ class Recorded:
         if call.kind == "ledger" and not call.request:
             return self._served(gate, call, self._effects(place, call, gate.seconds))
         record = self._match(place, call)
-        obstacle = record and self._obstacle(gate, call, record)
+        obstacle = self._obstacle(gate, call, record) if record else None
         if record is None or obstacle or record.place != place:
             self.departures.append(Departure(place, call, self._records.get(place), obstacle))
         if record is None or obstacle:
@@ -114,14 +114,16 @@ class Recorded:
         return record.replace(result=None, failure=late, streamed="", spend=spend, at=max(deadline, record.started))
 
     def _effects(self, place: Place, call: Call[Any], now: float) -> Called:
-        """What the ledger held at the end, less the writes that this replay did not come to."""
-        asked = {"kind": call.kind, "request": {}, "request_hash": call.request_hash}
-        record = self._records.get(place) or Called(place=place, **asked, result=[], spend=Spend(), started=0, at=0)
+        """What the ledger held, less the writes that this replay has not come to."""
+        record = self._records.get(place)
         skipped = [one.request for one in self.unused.values() if one.kind == "tool"]
-        if not isinstance(record.result, list) or not (skipped or self.departures):
+        if record and not (skipped or self.departures):
             return record
-        left = [one for one in record.result if not any(_is_effect_of(one, request) for request in skipped)]
-        return record.replace(result=left, started=now, at=now)
+        readings: list[Any] = [one.result for one in self._records.values() if one.request_hash == call.request_hash]
+        held: Any = record.result if record else next(reversed(readings), None)
+        left = [one for one in held or [] if not any(_is_effect_of(one, request) for request in skipped)]
+        asked: dict[str, Any] = {"kind": call.kind, "request": {}, "request_hash": call.request_hash}
+        return Called(place=place, **asked, result=left, spend=Spend(), started=now, at=now)
 
     async def _made_live(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if self._live is None or not only_reads(call):
@@ -145,7 +147,6 @@ def _rules(setup: Setup, call: Call[Any]) -> object:
     return [(card.parameters, card.approval) for card in setup.tools if card.name == call.request["tool"]]
 
 
-def _is_effect_of(effect: JsonValue, request: dict[str, JsonValue]) -> bool:
+def _is_effect_of(effect: dict[str, JsonValue], request: dict[str, JsonValue]) -> bool:
     """The ledger keeps none of a hand-off's arguments."""
-    assert isinstance(effect, dict)
     return effect["tool"] == request["tool"] and effect["arguments"] in ({}, request["arguments"])

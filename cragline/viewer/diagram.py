@@ -69,7 +69,7 @@ def _node(name: str, centre: Point, visited: bool, last: bool) -> Markup:
 def _edge(start: str, end: str, numbers: list[int], centres: dict[str, Point], has_reverse: bool) -> Markup:
     if start == end:
         x, y = centres[start]
-        curve = (x - 22, y + _HEIGHT / 2), (x - 26, y + 38), (x + 26, y + 40), (x + 22, y + _HEIGHT / 2 + 2)
+        curve = (x - 22, y + _HEIGHT / 2 + 1), (x - 26, y + 38), (x + 26, y + 40), (x + 22, y + _HEIGHT / 2 + 2)
     else:
         others = [centre for name, centre in centres.items() if name not in (start, end)]
         curves = list(_curves(centres[start], centres[end], has_reverse))
@@ -89,7 +89,7 @@ def _curves(start: Point, end: Point, has_reverse: bool) -> Iterator[Curve]:
     for (out, back), share in product(_LIFTS, (0.4, 0.1)):
         first = x1 + dx * share + dy * apart, y1 + dy * share - dx * apart + out
         second = x2 - dx * share + dy * apart, y2 - dy * share - dx * apart + back
-        if not (_touches(first, start) or _touches(second, end)) or (out, back, share) == (0, 0, 0.4):
+        if not (_touches(first, start) or _touches(second, end)) or (share, out, back) == (0.4, 0, 0):
             yield _rim(start, first), first, second, _rim(end, second)
 
 

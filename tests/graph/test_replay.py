@@ -247,6 +247,7 @@ def test_a_run_whose_sources_were_withdrawn_replays_as_far_as_it_went(runs):
         ({"confident": 0.7}, "did you mean grading.confident"),
         ({"budget.max_token": 1}, "did you mean budget.max_tokens"),
         ({"grading.confident": "high"}, "cannot be grading.confident='high'"),
+        ({"budget.max_cost_usd": 0.01}, "needs the price of ScriptedModel"),
         ({"grading.confident": 7}, "less than or equal to 1"),
     ],
 )
