@@ -126,10 +126,11 @@ async def _in_turn(world: World, run: Run) -> Run:
     """Start the heartbeat, and wait until the earlier turns of the conversation have ended."""
     # On the background loop, so that an application that blocks its own does not look dead.
     asyncio.run_coroutine_threadsafe(_heartbeat(run), background_loop())
+    has_thread = run.opening.thread_id is not None
     must_wait = partial(world.runs.has_turn_ahead, run.opening.run_id)
     try:
         with run.clock.paused():
-            while run.opening.thread_id and await asyncio.to_thread(must_wait):  # noqa: ASYNC110 (another process)
+            while has_thread and await asyncio.to_thread(must_wait):  # noqa: ASYNC110 (another process)
                 await asyncio.sleep(POLL_SECONDS)
     except BaseException:
         await run.close()
