@@ -17,10 +17,9 @@ def project(tmp_path):
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(text)
         # The plugin is found by its entry point, and the machine's other plugins are left out.
-        command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "cragline"]
-        return subprocess.run(
-            [*command, "--continue-on-collection-errors"], cwd=tmp_path, capture_output=True, text=True
-        ).stdout
+        flags = ["-q", "-Werror", "--disable-plugin-autoload", "-p", "cragline", "--continue-on-collection-errors"]
+        command = [sys.executable, "-c", "import cragline, pytest; pytest.main()", *flags]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     return run
 

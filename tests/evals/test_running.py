@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from langchain_core.messages import AIMessage
 
 from cragline import Agent, Budget, Price, Settings, Trace, UsageError, replay, tool
 from cragline.evals import Scenario, evaluate
@@ -146,6 +147,23 @@ def test_a_backend_that_is_wrongly_called_idempotent_shows_in_the_state():
     )
 
     assert trial.failures == ("The state's sent is 2, not 1.",)
+
+
+def test_a_runtime_that_sent_a_write_twice_would_be_caught(monkeypatch):
+    monkeypatch.setattr("cragline.runtime.sending.Sending._check_may_repeat", lambda *_: None)
+
+    trial = play(ask="A $5 voucher for A18", approve=True, faults={"kind": "crash", "at": "voucher"})
+
+    assert (trial.duplicates, trial.failures) == (1, ("A write took effect more than once.",))
+
+
+def test_a_provider_that_bills_past_the_budget_is_an_overrun():
+    usage = {"input_tokens": 50_000, "output_tokens": 8, "total_tokens": 50_008}
+    model = {"generate": AIMessage("Standard delivery costs $4 [1].", usage_metadata=usage), "*": "{}"}
+
+    trial = play(answering(model), **DELIVERY)
+
+    assert (trial.overruns, trial.cause) == (1, "budget")
 
 
 def looping(messages):
