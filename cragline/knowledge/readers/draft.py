@@ -1,7 +1,8 @@
 """Where a reader writes what it finds, to get one text with its regions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from cragline.core.documents import Document, Layout, Region
@@ -87,6 +88,12 @@ class Draft:
                 Region(start=self._start, end=self._length, layout=layout, headings=self._outline.path, **where)
             )
         self._start, self._last_paragraph = self._length, ""
+
+
+def joined(runs: Iterable[tuple[str, bool]]) -> str:
+    """Runs of text, each with whether it is raised. 10² must not become 102."""
+    parts = (("".join(text for text, _ in same), raised) for raised, same in groupby(runs, key=lambda run: run[1]))
+    return "".join(f"^{text}" if raised and re.match(r"[-−]?\d", text) else text for text, raised in parts)
 
 
 def _caption_lines(text: str) -> Sequence[str]:

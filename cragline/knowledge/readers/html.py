@@ -25,7 +25,9 @@ _BLOCKS = _HEADINGS | _names(
     "p div section article main header footer aside ul ol li dl dt dd blockquote pre figure figcaption address "
     "details summary table caption tr td th hr form fieldset center body"
 )
-_NEVER_CONTENT = _names("head script style noscript template svg nav select iframe textarea dialog annotation")
+_NEVER_CONTENT = _names(
+    "head script style noscript template svg nav select iframe textarea dialog annotation del s strike"
+)
 _FURNITURE_ROLES = _names("navigation banner contentinfo search menu menubar toolbar dialog doc-backlink")
 _FURNITURE_NAMES = re.compile(
     r"(?:^|[\s_-])(?:nav|navbar|navbox|navigation|menu|breadcrumbs?|sidebar|footer|toc|cookies?|pagination|share|skip"

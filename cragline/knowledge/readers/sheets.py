@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +15,13 @@ from cragline.knowledge.readers.draft import Draft
 from cragline.knowledge.readers.failures import explained
 from cragline.knowledge.readers.grids import Area, areas, pick
 from cragline.knowledge.readers.markdown import caption
-from cragline.knowledge.readers.tables import Row, Table
+from cragline.knowledge.readers.tables import Row, Table, is_figure
 from cragline.knowledge.readers.values import Value, typed_column, use_decimal_points
 
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt|合计|总计", re.IGNORECASE)
+_MERGED_DOWN = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})([1-9]\d{0,6}):\1(\d{1,7})["']""")
+#: As in `0.00 "kg"` and `[$CHF] 0.00`. After a comma, as in `0,"K"`, a word names a scale that the value lacks.
+_UNIT_WORD = re.compile(r'[0#][\\ ]*" ?([^\W\d_]{1,4})"|\[\$([^\W\d_]{2,4})[-\]]')
 
 
 class SheetTable(NamedTuple):
@@ -63,14 +66,14 @@ def _notes(grid: Sequence[Row], rows: range) -> str:
 
 def _sheets(path: Path, *, for_sums: bool) -> Iterator[tuple[str, Sequence[Row]]]:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        for name, grid in _workbook(path):
+        for name, grid in _workbook(path, for_sums):
             use_decimal_points(grid)
             yield name, grid
     else:
         yield "", read_grid(path, for_sums=for_sums)
 
 
-def _workbook(path: Path) -> list[tuple[str, list[list[str]]]]:
+def _workbook(path: Path, for_sums: bool) -> list[tuple[str, list[list[str]]]]:
     from openpyxl import load_workbook
 
     limits.check_office_file(path)
@@ -85,7 +88,30 @@ def _workbook(path: Path) -> list[tuple[str, list[list[str]]]]:
                 for row in sheet.iter_rows():
                     limits.at_most(size := size + max(len(row), 1), limits.CELLS, "cells")
                     sheets[-1][1].append([_shown(cell) for cell in row])
+                _fill_merged(sheet, sheets[-1][1], for_sums)
     return [(name, grid) for name, grid in sheets if any(map(any, grid))]
+
+
+def _fill_merged(sheet: Any, grid: list[list[str]], for_sums: bool) -> None:
+    """A cell that is merged downwards counts in each of its rows, unless a sum would then count it twice."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as source:  # openpyxl tells of merges only when it holds the whole workbook in memory
+        merges = _MERGED_DOWN.findall(source.read())
+    size = 0
+    for letters, first, last in merges:
+        column, rows = column_index_from_string(letters.decode()) - 1, grid[int(first) - 1 : int(last)]
+        limits.at_most(size := size + len(rows) + sum(max(column - len(row), 0) for row in rows), limits.CELLS, "cells")
+        text = pick(rows[0], [column])[0] if rows else ""
+        if text and not (for_sums and _is_amount(text)):
+            for row in rows[1:]:
+                row += [""] * (column + 1 - len(row))
+                row[column] = text
+
+
+def _is_amount(text: str) -> bool:
+    """A year names its rows, and is not added up."""
+    return isinstance(typed_column([text])[0][0], int | float) and (is_figure(text) or not text.isdigit())
 
 
 def _shown(cell: Any) -> str:
@@ -95,6 +121,9 @@ def _shown(cell: Any) -> str:
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else " ".join(str(value).split())
     style = re.sub(r"\[\$-\w+\]|\[\$(?=[^\]])|_.", "", cell.number_format or "")
@@ -102,8 +131,11 @@ def _shown(cell: Any) -> str:
         return f"{value * 100:.13g}%"
     if re.fullmatch("00+", style):
         return f"{value:0{len(style)}.0f}"
-    unit = re.search("[$€£¥]", style)
-    return f"{unit[0] if unit else ''}{value if isinstance(value, int) else format(value, '.15g')}"
+    number = str(value) if isinstance(value, int) else format(value, ".15g")
+    if sign := re.search("[$€£¥]", style):
+        return sign[0] + number
+    word = _UNIT_WORD.search((cell.number_format or "").partition(";")[0])
+    return f"{number} {word[1] or word[2]}" if word else number
 
 
 def _typed_table(name: str, grid: Sequence[Row], area: Area) -> SheetTable:

@@ -10,7 +10,7 @@ from pptx.shapes.group import GroupShape
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import Draft, joined
 from cragline.knowledge.readers.tables import Cell, Table, spread, table_of
 
 _FURNITURE = (PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.DATE)
@@ -23,6 +23,8 @@ def read(path: Path) -> Document:
     limits.at_most(len(slides), limits.PAGES, "slides")
     draft = Draft()
     for number, slide in enumerate(slides, 1):
+        if slide.element.get("show") in ("0", "false"):
+            continue
         draft.leave_section()
         draft.go_to(page=number, location=f"slide {number}")
         _slide(slide, draft)
@@ -32,13 +34,13 @@ def read(path: Path) -> Document:
 def _slide(slide: Any, draft: Draft) -> None:
     title = slide.shapes.title
     if title is not None and title.has_text_frame:
-        draft.heading(1, title.text_frame.text)
+        draft.heading(1, _all_text(title.text_frame))
     for shape in _shapes(slide.shapes):
         if shape == title or (shape.is_placeholder and shape.placeholder_format.type in _FURNITURE):
             continue
         if shape.has_text_frame:
             for paragraph in shape.text_frame.paragraphs:
-                draft.paragraph(paragraph.text)
+                draft.paragraph(_text(paragraph))
         elif getattr(shape, "has_table", False):
             draft.table(table_of(spread(_cells(shape.table))))
         elif getattr(shape, "has_chart", False):
@@ -48,7 +50,16 @@ def _slide(slide: Any, draft: Draft) -> None:
         if link.reltype.endswith("/diagramData"):
             _diagram(link.target_part.blob, draft)
     if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
-        draft.paragraph(notes.text)
+        draft.paragraph(_all_text(notes))
+
+
+def _all_text(frame: Any) -> str:
+    return "\n".join(map(_text, frame.paragraphs))
+
+
+def _text(paragraph: Any) -> str:
+    runs = (run for run in paragraph._p.content_children if not run.xpath("a:rPr[@strike != 'noStrike']"))
+    return joined((run.text, bool(run.xpath("a:rPr[@baseline > 0]"))) for run in runs)
 
 
 def _shapes(shapes: Any) -> Iterator[Any]:
@@ -58,7 +69,8 @@ def _shapes(shapes: Any) -> Iterator[Any]:
 
 def _cells(table: Any) -> Iterator[list[Cell]]:
     for row in table.rows:
-        yield [Cell(cell.text, cell.span_width, cell.span_height) for cell in row.cells if not cell.is_spanned]
+        shown = (cell for cell in row.cells if not cell.is_spanned)
+        yield [Cell(_all_text(cell.text_frame), cell.span_width, cell.span_height) for cell in shown]
 
 
 def _chart_tables(chart: Any) -> Iterator[Table]:

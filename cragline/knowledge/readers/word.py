@@ -11,7 +11,7 @@ from docx.oxml.ns import qn
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import Draft, joined
 from cragline.knowledge.readers.tables import Cell, spread, table_of
 
 _PARAGRAPH, _TABLE, _ROW, _CELL, _RUN, _TEXT = (qn(f"w:{name}") for name in ("p", "tbl", "tr", "tc", "r", "t"))
@@ -86,7 +86,9 @@ class _Reader:
             for cell in (cell for row in rows for cell in row):
                 self._blocks(cell)
         else:
-            self._draft.table(table_of(spread(_cells(rows))))
+            # Bold beside plain is a label beside its value, as in "Owner | Dana", and heads no column.
+            is_form = list(map(_is_bold, rows[0])) == [True, False]
+            self._draft.table(table_of(spread(_cells(rows)), heading_rows=0 if is_form else None))
 
 
 def _level(style_name: str, parts: list[Any], text: str) -> int | None:
@@ -95,11 +97,8 @@ def _level(style_name: str, parts: list[Any], text: str) -> int | None:
     outline = next(filter(None, (_setting(part, "w:pPr/w:outlineLvl") for part in parts)), "9")
     if outline != "9":
         return int(outline) + 1
-    runs = [run for run in _within(parts[0], _RUN) if _text(run).strip()]
-    is_bold = all(_setting(run, "w:rPr/w:b") in ("", "1", "true") for run in runs)
-    return (
-        _BOLD_LEVEL if is_bold and len(text) <= 80 and text[-1] not in ".,;!" and not re.search(r": \S", text) else None
-    )
+    is_label = len(text) <= 80 and text[-1] not in ".,;!" and not re.search(r": \S", text)
+    return _BOLD_LEVEL if is_label and _is_bold(parts[0]) else None
 
 
 def _cells(rows: list[list[Any]]) -> Iterator[list[Cell]]:
@@ -130,10 +129,21 @@ def _all_text(parent: Any) -> str:
 
 def _text(parent: Any) -> str:
     runs = [parent] if parent.tag == _RUN else _within(parent, _RUN)
-    shown = (run for run in runs if _setting(run, "w:rPr/w:vanish") not in ("", "1", "true"))
-    return "".join(
-        (part.text or "") if part.tag == _TEXT else _MARKS.get(part.tag, "") for run in shown for part in run
-    )
+    shown = (run for run in runs if not any(_is_on(run, mark) for mark in ("vanish", "strike", "dstrike")))
+    return joined((_run_text(run), _setting(run, "w:rPr/w:vertAlign") == "superscript") for run in shown)
+
+
+def _run_text(run: Any) -> str:
+    return "".join((part.text or "") if part.tag == _TEXT else _MARKS.get(part.tag, "") for part in run)
+
+
+def _is_on(run: Any, mark: str) -> bool:
+    return _setting(run, f"w:rPr/w:{mark}") in ("", "1", "true")
+
+
+def _is_bold(parent: Any) -> bool:
+    runs = [run for run in _within(parent, _RUN) if _text(run).strip()]
+    return bool(runs) and all(_is_on(run, "b") for run in runs)
 
 
 def _setting(element: Any, path: str) -> str | None:

@@ -36,6 +36,7 @@ def test_merged_cells_stand_in_every_place_that_they_cover(saved, quotable):
             "<h2>Jobs</h2><ul><li><a href=a>Cook</a><li><a href=b>Driver</a></ul><p>Apply to us in writing today.</p>",
             "## Jobs\n\n- Cook\n\n- Driver\n\nApply to us in writing today.",
         ),
+        ("<p>It costs <del>5</del><s>6</s> <ins>7</ins> euros.</p>", "It costs 7 euros."),
         ("", ""),
     ],
 )

@@ -67,3 +67,38 @@ def test_a_deck_is_cited_by_slide_with_its_groups_tables_charts_and_notes(tmp_pa
         "Item: Tea; Sold: 3": ("slide 2", ("Results",)),
         "North; Sales: 1.5": ("slide 2", ("Results",)),
     }
+
+
+def test_word_leaves_out_struck_text_and_keeps_a_power_apart(tmp_path, quotable):
+    source = docx.Document()
+    runs = list(map(source.add_paragraph().add_run, ["It costs ", "5", "10", "1", "2", " on the 1", "st", "."]))
+    runs[1].font.strike = runs[3].font.superscript = runs[4].font.superscript = runs[6].font.superscript = True
+    source.save(tmp_path / "a.docx")
+    assert list(quotable(tmp_path / "a.docx")) == ["It costs 10^12 on the 1st."]
+
+
+def test_a_word_table_of_bold_labels_has_no_row_of_headings(tmp_path, quotable):
+    source = docx.Document()
+    table = source.add_table(2, 2)
+    fill(table, [["Payroll", "Dana"], ["Legal", "Omar"]])
+    for cell in table.column_cells(0):
+        cell.paragraphs[0].runs[0].bold = True
+    source.save(tmp_path / "a.docx")
+    assert list(quotable(tmp_path / "a.docx")) == ["Payroll; Dana", "Legal; Omar"]
+
+
+def test_a_deck_leaves_out_hidden_slides_and_struck_text_and_keeps_a_power_apart(tmp_path, quotable):
+    deck = pptx.Presentation()
+    hidden, shown = (deck.slides.add_slide(deck.slide_layouts[1]) for _ in range(2))
+    hidden.element.set("show", "0")
+    hidden.placeholders[1].text = "The old plan"
+    paragraph = shown.placeholders[1].text_frame.paragraphs[0]
+    paragraph.text = "It now\vcosts "
+    for text, style in {"5": {"strike": "sngStrike"}, "10": {"strike": "noStrike"}, "2": {"baseline": "30000"}}.items():
+        run = paragraph.add_run()
+        run.text = text
+        run.font._element.attrib.update(style)
+    deck.save(tmp_path / "a.pptx")
+    found = quotable(tmp_path / "a.pptx")
+    assert " ".join(found).split() == ["It", "now", "costs", "10^2"]
+    assert {passage.location for passage in found.values()} == {"slide 2"}

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 
 import openpyxl
 import pytest
@@ -87,6 +87,41 @@ def test_a_workbook_is_cited_by_sheet_and_row_with_the_units_of_its_formats(tmp_
         "Item: Tea; Price: €3; Margin: 7%; Since: 2024-01-31": "sheet Sales, row 4",
         "Item: Rice; Price: 2": "sheet Sales, row 6",
     }
+
+
+def test_a_cell_merged_downwards_stands_in_each_row_but_is_summed_once(tmp_path, quotable):
+    book = openpyxl.Workbook()
+    for row in [["Region", "Year", "Team", "Rent"], ["North", 2024, "Sales", 900], [None, None, "Support"]]:
+        book.active.append(row)
+    for column in "ABD":
+        book.active.merge_cells(f"{column}2:{column}3")
+    book.save(tmp_path / "a.xlsx")
+    assert "Region: North; Year: 2024; Team: Support; Rent: 900" in quotable(tmp_path / "a.xlsx")
+    assert read_tables(tmp_path / "a.xlsx")[0].rows == [("North", 2024, "Sales", 900), ("North", 2024, "Support", None)]
+
+
+@pytest.mark.parametrize(
+    ("value", "style", "shown"),
+    [
+        (12.5, '0.00\\ "kg"', "12.5 kg"),
+        (12.5, "[$CHF-807] #,##0.00", "12.5 CHF"),
+        (12000, '#,##0,"K"', "12000"),
+        (timedelta(hours=37, minutes=30), "[h]:mm", "37:30:00"),
+    ],
+)
+def test_a_cell_keeps_the_meaning_that_its_format_gives_it(tmp_path, quotable, value, style, shown):
+    book = openpyxl.Workbook()
+    for row in [["Item", "Value"], ["Tea", value]]:
+        book.active.append(row)
+    book.active["B2"].number_format = style
+    book.save(tmp_path / "a.xlsx")
+    assert list(quotable(tmp_path / "a.xlsx")) == [f"Item: Tea; Value: {shown}"]
+
+
+def test_a_sheet_saved_as_unicode_text_is_a_table_and_indented_text_is_not(saved, quotable):
+    sheet = "Item\tStock\tShelf\r\nToner\t14\tA1\r\nPaper\t220\tB4\r\n".encode("utf-16")
+    assert "Item: Paper; Stock: 220; Shelf: B4" in quotable(saved("a.txt", sheet))
+    assert list(quotable(saved("b.txt", "\t\tOne.\n\t\tTwo.\n\t\tThree.\n"))) == ["One.", "Two.", "Three."]
 
 
 def test_too_many_cells_are_refused(saved, refusal, monkeypatch):
