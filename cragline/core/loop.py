@@ -8,7 +8,9 @@ import asyncio
 import os
 import queue
 import threading
-from collections.abc import AsyncGenerator, Coroutine, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -56,3 +58,27 @@ def iterate_sync(items: AsyncGenerator[T]) -> Generator[T]:
         making.result()
     finally:
         making.cancel()
+
+
+async def in_own_thread(work: Callable[[], T]) -> T:
+    """Run someone else's blocking code. In the loop's pool, a call that hangs would starve the rest and block exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(_carried(error))
+
+    threading.Thread(target=copy_context().run, args=[run], name="cragline-call", daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _carried(error: BaseException) -> Exception:
+    """SystemExit would stop the event loop, and a future cannot hold StopIteration."""
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    carrier = RuntimeError(f"The call raised {error!r}.")
+    carrier.__cause__ = error
+    return carrier

@@ -1,5 +1,7 @@
 """What is known of a model without calling it: its window, its price and what it can do."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -17,6 +19,8 @@ _PROVIDERS = {
     "google_vertexai": "google",
     "xai": "x-ai",
 }
+#: Models that nobody else can run, so that an unknown server which offers one is a gateway to its maker.
+_CLOSED = re.compile(r"openai:(gpt-[3-9]|o\d)|anthropic:claude-")
 
 
 def card_of(vendor: Vendor, *, price: Price | None) -> ModelCard:
@@ -38,11 +42,13 @@ def _listing(vendor: Vendor) -> "ModelInfo | None":
         return None
     from genai_prices.data_snapshot import get_snapshot
 
-    provider = None if vendor.url else _PROVIDERS.get(vendor.provider, vendor.provider)
-    try:
-        return get_snapshot().find_provider_model(vendor.model_name, None, provider, vendor.url)[1]
-    except LookupError:
-        return None
+    places: list[tuple[str | None, str | None]] = [(None, vendor.url)] if vendor.url else []
+    if not vendor.url or _CLOSED.match(vendor.name):
+        places.append((_PROVIDERS.get(vendor.provider, vendor.provider), None))
+    for provider, url in places:
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(vendor.model_name, None, provider, url)[1]
+    return None
 
 
 def _rates(listing: "ModelInfo", service_tier: str | None) -> "list[ModelPrice]":

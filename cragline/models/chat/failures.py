@@ -10,7 +10,7 @@ from langchain_core import exceptions as langchain
 
 from cragline.core.errors import ModelError
 from cragline.models.chat.secrets import origin, redact, secrets_of
-from cragline.models.chat.vendors import Vendor
+from cragline.models.chat.vendors.base import NO_STREAM, Vendor
 
 _OVERFLOW = re.compile(
     r"context[_ ]length[_ ]exceeded|maximum context length|context (window|limit)|prompt is too long|input is too long"
@@ -26,7 +26,6 @@ _BAD_KEY = re.compile(r"api[_ ]key[_ ](not valid|invalid)|(invalid|incorrect)[_ 
 # An error inside a stream comes with the status 200, or none.
 _RATE = re.compile(r"rate[_ ]limit", re.IGNORECASE)
 _OUTAGE = re.compile(r"overloaded|server_error|api_error|unavailable|unexpectedly stopped", re.IGNORECASE)
-_NO_STREAM = "No generation chunks were returned"
 
 _BY_STATUS = {
     401: "model_auth",
@@ -98,7 +97,7 @@ def _code(error: Exception, status: int | None) -> str:
         return "model_unavailable" if status >= 500 else "model_error"
     if _RATE.search(text):
         return "model_rate_limited"
-    broke = _OUTAGE.search(text) or _NO_STREAM in text or _BROKEN_LINE & _class_names(error)
+    broke = _OUTAGE.search(text) or NO_STREAM in text or _BROKEN_LINE & _class_names(error)
     by_class = (code for kind, code in _BY_CLASS.items() if isinstance(error, kind))
     return next(by_class, "model_unavailable" if broke else "model_error")
 

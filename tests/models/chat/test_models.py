@@ -2,6 +2,8 @@
 
 import asyncio
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -108,14 +110,21 @@ def test_a_hosted_model_has_its_published_price_and_window():
 @pytest.mark.parametrize(
     ("spec", "base_url"),
     [
-        ("openai:gpt-4o-mini", "http://127.0.0.1:8000/v1"),
-        ("anthropic:claude-haiku-4-5", "http://127.0.0.1:8000"),
+        ("openai:gpt-oss-120b", "http://127.0.0.1:8000/v1"),
+        ("openai:deepseek-chat", "http://127.0.0.1:8000/v1"),
         ("ollama:deepseek-r1", None),
+        ("ollama:gpt-4o-mini", None),
         ("openai:a-model-of-our-own", None),
     ],
 )
 def test_a_local_or_unknown_model_has_no_price(spec, base_url):
     assert ChatModel(spec, base_url=base_url).card.price is None
+
+
+@pytest.mark.usefixtures("keys")
+@pytest.mark.parametrize("spec", ["openai:gpt-4o-mini", "anthropic:claude-haiku-4-5"])
+def test_a_closed_model_behind_a_gateway_has_its_makers_price(spec):
+    assert ChatModel(spec, base_url="http://127.0.0.1:8000").card.price == ChatModel(spec).card.price is not None
 
 
 def test_a_compatible_host_is_priced_by_its_address_at_its_dearest_hour():
@@ -238,3 +247,44 @@ def test_a_parent_graph_sees_only_what_the_caller_passes_on(model):
     assert "".join(part[0].text for mode, part in parts if mode == "messages") == "Goodbye"
     assert "".join(part for mode, part in parts if mode == "custom").startswith("My cap is")
     assert "Goodbye" in str(events) and "refunds" not in str(events) and "cap" not in str(events)
+
+
+def test_a_blocking_model_that_hangs_holds_up_neither_the_loops_threads_nor_the_exit():
+    began, freed, threads = threading.Event(), threading.Event(), []
+
+    class Hanging(Plain):
+        def _generate(self, *arguments, **options):
+            threads.append(threading.current_thread())
+            began.set()
+            freed.wait()
+            return super()._generate([])
+
+    async def abandon():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        call = asyncio.create_task(ChatModel(Hanging()).complete(request()))
+        while not began.is_set():  # noqa: ASYNC110 (another thread)
+            await asyncio.sleep(0.01)
+        call.cancel()
+        try:
+            await asyncio.wait_for(asyncio.to_thread(int), 60)
+        finally:
+            freed.set()
+
+    asyncio.run(abandon())
+    assert [thread.daemon for thread in threads] == [True]
+
+
+def test_tool_calls_come_from_a_model_whose_stream_leaves_them_out():
+    class Calling(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    model = Calling(messages=iter([AIMessage("", tool_calls=[{"name": "refund", "args": {"amount": 3}, "id": "a"}])]))
+    assert [call.arguments for call in complete(model, tools=(REFUND,)).tool_calls] == [{"amount": 3}]
+
+
+@pytest.mark.parametrize(
+    "fake", [FakeListChatModel(responses=[""]), GenericFakeChatModel(messages=iter([""]))], ids=type
+)
+def test_an_empty_stream_is_an_empty_reply(fake):
+    assert complete(fake).text == ""

@@ -2,19 +2,21 @@
 
 import re
 import warnings
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Any, cast
 
-from langchain_core.language_models import BaseChatModel, ModelProfile
+from langchain_core.language_models import BaseChatModel, ModelProfile, SimpleChatModel
 from langchain_core.messages import BaseMessage
 
 from cragline.core.chat import ChatRequest
+from cragline.core.loop import in_own_thread
 from cragline.models.chat.messages import messages_of, tools_of
 
 _CAP_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens", "max_new_tokens", "num_predict")
 _URL_FIELDS = ("base_url", "api_base", "endpoint", "endpoint_url", "groq_api_base", "fireworks_api_base")
 _REASONERS = re.compile(r"\br1\b|qwq|qwen3|gpt-oss|magistral|think|reason", re.IGNORECASE)
+NO_STREAM = "No generation chunks were returned"
 
 
 class Vendor:
@@ -70,12 +72,22 @@ class Vendor:
                 stacklevel=2,
             )
 
-    def stream(self, request: ChatRequest) -> AsyncGenerator[BaseMessage]:
+    async def stream(self, request: ChatRequest) -> AsyncGenerator[BaseMessage]:
+        model, options = self._capped(request)
+        try:
+            async with aclosing((_call_blocking if _blocks(model) else call)(model, request, **options)) as stream:
+                async for piece in stream:
+                    yield piece
+        except ValueError as error:
+            if NO_STREAM not in str(error):  # which is how LangChain reports an empty reply
+                raise
+
+    def _capped(self, request: ChatRequest) -> tuple[BaseChatModel, dict[str, Any]]:
         field = next((field for field in _CAP_FIELDS if field in type(self.model).model_fields), None)
         if field is None:
-            return call(self.model, request, max_tokens=request.max_output_tokens)
+            return self.model, {"max_tokens": request.max_output_tokens}
         # Set on a copy, because bind_tools loses what bind() set.
-        return call(self.model.model_copy(update={field: lower_cap(request, getattr(self.model, field))}), request)
+        return self.model.model_copy(update={field: lower_cap(request, getattr(self.model, field))}), {}
 
 
 def lower_cap(request: ChatRequest, *own: object) -> int:
@@ -94,3 +106,23 @@ async def call(model: BaseChatModel, request: ChatRequest, **options: Any) -> As
     async with aclosing(cast(AsyncGenerator[BaseMessage], runnable.astream(messages_of(request), **options))) as stream:
         async for piece in stream:
             yield piece
+
+
+def _blocks(model: BaseChatModel) -> bool:
+    """Whether LangChain would run the model's synchronous methods in the event loop's pool of threads."""
+    kind = type(model)
+    inherits_agenerate = kind._agenerate in (BaseChatModel._agenerate, SimpleChatModel._agenerate)
+    streams = kind._stream is not BaseChatModel._stream
+    return kind._astream is BaseChatModel._astream and (streams or inherits_agenerate)
+
+
+async def _call_blocking(model: BaseChatModel, request: ChatRequest, **options: Any) -> AsyncGenerator[BaseMessage]:
+    def read() -> Iterator[BaseMessage]:
+        if request.tools:  # in one piece, because some streams leave tool calls out
+            yield model.bind_tools(tools_of(request)).invoke(messages_of(request), **options)
+        else:
+            yield from model.stream(messages_of(request), **options)
+
+    pieces = read()
+    while (piece := await in_own_thread(lambda: next(pieces, None))) is not None:
+        yield piece
