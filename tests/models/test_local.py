@@ -105,3 +105,14 @@ def test_a_wrong_model_is_named_with_the_cause():
         Models(reader="./no/such/folder")
     with pytest.raises(UsageError, match=r"cannot be the checker: .*entailment"):
         Models(checker=models.reranker.name).checker.warm()
+
+
+def test_warming_does_not_call_a_provided_embedder():
+    class Down(DeterministicFakeEmbedding):
+        def embed_query(self, text):
+            raise RuntimeError("down")
+
+    embedder = Models(embedder=Down(size=4)).embedder
+    embedder.warm()
+    with pytest.raises(ModelError, match="down"):
+        embedder.embed_query("ferry")

@@ -53,27 +53,22 @@ def _from_hub(repository: Repository, afresh: bool) -> Path:
 
 
 def _fetch(repository: Repository, commit: str, name: str, afresh: bool) -> Path:
-    bar: Any = progress.bar_class(f"Downloading {repository.id}" if name == _WEIGHTS else None)
-    path = Path(
-        hf_hub_download(
-            repository.id,
-            name,
-            revision=commit,
-            cache_dir=settings.download_folder(),
-            force_download=afresh,
-            tqdm_class=bar,
-        )
-    )
+    options: dict[str, Any] = {"revision": commit, "cache_dir": settings.download_folder(), "force_download": afresh}
+    with progress.downloading(repository.id if name == _WEIGHTS else None) as bar:
+        path = Path(hf_hub_download(repository.id, name, tqdm_class=bar, **options))
     return path if afresh or _is_whole(path) else _fetch(repository, commit, name, afresh=True)
 
 
 def _is_whole(path: Path) -> bool:
-    """The hub's cache names a large file by its SHA-256. Damage to a small one shows when it is parsed."""
+    """The hub's cache names a large file by its SHA-256, and a small one as git does. Half a word list still parses."""
     expected = path.readlink().name if path.is_symlink() else ""
-    if not re.fullmatch("[0-9a-f]{64}", expected):
-        return True
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == expected
+    if re.fullmatch("[0-9a-f]{40}", expected):
+        data = path.read_bytes()
+        return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() == expected
+    if re.fullmatch("[0-9a-f]{64}", expected):
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == expected
+    return True
 
 
 def _already_here(repository: Repository) -> Path | None:
@@ -83,8 +78,9 @@ def _already_here(repository: Repository) -> Path | None:
         )
     except OSError:
         return None
-    weights = Path(found) / _WEIGHTS
-    return weights.parent if weights.exists() and _is_whole(weights) else None
+    folder = Path(found)
+    paths = [path for name in (*_SMALL_FILES, _WEIGHTS) if (path := folder / name).exists()]
+    return folder if folder / _WEIGHTS in paths and all(map(_is_whole, paths)) else None
 
 
 def _explain(repository: Repository, error: Exception) -> str:

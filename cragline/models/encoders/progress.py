@@ -1,9 +1,13 @@
 """Progress on standard error while a model is downloaded and built. There is none unless it is asked for."""
 
-import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from rich.console import Console
+
 _shown = False
+_console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 
 def show_progress(shown: bool = True) -> None:
@@ -12,17 +16,45 @@ def show_progress(shown: bool = True) -> None:
     _shown = shown
 
 
+def draw_on(console: Console) -> None:
+    """For a program with spinners or bars of its own: only displays on one console can share a terminal."""
+    global _console
+    _console = console
+
+
 def note(message: str) -> None:
     if _shown:
-        print(message, file=sys.stderr, flush=True)
+        _console.print(message)
 
 
-def bar_class(label: str | None) -> type:
-    """A progress bar of the kind that Hugging Face's client drives. With no label it is silent."""
+@contextmanager
+def downloading(name: str | None) -> Iterator[type]:
+    """A class of bar for Hugging Face's client to drive. With no name it is silent, and in a log it is one line."""
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
+
+    columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
+    is_drawn = name and _shown and _console.is_terminal
+    with Progress(*columns, console=_console, transient=True, disable=not is_drawn) as bar:
+        task = bar.add_task("", total=None, visible=False)
+
+        def advance(done: float, total: float | None) -> None:
+            if name and not bar.tasks[0].visible:
+                note(f"Downloading {name}" + (f" ({total / 1e6:,.0f} MB)" if total else ""))
+            bar.update(task, completed=max(done, bar.tasks[0].completed), total=total, visible=True)
+
+        yield _counter(advance)
+
+
+def _counter(advance: Callable[[float, float | None], None]) -> type:
     from tqdm import tqdm  # type: ignore[import-untyped]
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Counter(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options | {"desc": label, "disable": not (label and _shown)})
+            super().__init__(*args, **options | {"disable": True})
+            self.update(0)
 
-    return Bar
+        def update(self, n: float = 1) -> None:
+            self.n += n
+            advance(self.n, self.total)
+
+    return Counter

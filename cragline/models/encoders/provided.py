@@ -49,7 +49,7 @@ class ProvidedEmbedder:
         return True
 
     def warm(self) -> None:
-        self.dimensions  # noqa: B018
+        """Nothing is called: warming is off a run's clock, and outside its journal."""
 
     def _call(self, embed: Callable[[], list[list[float]]]) -> list[list[float]]:
         retrying = Retrying(
