@@ -25,9 +25,14 @@ def command(
 
     if (question is None) == (batch is None):
         raise UsageError('Give either a question, as in cragline ask "How do I ...?", or --batch FILE.')
+    if batch and thread:
+        raise UsageError("--thread goes with one question; give each row of a batch its own history instead.")
     asker, where, rows = flags.principal, flags.filter, questions(batch) if batch else []
-    for text in [row.text for row in rows] or [question or ""]:
-        Question.of(text)  # before anything is ingested or spent
+    for place, text in [(f"Row {row.id} of {batch}: ", row.text) for row in rows] or [("", question or "")]:
+        try:
+            Question.of(text, thread_id=thread)  # before anything is ingested or spent
+        except UsageError as error:
+            raise UsageError(f"{place}{error}") from error
     agent, statuses = flags.agent(), set()
     for row in rows:
         answer = agent.ask(row.text, principal=asker, history=row.history or None, where=where)

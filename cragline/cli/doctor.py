@@ -95,10 +95,9 @@ def _store(store: str) -> Iterator["Finding"]:
     check = "store"
     try:
         with closing(Knowledge(store, create=False)) as knowledge:
-            yield Finding(check=check, status="ok", detail="it opens, and its format and embedder match")
             check = "index"
-            knowledge.warm()
-            knowledge.search(_QUESTION, k=1)
-            yield Finding(check=check, status="ok", detail="it has caught up with the store, and answers a search")
+            yield from (findings := knowledge.check())
+            if all(finding.status != "failed" for finding in findings):
+                knowledge.search(_QUESTION, k=1)
     except CraglineError as error:
         yield Finding(check=check, status="failed", detail=str(error))

@@ -1,5 +1,6 @@
 """The SQL database under a store: SQLite in a folder, or PostgreSQL."""
 
+import os
 import sqlite3
 import weakref
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from cragline.core.errors import StoreError
 from cragline.storage.migrations import migrate
@@ -16,6 +17,8 @@ from cragline.storage.migrations import migrate
 DEFAULT_STORE = ".cragline"
 FILE_NAME = "cragline.db"
 LOCK_WAIT_SECONDS = 60
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
 class Database:
@@ -27,6 +30,7 @@ class Database:
         self.engine = _sqlite(self.folder, create) if self.folder else _postgresql(str(location))
         self.name = str(location) if self.folder else self.engine.url.render_as_string(hide_password=True)
         weakref.finalize(self, self.engine.dispose)
+        _engines.add(self.engine)
         try:
             migrate(self)
         except DBAPIError as error:
@@ -66,8 +70,10 @@ def _sqlite(folder: Path, create: bool) -> Engine:
                 first.execute("PRAGMA journal_mode = WAL")
             finally:
                 first.close()
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, sqlite3.OperationalError) as error:
         raise StoreError(f"{folder} cannot be used as a store ({error}); name a folder that you can write.") from error
+    except sqlite3.Error as error:
+        raise StoreError(f"{file} is damaged ({error}); restore it from a backup, or name another store.") from error
     engine = create_engine(
         URL.create("sqlite", database=str(file)),
         connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None},
@@ -92,3 +98,15 @@ def _postgresql(url: str) -> Engine:
         )
     except ImportError as error:
         raise StoreError("A PostgreSQL store needs its driver; install cragline's `postgres` extra.") from error
+    except (ArgumentError, ValueError):  # whose words may hold the password
+        raise StoreError("The store's URL cannot be read; write it like postgresql://user@host:5432/name.") from None
+
+
+def _close_idle_connections() -> None:
+    """Two processes on one PostgreSQL socket get each other's replies, and SQLite's locks do not pass to a child."""
+    for engine in list(_engines):
+        engine.dispose()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_idle_connections)

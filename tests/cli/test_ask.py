@@ -71,6 +71,8 @@ def test_a_run_is_exported_and_replayed(cragline, store):
         ([" "], "empty"),
         (["why " * 9999], "limit"),
         ([LEAVE], "cragline ingest"),
+        (["--batch", "rows.jsonl", "--thread", "t"], "--thread"),
+        ([LEAVE, "--store", "postgresql://u:secret@127.0.0.1:port/x"], "write it like postgresql://user"),
         ([LEAVE, "--docs", "missing"], "missing"),
         ([LEAVE, "--max-tokens", "-1"], "--max-tokens"),
         ([LEAVE, "--max-seconds", "nan"], "--max-seconds"),
@@ -103,3 +105,18 @@ def test_chat_follows_up_and_starts_over(cragline, store):
 
     assert code == 0
     assert out.index("£190") < out.index("£130") < out.index("welcome")
+
+
+def test_a_row_that_cannot_be_asked_is_named(cragline, tmp_path):
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"_id": "q7", "text": "why " * 9999}))
+
+    assert "Row q7 of rows.jsonl: The question has" in cragline("ask", "--batch", "rows.jsonl")[2]
+
+
+def test_a_store_that_fails_after_it_has_opened_gets_one_sentence(cragline, knowledge):
+    with knowledge.database.write() as connection:
+        connection.exec_driver_sql("DROP TABLE journal")
+
+    code, _, err = cragline("ask", "Thanks!", "--json", "--store", knowledge.database.folder)
+
+    assert (code, err) == (1, "cragline: The store failed (no such table: journal); `cragline doctor` checks it.\n")

@@ -40,7 +40,7 @@ def no_keys(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@pytest.mark.parametrize(("spec", "path"), [(OPENAI, "/v1"), ("anthropic:claude-haiku-4-5", ""), ("ollama:llama", "")])
+@pytest.mark.parametrize(("spec", "path"), [(OPENAI, "/v1"), ("anthropic:house-model", ""), ("ollama:llama", "")])
 def test_a_sound_local_model_lacks_only_a_price(spec, path):
     with Provider(able) as provider:
         code, faults, findings = doctor("--model", spec, "--base-url", provider.url + path)
