@@ -12,7 +12,8 @@ _TEMPLATE_BRACKETS = "inst|system_prompt|available_tools|tool_calls|tool_results
 
 #: The first character of each of our fences, and of each control token of the common chat templates.
 _OPENER = re.compile(
-    rf"<(?=[|｜]|\s*/?\s*(?:{_OUR_TAGS}|{_TEMPLATE_TAGS})(?![\w-]))|\[(?=/?(?:{_TEMPLATE_BRACKETS})\])", re.IGNORECASE
+    rf"<(?=[|｜]|\s*+/?\s*+(?:{_OUR_TAGS}|{_TEMPLATE_TAGS})(?![\w-]))|\[(?=/?(?:{_TEMPLATE_BRACKETS})\])",
+    re.IGNORECASE,
 )
 
 
