@@ -78,7 +78,7 @@ class Knowledge:
     ) -> Report:
         """Take in files and folders. One that cannot be read is named in the report's `failures`, and the rest go in.
 
-        Without `roles` and `users`, documents keep their rights, and new ones take those last given to their folder.
+        `roles` and `users` are remembered for these paths, and the nearest path's hold for each file under it.
         `prune` removes the documents under these paths whose file or row is gone.
         """
         given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

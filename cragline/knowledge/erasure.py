@@ -9,13 +9,10 @@ from cragline.core.errors import StoreError
 from cragline.knowledge import catalogue
 from cragline.knowledge.edit import Edit, editing
 from cragline.knowledge.store import Store
-from cragline.policies.access import Access
+from cragline.policies.access import NOBODY, Access
 from cragline.storage.database import Database
 from cragline.storage.runs import forget_runs
 from cragline.storage.tables.catalogue import path_access
-
-#: Stands in a list of readers that an erasure emptied, since an empty one lets everyone in. No principal has this id.
-NOBODY = ""
 
 
 class Forgotten(NamedTuple):

@@ -1,16 +1,17 @@
 """Documents that live elsewhere, such as in a wiki, given as LangChain's `Document`s or as ours."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from cragline.core.documents import Document
+from cragline.core.documents import Document, Region
 from cragline.core.errors import UsageError
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import storable, storable_json
 from cragline.knowledge.ingestion import Incoming, Ingestion
-from cragline.knowledge.rights import access_of
-from cragline.policies.access import Access
+from cragline.knowledge.rights import own_access
+from cragline.policies.access import Access, narrowest
 from cragline.storage.tables.catalogue import documents
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 Given: TypeAlias = "Document | LangChainDocument"
 
 SYNC = "sync:"
-_RIGHTS = {"roles": ("roles", "allowed_roles"), "users": ("users", "allowed_users")}
 
 
 def upsert(
@@ -27,11 +27,17 @@ def upsert(
 ) -> set[str]:
     """Gives the ids that it met."""
     met = set()
-    for document in _converted(given):
-        rights, metadata = _split(document.metadata)
-        origin = None if source is None else SYNC + source
-        ingestion.add(Incoming(document.replace(metadata=metadata), origin, rights or access, takes_over=False))
-        met.add(storable(document.id))
+    for parts in _grouped(given):
+        pages, rights = zip(*map(own_access, parts), strict=True)
+        document = _joined(pages)
+        if document.id in met:
+            ingestion.report.failures.append(f"The id {document.id!r} is repeated; give each document its own.")
+            continue
+        met.add(document.id)
+        # A document's empty list of readers says that it has no restriction of its own, not that the call has none.
+        restricted = [own for own in rights if own and not own.is_open]
+        chosen = reduce(narrowest, restricted) if restricted else access or rights[0]
+        ingestion.add(Incoming(document, None if source is None else SYNC + source, chosen))
     ingestion.flush()
     return met
 
@@ -46,27 +52,27 @@ def sync(ingestion: Ingestion, given: Iterable[Given], source: str, access: Acce
     ingestion.remove([stored for stored in before.values() if stored.id not in met])
 
 
-def _converted(given: Any) -> Iterator[Document]:
-    parts: Counter[str] = Counter()
-    for item in [given] if _is_document(given) else given:
-        if not _is_document(item):
-            raise UsageError(f"A {type(item).__name__} is not a document; give LangChain's Document or cragline's.")
-        yield item if isinstance(item, Document) else _from_langchain(item, parts)
+def _grouped(given: Any) -> Iterator[list[Document]]:
+    """A loader gives the pages or rows of one source one after another, with no `id`. They are one document."""
+    items = ((_converted(item), bool(item.id)) for item in ([given] if _is_document(given) else given))
+    for (_, has_id), group in groupby(items, lambda item: (item[0].id, item[1])):
+        parts = [document for document, _ in group]
+        yield from ([part] for part in parts) if has_id else [parts]
 
 
 def _is_document(item: object) -> bool:
     return isinstance(item, Document) or hasattr(item, "page_content")
 
 
-def _from_langchain(item: Any, parts: Counter[str]) -> Document:
+def _converted(item: Any) -> Document:
+    if not _is_document(item):
+        raise UsageError(f"A {type(item).__name__} is not a document; give LangChain's Document or cragline's.")
+    if isinstance(item, Document):
+        return item.replace(id=storable(item.id))
     metadata = storable_json(item.metadata)
     link = _first(metadata, "url", "uri", "link", "source")
-    doc_id = item.id or _first(metadata, "id", "doc_id") or link
-    if not doc_id:
+    if not (doc_id := item.id or _first(metadata, "id", "doc_id") or link):
         raise UsageError('A document has no id; set its `id`, or "id" or "source" in its metadata.')
-    if not item.id:  # a loader gives each page or row of one source as a document of its own
-        parts[doc_id] += 1
-        doc_id += f"#{parts[doc_id]}" if parts[doc_id] > 1 else ""
     title = _first(metadata, "title") or ""
     return Document(id=storable(doc_id), text=storable(item.page_content), title=title, uri=link, metadata=metadata)
 
@@ -75,8 +81,21 @@ def _first(metadata: Mapping[str, Any], *keys: str) -> str | None:
     return next((str(metadata[key]) for key in keys if metadata.get(key) not in (None, "")), None)
 
 
-def _split(metadata: Mapping[str, Any]) -> tuple[Access | None, dict[str, Any]]:
-    """The rights leave the metadata, which every reader of the document is shown."""
-    rest = dict(metadata)
-    found = {kind: [rest.pop(key) for key in keys if key in rest] for kind, keys in _RIGHTS.items()}
-    return access_of(*(next((names for names in found[kind] if names is not None), None) for kind in _RIGHTS)), rest
+def _joined(pages: Sequence[Document]) -> Document:
+    """It keeps the metadata that all its pages share."""
+    if len(pages) == 1:
+        return pages[0]
+    starts = accumulate((len(page.text) + 2 for page in pages), initial=0)
+    regions = (
+        Region(start=at, end=at + len(page.text), page=_page(page)) for page, at in zip(pages, starts, strict=False)
+    )
+    shared = {
+        key: value for key, value in pages[0].metadata.items() if all(p.metadata.get(key) == value for p in pages)
+    }
+    return pages[0].replace(text="\n\n".join(page.text for page in pages), regions=tuple(regions), metadata=shared)
+
+
+def _page(page: Document) -> int | None:
+    """LangChain's PDF loaders count `page` from 0, and Unstructured counts `page_number` from 1."""
+    number, index = page.metadata.get("page_number"), page.metadata.get("page")
+    return number if isinstance(number, int) else index + 1 if isinstance(index, int) else None

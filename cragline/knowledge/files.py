@@ -2,21 +2,24 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
 from cragline.core.documents import Document
-from cragline.core.errors import ReadError
+from cragline.core.errors import ReadError, UsageError
 from cragline.core.record import digest
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.edit import Edit, editing
 from cragline.knowledge.ingestion import Incoming, Ingestion
+from cragline.knowledge.path_rules import FILE, PathRules, is_gone, located, path_of, source_of
 from cragline.knowledge.readers import read, walk
-from cragline.policies.access import Access
-from cragline.storage.tables.catalogue import documents, path_access, stamps
+from cragline.knowledge.rights import own_access
+from cragline.policies.access import Access, narrowest
+from cragline.storage.tables.catalogue import documents, stamps
 
 #: Called with the files done, the number of files, and the documents seen so far.
 Progress = Callable[[int, int, int], None]
@@ -25,7 +28,6 @@ Progress = Callable[[int, int, int], None]
 LARGEST_STAMPED = 1 << 28
 #: Stamps are saved this many at a time, so that an interrupted ingestion need not read those files again.
 STAMPS_AT_ONCE = 200
-FILE = "file:"
 
 
 class Folders:
@@ -42,14 +44,13 @@ class Folders:
         self._seen: dict[str, str] = {}
         self._broken: set[str] = set()
         self._stamps: dict[str, tuple[str, int]] = {}
-        self._rules: dict[str, Access] = {}
+        self._rules = self._apply_access()
 
     def ingest(self, *, prune: bool, progress: Progress) -> None:
-        self._apply_access()
         if self._files:
             self._ingestion.store.generation()
-        for done, (source, (path, root)) in enumerate(self._files.items()):
-            for _ in self._take(source, path, root):
+        for done, (source, (path, _)) in enumerate(self._files.items()):
+            for _document in self._take(source, path):
                 progress(done, len(self._files), len(self._seen))
             if len(self._stamps) >= STAMPS_AT_ONCE:
                 self._save_stamps()
@@ -69,86 +70,116 @@ class Folders:
                     found.setdefault(source_of(place), (path, root))
         return found
 
-    def _apply_access(self) -> None:
-        """Before anything is read, so that a file that is unchanged, broken or gone takes the new rights too."""
+    def _apply_access(self) -> PathRules:
+        """Rights narrow before anything is read. They widen only as each file is read, lest old text be published."""
+        moves = self._restricted_moves()
         with editing(self._database) as edit:
+            rules = PathRules(edit, self._tenant)
             if self._access:
                 for root in self._roots:
-                    self._set_rule(edit, source_of(root), self._access)
-            rules = edit.connection.execute(select(path_access).where(path_access.c.tenant == self._tenant))
-            self._rules = {row.path: Access(**row.access) for row in rules}
+                    rules.set(edit, source_of(root), self._access)
+            for old, new in moves:
+                rules.carry(edit, old.source, new, old.access)
+            if self._access:
+                self._narrow(edit, rules)
+        return rules
 
-    def _set_rule(self, edit: Edit, source: str, access: Access) -> None:
-        mine = path_access.c.tenant == self._tenant
-        edit.connection.execute(delete(path_access).where(mine, _under(path_access.c.path, source)))
-        edit.connection.execute(insert(path_access).values(tenant=self._tenant, path=source, access=dict(access)))
-        stored = catalogue.listings(edit.connection, self._tenant, _under(documents.c.source, source))
-        self._ingestion.regranted.update(doc_id for doc_id, old in stored.items() if old.access != access)
-        edit.set_access(self._tenant, list(stored.values()), access)
+    def _narrow(self, edit: Edit, rules: PathRules) -> None:
+        narrowed: dict[Access, list[Listing]] = {}
+        for old in self._stored(edit.connection):
+            if old.access.inherited and (access := narrowest(old.access, rules.of(old.source))) != old.access:
+                narrowed.setdefault(access, []).append(old)
+                self._ingestion.regranted.add(old.id)
+        for access, stored in narrowed.items():
+            edit.set_access(self._tenant, stored, access)
 
-    def _take(self, source: str, path: Path, root: Path) -> Iterator[None]:
+    def _restricted_moves(self) -> list[tuple[Listing, str]]:
+        """Restricted documents whose file is gone, each with the source of a new file that has the same bytes."""
+        with self._database.read() as connection:
+            stored = catalogue.listings(connection, self._tenant, _under(documents.c.source, FILE)).values()
+            stamped = {
+                row.source: row.stamp for row in connection.execute(select(stamps).filter_by(tenant=self._tenant))
+            }
+        restricted = {old.source: old for old in stored if not old.access.is_open and old.source in stamped}
+        gone = {stamped[source]: old for source, old in restricted.items() if is_gone(source)}
+        new = sorted(self._files.keys() - {old.source for old in stored}) if gone else []
+        return [(gone[stamp], source) for source in new if (stamp := self._stamp(self._files[source][0])) in gone]
+
+    def _stored(self, connection: Connection) -> list[Listing]:
+        conditions = (_under(documents.c.source, source_of(root)) for root in self._roots)
+        found = (catalogue.listings(connection, self._tenant, condition).values() for condition in conditions)
+        return list({old.key: old for stored in found for old in stored}.values())
+
+    def _take(self, source: str, path: Path) -> Iterator[None]:
         stamp = self._stamp(path)
         with self._database.read() as connection:
             stored = catalogue.listings(connection, self._tenant, documents.c.source == source)
             unchanged = stamp and stamp == connection.scalar(select(stamps.c.stamp).where(*self._stamped(source)))
-        cut_as_asked = all(self._ingestion.chunking in (None, old.chunking) for old in stored.values())
-        if unchanged and cut_as_asked and self._seen.keys().isdisjoint(stored):
+        if unchanged and self._is_as_asked(source, stored) and self._seen.keys().isdisjoint(stored):
             self._seen |= dict.fromkeys(stored, source)
             self._ingestion.count_kept(stored)
             yield
             return
         before = len(self._seen)
         for item in read(path):
-            self._add(item, source, path, root, stored)
+            try:
+                incoming = self._incoming(item, source, stored)
+            except UsageError as error:
+                self._broken.add(source)
+                self._ingestion.report.failures.append(
+                    str(error) if isinstance(error, ReadError) else f"{path}: {error}"
+                )
+            else:
+                self._ingestion.add(incoming)
             yield
         if stamp and source not in self._broken:
             self._stamps[source] = stamp, len(self._seen) - before
 
-    def _add(self, item: Document | ReadError, source: str, path: Path, root: Path, stored: dict[str, Listing]) -> None:
+    def _is_as_asked(self, source: str, stored: dict[str, Listing]) -> bool:
+        access, chunking = self._rules.of(source), self._ingestion.chunking
+        return all(
+            chunking in (None, old.chunking) and (old.access == access or not old.access.inherited)
+            for old in stored.values()
+        )
+
+    def _incoming(self, item: Document | ReadError, source: str, stored: dict[str, Listing]) -> Incoming:
         if isinstance(item, ReadError):
-            return self._fail(source, str(item))
-        is_row = path.suffix.lower() in (".jsonl", ".ndjson")
-        doc_id = catalogue.storable(item.id) if is_row else next(iter(stored), None) or self._new_id(source, root)
-        if doc_id in self._seen:
-            other = self._files[self._seen[doc_id]][0]
-            return self._fail(source, f"{path} repeats the id {doc_id!r} from {other}; give each document its own.")
-        self._seen[doc_id] = source
-        return self._ingestion.add(Incoming(item.replace(id=doc_id), source, self._access, self._inherited(source)))
+            raise item
+        (path, root), access = self._files[source], None
+        if path.suffix.lower() in (".jsonl", ".ndjson"):
+            item, access = own_access(item.replace(id=catalogue.storable(item.id)))
+        else:
+            item = item.replace(id=next(iter(stored), None) or self._new_id(source, root))
+        if item.id in self._seen:
+            other = self._files[self._seen[item.id]][0]
+            raise ReadError(f"{path} repeats the id {item.id!r} from {other}; give each document its own.")
+        self._seen[item.id] = source
+        own = access if access and not access.is_open else None
+        return Incoming(item, source, own, self._rules.of(source), partial(self._takes_over, source))
+
+    def _takes_over(self, source: str, other: str) -> bool:
+        """A row may move between files that are read together or lie together, but not steal another folder's id."""
+        together = other in self._files or path_of(other).parent == path_of(source).parent
+        return other.startswith(FILE) and (together or is_gone(other))
 
     def _new_id(self, source: str, root: Path) -> str:
         """The path from the root's own name down, with as many folders before it as make it unlike any other."""
         steps = source.removeprefix(FILE).split("/")
-        shortest = len(steps) - len(source_of(root).rstrip("/").split("/")) + 1
+        shortest = len(steps) - len(source_of(root).split("/")) + 1
         ids = ["/".join(steps[-length:]) for length in range(shortest, len(steps) + 1)]
         with self._database.read() as connection:
             taken = catalogue.named(connection, self._tenant, ids)
         return next((doc_id for doc_id in ids if doc_id not in taken and doc_id not in self._seen), source)
 
-    def _inherited(self, source: str) -> Access:
-        """The rights of the nearest folder that was given any, so that leaving out --roles publishes nothing."""
-        while source and source not in self._rules:
-            source = source.rpartition("/")[0]
-        return self._rules.get(source, Access())
-
-    def _fail(self, source: str, sentence: str) -> None:
-        self._broken.add(source)
-        self._ingestion.report.failures.append(sentence)
-
     def _prune(self) -> None:
-        for root in self._roots:
-            with self._database.read() as connection:
-                stored = catalogue.listings(connection, self._tenant, _under(documents.c.source, source_of(root)))
-            self._ingestion.remove([old for old in stored.values() if self._is_gone(old)])
+        with self._database.read() as connection:
+            stored = self._stored(connection)
+        self._ingestion.remove([old for old in stored if self._has_left(old)])
 
-    def _is_gone(self, stored: Listing) -> bool:
-        """What could not be read, or lies in a folder that could not be listed, is not known to be gone."""
+    def _has_left(self, stored: Listing) -> bool:
         if stored.source in self._files:
             return stored.id not in self._seen and stored.source not in self._broken
-        try:
-            Path(stored.source.removeprefix(FILE)).stat()
-        except OSError as error:
-            return isinstance(error, FileNotFoundError | NotADirectoryError)
-        return False
+        return is_gone(stored.source)
 
     def _stamp(self, path: Path) -> str | None:
         try:
@@ -177,16 +208,7 @@ class Folders:
         return [stamps.c.tenant == self._tenant, stamps.c.source == source]
 
 
-def located(path: Path) -> Path:
-    """Links among the folders are resolved, so that two ways to one file give one document. A file keeps its name."""
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-
-
-def source_of(path: Path) -> str:
-    return FILE + path.as_posix().encode(errors="backslashreplace").decode()
-
-
 def _under(column: ColumnElement[str], source: str) -> ColumnElement[bool]:
     """LIKE would ignore case in SQLite."""
-    folder = source.rstrip("/") + "/"
+    folder = source + "/"
     return (column == source) | (func.substr(column, 1, len(folder)) == folder)

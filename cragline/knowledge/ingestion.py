@@ -1,6 +1,6 @@
 """Documents into the catalogue. Only what changed is embedded, and each document is replaced in one transaction."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,21 +45,24 @@ class Incoming(NamedTuple):
     document: Document
     #: None keeps the source that the document has.
     source: str | None
-    #: None keeps the rights that the document has. A new one then gets `inherited`.
+    #: None keeps the rights that the document was given before. One that was given none gets its folder's.
     access: Access | None = None
-    inherited: Access = Access()
-    #: Whether it may replace another source's document of the same id, as a row that moved to another file does.
-    takes_over: bool = True
+    folder_access: Access | None = None
+    #: Whether it may replace a document of the same id from another source, as a row that moved between files does.
+    takes_over: Callable[[str], bool] = lambda _: False
 
     def rights(self, old: Listing | None) -> Access:
-        moved_into_restricted = old and old.source != self.source and self.inherited != Access()
-        return self.access or (self.inherited if old is None or moved_into_restricted else old.access)
+        if self.access or not old:
+            return self.access or self.folder_access or Access()
+        if self.folder_access and (old.access.inherited or (old.access.is_open and old.source != self.source)):
+            return self.folder_access
+        return old.access
 
     def conflict(self, old: Listing | None) -> str | None:
         doc_id = self.document.id
         if not doc_id or len(doc_id.encode()) > LONGEST_ID:
             return f"The id {doc_id[:60]!r} cannot be stored; give one of 1 to {LONGEST_ID:,} bytes."
-        if old and old.source and self.source not in (None, old.source) and not self.takes_over:
+        if old and old.source and self.source not in (None, old.source) and not self.takes_over(old.source):
             return f"The id {doc_id!r} already belongs to {old.source}; give this document another, or delete that one."
         return None
 

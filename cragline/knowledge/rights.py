@@ -1,7 +1,9 @@
 """Rights as callers write them."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
+from cragline.core.documents import Document
 from cragline.core.errors import UsageError
 from cragline.knowledge.catalogue import storable
 from cragline.policies.access import Access
@@ -9,12 +11,22 @@ from cragline.policies.access import Access
 #: One name, or several.
 Names = str | Iterable[str]
 
+_KEYS = (("roles", "allowed_roles"), ("users", "allowed_users"))
+
 
 def access_of(roles: Names | None, users: Names | None) -> Access | None:
     """None when neither was given, which is not the same as opening a document to everyone."""
     if roles is None and users is None:
         return None
     return Access(roles=listed(() if roles is None else roles), users=listed(() if users is None else users))
+
+
+def own_access(document: Document) -> tuple[Document, Access | None]:
+    """Takes the rights out of a document's metadata, which every reader of the document is shown."""
+    rest: dict[str, Any] = dict(document.metadata)
+    found = ([rest.pop(key, None) for key in keys] for keys in _KEYS)
+    roles, users = (next((names for names in given if names is not None), None) for given in found)
+    return document.replace(metadata=rest), access_of(roles, users)
 
 
 def tenant_of(tenant: str) -> str:

@@ -16,6 +16,25 @@ class Access(Record):
 
     roles: tuple[str, ...] = ()
     users: tuple[str, ...] = ()
+    #: Whether they come from the document's folder, and so change with it.
+    inherited: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.roles or self.users)
+
+
+#: Stands in for readers when none are left, since an empty list lets everyone in. No principal has this id.
+NOBODY = ""
+
+
+def narrowest(first: Access, second: Access) -> Access:
+    """Lets in nobody whom either would keep out."""
+    if first.is_open or second.is_open:
+        return second if first.is_open else first
+    roles = tuple(role for role in first.roles if role in second.roles)
+    users = tuple(user for user in first.users if user in second.users)
+    return first.replace(roles=roles, users=users if roles or users else (NOBODY,))
 
 
 def granted(tenant: str, access: Access) -> list[Grant]:

@@ -24,9 +24,20 @@ def test_a_langchain_document_keeps_its_id_link_date_and_rights(empty):
         assert hit.metadata == about | {"edited": "2025-03-01", "score": None}
 
 
-def test_a_loaders_pages_of_one_source_all_go_in(empty):
-    empty.upsert(Document(text, metadata={"source": "guide.pdf"}) for text in FACTS.values())
-    assert stored(empty) == {"guide.pdf", "guide.pdf#2", "guide.pdf#3"}
+def test_a_loaders_pages_of_one_source_are_one_document(empty):
+    empty.upsert(Document(text, metadata={"source": "guide.pdf", "page": n}) for n, text in enumerate(FACTS.values()))
+    hit = empty.search("refunds")[0]
+    assert (hit.doc_id, hit.page, hit.text, hit.metadata) == ("guide.pdf", 2, FACTS["refunds"], {"source": "guide.pdf"})
+    empty.set_access("guide.pdf", roles="hr")
+    assert empty.search("refunds") == []
+
+
+def test_a_documents_empty_list_of_readers_does_not_lift_the_calls_restriction(empty):
+    page = Document("Pay.", id="pay", metadata={"users": []})
+    empty.sync("wiki", [page], roles="hr")
+    assert empty.may_read(None, ["pay"]) == set()
+    empty.sync("wiki", [page])
+    assert empty.may_read(None, ["pay"]) == {"pay"}
 
 
 def test_rights_change_with_no_embedding_and_outlast_an_update(open_store, watched):
@@ -99,6 +110,8 @@ def test_what_is_not_a_usable_document_is_refused(empty, given, message):
         empty.upsert(given)
 
 
-def test_an_id_that_cannot_be_stored_is_reported(empty):
-    report = empty.upsert(documents({"x" * 3000: "Long.", "": "Empty.", "fine": "Fine."}))
-    assert (report.added, len(report.failures)) == (1, 2)
+def test_an_id_that_is_repeated_or_cannot_be_stored_is_reported(empty):
+    report = empty.upsert(
+        documents({"x" * 3000: "Long.", "": "Empty.", "fine": "Fine."}) + documents({"fine": "Again."})
+    )
+    assert (report.added, len(report.failures)) == (1, 3)

@@ -118,8 +118,64 @@ def test_leaving_out_the_roles_publishes_nothing(empty, tmp_path):
     assert {doc_id for doc_id, roles in stored(empty).items() if roles} == {"docs/hr/pay.md", "docs/hr/new.md"}
     assert "docs/hr/pay.md" not in ids(empty.search("pay"))
     assert ids(empty.search("pay", k=1, principal=Principal(roles=["hr"]))) == ["docs/hr/pay.md"]
-    empty.ingest(folder, roles=[])
+    empty.ingest(folder / "hr", roles=[])
     assert ids(empty.search("pay", k=1)) == ["docs/hr/pay.md"]
+
+
+def test_a_folders_roles_undo_neither_a_subfolders_nor_a_documents_own(empty, tmp_path):
+    own = json.dumps({"_id": "row", "text": "Row.", "metadata": {"roles": ["legal"]}})
+    folder = write(tmp_path / "co", {"menu.md": "Soup.", "plan.md": "Plan.", "hr/pay.md": "Pay.", "rows.jsonl": own})
+    (folder / "link.md").symlink_to(folder / "hr" / "pay.md")
+    empty.ingest(folder)
+    empty.ingest(folder / "hr", roles="hr")
+    empty.set_access("co/plan.md", roles="board")
+
+    empty.ingest(write(folder, {"plan.md": "New plan."}), roles=["hr", "staff"])
+
+    assert stored(empty) == {
+        "co/menu.md": ("hr", "staff"),
+        "co/plan.md": ("board",),
+        "co/hr/pay.md": ("hr",),
+        "co/link.md": ("hr",),
+        "row": ("legal",),
+    }
+
+
+@pytest.mark.parametrize(("old", "new"), [("co/hr", "co/people"), ("co", "firm"), ("co/plan.md", "co/aims.md")])
+def test_restricted_files_stay_restricted_when_they_move(empty, tmp_path, old, new):
+    write(
+        tmp_path / "co",
+        {"menu.md": "Soup.", "plan.md": "Secret plan.", "hr/pay.md": "Secret pay.", "hr/a.md": "Secret."},
+    )
+    empty.ingest(tmp_path / "co")
+    empty.ingest(tmp_path / "co/hr", roles="hr")
+    empty.set_access("co/plan.md", roles="board")
+    write(tmp_path / "co", {"hr/a.md": "Secret, edited.", "hr/new.md": "Secret, new."})
+
+    (tmp_path / old).rename(tmp_path / new)
+    for _ in range(2):
+        empty.ingest(tmp_path / new.partition("/")[0], prune=True)
+
+    assert [hit.text for hit in empty.search("secret", rerank=False)] == ["Soup."]
+    assert len(empty.search("secret", principal=Principal(roles=["hr", "board"]), mode="keyword")) >= 4
+
+
+def test_wider_rights_reach_only_the_text_that_was_read_with_them(empty, tmp_path):
+    folder = write(tmp_path / "hr", {"gone.md": "Gone.", "rows.jsonl": rows("broken"), "kept.md": "Kept."})
+    empty.ingest(folder, roles="hr")
+    (folder / "gone.md").unlink()
+    empty.ingest(write(folder, {"rows.jsonl": "{"}), roles=[])
+    assert ids(empty.search("anything")) == ["hr/kept.md"]
+    empty.ingest(folder, roles="legal")
+    assert empty.search("anything", principal=Principal(roles=["hr"])) == []
+
+
+def test_a_row_is_updated_from_a_file_beside_it_but_not_from_another_folder(empty, tmp_path):
+    write(tmp_path, {"a/x.jsonl": rows("1"), "a/y.jsonl": rows("1").replace("Row", "New"), "b/x.jsonl": rows("1")})
+    empty.ingest(tmp_path / "a/x.jsonl")
+    assert empty.ingest(tmp_path / "a/y.jsonl").updated == 1
+    assert "already belongs to" in empty.ingest(tmp_path / "b", prune=True).failures[0]
+    assert empty.document("1").text == "New 1."
 
 
 def test_tenants_hold_the_same_file_apart(empty, tmp_path):

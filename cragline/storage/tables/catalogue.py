@@ -94,7 +94,7 @@ stamps = Table(
     Column("stamp", Text, nullable=False),
 )
 
-#: The rights last given to a file or folder, which new documents under it inherit.
+#: The rights last given to a file or folder, by a hash of its path. The documents under it inherit them.
 path_access = Table(
     "path_access",
     metadata,
