@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _OUTCOMES = {
     "same": "same",
-    "same_answer": "same answer, by another way",
+    "same_answer": "same answer",
     "changed": "changed",
     "stopped": "stopped",
     "unreadable": "unreadable",

@@ -12,6 +12,7 @@ from cragline.runtime.entries import Called, Decided
 from cragline.runtime.recorded import Departure
 
 MOST_LINES = 24
+MOST_SETTINGS = 6
 #: Of a long line, this much is shown around the first character that differs.
 LINE_CHARACTERS = 200
 
@@ -81,8 +82,9 @@ def other_settings(was: dict[str, Any], now: dict[str, Any]) -> str | None:
     """Whether by choice or by a new default. A setting that only one of the two has tells nothing."""
     old, new = dict(_leaves(was, "")), dict(_leaves(now, ""))
     changed = {name: f" ({old[name]} → {new[name]})" for name in old if old[name] != new.get(name, old[name])}
-    listed = ", ".join(name + change * (len(change) < 40) for name, change in changed.items())
-    return f"Not as recorded: {listed}." if listed else None
+    listed = [name + change * (len(change) < 40) for name, change in changed.items()]
+    more = f" and {len(listed) - MOST_SETTINGS} more" * (len(listed) > MOST_SETTINGS)
+    return f"Not as recorded: {', '.join(listed[:MOST_SETTINGS])}{more}." if listed else None
 
 
 def signals(decision: Decided) -> list[str]:

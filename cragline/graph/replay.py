@@ -47,7 +47,7 @@ class Changes(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Replay:
-    #: `same_answer`: by another way. `stopped`: at a call that the trace does not hold.
+    #: `same_answer`: the asker would see no change. `stopped`: at a call that the trace does not hold.
     outcome: Outcome
     #: None when the replay stopped before its end.
     answer: Answer | None

@@ -124,7 +124,7 @@ def test_a_live_what_if_asks_the_named_server(recorded):
         flags = "--model", "openai:other", "--base-url", f"{provider.url}/v1", "--live"
         result = run("replay", recorded[1] / "written.jsonl", *flags, exits=1)
 
-    assert "same answer, by another way (live calls: 1)" in result.stdout
+    assert "same answer (live calls: 1)" in result.stdout
 
 
 def test_an_agent_and_a_hook_are_found_in_the_working_folder(recorded, tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def test_a_changed_threshold_names_the_decision_and_not_the_call_after_it(writte
     assert result.difference.splitlines()[1:4] == [
         "  - grade → generate: correct, and that is enough",
         "  + grade → rewrite: incorrect",
-        "Not as recorded: grading.incorrect (0.2 → 1.0).".replace("0.2", str(Settings().grading.incorrect)),
+        f"Not as recorded: grading.incorrect ({Settings().grading.incorrect} → 1.0).",
     ]
 
 
