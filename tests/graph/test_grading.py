@@ -18,6 +18,7 @@ MORE = {
     "marsh.md": "# Edith Marsh\n\nEdith Marsh was an English botanist. She was born in Truro.",
     "urlaub.md": "# Urlaub\n\nDer Antrag ist im Portal zu stellen. Die Mitarbeiter haben 30 Urlaubstage im Jahr.",
     "退货.md": "# 退货\n\n客户可以在收货后退货。退款会在七个工作日内到账。",
+    "sales.md": "# Sales\n\nTable 1. Revenue, in millions\n\n| Region | 2024 |\n| --- | --- |\n| North | 4.2 |\n| South | 9.1 |",
     "ropes.csv": "Rope,Length,"
     + ",".join(f"Sold in week {week}" for week in range(1, 21))
     + ",Colour\n"
@@ -42,6 +43,8 @@ def wider(handbook_store, tmp_path_factory):
     [
         ("what does ERR_4471 mean", "certificate has expired"),
         ("can i get a refund on a gift card", "cannot be refunded"),
+        ("ERR_4417", "gateway is full"),
+        ("I lost my laptop", "within 24 hours"),
         ("how often are laptops replaced", "every three years"),
         ("When do I need a doctor's note?", "from the fourth day"),
     ],
@@ -81,6 +84,12 @@ def test_a_look_up_gets_its_row_with_the_headings(make_agent):
     assert answer.citations[0].quote == "| Manchester | £130 | £40 |"
 
 
+def test_a_row_comes_with_its_caption(make_agent, wider):
+    answer = make_agent(knowledge=wider).ask("What was the revenue in the South region in 2024?")
+
+    assert answer.text == "Table 1. Revenue, in millions — Region: South; 2024: 9.1 [1]"
+
+
 def test_a_wide_row_is_shown_by_the_columns_asked_for(make_agent, wider):
     answer = make_agent(knowledge=wider).ask("What colour is the Merlin rope?")
 
@@ -96,6 +105,13 @@ def test_a_question_that_fits_several_rows_is_asked_back(make_agent):
 
     assert (answer.status, answer.reason) == ("needs_clarification", "ambiguous_question")
     assert all(city in answer.text.partition("Welche: ")[2] for city in ("London", "Manchester", "Edinburgh"))
+
+
+def test_two_sections_of_one_page_are_readings_and_no_conflict(make_agent):
+    answer = make_agent().ask("how many days of leave do I get")
+
+    assert answer.status == "needs_clarification"
+    assert all(section in answer.text.splitlines()[-1] for section in ("Holidays", "Sick leave"))
 
 
 @pytest.mark.parametrize("model", [None, ScriptedModel([])], ids=["quoted", "written"])

@@ -25,8 +25,7 @@ async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passa
         return _by_words(turn, order, found)
     others = [relevance(other) for other in found if other.id != passage.id]
     signals = {"relevance": relevance(passage), "lead": clamp(relevance(passage) - max(others, default=-10), -6, 6)}
-    # The reader was never asked for a yes or a list of steps, so its silence on those says nothing.
-    marked = None if asking.form(turn.question) in ("polar", "steps") else await _read(turn, step, [passage])
+    marked = await _read(turn, step, [passage])
     if marked is None:
         return await _by_sentence(turn, step, parts, order, signals)
     reading, chosen, answer = marked
@@ -50,7 +49,7 @@ async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passa
 async def across(turn: Turn, step: Step, link: Link) -> Extract | None:
     """Quotes the sentence that holds the answer, and the one in the other passage that leads to it."""
     pair = [link.first, link.second]
-    marked = None if asking.form(turn.question) in ("polar", "steps") else await _read(turn, step, pair)
+    marked = await _read(turn, step, pair)
     if marked is None:
         return None
     reading, chosen, answer = marked
@@ -73,6 +72,8 @@ async def across(turn: Turn, step: Step, link: Link) -> Extract | None:
 
 async def _read(turn: Turn, step: Step, passages: Sequence[Passage]) -> tuple[Reading, list[Excerpt], str] | None:
     """The reader's span in the passages as one text, the excerpts that it touches, and its words."""
+    if not asking.suits_reader(turn.question):
+        return None
     text, starts = "", []
     for passage in passages:
         text += "\n" * bool(text) + overlap.for_reader(turn.question, passage)
@@ -91,13 +92,8 @@ async def _read(turn: Turn, step: Step, passages: Sequence[Passage]) -> tuple[Re
 async def _marked(turn: Turn, step: Step, reading: Reading, chosen: Sequence[Excerpt], answer: str) -> Signals:
     premise = " ".join([overlap.in_place(chosen[0]), *(part.shown for part in chosen[1:])])
     view = await entailment(step, premise, asking.answered_with(turn.question, answer))
-    # A second look, at the sentence alone, is cheap and often disagrees with a wrong first one.
-    [again] = await step.call(calls.read(asking.tidied(turn.question), [" ".join(e.shown for e in chosen)])) or [
-        reading
-    ]
     return {
         "margin": clamp(reading.margin, -12, 12),
-        "margin_alone": clamp(again.margin, -6, 6),
         "margin_near": clamp(reading.margin, -3, 3),
         "span_logit": clamp(reading.logit, -5, 16),
         "entails": view.entails,

@@ -15,12 +15,12 @@ from cragline.runtime.gate import Step
 async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extract | None:
     question = turn.question
     every = rows.closest(question, [row for table in tables for row in excerpts(table)])
-    if not every:
+    if not every or not overlap.covers(question, f"{rows.surroundings(every[0])}\n{every[0].quote}"):
         return None
     tied = [row for row in every[:3] if rows.match(question, row) >= rows.match(question, every[0])]
     order = await rank(turn, step, [rows.narrowed(question, row) for row in tied])
     best = order.parts[0]
-    quoted = [best, *(rows.narrowed(question, row) for row in rows.named_beside(question, best, every))]
+    quoted = [rows.captioned(best), *(rows.narrowed(question, row) for row in rows.named_beside(question, best, every))]
     text = "\n".join([rows.surroundings(best), *(row.quote for row in quoted)])
     others = [row for row in every if row.quote not in text]
     signals = overlap.shortfalls(question, text, "") | rows.signals(question, best, others)

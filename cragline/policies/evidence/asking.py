@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from cragline.core.signals import Entailment
-from cragline.policies.evidence.overlap import covers, is_negated
+from cragline.policies.evidence.overlap import covers, is_negated, lacks_code
 
 SURE = 0.9
 
@@ -50,7 +50,16 @@ def form(question: str) -> Form:
     polar, asks = _POLAR.search(question), _ASKS.search(question)
     if polar and (not asks or (polar.start() < asks.start() and not polar.start())):
         return "polar"
+    if not asks and re.match(r"(?i)(?:i|my|we|our)\b", question):
+        return "steps"  # "I lost my laptop" asks what to do
     return "open" if _OPEN.search(question) else "fact" if asks else "keywords"
+
+
+def suits_reader(question: str) -> bool:
+    """It was never asked for a yes, for steps or about a bare name or code, so its silence on those says nothing."""
+    if form(question) == "keywords":
+        return question.islower() and not lacks_code(question, "")
+    return form(question) in ("fact", "open")
 
 
 def wants_quantity(question: str) -> bool:

@@ -18,7 +18,7 @@ from cragline.policies.evidence.overlap import asked, in_place, is_negated, key,
 #: A question with more words than this that matter has said what it means.
 SHORT_QUESTION = 4
 #: The share of the shorter sentence's words that the other must have, for the two to say the same kind of thing.
-ALIKE = 0.5
+ALIKE, SAME = 0.5, 0.85
 _DURATIONS = {"workdays": "time", "months": "time"}
 
 
@@ -55,7 +55,7 @@ def _rival(question: str, best: Excerpt, other: Excerpt) -> Rival | None:
         return None  # neighbours qualify each other
     alike = _likeness(best, other)
     in_polarity = form(question) == "polar" and is_negated(best.shown) != is_negated(other.shown)
-    in_names = alike >= 0.8 and all(own - wanted for own in _own_names(best, other))
+    in_names = alike >= SAME and all(own - wanted for own in _own_names(best, other))
     is_conflict = in_names or (alike >= ALIKE and (in_polarity or (in_amounts and not any(_own_names(best, other)))))
     return Rival(other, None) if is_conflict else None
 
@@ -67,7 +67,12 @@ def _readings(wanted: set[str], best: Excerpt, other: Excerpt) -> tuple[str, str
         return (one, two) if one != two else None
     ours, theirs = _qualified(wanted, best, other), _qualified(wanted, other, best)
     shared = sorted(ours.keys() & theirs.keys(), key=lambda word: (word not in wanted, word))
-    return (ours[shared[0]], theirs[shared[0]]) if shared else None
+    if shared:
+        return ours[shared[0]], theirs[shared[0]]
+    # One author who says two things under two headings means two things, unless the sentences are all but the same.
+    one, two = ("".join(excerpt.passage.headings[-1:]) for excerpt in (best, other))
+    is_sectioned = best.passage.doc_id == other.passage.doc_id and one and two and one != two
+    return (one, two) if is_sectioned and _likeness(best, other) < SAME else None
 
 
 def _qualified(wanted: set[str], excerpt: Excerpt, other: Excerpt) -> dict[str, str]:

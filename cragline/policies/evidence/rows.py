@@ -5,9 +5,13 @@ from collections.abc import Sequence
 
 from cragline.core.documents import Excerpt
 from cragline.core.rows import cells as split
+from cragline.core.rows import labelled
+from cragline.policies.evidence.asking import wants_quantity
 from cragline.policies.evidence.calibration import Signals
 from cragline.policies.evidence.overlap import asked, place, said, share
 from cragline.policies.evidence.quoting import ROOM, length
+
+LONGEST_CAPTION = 15
 
 
 def cells(row: Excerpt) -> list[tuple[str, str]]:
@@ -23,10 +27,16 @@ def label(row: Excerpt) -> str:
 
 
 def match(question: str, row: Excerpt) -> float:
-    """How many of the question's words are in the row's cells. One that is only part of a cell counts for less."""
-    wanted = asked(question)
+    """How many of the question's words are in the row's cells.
+
+    One that is only part of a cell counts for less, and so does one that is in the table's head as well.
+    """
+    wanted, head = asked(question), said(row.passage.table_head)
     values = [said(value) for _, value in cells(row)]
-    return sum(max((0.5 + share(value, wanted) / 2 for value in values if word in value), default=0) for word in wanted)
+    return sum(
+        max((1 + share(value, wanted) for value in values if word in value), default=0) / (8 if word in head else 2)
+        for word in wanted
+    )
 
 
 def closest(question: str, rows: Sequence[Excerpt]) -> list[Excerpt]:
@@ -55,8 +65,19 @@ def signals(question: str, row: Excerpt, others: Sequence[Excerpt]) -> Signals:
     return {
         "names_cell": max((share(value, wanted) for value in values), default=0),
         "names_column": float(any(wanted & said(heading) for heading, value in cells(row) if not wanted & said(value))),
+        # A column is often headed "Qty" or "No.", which no question repeats.
+        "wants_quantity": float(wants_quantity(question)),
+        "names_row": min(own, 3),
         "only_row": min(own - max(rivals, default=0), 1),
     }
+
+
+def captioned(row: Excerpt) -> Excerpt:
+    """After the caption's first sentence, which says what the numbers are. A long one is a note, and is left out."""
+    lines = row.passage.table_head.split("\n")[:-1]
+    caption = re.split(r"(?<=[a-z)])\. ", lines[0])[0].rstrip(".:") if lines else ""
+    is_short = 0 < len(caption.split()) <= LONGEST_CAPTION and caption not in row.shown
+    return row.replace(shown=f"{caption} — {row.shown}") if is_short else row
 
 
 def narrowed(question: str, row: Excerpt) -> Excerpt:
@@ -72,4 +93,6 @@ def narrowed(question: str, row: Excerpt) -> Excerpt:
     for cell in sorted(cells(row), key=touch, reverse=True):
         if len(kept) < 2 or len(re.findall(r"\w+", str([*kept, cell]))) <= ROOM:
             kept.append(cell)
-    return row.replace(shown="; ".join(": ".join(filter(None, cell)) for cell in cells(row) if cell in kept))
+    # What follows the last value is the caption's note on units.
+    notes = row.shown.removeprefix(labelled(*zip(*cells(row), strict=True)))
+    return row.replace(shown=labelled(*zip(*(cell for cell in cells(row) if cell in kept), strict=True)) + notes)
