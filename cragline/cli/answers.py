@@ -52,7 +52,7 @@ def _print_sources(answer: "Answer") -> None:
 
 
 def _place(citation: "Citation") -> str:
-    page = f"page {citation.page}" if citation.page else None
+    page = f"page {citation.page}" if citation.page and not (citation.location or "").startswith("slide") else None
     source = citation.uri if citation.kind == "web" else citation.doc_id
     return " · ".join(filter(None, (source, " > ".join(citation.headings), page, citation.location)))
 

@@ -69,13 +69,13 @@ async def in_own_thread(work: Callable[[], T]) -> T:
             try:
                 future.set_result(work())
             except BaseException as error:
-                future.set_exception(_carried(error))
+                future.set_exception(carried(error))
 
     threading.Thread(target=copy_context().run, args=[run], name="cragline-call", daemon=True).start()
     return await asyncio.wrap_future(future)
 
 
-def _carried(error: BaseException) -> Exception:
+def carried(error: BaseException) -> Exception:
     """SystemExit would stop the event loop, and a future cannot hold StopIteration."""
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         return error

@@ -37,7 +37,7 @@ async def rewrite(turn: Turn, step: Step) -> Move:
 
 
 async def _respell(turn: Turn, step: Step) -> Move | None:
-    if not (mended := await step.call(calls.spelling(turn.question, turn.opening.principal))):
+    if not (mended := (await step.call(calls.spelling(turn.question, turn.opening.principal))).words):
         return None
     question = spelling.respelt(turn.question, mended)
     # What was found was scored against the misspelt question, so the search starts afresh.

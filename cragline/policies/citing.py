@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cragline.core.answer import Citation, Claim
 from cragline.core.documents import Excerpt
 from cragline.core.evidence import Statement
+from cragline.core.locations import narrowed
 from cragline.policies.claims import cite
 
 #: A shorter quote cannot be found by eye, so the passage around it is quoted.
@@ -41,7 +42,8 @@ def _citation(n: int, uses: Sequence[tuple[Excerpt, float]]) -> Citation:
         start, end = 0, len(passage.text)
     return Citation(
         n=n,
-        **passage.model_dump(include={"kind", "doc_id", "version", "title", "uri", "page", "headings", "location"}),
+        **passage.model_dump(include={"kind", "doc_id", "version", "title", "uri", "page", "headings"}),
+        location=narrowed(passage.location, passage.text.count("\n", 0, start), passage.text[start:end]),
         quote=passage.text[start:end],
         start=passage.start + start,
         end=passage.start + end,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import JsonValue, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from cragline.core.answer import Effect
+from cragline.core.answer import Answer, Effect
 from cragline.core.budget import Spend
 from cragline.core.principal import Principal
 from cragline.core.record import digest
@@ -39,6 +39,8 @@ class World:
     chat: "dict[str, ChatModel]" = field(default_factory=dict)
     tools: dict[str, Tool] = field(default_factory=dict)
     breaker: Breaker = field(default_factory=lambda: Breaker(time.monotonic))
+    #: The kinds of call whose local models are in memory.
+    prepared: set[str] = field(default_factory=set)
 
     @property
     def ledger(self) -> Ledger:
@@ -56,6 +58,14 @@ class World:
         if not doc_ids:
             return True
         return self.knowledge is not None and self.knowledge.may_read(principal, doc_ids) >= doc_ids
+
+    def still_stands(self, principal: Principal, answer: Answer) -> bool:
+        """Whether `principal` can still find every word that the answer quotes, in the document that it names."""
+        if self.knowledge is None:
+            return not answer.documents
+        now = {doc_id: self.knowledge.document(doc_id, principal=principal) for doc_id in answer.documents}
+        cited = ((one.quote, now[one.doc_id]) for one in answer.citations if one.kind == "document")
+        return all(document and quote in document.text for quote, document in cited)
 
 
 @dataclass(frozen=True)
@@ -90,8 +100,8 @@ class Call(Generic[T]):
     cost: Callable[[T], Spend] | None = None
     #: The documents that a result was made from.
     sources: Callable[[T], Iterable[str]] = lambda _: ()
-    #: Loads the local models that `perform` needs, off the run's clock.
-    prepare: Callable[[World], object] | None = None
+    #: Loads the local models that `perform` needs, off the run's clock, and says whether it did.
+    prepare: Callable[[World], bool] | None = None
     on_text: Callable[[str], None] | None = None
     #: Seconds before the run's deadline at which this call is cancelled, to leave time for what must follow.
     spare_seconds: float = 0.0

@@ -1,13 +1,15 @@
 """The calls that nodes make, one constructor a kind."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from cragline.core.answer import Answer
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, Message, ModelCard
 from cragline.core.documents import Passage, SearchResult
+from cragline.core.loop import in_own_thread
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
@@ -26,6 +28,12 @@ class Found(SearchResult):
     left_out: int = 0
 
 
+class Mended(Record):
+    #: Each misspelt word, and what it was meant as.
+    words: dict[str, str] = {}
+    sources: tuple[str, ...] = ()
+
+
 class Conversation(Record):
     messages: tuple[Message, ...] = ()
     sources: tuple[str, ...] = ()
@@ -39,27 +47,48 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
             return Found()
         found = world.knowledge.retrieve(query, principal=principal, **options)
         fitting = next(n for n in range(len(found.hits), -1, -1) if _size(found.hits[:n]) <= max_bytes)
-        return Found(**{**dict(found), "hits": found.hits[:fitting]}, left_out=len(found.hits) - fitting)
+        # The run is not made from the other candidates, so it must not keep their documents' names either.
+        read = {hit.doc_id for hit in found.hits[:fitting]}
+        candidates = tuple(one if one.doc_id in read else one.replace(doc_id="") for one in found.candidates)
+        kept = {"hits": found.hits[:fitting], "candidates": candidates, "left_out": len(found.hits) - fitting}
+        return Found.model_validate({**dict(found), **kept})
+
+    def wherever_it_may_hang(attempt: Attempt) -> Awaitable[Found]:
+        # A hosted embedder can hang. A local one cannot, and must not be left running in a daemon thread at exit.
+        from cragline.models.encoders.provided import ProvidedEmbedder
+
+        start = in_own_thread if isinstance(attempt.world.models.embedder, ProvidedEmbedder) else asyncio.to_thread
+        return start(partial(perform, attempt.world))
+
+    def prepare(world: World) -> bool:
+        if world.knowledge:
+            world.knowledge.warm()
+        return True
 
     return Call(
         kind="search",
         request={"query": query, "principal": principal, "max_bytes": max_bytes, **options},
         returns=Found,
-        perform=in_thread(perform),
-        prepare=lambda world: world.knowledge and world.knowledge.warm(),
+        perform=wherever_it_may_hang,
+        prepare=prepare,
         worst=Spend(bytes=max_bytes),
         cost=lambda found: Spend(bytes=_size(found.hits)),
         sources=lambda found: (passage.doc_id for passage in found.hits),
     )
 
 
-def spelling(question: str, principal: Principal) -> Call[dict[str, str]]:
+def spelling(question: str, principal: Principal) -> Call[Mended]:
     """Each misspelt word of the question, and what the asker's documents suggest for it."""
 
-    def perform(world: World) -> dict[str, str]:
-        return world.knowledge.mendings(question, principal=principal) if world.knowledge else {}
+    def perform(world: World) -> Mended:
+        if world.knowledge is None:
+            return Mended()
+        words = world.knowledge.mendings(question, principal=principal)
+        find = partial(world.knowledge.retrieve, k=1, principal=principal, mode="keyword", rerank=False)
+        return Mended(words=words, sources=tuple(hit.doc_id for word in words.values() for hit in find(word).hits))
 
-    return Call("spelling", {"question": question, "principal": principal}, dict[str, str], in_thread(perform))
+    request: dict[str, object] = {"question": question, "principal": principal}
+    return Call("spelling", request, Mended, in_thread(perform), sources=lambda mended: mended.sources)
 
 
 def chat(
@@ -119,14 +148,14 @@ def entail(pairs: Sequence[tuple[str, str]]) -> Call[list[Entailment] | None]:
 
 
 def conversation(run_id: str, principal: Principal, turns: int) -> Call[Conversation]:
-    """The turns before this run. An answer that cites what the asker may no longer read is left out."""
+    """The turns before this run. An answer that quotes what is gone, or closed to the asker, is left out."""
 
     def perform(world: World) -> Conversation:
         messages, sources = [], set()
         for run in world.runs.earlier_turns(run_id, turns):
             answer = Answer.model_validate(run.answer)
             messages.append(Message(role="user", content=run.opening["question"]))
-            if world.may_read(principal, answer.documents):
+            if world.still_stands(principal, answer):
                 messages.append(Message(role="assistant", content=answer.text))
                 sources |= answer.documents
         return Conversation(messages=tuple(messages), sources=tuple(sorted(sources)))
@@ -143,12 +172,17 @@ def _local(kind: str, job: str, returns: Any, texts: Sequence[str], use: Callabl
         model = getattr(world.models, job)
         return model if model.reads("\n".join(texts)) else None
 
+    def prepare(world: World) -> bool:
+        if model := valid_model(world):
+            model.warm()
+        return model is not None
+
     return Call(
         kind=kind,
         request={"texts": texts},
         returns=returns | None,
         perform=in_thread(lambda world: use(model) if (model := valid_model(world)) else None),
-        prepare=lambda world: (model := valid_model(world)) and model.warm(),
+        prepare=prepare,
     )
 
 

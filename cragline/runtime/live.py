@@ -28,9 +28,10 @@ class Live:
         self.log = logger(run_id=run_id)
 
     async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
-        if call.prepare:
+        if call.prepare and call.kind not in self.world.prepared:
             with self.clock.paused():
-                await asyncio.to_thread(call.prepare, self.world)
+                if await asyncio.to_thread(call.prepare, self.world):
+                    self.world.prepared.add(call.kind)
         record = await _Attempts(self, gate, place, call).record()
         outcome = record.failure.code if record.failure else "ok"
         self.log.debug("call", node=place.node, kind=call.kind, outcome=outcome, tokens=record.spend.tokens)

@@ -95,14 +95,15 @@ async def take(world: World, stored: StoredRun, asker: Principal | None = None) 
 
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
-    """An answer that cites what the reader may not read is withheld. What the run did is told all the same."""
-    if world.may_read(reader, answer.documents):
-        return answer
+    """An answer that quotes what is gone, or closed to the reader, is withheld. Its effects are still told."""
+    if world.still_stands(reader, answer):
+        # A cut can name a word from a document that the run read and did not cite.
+        return answer if world.may_read(reader, world.runs.sources(answer.run_id)) else answer.replace(cuts=())
     return withheld(answer.run_id).replace(effects=answer.effects, usage=answer.usage)
 
 
 def withheld(run_id: str) -> Answer:
-    text = "This answer is no longer available, because its sources were removed or your access has changed."
+    text = "This answer is no longer available, because its sources or your access have changed."
     return Answer(status="failed", reason="sources_withdrawn", text=text, run_id=run_id)
 
 

@@ -79,7 +79,10 @@ class Trace:
     def is_open_to(self, principal: Principal, world: World) -> bool:
         asker = self.opening.principal
         is_theirs = (principal.tenant, principal.id) == (asker.tenant, asker.id)
-        return is_theirs and world.may_read(principal, sources(self.entries))
+        # It holds documents as they were then, which a role since lost may have been needed for.
+        return (
+            is_theirs and set(principal.roles) >= set(asker.roles) and world.may_read(principal, sources(self.entries))
+        )
 
     def dumps(self) -> str:
         lines = self._lines()

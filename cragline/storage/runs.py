@@ -105,6 +105,10 @@ class Runs:
             query = select(journal.c.entry).where(journal.c.run_id == run_id).order_by(journal.c.position)
             return list(connection.scalars(query))
 
+    def sources(self, run_id: str) -> set[str]:
+        with self.database.read() as connection:
+            return set(connection.scalars(select(run_sources.c.doc_id).where(run_sources.c.run_id == run_id)))
+
     def _select(
         self, *conditions: ColumnElement[bool], newest: ColumnElement[Any] = runs.c.started_at, limit: int = 1
     ) -> list[StoredRun]:

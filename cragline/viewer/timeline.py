@@ -68,7 +68,7 @@ def _candidates(found: dict[str, Any]) -> Markup:
     rows = [
         tag(
             "tr",
-            tag("td", one["doc_id"]),
+            tag("td", one["doc_id"] or f"chunk {one['id']}"),
             [tag("td", f"{one['scores'][stage]:.3f}" if stage in one["scores"] else "") for stage in _STAGES],
             tag("td", one.get("text"), dir="auto"),
         )

@@ -170,3 +170,38 @@ def test_forgetting_erases_it_from_the_runs_of_every_path_and_from_later_turns(e
     empty.forget("minutes")
 
     assert files_holding(empty.database.folder, MARK.encode()) == []
+
+
+def test_a_respelt_word_is_not_repeated_once_the_role_is_gone(empty, watch):
+    watched, question = watch(planted(empty), chat=False), "What is the postcode of Quilfeather?"
+
+    assert MARK in repr(watched.agent.ask(question, principal=INSIDER, request_id="r"))
+    assert MARK not in repr(watched.agent.ask(question, principal=OUTSIDERS["role taken away"], request_id="r"))
+
+
+def test_forgetting_reaches_a_word_that_only_spelling_took_from_the_document(empty, watch):
+    assert watch(planted(empty)).marked(PATHS["spelling"], INSIDER, where={"doc_id": "news"})
+
+    empty.forget("minutes")
+
+    assert files_holding(empty.database.folder, MARK.encode()) == []
+
+
+def test_text_that_an_update_removed_comes_back_in_no_history_or_repeated_request(empty, watch):
+    watched, who = watch(planted(empty)), OUTSIDERS["role taken away"]
+    assert watched.marked(MERGER, INSIDER, thread_id="t", request_id="r")
+
+    empty.upsert(Document(id="minutes", text="The merger is off."), roles=[])
+
+    assert not watched.marked("What else about it?", who, thread_id="t")
+    assert not watched.marked(MERGER, who, request_id="r")
+
+
+def test_a_run_keeps_no_name_of_a_document_that_it_only_scored(empty, watch):
+    mergers = {f"n{n}": f"The merger number {n} is with company {n}." for n in range(12)}
+    planted(empty).upsert(documents(mergers | {"dismissal-jane-roe": "Bananas."}))
+    watch(empty, chat=False).marked(MERGER, None)
+
+    empty.forget("dismissal-jane-roe")
+
+    assert files_holding(empty.database.folder, b"jane-roe") == []

@@ -72,3 +72,11 @@ def test_markers_resolve_quotes_are_verbatim_and_text_only_grows(cited):
     for claim, some in zip(claims, cited, strict=True):
         assert {citations[n - 1].doc_id for n in claim.citations} == {excerpt.passage.doc_id for excerpt in some}
     assert all(text.startswith(with_citations(statements[:n]).text) for n in range(len(statements)))
+
+
+def test_a_citation_names_the_lines_that_it_quotes():
+    passage = PASSAGES[0].replace(text="Ropes last.\n\nHelmets last longer.", location="lines 7-9")
+
+    [citation] = with_citations([Statement(text="x", excerpts=excerpts(passage)[1:])]).citations
+
+    assert citation.location == "line 9"

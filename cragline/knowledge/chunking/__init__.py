@@ -1,11 +1,11 @@
 """Documents to chunks that fit an encoder's window and keep their offsets."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from cragline.core.documents import Chunk, Document, Region
 from cragline.core.errors import UsageError
+from cragline.core.locations import narrowed
 from cragline.core.sentences import Span, trimmed
 from cragline.knowledge.chunking import prose
 from cragline.knowledge.chunking.packing import Count, fits
@@ -19,7 +19,6 @@ _Cutter = Callable[[str, Count, int], Iterable[Span]]
 #: In UTF-8 bytes, which follow tokens across scripts better than characters do.
 _LONGEST_TITLE = 300
 _LONGEST_PATH = 200
-_RANGE = re.compile(r"(.*\b(?:line|row))s (\d+)-\d+")
 
 
 def chunk(
@@ -86,12 +85,9 @@ def _context(title: str, region: Region) -> str:
 
 def _chunks(region: Region, text: str, parts: Iterable[Part]) -> Iterator[Chunk]:
     """A region's range of lines or rows is narrowed to each chunk's own."""
-    numbered = _RANGE.fullmatch(region.location or "")
     lines_above = counted = 0
     for start, end, head in parts:
         own = {"start": region.start + start, "end": region.start + end, "table_head": head, "text": text[start:end]}
-        if numbered:
-            lines_above, counted = lines_above + text.count("\n", counted, start), start
-            first, more = int(numbered[2]) + lines_above, text.count("\n", start, end)
-            own["location"] = f"{numbered[1]}s {first}-{first + more}" if more else f"{numbered[1]} {first}"
+        lines_above, counted = lines_above + text.count("\n", counted, start), start
+        own["location"] = narrowed(region.location, lines_above, text[start:end])
         yield Chunk.model_validate(dict(region) | own)
