@@ -16,6 +16,7 @@ from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
 from cragline.knowledge.widening import Widen, widened
 from cragline.policies import fusion
+from cragline.policies.language import is_english
 
 Mode = Literal["hybrid", "dense", "keyword"]
 
@@ -74,7 +75,7 @@ class Search:
         return SearchResult(
             hits=tuple(self._widened(hits, widen) if widen else hits),
             candidates=tuple(map(self._candidate, fusion.ranked(fused))),
-            notes=self._notes(),
+            notes=self._notes(hits),
         )
 
     def _probes(self, mode: Mode) -> dict[str, Vector | keywords.Terms]:
@@ -153,8 +154,11 @@ class Search:
     def _scores(self, chunk: int) -> dict[str, float]:
         return {stage: scores[chunk] for stage, scores in self.stages.items() if chunk in scores}
 
-    def _notes(self) -> tuple[str, ...]:
-        language = [OTHER_LANGUAGE.format(" and ".join(sorted(self.withheld)))] if self.withheld else []
+    def _notes(self, hits: list[Passage]) -> tuple[str, ...]:
+        """One foreign file among the candidates is no reason for a note under every English answer."""
+        all_english = hits and is_english(self.query) and all(self.entries[int(hit.id)].english for hit in hits)
+        withheld = "" if all_english else " and ".join(sorted(self.withheld))
+        language = [OTHER_LANGUAGE.format(withheld)] if withheld else []
         return (*language, *([] if self.view.current else [BEHIND]))
 
 

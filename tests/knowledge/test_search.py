@@ -93,8 +93,8 @@ def test_english_only_models_are_kept_from_other_languages_and_it_is_said(librar
     assert mixed["allowed"] == {"dense", "bm25", "fused", "rerank"}
 
 
-def test_english_text_gets_no_note(handbook):
-    assert handbook.retrieve("How long is parental leave?").notes == ()
+def test_english_hits_get_no_note_about_other_files_languages(library):
+    assert library.retrieve("Are dogs welcome?", k=2).notes == ()
 
 
 def test_copies_collapse_and_a_conflicting_copy_stays(library):
