@@ -42,6 +42,8 @@ class Question(Record):
                 f"The question has {len(text):,} characters and the limit is {MAX_QUESTION_CHARACTERS:,}; "
                 "shorten it, and ingest long text as a document."
             )
+        if isinstance(history, str | Mapping):
+            raise UsageError('History is a list of messages, such as [{"role": "user", "content": "..."}].')
         try:
             return cls.model_validate(
                 {
