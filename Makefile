@@ -17,8 +17,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# An environment that is too old or half made would be kept, and fail every later run.
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed; name it, as in make PYTHON=python3.11.")'
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/.product: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
