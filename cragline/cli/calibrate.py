@@ -8,7 +8,7 @@ from typer import Argument, Option
 from cragline.cli import options
 
 if TYPE_CHECKING:
-    from cragline.evals.calibration import Labelled, Report
+    from cragline.evals.calibration import Report
 
 _QUESTIONS = 'JSON Lines of {"text", "answers": [...]}, with no answers where the right thing is to refuse.'
 
@@ -29,8 +29,9 @@ def command(
 
     from cragline.cli.output import err, out
     from cragline.core.errors import UsageError
-    from cragline.evals.calibration import calibrate, outcomes
+    from cragline.evals.calibration import Labelled, calibrate, outcomes
     from cragline.evals.calibration.fitting import check_size
+    from cragline.evals.files import read_rows
     from cragline.graph.calibrating import local_models
     from cragline.knowledge import Knowledge
     from cragline.models.local import show_progress
@@ -44,7 +45,7 @@ def command(
         save_calibration(Knowledge(store, create=False).database, None)
         out.print("The shipped thresholds are in use again.")
         return
-    labelled = _labelled(questions)
+    labelled = [Labelled.of(row, place) for place, row in read_rows(questions)]
     check_size(labelled)
     show_progress()
     knowledge, asker = Knowledge(store, create=False), options.principal(user, tenant, roles)
@@ -53,21 +54,6 @@ def command(
     if is_stored := report.is_met and not dry_run:
         save_calibration(knowledge.database, report.calibration)
     _print(report, is_stored, as_json)
-
-
-def _labelled(path: Path) -> "list[Labelled]":
-    import json
-
-    from cragline.cli.batch import _text, questions
-    from cragline.evals.calibration import Labelled
-    from cragline.graph.question import Question
-
-    rows = questions(path)
-    lines = [(number, line) for number, line in enumerate(_text(path).split("\n"), 1) if line.strip()]
-    return [
-        Labelled.of(Question.of(row.text, history=row.history), json.loads(line), f"Line {number} of {path}")
-        for row, (number, line) in zip(rows, lines, strict=True)
-    ]
 
 
 def _print(report: "Report", is_stored: bool, as_json: bool) -> None:

@@ -78,6 +78,7 @@ def test_a_target_that_cannot_be_met_is_reported_and_not_stored(store, questions
 @pytest.mark.parametrize(
     ("row", "flags", "cause"),
     [
+        ({"answers": []}, [], 'Line 1 .* "text"'),
         ({"text": "Why?"}, [], 'Line 1 .* no usable "answers"'),
         ({"text": "Why?", "metadata": {"answers": [], "answerable": True}}, [], 'no usable "answers"'),
         ({"text": "Why?", "answers": []}, [], "needs 20 different questions"),

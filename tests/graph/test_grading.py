@@ -18,7 +18,7 @@ MORE = {
     "marsh.md": "# Edith Marsh\n\nEdith Marsh was an English botanist. She was born in Truro.",
     "urlaub.md": "# Urlaub\n\nDer Antrag ist im Portal zu stellen. Die Mitarbeiter haben 30 Urlaubstage im Jahr.",
     "退货.md": "# 退货\n\n客户可以在收货后退货。退款会在七个工作日内到账。",
-    "sales.md": "# Sales\n\nTable 1. Revenue, in millions\n\n| Region | 2024 |\n|-|-|\n| North | 4.2 |\n| South | 9.1 |",
+    "sales.md": "# Sales\n\nTable 1. Revenue, in millions\n\n| Region | 2024 |\n|-|-|\n| West | 4 |\n| South | 9.1 |",
     "ropes.csv": "Rope,Length,"
     + ",".join(f"Sold in week {week}" for week in range(1, 21))
     + ",Colour\n"

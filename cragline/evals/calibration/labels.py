@@ -25,9 +25,13 @@ class Labelled(Record):
     history: tuple[Message, ...] = ()
 
     @classmethod
-    def of(cls, question: Question, row: Mapping[str, Any], place: str) -> "Labelled":
+    def of(cls, row: Mapping[str, Any], place: str) -> "Labelled":
         """The labels may stand in the row or in its `metadata`. Sentences under `evidence` are right answers too."""
         labels = {**(row["metadata"] if isinstance(row.get("metadata"), dict) else {}), **row}
+        try:
+            question = Question.of(labels.get("text", ""), history=labels.get("history") or None)
+        except UsageError as error:
+            raise UsageError(f'{place} needs mending in its "text" or "history". {error}') from error
         if labels.get("answerable") is False:
             return cls(text=question.question, history=question.history or ())
         given = labels.get("answers", labels.get("answer"))

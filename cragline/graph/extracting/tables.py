@@ -14,7 +14,9 @@ from cragline.runtime.gate import Step
 
 async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extract | None:
     question = turn.question
-    every = rows.closest(question, [row for table in tables for row in excerpts(table)])
+    every = rows.closest(
+        question, [row for table in tables for row in excerpts(table) if rows.may_answer(question, row)]
+    )
     if not every or not overlap.covers(question, f"{rows.surroundings(every[0])}\n{every[0].quote}"):
         return None
     tied = [row for row in every[:3] if rows.match(question, row) >= rows.match(question, every[0])]

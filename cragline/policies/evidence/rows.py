@@ -45,6 +45,12 @@ def closest(question: str, rows: Sequence[Excerpt]) -> list[Excerpt]:
     return sorted(rows, key=lambda row: -match(question, row) - len(wanted & said(surroundings(row))) / 2)
 
 
+def may_answer(question: str, row: Excerpt) -> bool:
+    """A row of nothing but percentages does not say how many."""
+    figures = [value for _, value in cells(row) if re.fullmatch(r"[\d.,\s%]+", value)]
+    return not (figures and all("%" in figure for figure in figures) and re.search(r"(?i)\bhow many (?!per)", question))
+
+
 def named_beside(question: str, best: Excerpt, rows: Sequence[Excerpt]) -> list[Excerpt]:
     """The other rows that "in London and Leeds" or "Starter or Growth" names."""
     wanted, own = asked(question), said(label(best))
