@@ -47,13 +47,14 @@ def _causes(seen: Observed, unmet: Collection[str], knowledge: Knowledge | None)
 def _of_calls(seen: Observed) -> Iterator[Cause]:
     """In the order in which they were made. A call that was mended later, or was meant to fail, is no cause."""
     calls = seen.calls("chat", "search", "clearance", "tool", "reconcile")
+    meant = {*seen.expect.reason, *(["not_found", "forbidden"] if "abstained" in seen.expect.status else [])}
     asked: list[str] = []
     for index, call in enumerate(calls):
         if call.kind == "clearance" and call.request_hash in asked:
             yield "loop"
         asked = [] if call.request.get("effect") == "write" and not call.failure else asked
         asked.append(call.request_hash)
-        if call.failure is None or call.failure.code in seen.expect.reason:
+        if call.failure is None or call.failure.code in meant:
             continue
         tool, later = call.request.get("tool"), calls[index + 1 :]
         if tool and any(one.kind == "tool" and one.request["tool"] == tool and not one.failure for one in later):

@@ -47,6 +47,11 @@ class Observed:
             found |= {passage.id: passage for passage in listed if passage.id not in found}
         return list(found.values())
 
+    @property
+    def context(self) -> list[Passage]:
+        """What the answer could be made from: the prompt's passages, or with no prompt all that were found."""
+        return self.noted("packed") or self.passages
+
     def noted(self, *notes: str) -> list[Passage]:
         """The passages that the writer's node lists under these notes: `packed`, `dropped`."""
         listed: list[Any] = [one.notes.get(note, []) for one in self.trace.decisions for note in notes]

@@ -26,6 +26,7 @@ _STYLE = """
 .third polyline { stroke-dasharray: 4 4; } .third circle { display: none; }
 figcaption { margin-bottom: 8px; font-size: 13px; } figcaption b { margin-right: 14px; }
 .pill a { margin: 0 2px; color: inherit; text-decoration: none; } .trials .pill { margin: 1px 4px 1px 0; }
+.trials td:nth-child(1) { min-width: 14em; } .trials td:nth-child(2) { white-space: nowrap; }
 .failure { margin-top: 10px; } .regression { color: var(--bad); font-weight: 600; }
 """
 

@@ -21,7 +21,7 @@ FALSE_ALARMS = 0.05
 
 
 class Estimate(NamedTuple):
-    """A mean over scenarios, with its 95% interval."""
+    """A mean, with a 95% interval that takes the trials of one scenario for a single observation."""
 
     value: float
     low: float
@@ -29,8 +29,8 @@ class Estimate(NamedTuple):
     scenarios: int
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Estimate":
-        return cls(fmean(values), *metrics.interval(min(max(fmean(values), 0), 1), len(values)), len(values))
+    def of(cls, values: Sequence[float], scenarios: int) -> "Estimate":
+        return cls(fmean(values), *metrics.interval(min(max(fmean(values), 0), 1), scenarios), scenarios)
 
 
 class Length(NamedTuple):
@@ -91,11 +91,14 @@ class Report(Record):
         return self._estimate(metrics.pass_all, k)
 
     def scores(self) -> dict[str, Estimate]:
-        by_score: dict[str, list[float]] = defaultdict(list)
-        for trials in self.by_scenario().values():
-            for name in dict.fromkeys(name for trial in trials for name in trial.scores):
-                by_score[name].append(fmean(mark for trial in trials for mark in trial.scores.get(name, ())))
-        return {name: Estimate.of(values) for name, values in by_score.items()}
+        """Over all the turns that each applies to: a rare refusal must not weigh as much as a scenario of them."""
+        marks: dict[str, list[float]] = defaultdict(list)
+        scenarios: dict[str, set[str]] = defaultdict(set)
+        for trial in self.trials:
+            for name, given in trial.scores.items():
+                marks[name] += given
+                scenarios[name].add(trial.scenario)
+        return {name: Estimate.of(marks[name], len(scenarios[name])) for name in marks}
 
     def by_scenario(self) -> dict[str, list[Trial]]:
         grouped: dict[str, list[Trial]] = defaultdict(list)
@@ -148,7 +151,8 @@ class Report(Record):
     def _estimate(self, estimator: Callable[[int, int, int], float], k: int) -> Estimate:
         if not 1 <= k <= self._rounds():
             raise UsageError(f"k cannot be {k} with {self._rounds()} trials of a scenario; run at least k trials.")
-        return Estimate.of([estimator(k, *tally) for tally in self._tallies().values() if tally[1] >= k])
+        values = [estimator(k, *tally) for tally in self._tallies().values() if tally[1] >= k]
+        return Estimate.of(values, len(values))
 
     def _step_success(self) -> float:
         """A failure with no stumble in it had a step go wrong unseen."""

@@ -71,7 +71,7 @@ def _grounding(seen: Observed, supports: Supports) -> Scores:
         if (backed := holds(claim.text, markers)) is None:
             continue
         recalled.append(backed)
-        faithful.append(bool(backed or rules(claim.text, seen.noted("packed") or seen.passages)))
+        faithful.append(bool(backed or rules(claim.text, seen.context)))
         for n in markers:
             precise.append(backed and bool(holds(claim.text, frozenset([n])) or not holds(claim.text, markers - {n})))
     for name, marks in zip(BY_CHECKER, (faithful, precise, recalled), strict=True):
@@ -91,5 +91,5 @@ def _relevance(seen: Observed, models: Models) -> Scores:
     if seen.answer.claims:
         [logit] = models.reranker.score(question, [" ".join(claim.text for claim in seen.answer.claims)])
         yield "answer_relevance", 1 / (1 + math.exp(-logit))
-    if context := [indexed_text(passage.title, passage) for passage in seen.noted("packed")]:
+    if context := [indexed_text(one.title, one) for one in seen.context if seen.answer.claims and one.kind != "tool"]:
         yield "context_relevance", fmean(logit > 0 for logit in models.reranker.score(question, context))

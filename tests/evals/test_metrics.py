@@ -83,6 +83,13 @@ def test_pass_k_is_a_mean_over_scenarios():
         mixed.pass_all(5)
 
 
+def test_a_rare_wrong_refusal_weighs_as_one_refusal():
+    right = [Trial(scenario="a", seed=seed, scores={"refusal_precision": [1]}) for seed in range(9)]
+    wrong = Trial(scenario="b", seed=0, scores={"refusal_precision": [0]})
+
+    assert Report(trials=[*right, wrong], planned=10).scores()["refusal_precision"].value == 0.9
+
+
 def test_one_broken_scenario_is_a_regression_whatever_else_got_better():
     comparison = report(a="-" * 8, b="+" * 8).against(report(a="+" * 8, b="-" * 8))
 

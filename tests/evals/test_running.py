@@ -197,6 +197,13 @@ def test_a_failure_is_put_down_to_its_first_cause(cause, options, scenario):
     assert play(evaluation.staging(settings=QUICK, **options) if options else STAGE, **scenario).cause == cause
 
 
+def test_a_refusal_that_was_meant_to_come_is_not_the_cause():
+    model = ScriptedModel([script.call("lookup_order", order_id="Z99")])
+    stage = evaluation.staging(settings=QUICK, model=model)
+
+    assert play(stage, ask="Where is order Z99?", expect={"status": "abstained"}).cause == "model_failure"
+
+
 def test_evidence_that_the_budget_cut_from_the_prompt_was_not_packed(tmp_path):
     def tried(**budget):
         agent = answering({"generate": "Standard delivery costs $4 [1].", "*": "{}"}, budget=Budget(**budget))
