@@ -27,6 +27,8 @@ STAGES = {
     "+ grade": Settings(budget=ONE_ROUND),
     "+ rewrite": Settings(),
 }
+#: A CPU reads a prompt at about ten tokens a second, so the model gets the best passage only.
+SHORT_PROMPTS = Settings(budget=Budget(max_seconds=3600), grading={"passages": 1}, answer_tokens=128)
 
 
 def misspelt(question):
@@ -76,7 +78,7 @@ def unchecked(draft, gold):
 
 def writing(given, scorer):
     folder, knowledge, rows = open_set(given, scorer, "squad2", LIVE_QUESTIONS)
-    agent = Agent(knowledge, given.model, base_url=given.base_url, budget=Budget(max_seconds=3600))
+    agent = Agent(knowledge, given.model, base_url=given.base_url, settings=SHORT_PROMPTS)
     judged, off, on, costs = scorer["qrels"](folder), Counter(), Counter(), Counter()
     for row in rows:
         answer, gold = agent.ask(row["text"]), judged[row["_id"]]

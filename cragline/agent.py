@@ -91,6 +91,13 @@ class Agent:
             settings: Thresholds, prompts and wording. `instructions` and `budget` replace its fields of those names.
             store: Where runs are kept when there is no `knowledge`.
         """
+        for name, value, kind in (
+            ("knowledge", knowledge, Knowledge),
+            ("budget", budget, Budget),
+            ("price", price, Price),
+        ):
+            if value is not None and not isinstance(value, kind):
+                raise UsageError(f"`{name}` is a {type(value).__name__}; make it with cragline.{kind.__name__}(...).")
         given = {"instructions": instructions, "budget": budget}
         self.settings = settings.replace(**{name: value for name, value in given.items() if value is not None})
         if knowledge:

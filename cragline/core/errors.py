@@ -73,7 +73,7 @@ class OutOfBudget(CallError):
 
 class ModelError(CallError):
     """`code` is one of `model_unavailable`, `model_rate_limited`, `model_auth`, `model_quota`, `model_not_found`,
-    `context_overflow` and `model_error`."""
+    `context_overflow` and `model_error`; or, for a hosted embedder, `embedder_unavailable` or `embedder_error`."""
 
     code = "model_error"
 

@@ -20,6 +20,8 @@ class Wording(Record):
     model_not_found: str = "I could not answer, because the provider does not know the chat model."
     model_unavailable: str = "I could not answer, because the chat model is not available. Please try again later."
     model_rate_limited: str = "I could not answer, because the chat model is busy. Please try again later."
+    embedder_unavailable: str = "I could not search, because the embedding model is not available. Try again later."
+    embedder_error: str = "I could not search, because the embedding model refused the request."
     sources_withdrawn: str = "I had to stop, because my sources were removed or your access has changed."
     failed: str = "Something went wrong, and I could not answer."
     #: The readings of an ambiguous question go in place of `{}`.

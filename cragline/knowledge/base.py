@@ -194,7 +194,7 @@ class Knowledge:
     ) -> SearchResult:
         """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
-        query, scope = catalogue.storable(query), scope_of(principal or Principal(), where)
+        query, scope = catalogue.storable(query), scope_of(Principal.model_validate(principal or {}), where)
         return self._store.look(
             lambda view: search.Search(view, query, scope, topic).run(k, mode, rerank=rerank, widen=widen),
             SearchResult(),
@@ -202,24 +202,24 @@ class Knowledge:
 
     def mendings(self, query: str, *, principal: Principal | None = None) -> dict[str, str]:
         """Each misspelt word of the query, and the word of the principal's documents that it was meant as."""
-        scope = scope_of(principal or Principal())
+        scope = scope_of(Principal.model_validate(principal or {}))
         return self._store.look(lambda view: mendings(view, query, scope), {})
 
     def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
         """Those of the documents that exist, and that the principal may read now."""
         with self.database.read() as connection:
-            return set(catalogue.readable(connection, principal or Principal(), doc_ids))
+            return set(catalogue.readable(connection, Principal.model_validate(principal or {}), doc_ids))
 
     def document(self, doc_id: str, *, principal: Principal | None = None) -> Document | None:
         """A whole document. One that the principal may not read is None, like one that does not exist."""
         with self.database.read() as connection:
-            stored = catalogue.readable(connection, principal or Principal(), [doc_id]).get(doc_id)
+            stored = catalogue.readable(connection, Principal.model_validate(principal or {}), [doc_id]).get(doc_id)
             return catalogue.document(connection, stored.key) if stored else None
 
     def passages(self, doc_id: str, *, principal: Principal | None = None) -> list[Passage]:
         """A document's chunks in order, or none if the principal may not read it."""
         with self.database.read() as connection:
-            stored = catalogue.readable(connection, principal or Principal(), [doc_id]).get(doc_id)
+            stored = catalogue.readable(connection, Principal.model_validate(principal or {}), [doc_id]).get(doc_id)
             if not stored or not (live := catalogue.state(connection).live):
                 return []
             found = catalogue.entries(connection, chunks.c.document == stored.key, chunks.c.generation == live.id)

@@ -1,6 +1,6 @@
 """A search for a question as people ask it: misspelt, leaning on a conversation, or reaching across documents."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +34,7 @@ def search_in_hops(
     if not 1 <= hops <= MOST_HOPS:
         raise UsageError(f"hops is {hops}; ask for 1 to {MOST_HOPS}.")
     search.check(query, k, options["mode"], options["widen"])
-    retrieve = partial(knowledge.retrieve, principal=principal, **options)
+    retrieve: Callable[..., SearchResult] = partial(knowledge.retrieve, principal=principal, **options)
     mended = knowledge.mendings(query, principal=principal)
     question, topic = complete(respelt(query, mended), as_history(history))
     depth = k if hops == 1 else max(k, FEWEST_HITS)

@@ -117,3 +117,9 @@ def test_a_cited_document_that_becomes_private_is_withheld_from_a_repeated_reque
     assert "16 weeks" not in again.text + agent.trace(later.run_id).dumps()
     with pytest.raises(UsageError, match="not open"):
         agent.trace(first.run_id, principal=Principal())
+
+
+@pytest.mark.parametrize("given", [{"knowledge": ".cragline"}, {"budget": {"max_tokens": 5}}, {"price": (1, 2)}])
+def test_an_argument_of_the_wrong_kind_is_named(make_agent, given):
+    with pytest.raises(UsageError, match=f"`{next(iter(given))}` is a"):
+        make_agent(**given)

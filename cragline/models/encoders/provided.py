@@ -61,7 +61,7 @@ class ProvidedEmbedder:
         try:
             return retrying(embed)
         except Exception as error:
-            code = "model_unavailable" if _may_pass(error) else "model_error"
+            code = "embedder_unavailable" if _may_pass(error) else "embedder_error"
             raise ModelError(f"The embedder {self.name} failed: {error}", code=code) from error
 
 

@@ -1,8 +1,9 @@
 """Completing a follow-up from the conversation, with no chat model."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -114,12 +115,12 @@ def _subject(last: str, history: Sequence[Message]) -> str | None:
 
     def weight(phrase: str) -> float:
         found = [weights.get(key, ("", 0.0))[1] for key in sorted(said(phrase))]
-        return sum(found) / max(len(found), 1) ** 0.5
+        return sum(found) / math.sqrt(len(found) or 1)
 
     return max(_phrases(last), key=weight, default=None)
 
 
-def _phrases(text: str, roles: set[str] | None = None) -> list[str]:
+def _phrases(text: str, roles: Collection[str] | None = None) -> list[str]:
     """Unbroken runs of words with content, as the text spells them."""
     content = {term.key for term in _content(text) if roles is None or term.role in roles}
 
