@@ -10,9 +10,12 @@ from cragline.core.chat import ChatReply, ChatRequest, Message
 from cragline.core.errors import OutOfBudget
 from cragline.core.tools import ToolCard
 from cragline.graph.deciding import broken_limit, output_cap
+from cragline.graph.deeds import deeds
 from cragline.graph.escalate import early_escalation
 from cragline.graph.turn import Draft, Move, Turn
+from cragline.graph.wording import Wording
 from cragline.policies.claims import parse
+from cragline.policies.deeds import signs_off
 from cragline.policies.fencing import escape
 from cragline.runtime import calls, tool_calls
 from cragline.runtime.gate import Step
@@ -21,6 +24,9 @@ HISTORY_MESSAGES = 6
 HISTORY_CHARACTERS = 600
 
 _MARKER = re.compile(r"\[\d+\]")
+_OFFERS_HELP = re.compile(
+    r"\bI(?:['’](?:d|ll|m)| can| would| will| am)?(?: be| just)? (?:help|assist|need|happy|glad)\b"
+)
 
 
 async def choose(turn: Turn, step: Step) -> Turn | Move:
@@ -40,8 +46,8 @@ async def choose(turn: Turn, step: Step) -> Turn | Move:
         return turn.cut(f"The tools were not offered to the chat model, because no prompt fits {error.code}.")
     if reply.tool_calls:
         return planned(turn.acts(messages=messages), reply)
-    if only_asks(reply.text):
-        return turn.but(draft=Draft(reply.text, True, messages, ())).go("verify_citations", "the model asks back")
+    if question := question_back(turn, reply.text):
+        return turn.but(draft=Draft(question, True, messages, ())).go("verify_citations", "the model asks back")
     return turn
 
 
@@ -73,10 +79,26 @@ async def _history(turn: Turn, step: Step) -> list[Message]:
     quoting = {message.content for message in recent if message.role != "user" and _MARKER.search(message.content)}
     if quoting and turn.opening.history is None:
         quoting -= set(await step.call(tool_calls.tool_answers(turn.opening.run_id, HISTORY_MESSAGES)))
-    shown = ("(An answer from the documents.)" if one.content in quoting else one.content for one in recent)
-    return [one.replace(content=escape(text[:HISTORY_CHARACTERS])) for one, text in zip(recent, shown, strict=True)]
+    return [
+        one.replace(content=escape(_recalled(one, turn.settings.wording, hidden=one.content in quoting)))
+        for one in recent
+    ]
 
 
-def only_asks(text: str) -> bool:
-    """Whether a reply is a question to the asker, and states nothing."""
-    return text.rstrip().endswith(("?", "？")) and all(one.kind == "aside" for one in parse(text, complete=True))
+def _recalled(message: Message, wording: Wording, *, hidden: bool) -> str:
+    """The ledger's lines always stay: a model that is not told of a write takes it to be still wanted."""
+    start = "(An answer from the documents.)" if hidden else message.content[:HISTORY_CHARACTERS]
+    sentences = map(re.escape, (wording.effect_succeeded, wording.effect_failed, wording.effect_unknown))
+    of_effect = re.compile("|".join(sentences).replace(re.escape("{call}"), r"[\w-]+(?: \(.*\))?"))
+    after_sources = _MARKER.split(message.content)[-1].splitlines() if message.role == "assistant" else []
+    lost = (line[:HISTORY_CHARACTERS] for line in after_sources if of_effect.fullmatch(line) and line not in start)
+    return "\n".join([start, *lost])
+
+
+def question_back(turn: Turn, reply: str) -> str:
+    """The reply less its offers of help, if it asks for something, and neither states nor hints at anything else."""
+    said = [one for one in parse(reply, complete=True) if not (one.kind == "claim" and _OFFERS_HELP.search(one.text))]
+    text = "".join(one.lead + one.text for one in said).strip()
+    if not text.endswith(("?", "？")) or signs_off(text):
+        return ""
+    return text if all(one.kind == "aside" and not deeds(turn).are_told(one.text) for one in said) else ""

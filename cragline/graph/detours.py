@@ -4,12 +4,13 @@ With a tool's result in hand there is something to say whatever the documents ho
 to the web search and then to a person, where the agent has them.
 """
 
+import re
 from dataclasses import replace
 from functools import wraps
 
 from cragline.core.evidence import Evidence
 from cragline.graph import prompts
-from cragline.graph.choosing import only_asks
+from cragline.graph.choosing import question_back
 from cragline.graph.escalate import late_escalation
 from cragline.graph.turn import Draft, Ending, Move, Node, Turn
 from cragline.policies.claims import parse
@@ -28,8 +29,8 @@ def with_detours(node: Node) -> Node:
         move = await node(turn, step)
         detour = _detour(move, step.node)
         detour = (detour.ending and late_escalation(detour.turn, detour.ending)) or detour
-        if detour is move:
-            return move
+        if detour.why == move.why:
+            return detour
         return replace(detour, why=f"{move.why}; {detour.why}", notes={**move.notes, **detour.notes})
 
     return visit
@@ -38,8 +39,8 @@ def with_detours(node: Node) -> Node:
 def after_tools(turn: Turn, why: str) -> Move:
     """The model has made its calls. The documents are searched too, unless a write has settled the matter."""
     acting, writes = turn.acting, [card.name for card in turn.opening.setup.tools if card.effect == "write"]
-    if only_asks(acting.reply) and not acting.written:
-        return _check_reply(turn, acting.evidence, why)
+    if not acting.written and (question := question_back(turn, acting.reply)):
+        return _check_reply(turn.acts(reply=question), acting.evidence, why)
     if unmended := next((name for name in writes if name in acting.failures), None):
         # No model gets to describe a write that did not happen.
         return turn.end(Ending("failed", acting.failures[unmended], notice=""), f"{why}, and {unmended} was not made")
@@ -52,13 +53,25 @@ def after_tools(turn: Turn, why: str) -> Move:
 
 def _detour(move: Move, node: str) -> Move:
     ending, has_results = move.ending, bool(move.turn.acting.results)
-    if has_results and node in _SEARCHING and move.to != "grade":
-        return _after_searching(move)
+    if has_results and node in _SEARCHING:
+        if move.to == "grade":
+            return replace(move, turn=move.turn.but(question=_for_the_documents(move.turn)))
+        return _after_searching(replace(move, turn=move.turn.but(question=move.turn.opening.question)))
     if ending is None or ending.status == "answered" or node not in (*_SEARCHING, *_WRITING):
         return move
     if has_results:
         return _after_writing(move, ending)
     return _before_refusing(move, node) if _found_nothing(ending) else move
+
+
+def _for_the_documents(turn: Turn) -> str:
+    """The question without what a tool looked up and no passage names. No policy is off topic for lacking "A17"."""
+    question, found = turn.question, "\n".join(f"{passage.title}\n{passage.text}" for passage in turn.found)
+    for result in (result for result in turn.acting.results if not result.returned.passages):
+        for value in (value for value in map(str, result.arguments.values()) if len(value.split()) == 1):
+            named = re.compile(rf"(?i) ?#?(?<!\w){re.escape(value)}(?!\w)")
+            question = question if named.search(found) else named.sub("", question)
+    return question.strip() if re.search(r"\w", question) else turn.question
 
 
 def _after_searching(move: Move) -> Move:

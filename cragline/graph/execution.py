@@ -8,6 +8,7 @@ from cragline.core.errors import CallError, CraglineError, OutOfBudget
 from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
+from cragline.graph.deeds import truthful, with_true_ending
 from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
 from cragline.policies.citing import with_citations
@@ -35,7 +36,7 @@ class Execution:
         """Run one node, record its decision, and return the name of the next."""
         self.emit(Progress(run_id=self.run.opening.run_id, node=name))
         step = Step(self.gate, name, self.path.count(name) + 1)
-        move = await self._move(node, step)
+        move = with_true_ending(await self._move(node, step))
         self.turn, self.ending = move.turn, move.ending
         self.path.append(name)
         if move.ending and move.ending.status == "needs_approval":
@@ -124,6 +125,7 @@ class Execution:
         return usage.replace(cost_usd=None) if unpriced else usage
 
     def _release(self, statements: Sequence[Statement]) -> None:
+        statements = truthful(self.turn, statements)
         for count in range(len(self._released) + 1, len(statements) + 1):
             self._released = statements[:count]
             cited = with_citations(self._released)

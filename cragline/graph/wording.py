@@ -51,6 +51,7 @@ class Wording(Record):
     tool_unavailable: str = "I could not use {call}, because its service is not available. Please try again later."
     tool_not_found: str = "I tried {call}, and it did not find what was asked for."
     tool_failed: str = "I could not use {call}."
+    nothing_done: str = "I made no change for this message."
 
     @property
     def refusals(self) -> tuple[str, ...]:

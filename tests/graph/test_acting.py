@@ -83,13 +83,15 @@ def test_a_question_for_the_documents_costs_one_more_call_and_the_first_offers_t
     assert [call.tools for call in model.calls] == [["lookup"], []]
 
 
-def test_tools_and_documents_answer_together(make_agent):
+@pytest.mark.parametrize("question", [f"{LEAVE} And where is A17?", f"Where is order A17, and {LEAVE.lower()}"])
+def test_tools_and_documents_answer_together(make_agent, question):
     both = "Order A17 was shipped on 3 May [1]. Every new parent gets 16 weeks of parental leave at full pay [2]."
     model = ScriptedModel({"act": [LOOKS, f"{SHIPPED} I don't know about leave."], "generate": both})
 
-    answer = make_agent(model, tools=[Bank().lookup()]).ask(f"{LEAVE} And where is A17?")
+    answer = make_agent(model, tools=[Bank().lookup()]).ask(question)
 
     assert (answer.text, [one.kind for one in answer.citations]) == (both, ["tool", "document"])
+    assert question in model.calls[-1].prompt
 
 
 def test_the_example_budget_is_enough_even_for_a_model_that_reports_no_usage(make_agent):
@@ -195,8 +197,11 @@ def test_a_write_is_told_when_the_budget_ends_after_it(make_agent):
     assert DONE in answer.text
 
 
-def test_the_model_may_ask_for_what_is_missing(make_agent):
-    answer = make_agent(ScriptedModel("Which order do you mean?"), tools=[Bank().refund()]).ask("Refund my order")
+@pytest.mark.parametrize("offer", ["", "I'd be happy to help with your refund. ", "To refund it, I need a number. "])
+def test_the_model_may_ask_for_what_is_missing(make_agent, offer):
+    model = ScriptedModel(f"{offer}Which order do you mean?")
+
+    answer = make_agent(model, tools=[Bank().refund()]).ask("Refund my order")
 
     assert (answer.status, answer.text) == ("needs_clarification", "Which order do you mean?")
 
@@ -321,6 +326,15 @@ def test_what_a_tool_said_earlier_is_there_for_a_follow_up(make_agent):
     agent.ask("And when was it sent?", thread_id="follow-up")
 
     assert "Order A17 was shipped" in model.calls[2].prompt
+
+
+def test_a_write_is_remembered_in_a_history_whose_sources_are_left_out(make_agent):
+    model = ScriptedModel("Which order do you mean?")
+    history = [("user", "Refund order A17"), ("assistant", f"{TRUE}\nDone: as the passage says [1].\n\n{DONE}")]
+
+    make_agent(model, tools=[Bank().refund()]).ask("And the other one?", history=history)
+
+    assert model.calls[0].messages[2].text == f"(An answer from the documents.)\n{DONE}"
 
 
 def web(queries, *faults):
