@@ -145,7 +145,7 @@ class Agent:
         world, who = self._world, Principal.model_validate(principal or {})
         await resuming.decide(world, run_id, approval_id, approve=approve, principal=who)
         answer = await _answer(self._events(self._execution(await resuming.rejoin(world, run_id, who))))
-        return await asyncio.to_thread(runs.shown_to, who, answer, world)
+        return self._with_effects(await asyncio.to_thread(runs.shown_to, who, answer, world))
 
     def approvals(self, principal: Principal | None = None) -> list[Pending]:
         """Those that wait. With a `principal`, only their own and those whose rule names one of their roles."""
@@ -197,11 +197,17 @@ class Agent:
 
     def _execution(self, run: runs.Run | Answer) -> Execution | Answer:
         if isinstance(run, Answer):
-            return run
+            return self._with_effects(run)
         # A run that is taken over keeps the settings that it began with.
         settings = Settings.model_validate(run.opening.settings)
         live = Live(self._world, run.opening.run_id, settings.budget, settings.retry, run.clock)
         return Execution(run, settings, masking(live) if settings.mask_credentials else live)
+
+    def _with_effects(self, answer: Answer) -> Answer:
+        """An answer that is withheld must not read as if its writes had failed."""
+        if answer.text != runs.withheld(answer.run_id).text:
+            return answer
+        return answer.replace(text="\n".join([*map(self.settings.wording.effect, answer.effects), answer.text]))
 
     async def _events(self, started: Execution | Answer) -> AsyncGenerator[Event]:
         if isinstance(started, Answer):

@@ -157,6 +157,7 @@ def test_an_approver_is_not_shown_documents_that_only_the_asker_may_read(make_ag
     for_sam = decide(agent, agent.ask(**asking))
 
     assert ("16 weeks" in for_sam.model_dump_json(), outcomes(for_sam)) == (False, ["succeeded"])
+    assert for_sam.text.startswith("Done: refund (amount: 20, order_id: A17).\nThis answer is no longer available")
     assert "16 weeks" in agent.ask(**asking).text
 
 
