@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError, UsageError
-from cragline.core.record import digest
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.edit import Edit, editing
@@ -85,25 +84,35 @@ class Folders:
         return rules
 
     def _narrow(self, edit: Edit, rules: PathRules) -> None:
+        """Every file is looked at, since a link elsewhere may point under these paths."""
         narrowed: dict[Access, list[Listing]] = {}
-        for old in self._stored(edit.connection):
-            if old.access.inherited and (access := narrowest(old.access, rules.of(old.source))) != old.access:
+        ruled, given = cache(rules.of), {old.key for old in self._stored(edit.connection)}
+        for old in self._all_stored(edit.connection):
+            overruled = self._is_named(old.source) or (old.key in given and old.access.is_open)
+            access = narrowest(old.access, ruled(old.source)).replace(inherited=True)
+            if (old.access.inherited or overruled) and access != old.access:
                 narrowed.setdefault(access, []).append(old)
                 self._ingestion.regranted.add(old.id)
         for access, stored in narrowed.items():
             edit.set_access(self._tenant, stored, access)
 
+    def _is_named(self, source: str) -> bool:
+        """Whether rights were given for this very file."""
+        return self._access is not None and source in self._files and source_of(self._files[source][1]) == source
+
     def _restricted_moves(self) -> list[tuple[Listing, str]]:
         """Restricted documents whose file is gone, each with the source of a new file that has the same bytes."""
         with self._database.read() as connection:
-            stored = catalogue.listings(connection, self._tenant, _under(documents.c.source, FILE)).values()
-            stamped = {
-                row.source: row.stamp for row in connection.execute(select(stamps).filter_by(tenant=self._tenant))
-            }
-        restricted = {old.source: old for old in stored if not old.access.is_open and old.source in stamped}
-        gone = {stamped[source]: old for source, old in restricted.items() if is_gone(source)}
+            stored = self._all_stored(connection)
+            rows = connection.execute(select(stamps).filter_by(tenant=self._tenant))
+            hashes = {row.source: row.stamp.partition(" ")[0] for row in rows}
+        restricted = {old.source: old for old in stored if not old.access.is_open and old.source in hashes}
+        gone = {hashes[source]: old for source, old in restricted.items() if is_gone(source)}
         new = sorted(self._files.keys() - {old.source for old in stored}) if gone else []
-        return [(gone[stamp], source) for source in new if (stamp := self._stamp(self._files[source][0])) in gone]
+        return [(gone[found], source) for source in new if (found := _hash(self._files[source][0])) in gone]
+
+    def _all_stored(self, connection: Connection) -> list[Listing]:
+        return list(catalogue.listings(connection, self._tenant, _under(documents.c.source, FILE)).values())
 
     def _stored(self, connection: Connection) -> list[Listing]:
         conditions = (_under(documents.c.source, source_of(root)) for root in self._roots)
@@ -111,7 +120,7 @@ class Folders:
         return list({old.key: old for stored in found for old in stored}.values())
 
     def _take(self, source: str, path: Path) -> Iterator[None]:
-        stamp = self._stamp(path)
+        stamp = (found := _hash(path)) and f"{found} {self._release}"
         with self._database.read() as connection:
             stored = catalogue.listings(connection, self._tenant, documents.c.source == source)
             unchanged = stamp and stamp == connection.scalar(select(stamps.c.stamp).where(*self._stamped(source)))
@@ -154,8 +163,9 @@ class Folders:
             other = self._files[self._seen[item.id]][0]
             raise ReadError(f"{path} repeats the id {item.id!r} from {other}; give each document its own.")
         self._seen[item.id] = source
-        own = access if access and not access.is_open else None
-        return Incoming(item, source, own, self._rules.of(source), partial(self._takes_over, source))
+        if not access or access.is_open:
+            access = self._rules.of(source) if self._is_named(source) else None
+        return Incoming(item, source, access, self._rules.of(source), partial(self._takes_over, source))
 
     def _takes_over(self, source: str, other: str) -> bool:
         """A row may move between files that are read together or lie together, but not steal another folder's id."""
@@ -181,15 +191,6 @@ class Folders:
             return stored.id not in self._seen and stored.source not in self._broken
         return is_gone(stored.source)
 
-    def _stamp(self, path: Path) -> str | None:
-        try:
-            if not path.is_file() or path.stat().st_size > LARGEST_STAMPED:
-                return None
-            with path.open("rb") as file:
-                return digest([hashlib.file_digest(file, "sha256").hexdigest(), self._release])
-        except OSError:
-            return None  # the reader says why
-
     def _save_stamps(self) -> None:
         self._ingestion.flush()
         with editing(self._database) as edit:
@@ -206,6 +207,16 @@ class Folders:
 
     def _stamped(self, source: str) -> list[ColumnElement[bool]]:
         return [stamps.c.tenant == self._tenant, stamps.c.source == source]
+
+
+def _hash(path: Path) -> str | None:
+    try:
+        if not path.is_file() or path.stat().st_size > LARGEST_STAMPED:
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None  # the reader says why
 
 
 def _under(column: ColumnElement[str], source: str) -> ColumnElement[bool]:

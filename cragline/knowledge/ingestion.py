@@ -54,9 +54,11 @@ class Incoming(NamedTuple):
     def rights(self, old: Listing | None) -> Access:
         if self.access or not old:
             return self.access or self.folder_access or Access()
-        if self.folder_access and (old.access.inherited or (old.access.is_open and old.source != self.source)):
-            return self.folder_access
-        return old.access
+        if not self.folder_access or old.access == self.folder_access:
+            return old.access
+        # A row that came from another file keeps its restriction, and takes its new folder's only if it had none.
+        follows = old.access.inherited if old.source == self.source else old.access.is_open
+        return self.folder_access if follows else old.access.replace(inherited=False)
 
     def conflict(self, old: Listing | None) -> str | None:
         doc_id = self.document.id

@@ -91,7 +91,7 @@ def tokens(text: str) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    return _THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold().translate(_INVISIBLE_AND_HYPHENS))
+    return str(_THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold().translate(_INVISIBLE_AND_HYPHENS)))
 
 
 def _is_unspaced(token: str) -> bool:

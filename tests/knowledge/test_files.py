@@ -160,6 +160,26 @@ def test_restricted_files_stay_restricted_when_they_move(empty, tmp_path, old, n
     assert len(empty.search("secret", principal=Principal(roles=["hr", "board"]), mode="keyword")) >= 4
 
 
+def test_a_restriction_reaches_opened_documents_links_and_a_file_that_is_named(empty, tmp_path):
+    folder = write(tmp_path / "co", {"hr/pay.md": "Pay.", "hr/opened.md": "Opened.", "plan.md": "Plan."})
+    (folder / "link.md").symlink_to(folder / "hr" / "pay.md")
+    empty.ingest(folder)
+    empty.set_access("co/hr/opened.md")
+    empty.set_access("co/plan.md", roles="board")
+    empty.ingest([folder / "hr", folder / "plan.md"], roles="hr")
+    assert set(stored(empty).values()) == {("hr",)}
+
+
+def test_a_move_keeps_its_restriction_across_an_upgrade_and_for_rows_of_a_file_that_grew(empty, tmp_path, monkeypatch):
+    empty.ingest([write(tmp_path / "a", {"pay.md": "Pay."}), write(tmp_path / "b", {"x.jsonl": rows("1")})], roles="hr")
+    monkeypatch.setattr(files, "version", lambda name: "99.0")
+    moved = [(tmp_path / name).rename(tmp_path / f"{name}2") for name in "ab"]
+    write(moved[1], {"x.jsonl": rows("1", "2")})
+    for _ in range(2):
+        empty.ingest(moved)
+    assert ids(empty.search("pay")) == ["2"]
+
+
 def test_wider_rights_reach_only_the_text_that_was_read_with_them(empty, tmp_path):
     folder = write(tmp_path / "hr", {"gone.md": "Gone.", "rows.jsonl": rows("broken"), "kept.md": "Kept."})
     empty.ingest(folder, roles="hr")
