@@ -20,10 +20,10 @@ def pass_all(k: int, passed: int, trials: int) -> float:
     return math.comb(passed, k) / math.comb(trials, k)
 
 
-def interval(mean: float, n: int) -> tuple[float, float]:
-    """Wilson's, at 95%. Values between 0 and 1 vary no more than a coin of their mean, so it serves for them too."""
-    middle, width = n * mean + _Z**2 / 2, _Z * math.sqrt(max(n * mean * (1 - mean), 0) + _Z**2 / 4)
-    return max((middle - width) / (n + _Z**2), 0), min((middle + width) / (n + _Z**2), 1)
+def interval(mean: float, n: int, errors: float = _Z) -> tuple[float, float]:
+    """Wilson's, by default at 95%. It serves for any values from 0 to 1: they vary no more than a coin of that mean."""
+    middle, width = n * mean + errors**2 / 2, errors * math.sqrt(max(n * mean * (1 - mean), 0) + errors**2 / 4)
+    return max((middle - width) / (n + errors**2), 0), min((middle + width) / (n + errors**2), 1)
 
 
 def percentile(values: Sequence[float], share: float) -> float:

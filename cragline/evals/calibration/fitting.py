@@ -1,6 +1,5 @@
 """Half of the questions choose the threshold. The other half, which chose nothing, say how good it is."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from cragline.agent import Agent
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import digest
+from cragline.evals import metrics
 from cragline.evals.calibration import logistic
 from cragline.evals.calibration.labels import Labelled
 from cragline.graph.calibrating import local_models
@@ -38,10 +38,7 @@ class Share(NamedTuple):
 
     def bounds(self, errors: float = INTERVAL) -> tuple[float, float]:
         """Wilson's interval, which stays honest for few questions and for shares near 1."""
-        if not self.whole:
-            return 0.0, 1.0
-        middle, width = self.part + errors**2 / 2, errors * math.sqrt(self.part * (1 - self.value) + errors**2 / 4)
-        return max((middle - width) / (self.whole + errors**2), 0), min((middle + width) / (self.whole + errors**2), 1)
+        return metrics.interval(self.value, self.whole, errors) if self.whole else (0.0, 1.0)
 
 
 class Point(NamedTuple):
