@@ -18,7 +18,7 @@ MASK = "[masked]"
 #: Credentials have names that are one of the first, or end in one of the second.
 _WHOLE_NAME = r"token|(?:proxy-)?authorization|(?:set-)?cookie"
 _NAME = (
-    r"password|passwd|passphrase|secret|(?:api|access|private|secret|subscription)[-_]?key"
+    r"password|passwd|passphrase|secret|(?:api|access|account|private|secret|subscription)[-_]?key"
     r"|(?:access|refresh|auth|session|api|bearer|security|private)[-_]?token"
 )
 _IS_NAME = re.compile(rf"(?:{_NAME}|^(?:{_WHOLE_NAME}))$", re.IGNORECASE)
@@ -29,7 +29,7 @@ _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(://[^\s/:@]{0,256}:)[^\s/<\"']{1,512}(?=@)",
-        r"([?&](?:key|token|sig|[\w-]{0,20}signature|[\w-]{0,20}credential)=)" + _VALUE + "+",
+        r"([?&](?:key|token|sig|[\w-]{0,20}signature|[\w-]{0,20}credential)=|; ?pwd=)" + _VALUE + "+",
         rf'({_QUOTED_NAME}"?\s?[:=]\s?")(?:[^"\\\n]|\\.)+(?=")',
         rf'({_QUOTED_NAME}\\":\s?\\")[^"\n]+(?=\\")',
         rf"({_QUOTED_NAME}'?\s?[:=]\s?b?')[^'\n]+(?=')",

@@ -32,6 +32,8 @@ SECRET = "Zq8vT2mXw41LpR7c"
         "state: up\nheaders.Set-Cookie: {}\nnext: 2",
         "user: ada; token: {}; page: 2",
         "host=db password={} user=app",
+        "Server=db;Uid=app;Pwd={};",
+        "AccountName=shop;AccountKey={}==;EndpointSuffix=example",
         "connect(api_key='{}')",
         "Incorrect API key provided: sk-proj-{}.",
         "ghp_{0}{0}",
