@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("cragline_folders", "Folders of cragline traces (.jsonl) and scenarios (.yaml).", type="paths")
-    parser.addini("cragline_agent", "The agent that plays the scenarios, as module:name.")
+    parser.addini("cragline_agent", "The agent, as module:name. Traces are replayed with its settings.")
     parser.addini("cragline_trials", "How often each scenario is played. All must pass.", default="1")
     parser.addini("cragline_allow_writes", "Call the real write tools.", type="bool", default=False)
 
@@ -34,7 +34,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 class _File(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         if self.path.suffix == ".jsonl":
-            yield _Item.from_parent(self, name="replay", run=partial(_replay, self.path))
+            yield _Item.from_parent(self, name="replay", run=partial(_replay, self.path, self.config))
             return
         from cragline.evals.loading import load
 
@@ -63,10 +63,17 @@ class _Item(pytest.Item):
         return self.path, 0, f"{self.path.name}: {self.name}"
 
 
-def _replay(trace: Path) -> str | None:
+def _replay(trace: Path, config: pytest.Config) -> str | None:
+    """With the recorded settings, a change to the application's own prompt or threshold could fail no test."""
     from cragline.graph.replay import replay
 
-    return replay(trace).difference
+    if not (spec := config.getini("cragline_agent")):
+        return replay(trace).difference
+    from cragline.cli.loading import load_object
+    from cragline.evals.running import staged
+
+    with staged(load_object(spec, flag="cragline_agent")) as (agent, _):
+        return replay(trace, settings=agent.settings).difference
 
 
 def _play(scenario: "Scenario", suite: Path, config: pytest.Config) -> str:

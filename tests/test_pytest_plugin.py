@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cragline import Agent
+from cragline import Agent, Settings
 
 SUITE = (
     "- {name: greets, ask: Hello!, expect: {facts: hello}}\n- {name: is rude, ask: Hello!, expect: {facts: go away}}"
@@ -28,6 +28,7 @@ def test_traces_and_scenarios_run_as_tests(project, tmp_path):
     agent = Agent(store=tmp_path / "store")
     trace = agent.trace(agent.ask("Hello!").run_id)
     changed = type(trace)(trace.opening, trace.entries, trace.answer.replace(text="Hi."))
+    earlier = Agent(store=tmp_path / "store", settings=Settings(wording={"greeting": "Howdy!"}))
 
     printed = project(
         {
@@ -35,13 +36,15 @@ def test_traces_and_scenarios_run_as_tests(project, tmp_path):
             "bot.py": "from cragline import Agent\nagent = Agent()",
             "runs/same.jsonl": trace.dumps(),
             "runs/changed.jsonl": changed.dumps(),
+            "runs/other-settings.jsonl": earlier.trace(earlier.ask("Hello!").run_id).dumps(),
             "runs/suite.yaml": SUITE,
             "runs/misspelt.yaml": "- {name: a, aks: b}",
             "elsewhere.yaml": SUITE,
         }
     )
 
-    assert "2 failed, 2 passed, 1 error" in printed
+    assert "3 failed, 2 passed, 1 error" in printed
+    assert "- text: Howdy!" in printed
     assert "FAILED runs/changed.jsonl::replay" in printed
     assert "is rude: 2 of 2 failed" in printed
     assert "--agent bot:agent --only 'is rude' --seed 0" in printed

@@ -62,7 +62,13 @@ def command(
     from cragline.evals.sandbox import Cap
 
     judge, is_data_set = _judge(eval_judge, eval_judge_url), (suite / datasets.QUERIES).is_file()
-    if (claims := suite / datasets.CLAIMS if suite.is_dir() else suite).suffix == ".jsonl" and claims.is_file():
+    claims = suite / datasets.CLAIMS if suite.is_dir() and not is_data_set else suite
+    if claims.suffix == ".jsonl" and claims.is_file():
+        if agent or out or baseline or min_pass is not None:
+            raise UsageError(
+                f"{claims} is read as labelled claims, to which --agent, --out, --baseline and --min-pass do not "
+                "apply; leave them out, or name a suite or a data set's folder."
+            )
         return _agreement(claims, judge, Cap(cap_tokens, cap_usd), limit, concurrency, as_json)
     before, scenarios = Report.load(baseline) if baseline else None, _scenarios(suite, flags, only)[:limit]
     if before and before.by_scenario().keys().isdisjoint(scenario.name for scenario in scenarios):
@@ -93,18 +99,19 @@ def command(
     # Nobody answers all of a data set, so there a wrong answer is a figure and not a failure.
     least = min_pass if min_pass is not None else 0 if baseline or is_data_set else 1
     falls_short = len(report.trials) < report.planned or report.pass_all(trials).value < least - 1e-9
-    raise Exit(int(falls_short or bool(comparison and comparison.regressions)))
+    breaks_promise = not baseline and any(trial.duplicates or trial.overruns for trial in report.trials)
+    raise Exit(int(falls_short or breaks_promise or bool(comparison and comparison.regressions)))
 
 
 def reproducing(suite: Path, **flags: Any) -> "Command":
-    """A URL's password is left out, since the command goes into reports."""
+    """Credentials are masked, since the command goes into reports."""
+    from cragline.runtime.credentials import mask
+
     words = ["cragline", "eval", str(suite)]
     for name, given in flags.items():
         for value in given if isinstance(given, list) else [] if given is None or given is False else [given]:
-            words += [
-                f"--{name.replace('_', '-')}",
-                *[re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", str(value))] * (value is not True),
-            ]
+            shown = mask(re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", str(value)))
+            words += [f"--{name.replace('_', '-')}", *[shown] * (value is not True)]
     return lambda trial: shlex.join([*words, "--only", trial.scenario, "--seed", str(trial.seed)])
 
 

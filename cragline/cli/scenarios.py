@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from cragline.cli import options
 from cragline.cli.agent_flags import AgentFlags, with_agent_flags
 from cragline.core.errors import UsageError
 
@@ -18,16 +19,20 @@ Output = Annotated[Path | None, Option("--output", "-o", help="A new YAML file. 
 
 @command.command("from-traces")
 def from_traces(
-    paths: Annotated[list[Path], Argument(help="Traces, or folders of them.", metavar="FILE...")],
+    paths: Annotated[list[Path], Argument(help="Runs' ids, traces, or folders of traces.", metavar="RUN...")],
     output: Output = None,
     wrong: Annotated[bool, Option("--wrong", help="These runs went wrong: fail until they go otherwise.")] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    tenant: options.Tenant = "default",
 ) -> None:
-    """Turn traces into scenarios."""
+    """Turn runs into scenarios."""
+    from cragline.cli.trace import find_trace
     from cragline.evals.drafting import from_trace
-    from cragline.runtime.trace import Trace, trace_files
+    from cragline.runtime.trace import trace_files
 
     _check_new(output)
-    made = {one.name: one for one in (from_trace(Trace.load(file), wrong=wrong) for file in trace_files(paths))}
+    traces = (find_trace(str(given), store, tenant) for given in trace_files(paths))
+    made = {one.name: one for one in (from_trace(trace, wrong=wrong) for trace in traces)}
     expects = "that its run's mistake does not come again" if wrong else "what its run did"
     _write([*made.values()], output, f"Each scenario expects {expects}. Add the facts that a right answer states.")
 

@@ -62,7 +62,7 @@ def show(
     from cragline.runtime.trace import write
     from cragline.viewer import story
 
-    trace = _trace(run, store, tenant)
+    trace = find_trace(run, store, tenant)
     if html or output:
         from cragline.viewer import page
 
@@ -90,7 +90,7 @@ def export(
 
     from cragline.cli.output import err, print_json
 
-    trace = _trace(run, store, tenant)
+    trace = find_trace(run, store, tenant)
     for hook in (*map(_crossing_out, redact or []), *([_hook(redact_with)] if redact_with else [])):
         trace = trace.redacted(hook)
     if output is None:
@@ -142,7 +142,7 @@ def _row(run: "StoredRun") -> dict[str, object]:
     }
 
 
-def _trace(run: str, store: str, tenant: str) -> "Trace":
+def find_trace(run: str, store: str, tenant: str) -> "Trace":
     from cragline.runtime.trace import Trace
 
     if not re.fullmatch(r"[\w-]{1,64}", run) or Path(run).is_file():

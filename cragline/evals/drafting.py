@@ -65,6 +65,8 @@ def _as_it_was(trace: Trace, answer: Answer) -> dict[str, Any]:
 
 
 def _never_again(trace: Trace, answer: Answer) -> dict[str, Any]:
+    if answer.pending:
+        return {"tools": {"forbidden": {answer.pending.tool: answer.pending.arguments}}}
     if answer.status != "answered":
         return {"status": "answered"}
     if answer.effects:

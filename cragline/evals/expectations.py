@@ -1,6 +1,8 @@
 """Where a turn fell short of what was expected, each in a sentence."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from cragline.core.tools import Arguments
@@ -21,7 +23,7 @@ def unmet(seen: Observed, scores: Mapping[str, float]) -> dict[str, list[str]]:
         "facts": misstated(seen.answer.text, expect, seen.trace.opening.question),
         "sources": _sources(seen),
         "nodes": _order("nodes", expect.nodes, [Use(node, {}) for node in seen.answer.path]),
-        "tools": _order("tool calls", expect.tools, seen.tools),
+        "tools": (*_order("tool calls", expect.tools, seen.tools), *_waiting(seen)),
         "effects": _effects(expect.effects, seen.writes.landed),
         "state": _state(seen),
         "spend": _spend(seen),
@@ -85,6 +87,14 @@ def _order(what: str, order: Order, uses: Sequence[Use]) -> Iterator[str]:
     yield from (f"{were}, and {_wanted([one])} is forbidden." for one in order.forbidden if matched([one], uses))
 
 
+def _waiting(seen: Observed) -> Iterator[str]:
+    """Unless the pause was expected, a forbidden call is not excused because a person might still refuse it."""
+    if (pending := seen.answer.pending) and "needs_approval" not in seen.expect.status:
+        use = Use(pending.tool, pending.arguments)
+        if any(_fits(pattern, use) for pattern in seen.expect.tools.forbidden):
+            yield f"It asks for approval of {described(*use)}, which is forbidden."
+
+
 def _effects(wanted: Sequence[Pattern] | None, landed: Sequence[Use]) -> Iterator[str]:
     if wanted is not None and not matched(wanted, landed) == len(wanted) == len(landed):
         yield f"The writes that took effect were {_listed(landed)}, not {_wanted(wanted)}."
@@ -124,6 +134,9 @@ def _has(whole: object, part: object) -> bool:
         return isinstance(whole, Mapping) and all(key in whole and _has(whole[key], part[key]) for key in part)
     if isinstance(part, list):
         return isinstance(whole, list | tuple) and len(whole) == len(part) and all(map(_has, whole, part))
+    if isinstance(whole, str) and isinstance(part, int | float) and not isinstance(part, bool):
+        # An id or a Decimal is text in a call, and a number in YAML.
+        return bool(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", whole)) and Decimal(whole) == Decimal(str(part))
     return whole == part and isinstance(whole, bool) == isinstance(part, bool)
 
 

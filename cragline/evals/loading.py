@@ -108,11 +108,21 @@ def _yaml(file: Path) -> list[Scenario]:
     if not isinstance(listed, list) or not isinstance(defaults, dict):
         raise UsageError(f"{file} is not a suite; write a list of scenarios, each with a `name` and an `ask`.")
     return [
-        _scenario(
-            {**defaults, **given} if isinstance(given, dict) else given, str(file), node, _child(root, "defaults")
-        )
+        _scenario(_with_defaults(given, defaults), str(file), node, _child(root, "defaults"))
         for given, node in zip(listed, nodes.value, strict=True)
     ]
+
+
+def _with_defaults(given: Any, defaults: dict[str, Any]) -> Any:
+    """A default expectation holds for every turn, beside its own: "never a refund" must not be dropped unseen."""
+    if not isinstance(given, dict):
+        return given
+    if isinstance(given.get("turns"), list):
+        of_turn = {key: value for key, value in defaults.items() if key in Turn.model_fields}
+        others = {key: value for key, value in defaults.items() if key not in of_turn}
+        return others | given | {"turns": [_with_defaults(turn, of_turn) for turn in given["turns"]]}
+    usual, own = defaults.get("expect"), given.get("expect")
+    return defaults | given | ({"expect": usual | own} if isinstance(usual, dict) and isinstance(own, dict) else {})
 
 
 def _parsed(file: Path) -> tuple[Any, Any]:

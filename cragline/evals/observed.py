@@ -97,9 +97,11 @@ def tools(trace: Trace) -> list[Use]:
 
 
 def says(text: str, phrase: str) -> bool:
-    """Whether `text` holds the phrase, in any case and spacing. "$4" is not in "$40" or in "$4.50"."""
-    edged = rf"(?<![a-z0-9])(?<!\d[.,](?=\d)){re.escape(_folded(phrase))}(?![a-z0-9])(?!(?<=\d)[.,]\d)"
-    return bool(re.search(edged, _folded(text)))
+    """Whether `text` holds the phrase, in any case and spacing. "$4" is in "US$4.00", and not in "$40" or "$4.50"."""
+    if not (wanted := _folded(phrase)):  # it is only a citation's marker
+        return phrase in text
+    inside = r"(?<=[a-z0-9])[a-z0-9]|(?<=\d)[.,]\d|(?<=\d[.,])\d"
+    return bool(re.search(f"(?!{inside}){re.escape(wanted)}(?!{inside})", _folded(text)))
 
 
 def named(doc_id: str, names: Collection[str]) -> str:
@@ -108,5 +110,5 @@ def named(doc_id: str, names: Collection[str]) -> str:
 
 
 def _folded(text: str) -> str:
-    unmarked = re.sub(r"\s*\[\d+\]", "", unicodedata.normalize("NFKC", text))
+    unmarked = re.sub(r"\s*\[\d+\]|(?<=\d)\.00(?!\.?\d)", "", unicodedata.normalize("NFKC", text))
     return " ".join(unmarked.casefold().replace("’", "'").split())

@@ -53,6 +53,8 @@ class Comparison(NamedTuple):
     better: list[str]
     #: Each in a sentence. With none, whatever got worse may be chance.
     regressions: list[str]
+    #: Whether even the failure of every trial would have passed for chance.
+    too_few_trials: bool
 
 
 class Report(Record):
@@ -137,10 +139,11 @@ class Report(Record):
         for name, (old, new) in pairs.items():
             if metrics.chance_of_drop([(old, new)]) <= FALSE_ALARMS / 2 / len(pairs):
                 found.append(f"{name} fell from {old[0]} of {old[1]} to {new[0]} of {new[1]}.")
-        newly = (_broken_promises(self.trials) - _broken_promises(baseline.trials)) & pairs.keys()
+        newly = _broken_promises(self.trials) - _broken_promises(baseline.trials)
         found += [f"{name} now repeats a write or overruns its budget." for name in sorted(newly)]
         worse, better = ([name for name in changes if changes[name] * sign > 0] for sign in (-1, 1))
-        return Comparison(len(pairs), change, p_value, worse, better, found)
+        at_worst = metrics.chance_of_drop([(old, (0, new[1])) for old, new in pairs.values()])
+        return Comparison(len(pairs), change, p_value, worse, better, found, at_worst > FALSE_ALARMS / 2)
 
     def _tallies(self) -> dict[str, metrics.Tally]:
         return {name: (sum(one.passed for one in trials), len(trials)) for name, trials in self.by_scenario().items()}

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -63,7 +63,7 @@ def evaluate(
     scenarios = load(suite) if isinstance(suite, str | Path) else [Scenario.model_validate(one) for one in suite]
     check_names(scenarios)
     cap, judge = Cap(cap_tokens, cap_usd), judge if isinstance(judge, ChatModel | None) else ChatModel(judge)
-    runner = _Runner(agent, faults, allow_writes, cap, judge, scorers or {}, cutoff, Path(out) if out else None, set())
+    runner = _Runner(agent, faults, allow_writes, cap, judge, scorers or {}, cutoff, Path(out) if out else None)
     # Round by round, so that a suite which meets its cap has tried every scenario about as often.
     plan = [(scenario, seed + number) for number in range(trials) for scenario in scenarios]
     done = []
@@ -74,6 +74,8 @@ def evaluate(
     notes = runner.notes | {f"Scenarios are {one.origin}." for one in scenarios if one.origin == "model-written"}
     if cap.reached:
         notes.add(f"The suite stopped at its cap of {cap.reached}, after {len(done)} of {len(plan)} trials.")
+    else:
+        notes.update(runner.idle_faults(scenarios))
     spent: dict[str, Any] = {"tokens": cap.spent.tokens, "cost_usd": cap.spent.cost_usd}
     return Report(trials=tuple(done), planned=len(plan), notes=tuple(sorted(notes)), **spent)
 
@@ -88,14 +90,16 @@ class _Runner:
     scorers: Mapping[str, scoring.Scorer]
     cutoff: int
     out: Path | None
-    notes: set[str]
+    notes: set[str] = field(default_factory=set)
+    #: Each fault that struck, after its scenario's name.
+    struck: set[tuple[str, Fault]] = field(default_factory=set)
 
     def trial(self, stores: SimpleQueue[Database], scenario: Scenario, seed: int) -> Trial | None:
         if self.cap.reached:
             return None
         store = stores.get()
         try:
-            with _staged(self.source) as (agent, state):
+            with staged(self.source) as (agent, state):
                 return self._judged(scenario, seed, apart(agent, store), state)
         except CapReached:
             return None
@@ -119,8 +123,17 @@ class _Runner:
                 failures = tuple(where + sentence for sentences in missed.values() for sentence in sentences)
                 verdict = {"failures": failures, "cause": first_cause(seen, missed, agent.knowledge)}
                 break
+        self.struck.update((scenario.name, fault) for fault in schedule.struck)
         traces = tuple(self._save(scenario.name, seed, turns))
         return Trial.of(turns, scenario=scenario.name, seed=seed, scores=scores, traces=traces, **verdict)
+
+    def idle_faults(self, scenarios: Sequence[Scenario]) -> Iterator[str]:
+        """A pass says nothing about a fault that never came."""
+        anywhere = {fault for _, fault in self.struck}
+        idle = [(fault, "any scenario") for fault in self.faults if fault not in anywhere]
+        idle += [(own, repr(one.name)) for one in scenarios for own in one.faults if (one.name, own) not in self.struck]
+        for fault, where in idle:
+            yield f"The fault {fault.kind}{f' at {fault.at}' * bool(fault.at)} never struck in {where}."
 
     def _notes(self, seen: Observed, marks: Mapping[str, float]) -> Iterator[str]:
         setup = seen.trace.opening.setup
@@ -146,7 +159,7 @@ class _Runner:
 
 
 @contextmanager
-def _staged(source: Any) -> Iterator[tuple[Agent, State | None]]:
+def staged(source: Any) -> Iterator[tuple[Agent, State | None]]:
     with ExitStack() as stack:
         made = source
         if callable(source):

@@ -72,7 +72,10 @@ class Writes:
                 return Finding(state="happened", result=result) if self._sent[key] else Finding(state="never")
         else:
             result = await onward(attempt)
-        if call.kind == "tool" and card.effect == "write" and not (card.idempotent and self._sent[key]):
+        # A real call that timed out is seen to have landed only when the backend is asked about it.
+        has_landed = call.kind == "tool" or (isinstance(result, Finding) and result.state == "happened")
+        is_known = self._sent[key] and (card.idempotent or call.kind == "reconcile")
+        if card.effect == "write" and has_landed and not is_known:
             self._sent[key] += 1
             self.landed += [] if card.hands_off else [use]
         return result

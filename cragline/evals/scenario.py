@@ -40,8 +40,8 @@ class Order(_Written):
     forbidden: Some[Pattern] = ()
 
     @property
-    def names(self) -> list[str]:
-        return [name for _, patterns in self for pattern in patterns or () for name in pattern]
+    def uses(self) -> list[tuple[str, Arguments]]:
+        return [use for _, patterns in self for pattern in patterns or () for use in pattern.items()]
 
     @model_validator(mode="before")
     @classmethod

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from statistics import fmean
+from typing import Any, SupportsFloat
 
 from cragline.core.answer import Citation
 from cragline.core.documents import Passage
+from cragline.core.errors import UsageError
 from cragline.evals import metrics
 from cragline.evals.datasets import REFUSALS
 from cragline.evals.expectations import matched, misstated
@@ -28,9 +30,16 @@ BY_RERANKER = ("answer_relevance", "context_relevance")
 def scored(
     seen: Observed, models: Models, supports: Supports, scorers: Mapping[str, Scorer], cutoff: int
 ) -> dict[str, float]:
-    own = ((name, scorer(seen.trace, seen.expect)) for name, scorer in scorers.items())
+    own = ((name, _number(name, scorer(seen.trace, seen.expect))) for name, scorer in scorers.items())
     scores = (*_retrieval(seen, cutoff), *_outcome(seen), *_grounding(seen, supports), *_relevance(seen, models), *own)
     return {name: float(score) for name, score in scores if score is not None}
+
+
+def _number(name: str, score: Any) -> float | None:
+    """NaN is under no threshold, so it would pass them all."""
+    if score is None or (isinstance(score, SupportsFloat) and math.isfinite(score)):
+        return None if score is None else float(score)
+    raise UsageError(f"The scorer {name} gave {score!r:.40}; have it return a number from 0 to 1, or None.")
 
 
 def _retrieval(seen: Observed, k: int) -> Scores:
@@ -42,11 +51,13 @@ def _retrieval(seen: Observed, k: int) -> Scores:
 
 
 def _outcome(seen: Observed) -> Scores:
-    expect, answer = seen.expect, seen.answer
+    expect, answer, question = seen.expect, seen.answer, seen.trace.opening.question
     if expect.facts or expect.answers:
-        yield "correctness", not any(misstated(answer.text, expect, seen.trace.opening.question))
-    should_refuse, refuses = "abstained" in expect.status and "answered" not in expect.status, answer.status in REFUSALS
-    if refuses and expect.status:
+        yield "correctness", not any(misstated(answer.text, expect, question))
+    refuses = answer.status in REFUSALS
+    should_refuse = "answered" not in expect.status and not set(expect.status).isdisjoint(REFUSALS)
+    wanted_more = not expect.reason and (expect.gold or any(misstated(answer.text, expect.replace(never=()), question)))
+    if refuses and (expect.status or wanted_more):
         yield "refusal_precision", should_refuse or answer.status in expect.status
     if should_refuse:
         yield "refusal_recall", refuses

@@ -65,7 +65,10 @@ def compared(comparison: Comparison) -> Iterator[str]:
     )
     yield from (f"Regression: {sentence}" for sentence in comparison.regressions)
     if comparison.worse and not comparison.regressions:
-        yield f"Worse, by no more than chance explains: {', '.join(comparison.worse[:10])}. More --trials would tell."
+        worse = ", ".join(comparison.worse[:10])
+        yield f"Worse, by no more than chance explains: {worse}. More --trials on both sides would tell."
+    if comparison.too_few_trials:
+        yield "With so few passes in the baseline, no drop can count as a regression; give both sides --trials 8."
 
 
 def explained(trial: Trial, command: Command) -> list[str]:

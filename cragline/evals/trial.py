@@ -17,6 +17,7 @@ from cragline.evals.observed import Observed
 from cragline.evals.sandbox import Cap, Writes
 from cragline.evals.scenario import Scenario, Turn
 from cragline.graph.prompts import Prompts
+from cragline.graph.turn import FINISH
 from cragline.runtime.intercepting import intercepting
 from cragline.storage.leases import LeaseLost
 from cragline.testing import FaultSchedule
@@ -24,6 +25,8 @@ from cragline.testing.faults import REMOTE
 
 #: Describes the world that the agent's tools act on.
 State = Callable[[], Any]
+#: Nodes of the graph that are in no answer's path.
+_NO_STEPS = ("__start__", "begin", FINISH)
 
 
 class Trial(Record):
@@ -110,17 +113,24 @@ def _answered(turn: Turn, scenario: Scenario, agent: Agent, history: list[Any] |
 
 def _check_fit(scenario: Scenario, faults: FaultSchedule, agent: Agent, state: State | None) -> None:
     """A misspelt name would make a fault that never strikes, or forbid what can never happen."""
-    tools, expects = list(agent._world.tools), [turn.expect for turn in scenario.turns]
+    cards: dict[str, Any] = {name: one.card for name, one in agent._world.tools.items()}
 
     def check(what: str, named: Any, known: Sequence[str]) -> None:
         if (stray := next((name for name in named if name not in known), None)) is not None:
             choice = f"use one of {', '.join(known)}" if known else "the agent has none"
             raise UsageError(f"Scenario {scenario.name!r} names the {what} {stray!r}; {choice}.")
 
-    check("place", [fault.at for fault in faults.faults if fault.at], [*REMOTE, *tools, *Prompts.model_fields])
-    check("tool", scenario.stubs, tools)
-    for expect in expects:
-        check("node", expect.nodes.names, [node for node in agent.graph.nodes if not node.startswith("__")])
-        check("tool", [*expect.tools.names, *(name for one in expect.effects or () for name in one)], tools)
+    places = {kind: kind for kind in REMOTE} | dict.fromkeys(Prompts.model_fields, "chat")
+    for fault in faults.faults:
+        anywhere, tools = fault.replace(at=None), dict.fromkeys(cards, "tool")
+        known = [name for name, kind in (*places.items(), *tools.items()) if anywhere.can_strike(kind, name)]
+        check("place", [fault.at] if fault.at else [], known)
+    check("tool", scenario.stubs, list(cards))
+    for expect in (turn.expect for turn in scenario.turns):
+        check("node", dict(expect.nodes.uses), [node for node in agent.graph.nodes if node not in _NO_STEPS])
+        for name, arguments in (*expect.tools.uses, *(use for one in expect.effects or () for use in one.items())):
+            check("tool", [name], [card.name for card in cards.values() if not card.hands_off])
+            if not cards[name].parameters.get("additionalProperties"):
+                check(f"{name} argument", arguments, list(cards[name].parameters.get("properties") or arguments))
         if expect.state is not None and state is None:
             raise UsageError(f"Scenario {scenario.name!r} expects a state; name a function that gives (agent, state).")

@@ -81,6 +81,11 @@ class FaultSchedule:
     def __exit__(self, *_: object) -> None:
         self._active.close()
 
+    @property
+    def struck(self) -> list[Fault]:
+        """Those of `faults` that have been drawn."""
+        return [fault for number, fault in enumerate(self.faults) if self._struck[number]]
+
     def draw(self, kind: str, name: str | None, call: str) -> Fault | None:
         """The fault for the next attempt at `call`. It does not depend on the order in which parallel calls start."""
         self._attempts[call] += 1

@@ -7,10 +7,11 @@ import lxml.html
 import pytest
 
 from cragline.cli import main
-from cragline.evals import evaluate
+from cragline.cli.eval import reproducing
+from cragline.evals import Trial, evaluate
 from cragline.evals.loading import load
 from examples.support_bot import evaluation
-from examples.support_bot.bot import ADA, SUPERVISOR
+from examples.support_bot.bot import ADA, SUPERVISOR, policies
 from tests.vendors import Provider
 
 BOT = "--agent", "examples.support_bot.evaluation:stage"
@@ -155,6 +156,39 @@ def test_a_trace_becomes_a_scenario_that_passes_or_one_that_fails_until_mended(c
     assert [trial.failures for trial in evaluate(agent, "good.yaml").trials] == [(), ()]
     assert [trial.cause for trial in evaluate(agent, "bad.yaml").trials] == ["wrong_tool", "generated_wrongly"]
     assert cragline("scenarios", "from-traces", "traces", "-o", "bad.yaml")[0] == 2
+
+
+def test_a_wrong_request_for_approval_becomes_a_failing_scenario_by_its_runs_id(cragline, tmp_path):
+    with policies(tmp_path / "store") as knowledge:
+        agent = evaluation.make_agent(evaluation.Rehearsal(), knowledge)
+        paused = agent.ask("Refund order A17", principal=ADA)
+
+        cragline("scenarios", "from-traces", paused.run_id[:8], "--store", "store", "--wrong", "-o", "bad.yaml")
+
+        assert "asks for approval of refund" in evaluate(agent, "bad.yaml").trials[0].failures[0]
+
+
+def test_a_duplicate_effect_fails_a_suite_whatever_share_may_fail(cragline, tmp_path, monkeypatch):
+    monkeypatch.setattr("cragline.runtime.sending.Sending._check_may_repeat", lambda *_: None)
+    file = suite(tmp_path, {"name": "a", "ask": "A $5 voucher for A18", "approve": True})
+
+    code, printed = cragline("eval", file, *BOT, "--user", "ada", "--fault", "crash@voucher", "--min-pass", 0)
+
+    assert (code, "1 duplicate effect " in printed) == (1, True)
+
+
+def test_the_command_that_a_report_holds_has_no_credential():
+    command = reproducing("suite.yaml", base_url="https://app:hunter2@models.example/v1?key=Zq8vT2mXw41LpR7c")
+
+    assert shlex.split(command(Trial(scenario="a", seed=0)))[4] == "https://app@models.example/v1?key=[masked]"
+
+
+def test_labelled_claims_refuse_a_gate_that_they_would_ignore(cragline, tmp_path):
+    (tmp_path / "queries.jsonl").write_text('{"_id": "q1", "text": "Who?"}')
+
+    code, printed = cragline("eval", "queries.jsonl", "--min-pass", 0.9)
+
+    assert (code, "is read as labelled claims" in printed) == (2, True)
 
 
 def test_drafted_questions_are_marked_and_only_those_that_the_passage_answers_are_kept(cragline, tmp_path):

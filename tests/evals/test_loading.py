@@ -66,6 +66,15 @@ def test_a_folder_holds_yaml_and_python_and_no_name_twice(written, tmp_path):
         load(tmp_path)
 
 
+def test_a_default_expectation_holds_for_every_turn_beside_its_own(written):
+    scenarios = "- {name: a, ask: b, expect: {facts: c}}\n- {name: d, turns: [{ask: e}, {ask: f, expect: {never: g}}]}"
+
+    loaded = load(written(f"defaults: {{expect: {{never: x}}}}\nscenarios:\n{scenarios}"))
+
+    expects = [turn.expect for scenario in loaded for turn in scenario.turns]
+    assert [(one.facts, one.never) for one in expects] == [(("c",), ("x",)), ((), ("x",)), ((), ("g",))]
+
+
 def test_a_data_set_becomes_scenarios(written, tmp_path):
     history = [{"role": "user", "content": "Hi"}]
     rows = [

@@ -103,6 +103,21 @@ def test_a_new_duplicate_is_a_regression_however_rare():
     assert after.against(before).regressions == ["a now repeats a write or overruns its budget."]
 
 
+def test_a_duplicate_in_a_scenario_that_the_baseline_lacks_is_a_regression():
+    before = report(a="+")
+    after = before.replace(trials=(*before.trials, Trial(scenario="b", seed=0, failures=["Twice."], duplicates=1)))
+
+    assert after.against(before).regressions == ["b now repeats a write or overruns its budget."]
+
+
+@pytest.mark.parametrize(("trials", "too_few"), [(3, True), (4, False)])
+def test_a_comparison_that_could_show_no_drop_says_so(trials, too_few):
+    before = report(a="+" * trials)
+
+    assert before.against(before).too_few_trials == too_few
+    assert bool(report(a="-" * trials).against(before).regressions) != too_few
+
+
 def test_chance_seldom_looks_like_a_regression_and_a_real_drop_does():
     dice = random.Random(0)
 

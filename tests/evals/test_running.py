@@ -7,6 +7,7 @@ from cragline import Agent, Budget, Price, Settings, Trace, UsageError, replay, 
 from cragline.evals import Scenario, evaluate
 from cragline.evals.observed import says
 from cragline.testing import Fault, ScriptedModel
+from cragline.tools import OutcomeUnknown, Reconciled
 from examples.support_bot import evaluation, script
 from examples.support_bot.bot import ADA, HERE, SUPERVISOR
 
@@ -86,10 +87,66 @@ def test_every_kind_of_expectation_can_fail():
         ("I DON’T\nknow", "don't know", True),
         ("不能退货的商品", "退货", True),
         ("Nobody", "no", False),
+        ("It costs US$40.00.", "$40", True),
+        ("Version 1.00.2", "1.2", False),
+        ("It costs $4.", "[1]", False),
     ],
 )
 def test_a_fact_is_matched_whole(text, phrase, holds):
     assert says(text, phrase) == holds
+
+
+def test_a_forbidden_call_fails_even_while_it_waits_for_approval():
+    forbidden = {"tools": {"forbidden": "refund"}}
+
+    trial = play(ask="Refund order A17", expect=forbidden)
+
+    assert (trial.cause, trial.failures[0][:30]) == ("wrong_tool", "It asks for approval of refund")
+    assert play(ask="Refund order A17", expect={**forbidden, "status": "needs_approval"}).passed
+
+
+@pytest.mark.parametrize(("written", "passes"), [(1017, False), (1018, True)])
+def test_an_id_that_was_written_as_a_number_matches_its_text(written, passes):
+    @tool(effect="read")
+    def find(order_id: str) -> str:
+        """Find an order."""
+        return "It has shipped."
+
+    agent = answering([script.call("find", order_id="1017"), "It has shipped [1]."], tools=[find])
+
+    assert (
+        play(agent, ask="Find 1017", expect={"tools": {"forbidden": {"find": {"order_id": written}}}}).passed == passes
+    )
+
+
+def test_a_real_write_that_timed_out_counts_once_it_is_found_to_have_happened():
+    @tool(effect="write", approval=False, reconcile=lambda: Reconciled.happened("Sent."))
+    def email() -> str:
+        """Send an email."""
+        raise OutcomeUnknown("No reply.")
+
+    trial = play(answering([script.call("email"), "Sent."], tools=[email]), ask="Email me", expect={"effects": []})
+
+    assert trial.failures == ("The writes that took effect were [email], not [].",)
+
+
+def test_a_fault_that_never_struck_is_noted():
+    faults = [{"kind": "outage", "at": "voucher"}, {"kind": "outage", "at": "lookup_order", "times": 1}]
+    scenario = Scenario(name="one", principal=ADA, **LOOK_UP, faults=faults)
+
+    report = evaluate(STAGE, [scenario], faults=[Fault(kind="outage", at="reconcile")])
+
+    assert [note for note in report.notes if "never struck" in note] == [
+        "The fault outage at reconcile never struck in any scenario.",
+        "The fault outage at voucher never struck in 'one'.",
+    ]
+
+
+def test_refusals_are_scored_whichever_way_they_were_expected():
+    unasked = play(ask="Who wrote Hamlet?", expect={"facts": "Will"})
+    missed = play(ask="Hello!", expect={"status": "escalated"})
+
+    assert (unasked.scores["refusal_precision"], missed.scores["refusal_recall"]) == ((0,), (0,))
 
 
 def test_writes_are_simulated_unless_allowed_and_the_agents_store_is_left_alone():
@@ -292,6 +349,11 @@ def test_a_trial_comes_out_the_same_alone_as_among_others(tmp_path):
         (STAGE, {"expect": {"tools": {"forbidden": "refnud"}}}, "names the tool 'refnud'; use one of lookup_order"),
         (STAGE, {"expect": {"nodes": {"forbidden": "generated"}}}, "names the node 'generated'"),
         (STAGE, {"faults": {"kind": "outage", "at": "model"}}, "names the place 'model'"),
+        (STAGE, {"faults": {"kind": "cut_off", "at": "refund"}}, "names the place 'refund'; use one of chat, generate"),
+        (STAGE, {"expect": {"tools": {"forbidden": {"refund": {"amout": 4}}}}}, "names the refund argument 'amout'"),
+        (STAGE, {"expect": {"tools": {"forbidden": "hand_off"}}}, "names the tool 'hand_off'"),
+        (STAGE, {"expect": {"nodes": {"forbidden": "begin"}}}, "names the node 'begin'"),
+        (STAGE, {"options": {"scorers": {"tone": lambda *_: float("nan")}}}, "The scorer tone gave nan"),
         (STAGE, {"options": {"cap_usd": 1}}, "has no known price"),
         (lambda: STAGE()[0], {"expect": {"state": {}}}, "expects a state"),
         ("an agent", {}, "A str cannot be evaluated"),
