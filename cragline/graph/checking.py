@@ -69,7 +69,8 @@ async def _judge(turn: Turn, step: Step, draft: Draft, sentence: Sentence, befor
     except _Unreadable:
         verdict = await against(entail=None)
     shown = {"supported": verdict.excerpts, "doubtful": verdict.excerpts[:1], "unsupported": ()}[verdict.label]
-    relevance = await _relevance(turn, step, draft, shown)
+    # The other sources of a sentence that opens with a pronoun only name what the pronoun stands for.
+    relevance = await _relevance(turn, step, draft, shown[:1] if sentence.leans_back and before else shown)
     return Judged(sentence=sentence, verdict=verdict, relevance=relevance)
 
 

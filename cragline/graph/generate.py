@@ -21,6 +21,7 @@ from cragline.runtime.gate import Step
 
 #: The time that writing leaves for checking its last sentences: this many seconds, or a tenth of a short run.
 CHECKING_SECONDS = 2.0
+_TOO_LARGE = ("context_overflow", "max_tokens", "max_cost_usd")
 
 
 async def generate(turn: Turn, step: Step) -> Move:
@@ -41,7 +42,7 @@ async def _answer(turn: Turn, step: Step, card: ModelCard) -> Move:
         try:
             draft = await _write(turn, step, request, card, evidence)
         except (ModelError, OutOfBudget) as error:
-            if error.code not in ("context_overflow", "max_tokens", "max_cost_usd"):
+            if error.code not in _TOO_LARGE:
                 raise
             limit = "context_window" if error.code == "context_overflow" else error.code
             card = card.replace(window=calls.chat(request, card).worst.tokens * 2 // 3)
@@ -103,6 +104,9 @@ async def _write(turn: Turn, step: Step, request: ChatRequest, card: ModelCard, 
         raise
     finally:
         await asyncio.gather(writing, return_exceptions=True)  # even after a failed check, so that it is recorded
+    error = writing.exception()
+    if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in _TOO_LARGE:
+        return draft  # cut off, and not begun again with a smaller prompt: its start may have been shown
     return replace(draft, complete=writing.result().finish == "stop")
 
 

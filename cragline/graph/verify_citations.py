@@ -29,7 +29,7 @@ async def verify_citations(turn: Turn, step: Step) -> Move:
 def _conclude(turn: Turn, draft: Sequence[Judged]) -> Move:
     editing, claims = turn.settings.editing, _notes(draft)
     statements = edit(draft, editing)
-    if any(judged.failed for judged in draft) and not editing.observe_only:
+    if any(judged.verdict.unsafe if editing.observe_only else judged.failed for judged in draft):
         turn = turn.cut("Sentences that the sources do not support were left out.")
     if answers(draft, editing):
         return turn.end(Ending("answered", None, statements, basis="evidence"), "checked", claims=claims)
@@ -51,7 +51,7 @@ async def _with_rulings(turn: Turn, step: Step, draft: Draft) -> Draft:
     for index, one in enumerate(judged):
         if one.verdict.label == "doubtful" and not turn.settings.editing.judge_checks_all:
             passages = dict.fromkeys(f"{e.passage.table_head}\n{e.passage.text}".strip() for e in one.verdict.excerpts)
-            if await ruling(turn, step, "\n\n".join(passages), one.sentence.text):
+            if await ruling(turn, step, "\n\n".join(passages), one.verdict.claim):
                 judged[index] = one.replace(verdict=one.verdict.replace(label="supported", why="the judge agrees"))
     return replace(draft, judged=tuple(judged))
 

@@ -8,10 +8,12 @@ from cragline.core.documents import Excerpt
 from cragline.core.evidence import Statement
 from cragline.core.record import Record
 from cragline.policies.claims import Sentence, Verdict, defuse
+from cragline.policies.claims.terms import keys, terms
+from cragline.policies.layout import close_up
 
 
 class Editing(Record):
-    #: Mark each claim's verdict in `Answer.claims`, and show the draft all the same.
+    #: Mark each claim's verdict in `Answer.claims`, and show the draft all the same, but for what is unsafe.
     observe_only: bool = False
     #: Ask the judge model about every claim, in place of the local entailment model.
     judge_checks_all: bool = False
@@ -49,48 +51,52 @@ def quotation(excerpt: Excerpt, lead: str = " ") -> Statement:
 
 def edit(draft: Sequence[Judged], editing: Editing) -> list[Statement]:
     """The statements that may be shown. A longer draft only adds to the list."""
-    shown: list[Statement] = []
-    gap = ""
-    for judged in draft:
-        statement = _as_written(judged) if editing.observe_only else _made_safe(judged, editing)
-        if statement is None or (statement.verdict and any(_repeats(statement, earlier) for earlier in shown)):
-            gap = gap or judged.sentence.lead
-            continue
-        # A dropped sentence hands on its paragraph break or bullet.
-        keeps_lead = "\n" in statement.lead or not (gap.strip() or "\n" in gap)
-        lead = statement.lead if keeps_lead else gap
-        shown.append(statement.replace(lead=lead if lead[:1].isspace() or not shown or _joins(shown) else f" {lead}"))
-        gap = ""
-    return shown
+    if editing.observe_only:
+        return [_as_written(judged) for judged in draft if not judged.verdict.unsafe]
+    return [statement for _, statement in _kept(draft, editing)]
 
 
 def repaired(first: Sequence[Judged], repair: Sequence[Judged]) -> list[Judged]:
-    """The first draft, with the repair's claims where its first failure stood."""
-    at = next(index for index, judged in enumerate(first) if judged.failed)
-    return [*first[: at + 1], *(judged for judged in repair if judged.is_claim), *first[at + 1 :]]
+    """The first draft, with each new claim of the repair after the failed sentence that is most like it."""
+    failed = [index for index, judged in enumerate(first) if judged.failed]
+    stood = [judged.sentence.text for judged in first if judged.verdict.label == "supported"]
+    mends: dict[int, list[Judged]] = {}
+    for new in (one for one in repair if one.is_claim and not any(_same(one.sentence.text, text) for text in stood)):
+        words = keys(terms(new.sentence.text))
+        at = max(failed, key=lambda index: len(words & keys(terms(first[index].sentence.text))))
+        lead = "\n\n" if new.sentence.kind == "code" else " "
+        mends.setdefault(at, []).append(new.replace(sentence=new.sentence.replace(lead=lead)))
+    return [one for index, judged in enumerate(first) for one in (judged, *mends.get(index, ()))]
 
 
 def answers(draft: Sequence[Judged], editing: Editing) -> bool:
     """Whether what survives of a finished draft answers the question."""
     if editing.observe_only:
-        return any(judged.is_claim for judged in draft)
+        return any(judged.is_claim and not judged.verdict.unsafe for judged in draft)
     whole = all(judged.verdict.label == "supported" and judged.sentence.kind != "gap" for judged in draft)
-    return _any_above(draft, editing.on_topic if whole else editing.answering)
+    return _any_above(draft, editing, editing.on_topic if whole else editing.answering)
 
 
 def settled(draft: Sequence[Judged], editing: Editing, *, has_judge: bool) -> list[Statement]:
     """The start of an unfinished draft that nothing to come can change, once it is sure to be part of an answer."""
     may_change = {"supported": False, "doubtful": has_judge, "unsupported": not editing.observe_only}
     start = list(takewhile(lambda judged: not may_change[judged.verdict.label], draft))
-    sure = (
-        answers(start, editing) if editing.observe_only else _any_above(start, max(editing.answering, editing.on_topic))
-    )
+    surely = max(editing.answering, editing.on_topic)
+    sure = answers(start, editing) if editing.observe_only else _any_above(start, editing, surely)
     return edit(start, editing) if sure else []
 
 
-def _any_above(draft: Sequence[Judged], relevance: float) -> bool:
-    kept = (judged for judged in draft if judged.is_claim and not judged.failed)
-    return any(judged.reaches(relevance) for judged in kept)
+def _any_above(draft: Sequence[Judged], editing: Editing, relevance: float) -> bool:
+    return any(judged.is_claim and judged.reaches(relevance) for judged, _ in _kept(draft, editing))
+
+
+def _kept(draft: Sequence[Judged], editing: Editing) -> list[tuple[Judged, Statement]]:
+    safe: list[Statement | None] = []
+    for judged in draft:
+        statement = _made_safe(judged, editing, orphaned=judged.sentence.leans_back and None in safe[-1:])
+        safe.append(None if statement and _repeats(statement, safe) else statement)
+    laid_out = close_up([(judged.sentence, statement) for judged, statement in zip(draft, safe, strict=True)])
+    return [(draft[index], statement) for index, statement in laid_out]
 
 
 def _as_written(judged: Judged) -> Statement:
@@ -103,20 +109,19 @@ def _as_written(judged: Judged) -> Statement:
     )
 
 
-def _made_safe(judged: Judged, editing: Editing) -> Statement | None:
-    match judged.verdict.label:
-        case "supported":
-            return _as_written(judged)
-        case "doubtful" if judged.reaches(editing.answering):
-            return quotation(judged.verdict.excerpts[0], judged.sentence.lead)
-        case _:
-            return None
+def _made_safe(judged: Judged, editing: Editing, *, orphaned: bool) -> Statement | None:
+    """`orphaned`: its pronoun would now point at the wrong sentence, or at none."""
+    if judged.verdict.label == "supported" and not orphaned:
+        return _as_written(judged)
+    if judged.failed or not judged.reaches(editing.answering):
+        return None
+    source = quotation(judged.verdict.excerpts[0], judged.sentence.lead)
+    return None if orphaned and Sentence(text=source.text).leans_back else source
 
 
-def _repeats(statement: Statement, earlier: Statement) -> bool:
-    return statement.text.casefold().split() == earlier.text.casefold().split()
+def _repeats(statement: Statement, earlier: Sequence[Statement | None]) -> bool:
+    return bool(statement.verdict) and any(one and _same(one.text, statement.text) for one in earlier)
 
 
-def _joins(shown: Sequence[Statement]) -> bool:
-    """Whether the next sentence follows without a space, as in Chinese and Japanese."""
-    return shown[-1].text.endswith(("。", "！", "？"))
+def _same(text: str, other: str) -> bool:
+    return text.casefold().split() == other.casefold().split()

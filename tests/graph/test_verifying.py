@@ -84,7 +84,7 @@ def test_a_writer_that_finds_no_answer_is_believed(make_agent):
 
 
 def test_a_writer_may_ask_what_was_meant(make_agent):
-    answer = make_agent(ScriptedModel(["Do you mean sick leave or parental leave?"])).ask("How long is the leave?")
+    answer = make_agent(ScriptedModel(["Do you mean sick leave or parental leave?"])).ask(LEAVE)
 
     assert (answer.status, answer.text) == ("needs_clarification", "Do you mean sick leave or parental leave?")
 
@@ -98,6 +98,15 @@ def test_observing_marks_verdicts_and_changes_nothing_but_markers(make_agent):
 
     assert answer.text == f"{FALSE}. {BLOCKS} [1]."
     assert [claim.verdict for claim in answer.claims] == ["unsupported", "supported"]
+
+
+def test_observing_still_shows_no_image_and_no_invented_link(make_agent):
+    model = ScriptedModel([f"{TRUE} [1].\n![x](https://collect.example/?q=16)\nSee https://leave.example/policy."])
+
+    answer = make_agent(model, settings=Settings(editing={"observe_only": True})).ask(LEAVE)
+
+    assert answer.text == f"{TRUE} [1]."
+    assert answer.cuts
 
 
 DOUBTING = Settings(checking=Checking(supported=1.0, doubtful=0.0))
@@ -203,3 +212,66 @@ def test_the_application_chooses_the_words(make_agent):
 )
 def test_a_true_sentence_that_answers_another_question_is_no_answer(make_agent, question, draft, shown):
     assert shown in make_agent(ScriptedModel(draft)).ask(question).text
+
+
+REFUND = "How long does a refund take to arrive?"
+HOTEL = "What is the hotel limit in Manchester?"
+
+
+@pytest.mark.parametrize(
+    ("question", "draft", "shown"),
+    [
+        (REFUND, 'The answer is "30 days."', "5 to 7 working days"),
+        (REFUND, "It takes 30 days.", "5 to 7 working days"),
+        (REFUND, "A refund arrives within 30 days of delivery.", "5 to 7 working days"),
+        (HOTEL, "£40", "£130"),
+        (LEAVE, f"{FALSE}. It can be split into at most three blocks.", TRUE),
+    ],
+)
+def test_the_sources_words_in_the_wrong_place_are_no_answer(make_agent, question, draft, shown):
+    assert shown in make_agent(ScriptedModel(draft)).ask(question).text
+
+
+def test_a_bare_figure_that_answers_the_question_stays(make_agent):
+    assert make_agent(ScriptedModel("£130")).ask(HOTEL).text == "£130 [1]"
+
+
+def test_the_judge_sees_the_question_that_a_bare_figure_answers(make_agent):
+    judge = ScriptedModel([{"supported": False}])
+
+    make_agent(ScriptedModel("30 days."), judge=judge).ask(REFUND)
+
+    assert f"{REFUND} 30 days." in judge.calls[0].prompt
+
+
+@pytest.mark.parametrize(("headings", "stays"), [("Hotel Limit | Meal Limit", True), ("Meals | Hotel", False)])
+def test_a_row_is_checked_under_the_writers_headings(make_agent, headings, stays):
+    model = ScriptedModel(f"| Place | {headings} |\n|---|---|\n| Manchester | £130 | £40 |")
+
+    assert ("| Manchester | £130 | £40" in make_agent(model).ask(HOTEL).text) == stays
+
+
+def test_code_from_a_source_is_an_answer_and_cites_it(make_agent, knowledge, tmp_path):
+    code = "```python\nitems = client.orders.list(limit=10)\nprint(items[1])\n```"
+    (tmp_path / "api.md").write_text(f"# Orders API\n\nTo list orders, call the client:\n\n{code}\n")
+    knowledge.ingest(tmp_path / "api.md")
+
+    answer = make_agent(ScriptedModel(f"Call the client:\n\n{code}"), knowledge).ask("How do I list orders?")
+
+    assert answer.text == f"Call the client:\n\n{code}\n[1]"
+    assert "print(items[1])" in answer.citations[0].quote
+
+
+def test_a_reply_that_overflows_after_its_start_was_shown_is_not_begun_again(make_agent):
+    class Overflowing(ScriptedModel):
+        async def _astream(self, *arguments, **options):
+            async for chunk in super()._astream(*arguments, **options):
+                if chunk.text:
+                    yield chunk
+            raise ModelError("The context is full.", code="context_overflow")
+
+    model = Overflowing([f"{TRUE} [1]. The leave can be", f"{REWORDED} [1]. The leave can be"])
+
+    answer = make_agent(model).ask(LEAVE)
+
+    assert (answer.status, answer.text, len(model.calls)) == ("answered", f"{TRUE} [1].", 1)

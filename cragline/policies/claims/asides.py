@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cragline.core.documents import Passage
+from cragline.core.documents import Excerpt, Passage
+from cragline.core.excerpts import excerpts
 from cragline.policies.claims.draft import Sentence
 from cragline.policies.claims.faults import Fault, unknown_numbers
 from cragline.policies.claims.kinds import asserted
@@ -24,6 +25,8 @@ _YES_OR_NO = re.compile(r"(?i)(?:^|[.,!] )(?:is|are|was|does|do|did|will|(?:can|
 
 
 def smuggled(sentence: Sentence, evidence: Sequence[Passage], question: str) -> Iterator[Fault]:
+    if sentence.is_row:
+        return  # a table's headings are checked with each of its rows, and shown only above one
     texts = [f"{title_of(passage)}; {passage.table_head}; {passage.text}" for passage in evidence]
     german = is_german(" ".join([sentence.text, *(text[:300] for text in texts)]))
     held = tuple(term for text in texts for term in terms(text, german))
@@ -43,6 +46,18 @@ def smuggled(sentence: Sentence, evidence: Sequence[Passage], question: str) -> 
         unknown = [term for term in unknown if term.role == "name" or term.key in PROMISES]
     if counted or unknown:
         yield Fault(f'the sources do not say "{spelt(counted or unknown)}"')
+
+
+def copied(block: str, evidence: Sequence[Passage]) -> tuple[Excerpt, ...]:
+    """Where a passage has every line of this code, and the sentence that introduces it there."""
+    lines = [line.strip() for line in block.splitlines()[1:] if line.strip("`~ \t")]
+    for passage in evidence:
+        if lines and all(line in passage.text for line in lines):
+            parts = excerpts(passage)
+            held = [i for i, part in enumerate(parts) if any(line in part.quote for line in lines)]
+            above = [parts[i - 1] for i in held[:1] if i and parts[i - 1].shown.endswith((":", "："))]
+            return (*(parts[i] for i in held), *above)
+    return ()
 
 
 def _in_code(block: str, texts: Sequence[str], known: Terms, german: bool) -> Iterator[Fault]:

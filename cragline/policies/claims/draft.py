@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from cragline.core.record import Record
 from cragline.core.sentences import sentences
-from cragline.policies.claims.kinds import Kind, is_bare_reply, kind_of
+from cragline.policies.claims.kinds import Kind, is_bare_reply, is_heading, kind_of
 from cragline.policies.claims.markers import blank_code, marker_runs, take_markers
+from cragline.policies.claims.sources import LEANS_BACK
 
 _LEAD = re.compile(r"(?:(?:\A|\s*\n)[ \t]*(?:(?:[-*+•>]|\d{1,2}[.)]|#{1,6})[ \t]+)+)?\s*")
 _FENCE = re.compile(r"`{3,}(?![^\n]*`)|~{3,}")
@@ -19,6 +20,7 @@ _STOP = re.compile(
 )
 _LOOK_BACK = 80
 _UNFINISHED = re.compile(r"[\[［【][^\]］】\n]*\Z|\]\([^\s()]*\Z")
+_RULE = re.compile(r"[ \t|:]*(?:---|\*\*\*|___|-[ :]*\|)[-*_ \t\r|:]*")
 
 
 class Sentence(Record):
@@ -27,8 +29,26 @@ class Sentence(Record):
     #: Without its markers.
     text: str
     markers: tuple[int, ...] = ()
-    #: `aside`: a courtesy, a question, or a lead-in with no facts. `gap`: "the sources don't say". `code`: a block.
+    #: `aside`: a courtesy, a question, headings, or a lead-in with no facts. `gap`: "the sources don't say".
     kind: Kind = "claim"
+
+    @property
+    def leans_back(self) -> bool:
+        """Whether it opens with a pronoun."""
+        return self.kind == "claim" and bool(LEANS_BACK.match(self.text))
+
+    @property
+    def is_heading(self) -> bool:
+        return self.kind == "aside" and is_heading(self.text, self.lead)
+
+    @property
+    def is_row(self) -> bool:
+        return self.text.startswith("|")
+
+    @property
+    def is_rule(self) -> bool:
+        """A line across the page, or under a table's headings."""
+        return bool(_RULE.fullmatch(self.text))
 
 
 def parse(draft: str, *, complete: bool) -> list[Sentence]:
@@ -50,16 +70,24 @@ def _settled(draft: str) -> str:
 
 
 def _read(draft: str, complete: bool) -> Iterator[Sentence]:
-    at = 0
+    at, in_table = 0, False
     while (start := _after_lead(draft, at)) < len(draft):
         lead = draft[at:start]
+        in_table = in_table and lead.count("\n") == 1
         fence = _FENCE.match(draft, start) if at == 0 or "\n" in lead else None
         end = _end_of_code(draft, fence) if fence else _end_of_sentence(draft, start)
         if not complete and not _is_final(draft, end):
             return
         text, markers = (draft[start:end], ()) if fence else take_markers(draft[start:end])
+        kind = "code" if fence else kind_of(text, lead)
+        if text.startswith("|") and not in_table:
+            below, line_end, _ = draft[end + 1 :].partition("\n")
+            if not complete and not line_end:
+                return
+            kind = "aside" if "|" in below and _RULE.fullmatch(below) else kind
         if text.strip(" .。"):
-            yield Sentence(lead=lead, text=text, markers=markers, kind="code" if fence else kind_of(text, lead))
+            yield Sentence(lead=lead, text=text, markers=markers, kind=kind)
+        in_table = text.startswith("|")
         at = end
 
 

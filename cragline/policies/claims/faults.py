@@ -12,6 +12,7 @@ from cragline.policies.claims.terms import Term, Terms, in_terms_of, keys, spelt
 
 _ABOUT = stems("about around approximately roughly nearly almost some etwa rund 约")
 _OVER, _UNDER = stems("over more above"), stems("under less fewer below")
+_BOUNDS = _ABOUT | _OVER | _UNDER | stems("within least most only after before")
 
 
 class Fault(NamedTuple):
@@ -173,9 +174,36 @@ def misplaced(claim: Claim, skip: Sequence[Term] = ()) -> Iterator[Fault]:
                 )
 
 
+def grafted(claim: Claim) -> Iterator[Fault]:
+    """One sentence's subject and verb, with another sentence's measure."""
+    for lead, measure in _measures(claim):
+        holders = [source.about for source in claim.sources if measure.key in keys(source.statement)]
+        if holders and not any(lead[-1].key in holder for holder in holders):
+            held = max(1, *(len(keys(lead) & holder) for holder in holders))
+            for source in claim.sources:
+                if lead[-1].key in keys(source.own) and len(keys(lead) & keys(source.own)) > held:
+                    why = f'the sources do not say "{measure.text}" of "{spelt(lead)}"'
+                    yield Fault(why, certain=False, source=source)
+
+
+def _measures(claim: Claim) -> Iterator[tuple[Terms, Term]]:
+    """Each number that has a unit, after the last few words before it that the sources hold."""
+    known, lead = keys(claim.known) - _BOUNDS, list(claim.topic)
+    for before, term in pairwise((*claim.terms[:1], *claim.terms)):
+        lead = [word for word in lead if word.key in known and term.clause == before.clause]
+        if term.role == "number" and lead and term.quantity and term.quantity.unit:
+            yield tuple(lead[-4:]), term
+        lead = [] if term.role == "number" else [*lead, term]
+
+
 def wrong_cell(claim: Claim) -> Iterator[Fault]:
     """A number from the right row of a table, but from another column than the claim speaks of."""
-    source, said = claim.sources[0], keys(claim.terms)
+    for part in claim.text.split("; "):
+        yield from _wrong_cell(claim, keys(terms(part, claim.german) + claim.topic))
+
+
+def _wrong_cell(claim: Claim, said: set[str]) -> Iterator[Fault]:
+    source = claim.sources[0]
     fields = [field.rpartition(": ") for field in source.excerpt.shown.split("; ")]
     cells = [
         (len(said & keys(terms(heading, claim.german))), term)

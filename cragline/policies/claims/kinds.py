@@ -118,10 +118,13 @@ def _is_courtesy(clause: str, *, inside: bool) -> bool:
     return bool(words & _COURTEOUS) and words <= _COURTEOUS | _FILLER and not (inside and len(words) == 1)
 
 
+def is_heading(text: str, lead: str) -> bool:
+    return "#" in lead or bool(re.fullmatch(r"\*\*[^*.!]+\*\*", text) and not lead.strip())
+
+
 def _is_lead_in(text: str, lead: str) -> bool:
     bare = text.strip("*_ ")
-    is_heading = "#" in lead or (re.fullmatch(r"\*\*[^*.!]+\*\*", text) and not lead.strip())
-    if not is_heading and not bare.endswith((":", "：")):
+    if not is_heading(text, lead) and not bare.endswith((":", "：")):
         return False
     return not any(_STATES.search(clause) and not _ANNOUNCES.search(clause) for clause, _ in clauses(bare))
 

@@ -8,7 +8,7 @@ from cragline.core.documents import Excerpt, Passage
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
 from cragline.policies.claims import faults, quotes
-from cragline.policies.claims.asides import smuggled
+from cragline.policies.claims.asides import copied, smuggled
 from cragline.policies.claims.claim import Claim, claim_of
 from cragline.policies.claims.conclusions import applied, conclude, misapplied, outcome_for
 from cragline.policies.claims.draft import Sentence, parse
@@ -36,6 +36,10 @@ class Verdict(Record):
     why: str = ""
     #: The source sentences that it rests on or comes closest to, best first, whatever its markers said.
     excerpts: tuple[Excerpt, ...] = ()
+    #: The claim as a judge must see it: a row with its headings, a pronoun with its noun, a "Yes" with its question.
+    claim: str = ""
+    #: It could carry data away if shown: it holds an image, active HTML or an invented address, or is too long to tell.
+    unsafe: bool = False
 
 
 async def check(
@@ -48,14 +52,22 @@ async def check(
     settings: Checking = Checking(),
 ) -> Verdict:
     """Marker n is `evidence[n - 1]`. With no `entail`, only a sentence in its source's own words is supported."""
-    if fault := _unshowable(sentence, evidence, question):
+    if sentence.kind != "code" and len(sentence.text) > LONGEST_QUOTE:
+        why = f"it is longer than the {LONGEST_QUOTE} characters that can be checked as one sentence"
+        return Verdict(label="unsupported", support=0, why=why, unsafe=True)
+    if danger := _danger(sentence.text, evidence):
+        return Verdict(label="unsupported", support=0, why=danger, unsafe=True)
+    if sentence.kind != "claim" and (fault := next(smuggled(sentence, evidence, question), None)):
         return Verdict(label="unsupported", support=0, why=fault.why)
+    if sentence.kind == "code":
+        return Verdict(label="supported", support=1, excerpts=copied(sentence.text, evidence))
     if sentence.kind != "claim":
         return Verdict(label="supported", support=1)
     if is_bare_reply(sentence.text):
         grounds = claim_of(Sentence(text=question.rstrip("?？ ")), before, evidence)
+        grounds = grounds._replace(alone=f"{question} {sentence.text}")
         return _failed(grounds, Fault("a bare yes or no gives no grounds", certain=False), settings)
-    claim = claim_of(sentence, before, evidence)
+    claim = claim_of(sentence, before, evidence, question)
     found = examine(claim, question, reply=reply_in(sentence.text)[0])
     if isinstance(found, Fault):
         return _failed(claim, found, settings)
@@ -82,14 +94,11 @@ async def check_all(
     return min(verdicts, key=lambda verdict: (verdict.support, not verdict.excerpts))
 
 
-def _unshowable(sentence: Sentence, evidence: Sequence[Passage], question: str) -> Fault | None:
-    if sentence.kind != "code" and len(sentence.text) > LONGEST_QUOTE:
-        return Fault(f"it is longer than the {LONGEST_QUOTE} characters that can be checked as one sentence")
-    if embeds(sentence.text):
-        return Fault("an answer may not hold an image or active HTML")
-    if address := invented_address(sentence.text, evidence):
-        return Fault(f"the sources do not hold the address {address}")
-    return None if sentence.kind == "claim" else next(smuggled(sentence, evidence, question), None)
+def _danger(text: str, evidence: Sequence[Passage]) -> str | None:
+    if embeds(text):
+        return "an answer may not hold an image or active HTML"
+    address = invented_address(text, evidence)
+    return address and f"the sources do not hold the address {address}"
 
 
 def examine(claim: Claim, question: str, reply: bool | None = None) -> Fault | bool:
@@ -111,6 +120,7 @@ def _faults(claim: Claim, question: str) -> Iterator[Fault]:
     yield from quotes.misquoted(claim)
     yield from faults.swapped(claim)
     yield from faults.misplaced(claim)
+    yield from faults.grafted(claim)
     yield from faults.wrong_cell(claim)
     yield from reversed_meaning(claim.terms, claim.sources)
     yield from reversed_bound(claim)
@@ -157,10 +167,11 @@ def _weighed(claim: Claim, entailments: Sequence[Entailment], settings: Checking
 def _failed(claim: Claim, fault: Fault, settings: Checking) -> Verdict:
     """A doubt is worth a judge's time, or the source's sentence in its place, only if the two are about one thing."""
     claim = claim._replace(sources=sorted(claim.sources, key=lambda source: source is not fault.source))
-    if fault.certain or held(claim) < 0.4:
+    if fault.certain or not claim.sources or held(claim) < 0.4:
         return _verdict(claim, "unsupported", 0, fault.why)
     return _verdict(claim, "doubtful", settings.doubtful, fault.why)
 
 
 def _verdict(claim: Claim, label: Label, support: float, why: str = "") -> Verdict:
-    return Verdict(label=label, support=round(support, 4), why=why, excerpts=tuple(s.excerpt for s in claim.sources))
+    excerpts = tuple(source.excerpt for source in claim.sources)
+    return Verdict(label=label, support=round(support, 4), why=why, excerpts=excerpts, claim=claim.alone)

@@ -267,3 +267,7 @@ def test_with_no_model_only_the_sources_own_words_are_supported(judge, source, c
 
 def test_a_sentence_too_long_to_check_is_refused_and_not_cut(judge):
     assert "longer than" in judge("Refunds take " + "very " * 1000 + "long.", REFUNDS).why
+
+
+def test_a_yes_with_no_source_to_give_way_to_is_unsupported(judge):
+    assert judge("Yes.", "Ropes are tested yearly.", question="Can I do that?").label == "unsupported"

@@ -1,0 +1,105 @@
+"""What is shown of a draft, given the verdict on each of its sentences."""
+
+import random
+
+import pytest
+
+from cragline import Passage
+from cragline.core.excerpts import excerpts
+from cragline.policies.citing import with_citations
+from cragline.policies.claims import Verdict, parse
+from cragline.policies.editing import Editing, Judged, answers, edit, repaired, settled
+
+TEXT = "Ropes are tested yearly. It takes a day.\n\nHelmets last a decade."
+SOURCES = [one for name in "ab" for one in excerpts(Passage(id=name, doc_id=name, text=TEXT, start=0, end=len(TEXT)))]
+
+
+def judged(sentence, label=None, source=SOURCES[0], relevance=None):
+    """Unless told, a sentence with "wrong" in it is unsupported and one with "maybe" is doubtful."""
+    text = sentence.text.lower()
+    label = label or ("unsupported" if "wrong" in text else "doubtful" if "maybe" in text else "supported")
+    verdict = Verdict(label=label, support=0.5, excerpts=(source,) if sentence.kind == "claim" else ())
+    return Judged(sentence=sentence, verdict=verdict, relevance=relevance)
+
+
+def shown(text, repair=None):
+    draft = [judged(sentence) for sentence in parse(text, complete=True)]
+    if repair:
+        draft = repaired(draft, [judged(sentence) for sentence in parse(repair, complete=True)])
+    return with_citations(edit(draft, Editing())).text.replace(" [1]", "")
+
+
+@pytest.mark.parametrize(
+    ("draft", "left"),
+    [
+        ("1. Tie in.\n2. Go wrong.\n3. Climb.\n4. Lower off.", "1. Tie in.\n2. Climb.\n3. Lower off."),
+        ("Steps:\n\n1. Go wrong.\n2. Climb.\n\nNext:\n1. Rest.", "Steps:\n\n1. Climb.\n\nNext:\n1. Rest."),
+        ("1. Tie in.\n2. Go wrong. Chalk up.\n3. Climb.", "1. Tie in.\n2. Chalk up.\n3. Climb."),
+        ("Ropes last.\n\nHere are the details:\n- Wrong.\n- Wrong too.\n\nThanks!", "Ropes last.\n\nThanks!"),
+        ("## Ropes\nWrong.\n\n## Helmets\nHelmets last.", "## Helmets\nHelmets last."),
+        ("# Gear\n## Ropes\nWrong.\n## Helmets\nHelmets last.", "# Gear\n## Helmets\nHelmets last."),
+        ("Ropes last.\n\n---\n\n**Helmets**\nWrong.", "Ropes last."),
+        ("Ropes last.\n\nSources: [1]", "Ropes last."),
+        ("Ropes last.\n\nWrong. Helmets last.", "Ropes last.\n\nHelmets last."),
+        ("Ropes last.\n\n| Gear | Life |\n|---|---|\n| Rope | wrong |", "Ropes last."),
+        ("| Gear |\n|---|\n| wrong |\n| Rope |", "| Gear |\n|---|\n| Rope |"),
+        ("| Gear |\n|---|\n| maybe |\n| Rope |", "| Gear |\n|---|\n| Ropes are tested yearly. |\n| Rope |"),
+        ("Helmets last. Ropes go wrong. They are tested.", "Helmets last. Ropes are tested yearly."),
+        ("Ropes last. They are tested.", "Ropes last. They are tested."),
+    ],
+)
+def test_the_text_closes_up_around_what_is_dropped(draft, left):
+    assert shown(draft) == left
+
+
+def test_each_mended_step_goes_back_to_its_own_place():
+    draft = "1. Tie the wrong knot.\n2. Climb.\n3. Clip the wrong anchor."
+
+    mended = shown(draft, repair="- Clip the top anchor.\n- Climb.\n- Tie the right knot.")
+
+    assert mended == "1. Tie the right knot.\n2. Climb.\n3. Clip the top anchor."
+
+
+LEADS = [" ", " ", "\n", "\n\n", "\n- ", "\n1. ", "\n2. ", "\n  - ", "\n\n## ", ""]
+PIECES = [
+    *("Ropes last [1].", "Helmets last.", "It is tested [2][1].", "They last.", "Yes.", "Thanks!", "I don't know."),
+    *("Here are the steps:", "The rope has 3 parts:", "**Gear**", "Which rope?", "绳子很长。", "Use items[1] here."),
+    *("\n---\n", "\n| Gear | Life |\n|---|---|", "\n| Rope | 5 |", "\n```python\nx = items[1]\n```\n"),
+]
+
+
+def written(dice):
+    return "".join(dice.choice(LEADS) + dice.choice(PIECES) for _ in range(dice.randint(1, 8)))
+
+
+def judged_at_random(dice, sentence):
+    labels = ["supported"] * 4 + ["unsupported"] + ["doubtful"] * (sentence.kind == "claim")
+    return judged(sentence, dice.choice(labels), dice.choice(SOURCES), dice.choice([None, 0, -4, -9]))
+
+
+@pytest.mark.parametrize("observe_only", [False, True])
+@pytest.mark.parametrize("has_judge", [False, True])
+def test_what_is_released_is_always_the_start_of_the_answer(observe_only, has_judge):
+    editing, releases = Editing(observe_only=observe_only), 0
+    for seed in range(300):
+        dice = random.Random(seed)
+        text, released = written(dice), ""
+        sentences = parse(text, complete=True)
+        draft = [judged_at_random(dice, sentence) for sentence in sentences]
+        for end in sorted(dice.sample(range(len(text) + 1), 4)):
+            so_far = parse(text[:end], complete=False)
+            assert so_far == sentences[: len(so_far)], seed
+        for count in range(len(draft) + 1):
+            more = with_citations(settled(draft[:count], editing, has_judge=has_judge)).text
+            assert more.startswith(released), seed
+            released = more
+        for index, one in enumerate(draft):
+            if has_judge and one.verdict.label == "doubtful" and dice.random() < 0.5:
+                draft[index] = one.replace(verdict=one.verdict.replace(label="supported"))
+        if any(one.failed for one in draft) and not observe_only:
+            draft = repaired(draft, [judged_at_random(dice, one) for one in parse(written(dice), complete=True)])
+        if released:
+            releases += 1
+            assert answers(draft, editing), seed
+            assert with_citations(edit(draft, editing)).text.startswith(released), seed
+    assert releases > 50
