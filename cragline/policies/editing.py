@@ -11,6 +11,9 @@ from cragline.policies.claims import Sentence, Verdict, defuse
 from cragline.policies.claims.terms import keys, terms
 from cragline.policies.layout import close_up
 
+#: The prompt's numbers are not the answer's, so a source may be named only by a marker.
+_BY_NUMBER = re.compile(r"^According to (?:the )?[Ss]ource \d+, (\S)")
+
 
 class Editing(Record):
     #: Mark each claim's verdict in `Answer.claims`, and show the draft all the same, but for what is unsafe.
@@ -101,7 +104,7 @@ def _kept(draft: Sequence[Judged], editing: Editing) -> list[tuple[Judged, State
 
 def _as_written(judged: Judged) -> Statement:
     return Statement(
-        text=judged.sentence.text,
+        text=_BY_NUMBER.sub(lambda opening: opening[1].upper(), judged.sentence.text),
         lead=judged.sentence.lead,
         excerpts=() if judged.failed else judged.verdict.excerpts,
         verdict=judged.verdict.label if judged.is_claim or judged.failed else None,

@@ -275,3 +275,18 @@ def test_a_reply_that_overflows_after_its_start_was_shown_is_not_begun_again(mak
     answer = make_agent(model).ask(LEAVE)
 
     assert (answer.status, answer.text, len(model.calls)) == ("answered", f"{TRUE} [1].", 1)
+
+
+def test_a_reason_that_the_source_does_not_give_is_not_shown(make_agent):
+    draft = (
+        f"{TRUE}. The leave must be taken before the child turns two to ensure that the parents have enough time for "
+        "their children and are prepared for the new arrival."
+    )
+
+    assert "ensure" not in make_agent(ScriptedModel(draft)).ask(LEAVE).text
+
+
+def test_a_source_is_not_named_by_its_number_in_the_prompt(make_agent):
+    draft = f"According to source 1, {TRUE.lower()}."
+
+    assert make_agent(ScriptedModel(draft)).ask(LEAVE).text == f"{TRUE} [1]."

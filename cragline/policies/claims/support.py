@@ -1,6 +1,7 @@
 """How likely it is that the sources support a claim in which the exact checks found no fault."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -10,7 +11,9 @@ from cragline.core.record import Record
 from cragline.core.signals import Entailment
 from cragline.policies.claims.claim import Claim
 from cragline.policies.claims.sources import bigrams, premise
-from cragline.policies.claims.terms import keys
+from cragline.policies.claims.terms import keys, terms
+
+_REASON = re.compile(r"\b(?:because|so that|in order to|to (?:ensure|make sure|prevent|avoid))\b(?P<why>.+)")
 
 
 class Signals(Record):
@@ -79,12 +82,15 @@ def signals(claim: Claim, entailments: Sequence[Entailment]) -> Signals:
 def is_vetoed(claim: Claim, measured: Signals) -> bool:
     """Whether the model's doubt must stand, however many words the claim shares with its sources.
 
-    Shared words say nothing for a new word in a short claim or a close copy, nor for a clause that is all new.
+    Shared words say nothing for a new word in a short claim or a close copy, nor for a clause that is all new, nor
+    for a reason that the writer has added.
     """
     said, known = keys(claim.terms), keys(claim.known)
     is_copy = len(said) <= 4 or (measured.in_nearest >= 0.75 and measured.in_order >= 0.6)
     clauses = (keys(clause) for _, clause in groupby(claim.terms, key=lambda term: (term.clause, term.key == "and")))
     rests_on_the_model = (is_copy and measured.in_nearest < 1) or any(len(c) > 1 and not c & known for c in clauses)
+    reason = _REASON.search(claim.text)
+    rests_on_the_model |= bool(reason and len(keys(terms(reason["why"])) - known) > 2)
     return measured.contradicts > _log_odds(0.6) or (rests_on_the_model and measured.entails < 0)
 
 
