@@ -9,6 +9,7 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.knowledge import search
 from cragline.knowledge.history import as_history
+from cragline.policies.fusion import varied
 from cragline.policies.queries.followups import complete
 from cragline.policies.queries.hops import merged, next_queries
 from cragline.policies.queries.spelling import notice, respelt
@@ -37,9 +38,9 @@ def search_in_hops(
     retrieve: Callable[..., SearchResult] = partial(knowledge.retrieve, principal=principal, **options)
     mended = knowledge.mendings(query, principal=principal)
     question, topic = complete(respelt(query, mended), as_history(history))
-    depth = k if hops == 1 else max(k, FEWEST_HITS)
+    depth = max(k, search.RERANK_DEPTH if hops == 1 else FEWEST_HITS)
     first = retrieve(question, k=depth, topic=topic)
-    hits = list(first.hits)
+    hits = varied(first.hits) if hops == 1 else list(first.hits)
     later: list[Sequence[Passage]] = []
     for hop in range(2, hops + 1):
         # A hop's query is a list of names, which the reranker was not trained on.

@@ -1,10 +1,14 @@
 """How the scores of several stages become one order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, pstdev
 
+from cragline.core.documents import Passage
+
 RRF_K = 60
+#: How many of the first places one document may fill.
+OPEN_PLACES = 5
 
 #: One stage's score for each chunk id that it scored. Higher is better.
 Scores = Mapping[int, float]
@@ -34,3 +38,14 @@ def standardised(stages: Iterable[Scores]) -> dict[int, float]:
         for chunk, score in scores.items():
             votes[chunk].append((score - mean) / spread if spread else 0.0)
     return {chunk: fmean(standard) for chunk, standard in votes.items()}
+
+
+def varied(hits: Sequence[Passage]) -> list[Passage]:
+    """After the first places, documents not yet shown go before more passages of those that are."""
+    shown: set[str] = set()
+    ahead: list[Passage] = []
+    behind: list[Passage] = []
+    for place, hit in enumerate(hits):
+        (behind if place >= OPEN_PLACES and hit.doc_id in shown else ahead).append(hit)
+        shown.add(hit.doc_id)
+    return ahead + [hit.replace(score=min(hit.score, ahead[-1].score)) for hit in behind]

@@ -1,6 +1,7 @@
 import pytest
 
-from cragline.policies.fusion import ranked, reciprocal_rank, standardised
+from cragline import Passage
+from cragline.policies.fusion import ranked, reciprocal_rank, standardised, varied
 
 
 def test_reciprocal_rank_counts_from_one_with_k_of_sixty():
@@ -19,3 +20,10 @@ def test_standardising_gives_each_stage_one_vote_whatever_its_scale():
 
 def test_a_stage_that_skipped_a_chunk_or_has_no_spread_does_no_harm():
     assert standardised([{1: 2.0, 2: 4.0}, {1: 5.0}, {}]) == {1: -0.5, 2: 1.0}
+
+
+def test_one_document_may_fill_the_first_five_places_and_then_gives_way():
+    hits = [Passage(id=str(n), doc_id=doc, start=0, end=0, text="", score=-n) for n, doc in enumerate("aaaaaabbc")]
+    found = varied(hits)
+    assert [hit.id for hit in found] == list("012346857")
+    assert [hit.score for hit in found] == sorted((hit.score for hit in found), reverse=True)
