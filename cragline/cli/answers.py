@@ -42,7 +42,7 @@ def _print_sources(answer: "Answer") -> None:
     for citation in answer.citations:
         out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
         quote = " ".join(plain(citation.quote).split())
-        if quote not in plain(answer.text):
+        if quote.rstrip(".!?。") not in plain(answer.text):
             shown = quote if len(quote) <= QUOTE_CHARACTERS else f"{quote[:QUOTE_CHARACTERS]}…"
             out.print(Padding.indent(Text(f"“{shown}”", "dim"), 4), soft_wrap=False)
     notes = [f"{claim.verdict.capitalize()}: {claim.text}" for claim in answer.claims if claim.verdict != "supported"]
