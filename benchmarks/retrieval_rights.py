@@ -16,9 +16,10 @@ from sqlalchemy import select
 
 from cragline import Document, Knowledge, Principal
 from cragline.core.documents import Chunk
-from cragline.knowledge.catalogue import VECTOR_TYPE, batches
+from cragline.knowledge.catalogue import VECTOR_TYPE
 from cragline.knowledge.edit import Embedded, editing
 from cragline.knowledge.store import new_generation
+from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import chunks
 
 CHUNKS_A_DOCUMENT = 10

@@ -26,3 +26,8 @@ def first_fault(error: ValidationError) -> str:
     """One of pydantic's complaints, as part of a sentence that names the field and its value."""
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc']))}={fault['input']!r:.60} ({fault['msg'][:1].lower()}{fault['msg'][1:]})"
+
+
+def storable(text: str) -> str:
+    """`text`, at the same length, without what a database refuses: NUL and unpaired surrogates."""
+    return text.encode(errors="replace").decode().replace("\0", " ")

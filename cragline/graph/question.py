@@ -8,8 +8,7 @@ from pydantic import JsonValue, ValidationError
 from cragline.core.chat import Message
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
-from cragline.core.record import Record, first_fault
-from cragline.knowledge.catalogue import storable
+from cragline.core.record import Record, first_fault, storable
 from cragline.knowledge.history import as_history
 
 MAX_QUESTION_CHARACTERS = 8_000

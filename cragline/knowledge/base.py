@@ -11,6 +11,7 @@ from cragline.core.documents import Document, Passage, SearchResult
 from cragline.core.errors import UsageError
 from cragline.core.findings import Finding
 from cragline.core.principal import DEFAULT_TENANT, Principal
+from cragline.core.record import storable
 from cragline.knowledge import catalogue, erasure, external, reindexing, search
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.checkup import checkup
@@ -194,7 +195,7 @@ class Knowledge:
     ) -> SearchResult:
         """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
-        query, scope = catalogue.storable(query), scope_of(Principal.model_validate(principal or {}), where)
+        query, scope = storable(query), scope_of(Principal.model_validate(principal or {}), where)
         return self._store.look(
             lambda view: search.Search(view, query, scope, topic).run(k, mode, rerank=rerank, widen=widen),
             SearchResult(),

@@ -1,8 +1,8 @@
 """Reading the catalogue, which is the truth about every document's text and rights."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,12 @@ from sqlalchemy import Connection, Row, func, select
 
 from cragline.core.documents import Document, Passage
 from cragline.core.principal import Principal
+from cragline.core.record import storable
 from cragline.knowledge.scope import Labels, Scope, labels_of
 from cragline.policies.access import Access, may_read
+from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents
 
-T = TypeVar("T")
 Vector = NDArray[np.float32]
 
 #: Little-endian on every machine, so that a store can be moved.
@@ -123,16 +124,6 @@ def readable(connection: Connection, principal: Principal, doc_ids: Iterable[str
 def document(connection: Connection, key: int) -> Document:
     query = select(*documents.c[tuple(Document.model_fields)]).where(documents.c.key == key)
     return Document(**connection.execute(query).one()._asdict())
-
-
-def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
-    """The default keeps an IN list under every database's limit on parameters."""
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def storable(text: str) -> str:
-    """`text`, at the same length, without what a database refuses: NUL and unpaired surrogates."""
-    return text.encode(errors="replace").decode().replace("\0", " ")
 
 
 def storable_json(value: Any) -> Any:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, update
 
 from cragline.core.documents import Chunk, Document
-from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, batches, state
+from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, state
 from cragline.policies.access import Access
-from cragline.storage.database import Database
+from cragline.storage.database import Database, batches
 from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, stamps
 
 

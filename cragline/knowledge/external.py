@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cragline.core.documents import Document, Region
 from cragline.core.errors import UsageError
+from cragline.core.record import storable
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import storable, storable_json
+from cragline.knowledge.catalogue import storable_json
 from cragline.knowledge.ingestion import Incoming, Ingestion
 from cragline.knowledge.rights import own_access
 from cragline.policies.access import Access, narrowest

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError, UsageError
+from cragline.core.record import storable
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.edit import Edit, editing
@@ -156,7 +157,7 @@ class Folders:
             raise item
         (path, root), access = self._files[source], None
         if path.suffix.lower() in (".jsonl", ".ndjson"):
-            item, access = own_access(item.replace(id=catalogue.storable(item.id)))
+            item, access = own_access(item.replace(id=storable(item.id)))
         else:
             item = item.replace(id=next(iter(stored), None) or self._new_id(source, root))
         if item.id in self._seen:

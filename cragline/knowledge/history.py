@@ -5,7 +5,7 @@ from typing import Any
 
 from cragline.core.chat import Message
 from cragline.core.errors import UsageError
-from cragline.knowledge.catalogue import storable
+from cragline.core.record import storable
 
 #: Of a longer history, the latest messages are kept, and the start of each.
 MOST_MESSAGES = 200

@@ -9,9 +9,9 @@ from sqlalchemy import select
 
 from cragline.core.documents import Chunk, Document
 from cragline.core.errors import UsageError
-from cragline.core.record import digest
+from cragline.core.record import digest, storable
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, storable, storable_json
+from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, storable_json
 from cragline.knowledge.chunking import STRATEGIES, chunk, indexed_text
 from cragline.knowledge.edit import Edit, Embedded, editing
 from cragline.knowledge.rights import tenant_of
@@ -19,6 +19,7 @@ from cragline.knowledge.store import Store, checked
 from cragline.models.local import Embedder
 from cragline.policies.access import Access
 from cragline.policies.language import is_english
+from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import chunks
 
 DEFAULT_CHUNKING = "structure"
@@ -167,7 +168,7 @@ def embed(
     cuts = [_cut(document, strategy, embedder) for document, strategy in documents]
     fresh = {key: text for cut in cuts for _, text in cut if (key := digest(text)) not in known}
     vectors = dict(known)
-    for keys in catalogue.batches(list(fresh)):
+    for keys in batches(list(fresh)):
         made = embedder.embed_passages([fresh[key] for key in keys])
         vectors.update(zip(keys, checked(made, generation), strict=True))
     return [[_embedded(part, text, vectors) for part, text in cut] for cut in cuts], len(fresh)

@@ -14,6 +14,7 @@ from cragline.knowledge.files import Progress
 from cragline.knowledge.index.follower import open_follower
 from cragline.knowledge.ingestion import embed
 from cragline.knowledge.store import Store, new_generation
+from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import changes, chunks, documents
 
 #: Documents are committed this many at a time, which is the most work that an interruption loses.
@@ -53,7 +54,7 @@ class Reindex:
     def _embed_missing(self, progress: Progress) -> None:
         with self._database.read() as connection:
             keys = self._missing(connection)
-        for number, batch in enumerate(catalogue.batches(keys, DOCUMENTS_AT_ONCE)):
+        for number, batch in enumerate(batches(keys, DOCUMENTS_AT_ONCE)):
             progress(number * DOCUMENTS_AT_ONCE, len(keys), number * DOCUMENTS_AT_ONCE)
             with self._database.read() as connection:
                 embedded = self._embedded(connection, batch)
@@ -61,7 +62,7 @@ class Reindex:
                 self._add(edit, embedded)
 
     def _switch(self, edit: Edit, since: int) -> None:
-        for batch in catalogue.batches(self._missing(edit.connection), DOCUMENTS_AT_ONCE):
+        for batch in batches(self._missing(edit.connection), DOCUMENTS_AT_ONCE):
             self._add(edit, self._embedded(edit.connection, batch))
         self._check(edit)
         # The new index may have passed these changes before their chunks existed.

@@ -5,7 +5,7 @@ from typing import Any
 
 from cragline.core.documents import Document
 from cragline.core.errors import UsageError
-from cragline.knowledge.catalogue import storable
+from cragline.core.record import storable
 from cragline.policies.access import Access
 
 #: One name, or several.

@@ -3,9 +3,10 @@
 import os
 import sqlite3
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
@@ -13,6 +14,8 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from cragline.core.errors import StoreError
 from cragline.storage.migrations import migrate
+
+T = TypeVar("T")
 
 DEFAULT_STORE = ".cragline"
 FILE_NAME = "cragline.db"
@@ -110,3 +113,8 @@ def _close_idle_connections() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_close_idle_connections)
+
+
+def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """The default keeps an IN list under every database's limit on parameters."""
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -10,11 +10,9 @@ from sqlalchemy.exc import IntegrityError
 
 from cragline.core.principal import Principal
 from cragline.storage import leases
-from cragline.storage.database import Database
+from cragline.storage.database import Database, batches
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
 from cragline.storage.tables.runs import journal, run_sources, runs
-
-_IDS_A_QUERY = 500
 
 
 @dataclass(frozen=True)
@@ -134,10 +132,10 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
     """
     mine = select(runs.c.id).where(runs.c.tenant == tenant, runs.c.state != "erased")
     found = set(connection.scalars(mine.where(runs.c.user_id == user))) if user else set()
-    for some in _batches(doc_ids):
+    for some in batches(list(doc_ids)):
         found.update(connection.scalars(mine.join(run_sources).where(run_sources.c.doc_id.in_(some))))
     blank = update(runs).values(state="erased", opening={}, answer=None, epoch=runs.c.epoch + 1, leased_until=0.0)
-    for some in _batches(found):
+    for some in batches(list(found)):
         connection.execute(blank.where(runs.c.id.in_(some)))
         connection.execute(delete(journal).where(journal.c.run_id.in_(some)))
         connection.execute(delete(run_sources).where(run_sources.c.run_id.in_(some)))
@@ -160,8 +158,3 @@ def _before(run_id: str) -> ColumnElement[bool]:
     this = runs.alias()
     same_thread = (this.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id"))
     return (this.c.id == run_id) & (runs.c.turn < this.c.turn) & and_(*same_thread)
-
-
-def _batches(ids: Collection[str]) -> list[list[str]]:
-    listed = list(ids)
-    return [listed[at : at + _IDS_A_QUERY] for at in range(0, len(listed), _IDS_A_QUERY)]

@@ -6,10 +6,11 @@ from typing import Any, TypedDict
 from pydantic import ValidationError
 
 from cragline.core.errors import Forbidden, OutcomeUnknown, ToolError, Unavailable, UsageError
+from cragline.core.record import storable
 from cragline.core.tools import ApprovalTerms, Arguments, Effect, Finding, ToolCard, ToolResult
 from cragline.tools.attempt import attempt
 from cragline.tools.parameters import Parameters, check_json
-from cragline.tools.results import cut, storable, to_result
+from cragline.tools.results import cut, to_result
 from cragline.tools.rules import Approval, Reconciled, Rule, ToolContext, bind_rule, check_rule
 
 MAX_ERROR_CHARACTERS = 1000

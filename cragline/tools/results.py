@@ -10,6 +10,7 @@ from enum import Enum
 from pydantic import BaseModel
 
 from cragline.core.documents import Passage
+from cragline.core.record import storable
 from cragline.core.tools import DONE, Effect, ToolResult
 
 CUT = "\n[The rest was cut.]"
@@ -47,11 +48,6 @@ def cut(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return _start(text, limit - len(CUT)) + CUT
-
-
-def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and UTF-8 half a surrogate pair. The length stays, so offsets hold."""
-    return text.replace("\0", " ").encode(errors="replace").decode()
 
 
 def _start(text: str, limit: int) -> str:

@@ -11,7 +11,7 @@ from cragline.knowledge.catalogue import Entry, Generation, Vector
 from cragline.knowledge.chunking import indexed_text
 from cragline.knowledge.keywords import Terms, passage_terms
 from cragline.knowledge.scope import Scope
-from cragline.storage.database import Database
+from cragline.storage.database import Database, batches
 from cragline.storage.tables.catalogue import chunks
 
 #: Part of an index's name, so that one of another format is rebuilt and never misread.
@@ -78,7 +78,7 @@ def _advance(index: Index, database: Database, generation: Generation) -> bool:
 def _pages(connection: Connection, documents: list[int], generation: Generation) -> Iterator[list[Entry]]:
     query = select(chunks.c.id)
     ids = connection.scalars(query.where(chunks.c.document.in_(documents), chunks.c.generation == generation.id)).all()
-    for page in catalogue.batches(ids, POINTS_AT_ONCE):
+    for page in batches(ids, POINTS_AT_ONCE):
         yield catalogue.entries(connection, chunks.c.id.in_(page))
 
 
