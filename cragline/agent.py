@@ -1,11 +1,12 @@
 """The front door."""
 
 import asyncio
+import copy
 import time
-from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from pydantic import TypeAdapter
 
@@ -19,6 +20,7 @@ from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
 from cragline.graph.bridge import Bridge
 from cragline.graph.calibrating import calibrated
+from cragline.graph.chat_models import chat_models
 from cragline.graph.execution import Execution
 from cragline.graph.interrupts import Interrupts
 from cragline.graph.opening import opening_of
@@ -44,6 +46,9 @@ from cragline.tools.breaker import Breaker
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from langgraph.graph.state import CompiledStateGraph
+
+    from cragline.graph.state import Context, Input, Output, State
 
 _EVENTS: TypeAdapter[Event] = TypeAdapter(Event)
 
@@ -80,6 +85,7 @@ class Agent:
         price: Price | None = None,
         settings: Settings = Settings(),
         store: str | Path = DEFAULT_STORE,
+        observers: Iterable[Callable[[Trace], object]] = (),
     ) -> None:
         """
         Args:
@@ -90,6 +96,7 @@ class Agent:
             base_url, price: Those of `model`: its server, and US dollars for a million tokens.
             settings: Thresholds, prompts and wording. `instructions` and `budget` replace its fields of those names.
             store: Where runs are kept when there is no `knowledge`.
+            observers: Each is given the trace of every run that ends or pauses here. It must not block.
         """
         for name, value, kind in (
             ("knowledge", knowledge, Knowledge),
@@ -103,7 +110,7 @@ class Agent:
         if knowledge:
             self.settings = self.settings.replace(grading=calibrated(settings.grading, knowledge))
         self.knowledge = knowledge
-        chat = _chat_models(self.settings, model, judge, base_url, price)
+        chat = chat_models(self.settings, model, judge, base_url, price)
         self._world = World(
             runs=Runs(knowledge.database if knowledge else Database(store)),
             models=knowledge.models if knowledge else Models(),
@@ -114,9 +121,15 @@ class Agent:
         )
         #: For an operator: the writes that were sent, and the switch that stops them.
         self.ledger = self._world.ledger
-        interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
+        self.observers = list(observers)
         #: The compiled LangGraph graph, to run alone or as a node of another.
-        self.graph = build(Bridge(self._start, interrupts))
+        self.graph = self._build()
+
+    def with_settings(self, settings: Settings) -> Self:
+        """An agent with the same store, models, tools and observers: a canary, or a cheaper way to answer."""
+        other = copy.copy(self)
+        other.settings, other.graph = settings, other._build()
+        return other
 
     def ask(self, question: str, **asking: Unpack[Asking]) -> Answer:
         return run_sync(self.aask(question, **asking))
@@ -174,6 +187,10 @@ class Agent:
         if self.knowledge:
             self.knowledge.warm()
 
+    def _build(self) -> "CompiledStateGraph[State, Context, Input, Output]":
+        interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
+        return build(Bridge(self._start, interrupts))
+
     def _approves(self, principal: Principal, trace: Trace) -> bool:
         is_approver = resuming.is_approver(self._world, trace.opening.run_id, principal)
         return is_approver and self._world.may_read(principal, sources(trace.entries))
@@ -201,7 +218,7 @@ class Agent:
         # A run that is taken over keeps the settings that it began with.
         settings = Settings.model_validate(run.opening.settings)
         live = Live(self._world, run.opening.run_id, settings.budget, settings.retry, run.clock)
-        return Execution(run, settings, masking(live) if settings.mask_credentials else live)
+        return Execution(run, settings, masking(live) if settings.mask_credentials else live, self.observers)
 
     def _with_effects(self, answer: Answer) -> Answer:
         """An answer that is withheld must not read as if its writes had failed."""
@@ -230,26 +247,3 @@ class Agent:
 async def _answer(events: AsyncGenerator[Event]) -> Answer:
     [answer] = [event.answer async for event in events if isinstance(event, Done)]
     return answer
-
-
-def _chat_models(
-    settings: Settings, model: Any, judge: Any, base_url: str | None, price: Price | None
-) -> dict[str, ChatModel]:
-    if model is None and (base_url or price):
-        raise UsageError("base_url and price describe a chat model; name one with model= or --model.")
-    if judge is not None and (judge is model or (isinstance(judge, str) and judge == model)):
-        raise UsageError("The writer may not mark its own work; name another model as the judge.")
-    if judge is None and settings.editing.judge_checks_all:
-        raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
-    chat = {}
-    if model is not None:
-        chat["model"] = model if isinstance(model, ChatModel) else ChatModel(model, base_url=base_url, price=price)
-    if judge is not None:
-        chat["judge"] = judge if isinstance(judge, ChatModel) else ChatModel(judge)
-    for one in chat.values():
-        if settings.budget.max_cost_usd is not None and one.card.price is None:
-            raise UsageError(
-                f"max_cost_usd is set, but the price of {one.card.name} is not known; give it in US dollars for a "
-                "million tokens, as price=Price(input=0.15, output=0.60) or --price 0.15,0.60."
-            )
-    return chat

@@ -16,13 +16,16 @@ from cragline.runtime import tool_calls
 from cragline.runtime.entries import Decided
 from cragline.runtime.gate import Diverged, Gate, Outside, Step
 from cragline.runtime.run import Run
+from cragline.runtime.trace import Trace
 
 
 class Execution:
-    def __init__(self, run: Run, settings: Settings, outside: Outside) -> None:
-        self.run = run
+    def __init__(
+        self, run: Run, settings: Settings, outside: Outside, observers: Sequence[Callable[[Trace], object]] = ()
+    ) -> None:
+        self.run, self._observers = run, observers
         self.gate = Gate(settings.budget, run.journal, outside)
-        self.turn = Turn(run.opening, settings, self._release, run.opening.question)
+        self.turn = Turn(run.opening, settings, self._release, run.opening.question, cuts=settings.cuts)
         self.decisions: list[Decided] = []
         self.path: list[str] = []
         self.ending: Ending | None = None
@@ -58,7 +61,16 @@ class Execution:
         for effect in (effect for effect in answer.effects if effect.outcome == "unknown"):
             self._log.warning("outcome_unknown", tool=effect.tool, key=effect.key)
         self._log.info("finished", status=answer.status, reason=answer.reason, **answer.usage.model_dump())
+        self._tell_observers(answer)
         return answer
+
+    def _tell_observers(self, answer: Answer) -> None:
+        trace = Trace(self.run.opening, tuple(self.run.journal.entries), answer)
+        for observe in self._observers:
+            try:
+                observe(trace)
+            except Exception:  # the answer is stored, and its asker is owed it
+                self._log.exception("observer_failed")
 
     async def _move(self, node: Node, step: Step) -> Move:
         """Whatever goes wrong in a node, the run ends with a reason."""

@@ -6,14 +6,20 @@ from cragline.core.budget import Budget
 from cragline.core.record import Record
 from cragline.graph.prompts import Prompts
 from cragline.graph.wording import Wording
+from cragline.policies.caching import Caching
 from cragline.policies.claims import Checking
 from cragline.policies.editing import Editing
 from cragline.policies.escalation import Escalation
 from cragline.policies.evidence import Grading
 from cragline.policies.retry import Retry
+from cragline.policies.searching import Searching
 
 
 class Settings(Record):
+    #: A label for these settings, by which reports and metrics tell a canary's runs from the rest.
+    variant: str = Field(default="", max_length=64)
+    #: What these settings leave out, in sentences. Every answer repeats them among its `cuts`.
+    cuts: tuple[str, ...] = ()
     budget: Budget = Budget()
     #: The application's own words for the writer: who it is, its voice and language, and examples.
     instructions: str = ""
@@ -21,6 +27,7 @@ class Settings(Record):
     wording: Wording = Wording()
     #: Passages that one search returns.
     k: int = Field(default=8, ge=1, le=100)
+    search: Searching = Searching()
     #: Earlier turns of a stored conversation that a run reads.
     history_turns: int = Field(default=20, ge=0)
     #: The output cap of a written answer.
@@ -30,6 +37,7 @@ class Settings(Record):
     grading: Grading = Grading()
     checking: Checking = Checking()
     editing: Editing = Editing()
+    cache: Caching = Caching()
     retry: Retry = Retry()
     #: How often in a run the model may mend a tool's arguments.
     argument_repairs: int = Field(default=2, ge=0)

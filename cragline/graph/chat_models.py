@@ -1,0 +1,31 @@
+"""The chat models that an agent is given, by job."""
+
+from typing import Any
+
+from cragline.core.chat import Price
+from cragline.core.errors import UsageError
+from cragline.graph.settings import Settings
+from cragline.models.chat import ChatModel
+
+
+def chat_models(
+    settings: Settings, model: Any, judge: Any, base_url: str | None, price: Price | None
+) -> dict[str, ChatModel]:
+    if model is None and (base_url or price):
+        raise UsageError("base_url and price describe a chat model; name one with model= or --model.")
+    if judge is not None and (judge is model or (isinstance(judge, str) and judge == model)):
+        raise UsageError("The writer may not mark its own work; name another model as the judge.")
+    if judge is None and settings.editing.judge_checks_all:
+        raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
+    chat = {}
+    if model is not None:
+        chat["model"] = model if isinstance(model, ChatModel) else ChatModel(model, base_url=base_url, price=price)
+    if judge is not None:
+        chat["judge"] = judge if isinstance(judge, ChatModel) else ChatModel(judge)
+    for one in chat.values():
+        if settings.budget.max_cost_usd is not None and one.card.price is None:
+            raise UsageError(
+                f"max_cost_usd is set, but the price of {one.card.name} is not known; give it in US dollars for a "
+                "million tokens, as price=Price(input=0.15, output=0.60) or --price 0.15,0.60."
+            )
+    return chat

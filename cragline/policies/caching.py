@@ -1,0 +1,7 @@
+"""When an earlier answer may be given again."""
+
+from cragline.core.record import Record
+
+
+class Caching(Record):
+    enabled: bool = False
