@@ -1,4 +1,4 @@
-"""The limits of one run, and the unit that spending against them is counted in."""
+"""The limits of one run and of one day, and the unit that spending against them is counted in."""
 
 from pydantic import Field
 
@@ -21,6 +21,14 @@ class Budget(Record):
     max_bytes: int = Field(default=2_000_000, ge=0)
     #: Calls in flight at once.
     max_concurrency: int = Field(default=4, ge=1)
+
+
+class Cap(Record):
+    """The most that one tenant's runs may spend in a UTC day, over every worker that shares the store."""
+
+    tokens: int | None = Field(default=None, ge=0)
+    #: Needs models whose prices are known.
+    cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class Spend(Record):

@@ -6,6 +6,8 @@ CraglineError
 │   ├── ReadError           a file cannot be read as a document
 │   ├── ModelLoadError      a local model cannot be fetched or built
 │   └── TraceError          a trace is cut off, edited or newer
+├── Refused                 not now; ask again after `retry_after`, with the same request id
+│   └── StoreUnavailable    the database cannot be reached
 └── CallError               a call through the gate failed; the journal records it like a result
     ├── OutOfBudget         it did not fit what was left, or ran into the deadline
     ├── ModelError          a chat or embedding provider failed; `code` says how
@@ -17,6 +19,8 @@ CraglineError
         ├── NotFound
         └── Forbidden           never retried, never worked around
 """
+
+import math
 
 
 class CraglineError(Exception):
@@ -41,6 +45,23 @@ class ModelLoadError(UsageError):
 
 class TraceError(UsageError):
     """A trace cannot be replayed as it is."""
+
+
+class Refused(CraglineError):
+    """`code` is `rate_limited`, `daily_cap` or `tenant_busy` with `status` 429; or `overloaded` with 503."""
+
+    def __init__(self, message: str, *, code: str, retry_after: float, status: int = 429) -> None:
+        super().__init__(message)
+        self.code, self.status = code, status
+        #: Whole seconds, as the Retry-After header takes them.
+        self.retry_after = max(1, math.ceil(retry_after))
+
+
+class StoreUnavailable(Refused):
+    """The connection to the database was lost, or could not be made. A run that it stops can be carried on."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, code="store_unavailable", retry_after=2, status=503)
 
 
 class CallError(CraglineError):
