@@ -17,12 +17,10 @@ from cragline.knowledge.store import View
 from cragline.knowledge.widening import Widen, widened
 from cragline.policies import fusion
 from cragline.policies.language import is_english
+from cragline.policies.searching import Searching
 
 Mode = Literal["hybrid", "dense", "keyword"]
 
-#: How many chunks each of dense and BM25 puts forward, and how many of them the reranker reads, unless `k` is more.
-DEPTH = 50
-RERANK_DEPTH = 20
 MOST_HITS = 1000
 TOPIC_PULL = 0.5
 LONGEST_QUERY = 20_000
@@ -54,6 +52,7 @@ class Search:
     scope: Scope
     #: Words of the conversation. They lean the first stage towards it; the reranker sees the query alone.
     topic: str = ""
+    effort: Searching = field(default_factory=Searching)
     #: Each stage's raw scores, by the name that they have in `Passage.scores`.
     stages: dict[str, dict[int, float]] = field(default_factory=dict)
     entries: dict[int, Entry] = field(default_factory=dict)
@@ -62,10 +61,10 @@ class Search:
 
     def run(self, k: int, mode: Mode, *, rerank: bool, widen: Widen | None) -> SearchResult:
         probes = self._probes(mode)
-        self._gather(probes, max(DEPTH, 2 * k))
+        self._gather(probes, max(self.effort.depth, 2 * k))
         fused = fusion.reciprocal_rank(self.stages.values())
         best = (self.entries[chunk] for chunk in fusion.ranked(self._boosted(fused)))
-        pool = distinct(best, self.query, max(RERANK_DEPTH, k))
+        pool = distinct(best, self.query, max(self.effort.rerank_depth, k))
         self._complete(probes, pool)
         if rerank:
             self._rerank(pool)
