@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,14 +22,18 @@ from cragline.knowledge.external import Given
 from cragline.knowledge.files import Folders, Progress
 from cragline.knowledge.hops import search_in_hops
 from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
+from cragline.knowledge.reranking import hosted_reranker, reranked
 from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
+from cragline.knowledge.source import Screen
 from cragline.knowledge.spelling import mendings
 from cragline.knowledge.store import Store, View
 from cragline.knowledge.widening import Widen
+from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.local import MULTILINGUAL, Models
 from cragline.policies.access import Access
+from cragline.policies.searching import Searching
 from cragline.storage.database import DEFAULT_STORE, Database
 from cragline.storage.tables.catalogue import chunks
 
@@ -45,6 +50,7 @@ class Knowledge:
 
     `store` is a folder or a postgresql:// URL. `qdrant` is a server's URL or a client; without one the index is
     embedded. A store remembers its models and that URL, so they need naming only when it is first filled.
+    `reranker` is a hosted one: a LangChain compressor, or a function from a query and texts to their scores.
     """
 
     def __init__(
@@ -54,13 +60,18 @@ class Knowledge:
         qdrant: str | QdrantClient | None = None,
         models: Models | None = None,
         embedder: EmbedderSpec | None = None,
+        reranker: Any = None,
         multilingual: bool = False,
         create: bool = True,
     ) -> None:
         changes = _chosen(embedder, multilingual, models)
         chosen = models if models and embedder is None and not multilingual else Models(**changes)
+        self._hosted = hosted_reranker(reranker)
         self.database = Database(store, create=create)
         self._store = Store(self.database, chosen, qdrant)
+        server = qdrant or self._store.state().settings.get("qdrant")
+        #: Whether a search waits for someone else's code or server.
+        self.may_hang = bool(self._hosted or server or isinstance(chosen.embedder, ProvidedEmbedder))
 
     @property
     def models(self) -> Models:
@@ -192,14 +203,26 @@ class Knowledge:
         rerank: bool = True,
         widen: Widen | None = None,
         topic: str = "",
+        effort: Searching | None = None,
+        screen: Screen | None = None,
     ) -> SearchResult:
-        """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
+        """One search for the query as it stands, with every stage's scores for every chunk that it considered.
+
+        `screen` is given each text that is bound for a hosted embedder or reranker, and gives what to send instead.
+        """
         search.check(query, k, mode, widen)
         query, scope = storable(query), scope_of(Principal.model_validate(principal or {}), where)
-        return self._store.look(
-            lambda view: search.Search(view, query, scope, topic).run(k, mode, rerank=rerank, widen=widen),
-            SearchResult(),
-        )
+        effort, hosted = effort or Searching(), self._hosted if rerank else None
+
+        def look(view: View) -> SearchResult:
+            send = screen if screen and isinstance(view.models.embedder, ProvidedEmbedder) else str
+            one = search.Search(view, send(query), scope, topic and send(topic), effort)
+            if hosted is None:
+                return one.run(k, mode, rerank=rerank, widen=widen)
+            found = one.run(max(k, effort.rerank_depth), mode, rerank=False, widen=widen)
+            return reranked(query, found, k, view.models.reranker, hosted, screen)
+
+        return self._store.look(look, SearchResult())
 
     def mendings(self, query: str, *, principal: Principal | None = None) -> dict[str, str]:
         """Each misspelt word of the query, and the word of the principal's documents that it was meant as."""
@@ -210,6 +233,11 @@ class Knowledge:
         """Those of the documents that exist, and that the principal may read now."""
         with self.database.read() as connection:
             return set(catalogue.readable(connection, Principal.model_validate(principal or {}), doc_ids))
+
+    def still_says(self, principal: Principal | None, quotes: Iterable[tuple[str, str]]) -> bool:
+        """Whether the principal can still find each `(doc_id, quote)`."""
+        now = cache(partial(self.document, principal=principal))
+        return all((document := now(doc_id)) and quote in document.text for doc_id, quote in quotes)
 
     def document(self, doc_id: str, *, principal: Principal | None = None) -> Document | None:
         """A whole document. One that the principal may not read is None, like one that does not exist."""
@@ -234,6 +262,10 @@ class Knowledge:
     def check(self) -> list[Finding]:
         """Whether the catalogue is whole and the index agrees with it."""
         return list(checkup(self._store))
+
+    def lag(self) -> int | None:
+        """The changes that this process's index has yet to take in, or None while it has no index open."""
+        return self._store.lag()
 
     def warm(self) -> None:
         """Load what a search needs, so that the first one is no slower than the rest."""

@@ -71,5 +71,7 @@ def _embedder(model: str | Path | Embeddings) -> Embedder:
 
 
 def _reranker(model: str | Path) -> Reranker:
+    if not isinstance(model, str | Path):
+        raise UsageError("This reranker is a local model's name or folder; give a hosted one as Knowledge(reranker=).")
     source = sources.source_of(model)
     return fast.FastReranker(source) if fast.serves(source, "reranker") else LocalReranker(source)

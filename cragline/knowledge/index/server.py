@@ -73,14 +73,19 @@ class ServerIndex:
         self._client.delete(self._name, models.FilterSelector(filter=stale))
 
     def search(
-        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+        self,
+        query: Vector | Terms,
+        scope: Scope,
+        limit: int,
+        among: Collection[int] | None = None,
+        ef: int | None = None,
     ) -> dict[int, float]:
         request: dict[str, Any] = {"query_filter": _filter(scope, among), "limit": limit, "with_payload": False}
         if isinstance(query, dict):
             idf = models.IdfCorpusParams(corpus=_filter(scope.unfiltered()))
             request |= {"query": _sparse(query), "using": "bm25", "search_params": models.SearchParams(idf=idf)}
         else:
-            request |= {"query": query.tolist(), "using": "dense"}
+            request |= {"query": query.tolist(), "using": "dense", "search_params": models.SearchParams(hnsw_ef=ef)}
         with _explained():
             return {int(point.id): point.score for point in self._client.query_points(self._name, **request).points}
 

@@ -1,0 +1,156 @@
+"""The application's own search, in place of the catalogue and the index."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import select
+
+from cragline.core.documents import Candidate, Passage, SearchResult
+from cragline.core.errors import CallError, UsageError
+from cragline.core.log import logger
+from cragline.core.principal import DEFAULT_TENANT, Principal
+from cragline.knowledge.reranking import hosted_reranker, reranked
+from cragline.knowledge.retrieved import admitted, shortlist
+from cragline.knowledge.scope import Where, scope_of
+from cragline.knowledge.source import Screen
+from cragline.models.foreign import call_foreign, checked_timeout
+from cragline.models.local import Models
+from cragline.policies.searching import Searching
+from cragline.storage.database import DEFAULT_STORE, Database, batches
+from cragline.storage.tables.runs import run_sources, runs
+
+
+class Retriever:
+    """Give it to an `Agent` in place of a `Knowledge`. Threads may share one."""
+
+    may_hang = True
+
+    def __init__(
+        self,
+        search: Any,
+        *,
+        may_read: Callable[[Principal, set[str]], Any] | None = None,
+        timeout: float = 10.0,
+        store: str | Path = DEFAULT_STORE,
+        models: Models | None = None,
+        reranker: Any = None,
+    ) -> None:
+        """
+        Args:
+            search: A LangChain retriever, or a function `(query, principal)` that gives documents, best first.
+                Either is also given `principal`, `k` and `where` where it has parameters of those names.
+            may_read: Gives those of the documents' ids that the principal may read now. Without it, a user
+                keeps what `search` has given them for as long as they keep the roles that they had then.
+            timeout: Seconds for one call of either.
+            store: Where runs and conversations are kept.
+            reranker: A hosted one, as for `Knowledge`.
+        """
+        if not (may_read is None or callable(may_read)):
+            raise UsageError(f"`may_read` is a {type(may_read).__name__}; give a function (principal, doc_ids).")
+        self._search, self._wanted = _entry_point(search)
+        self._may_read, self._timeout, self._hosted = may_read, checked_timeout(timeout), hosted_reranker(reranker)
+        self.models = models or Models()
+        self.database = Database(store)
+
+    def retrieve(
+        self,
+        query: str,
+        *,
+        k: int = 10,
+        principal: Principal | None = None,
+        where: Where | None = None,
+        rerank: bool = True,
+        effort: Searching | None = None,
+        screen: Screen | None = None,
+        **_: Any,
+    ) -> SearchResult:
+        """The best passages of what `search` gives. The options that only an index of ours has are ignored."""
+        asker, depth = Principal.model_validate(principal or {}), max((effort or Searching()).rerank_depth, k)
+        offered = {"principal": asker, "k": depth, "where": where}
+        options = {name: value for name, value in offered.items() if name in self._wanted}
+        scope = scope_of(asker, where)
+        given = self._call(partial(self._search, query, **options))
+        # What was never told who asks cannot have kept tenants apart.
+        documents = admitted(
+            given, scope, asker.tenant, trusted="principal" in options or asker.tenant == DEFAULT_TENANT
+        )
+        if self._may_read:
+            allowed = self.may_read(asker, (one.document.id for one in documents))
+            documents = [one for one in documents if one.document.id in allowed]
+        pool, notes = shortlist(query, documents, depth)
+        found = SearchResult(hits=tuple(pool), candidates=tuple(map(_candidate, pool)), notes=notes)
+        if not rerank:
+            return found.replace(hits=found.hits[:k])
+        return reranked(query, found, k, self.models.reranker, self._hosted, screen)
+
+    def mendings(self, query: str, *, principal: Principal | None = None) -> dict[str, str]:
+        """There is no vocabulary to mend a spelling from."""
+        return {}
+
+    def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
+        asker, wanted, ask = Principal.model_validate(principal or {}), set(doc_ids), self._may_read
+        if ask is None or not wanted:
+            return _given_before(self.database, asker, wanted)
+        allowed = self._call(partial(ask, asker, set(wanted)))
+        if isinstance(allowed, str | dict) or not isinstance(allowed, Iterable):
+            raise CallError(f"`may_read` gave a {type(allowed).__name__}; give a set of ids.", code="retriever_error")
+        return wanted & set(map(str, allowed))
+
+    def still_says(self, principal: Principal | None, quotes: Iterable[tuple[str, str]]) -> bool:
+        """An edit cannot be seen from here, so only the rights are checked."""
+        cited = {doc_id for doc_id, _ in quotes}
+        return self.may_read(principal, cited) == cited
+
+    def warm(self) -> None:
+        self.models.reranker.warm()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, work: Callable[[], Any]) -> Any:
+        try:
+            return call_foreign("retriever", work, self._timeout)
+        except CallError:
+            logger().warning("retriever_failed", exc_info=True)
+            raise
+
+
+def _entry_point(search: Any) -> tuple[Callable[..., Any], set[str]]:
+    """What to call with the query, and the keywords that it wants."""
+    if hasattr(search, "invoke"):
+        return search.invoke, set(
+            inspect.signature(getattr(search, "_get_relevant_documents", search.invoke)).parameters
+        )
+    try:
+        signature = inspect.signature(search)
+        signature.bind_partial("query", "principal")
+    except TypeError:
+        raise UsageError(
+            f"A {type(search).__name__} that does not take (query, principal) cannot be searched; "
+            "give a function that does, or a LangChain retriever."
+        ) from None
+    named = list(signature.parameters)[2:]
+    return lambda query, principal, **options: search(query, principal, **options), {"principal", *named}
+
+
+def _given_before(database: Database, asker: Principal, doc_ids: set[str]) -> set[str]:
+    """The documents that this user's own runs were made from, under no role that they have since lost."""
+    query = select(run_sources.c.doc_id, runs.c.opening["principal"]["roles"].as_string()).join(runs).distinct()
+    theirs = query.where(runs.c.tenant == asker.tenant, runs.c.user_id == asker.id, runs.c.state != "erased")
+    with database.read() as connection:
+        pages = (connection.execute(theirs.where(run_sources.c.doc_id.in_(ids))) for ids in batches(sorted(doc_ids)))
+        return {doc_id for page in pages for doc_id, roles in page if set(json.loads(roles)) <= set(asker.roles)}
+
+
+def _candidate(passage: Passage) -> Candidate:
+    return Candidate(id=passage.id, doc_id=passage.doc_id, scores=passage.scores)

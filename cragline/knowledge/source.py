@@ -1,0 +1,45 @@
+"""What an agent needs of the place where it searches. `Knowledge` is one, and a `Retriever` is another."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, Protocol
+
+from cragline.core.documents import SearchResult
+from cragline.core.principal import Principal
+from cragline.knowledge.scope import Where
+from cragline.policies.searching import Searching
+
+#: Sees each text that is about to leave for a hosted service, and gives what to send in its place.
+Screen = Callable[[str], str]
+
+
+class Source(Protocol):
+    """Every method may block. One that fails for a reason that may pass raises a retryable `CallError`."""
+
+    @property
+    def may_hang(self) -> bool:
+        """Whether a search waits for someone else's code or server."""
+
+    def retrieve(
+        self,
+        query: str,
+        *,
+        k: int = ...,
+        principal: Principal | None = ...,
+        where: Where | None = ...,
+        mode: Literal["hybrid", "dense", "keyword"] = ...,
+        rerank: bool = ...,
+        topic: str = ...,
+        effort: Searching | None = ...,
+        screen: Screen | None = ...,
+    ) -> SearchResult:
+        """Passages that the principal may read, best first. With `rerank`, each has the local reranker's logit."""
+
+    def mendings(self, query: str, *, principal: Principal | None = ...) -> dict[str, str]: ...
+
+    def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
+        """Those of the documents that the principal may read now."""
+
+    def still_says(self, principal: Principal | None, quotes: Iterable[tuple[str, str]]) -> bool:
+        """Whether, as far as can be known, the principal would still find each `(doc_id, quote)`."""
+
+    def warm(self) -> None: ...
