@@ -5,22 +5,25 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from cragline.models.encoders import cache
+from cragline.models.encoders import cache, settings
 from cragline.models.encoders.card import CARD, Card, Role
 from cragline.models.encoders.runtime import Floats, Session, across_cores
 from cragline.models.encoders.sources import ENGLISH_ONLY, Source
 from cragline.models.encoders.vocabulary import TOKENIZER, Input, Vocabulary
 from cragline.policies.language import is_english
 
+#: These two are mostly given one text at a time, and have layers large enough to be worth sharing out.
+_CORES_A_TEXT = {"reader": 4, "checker": 2}
+
 _loaded: dict[Path, "Encoder"] = {}
 _loading: dict[Path, threading.Lock] = {}
 
 
 class Encoder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: int) -> None:
         self.card = Card.model_validate_json((folder / CARD).read_bytes())
         self.vocabulary = Vocabulary(folder / TOKENIZER)
-        self._session = Session(folder / "model.onnx")
+        self._session = Session(folder / "model.onnx", threads)
 
     def run(self, groups: Sequence[Sequence[Input]]) -> list[list[Floats]]:
         """The output for each input. A group is the windows of one text, and all groups share the cores."""
@@ -39,7 +42,7 @@ def load(source: Source, role: Role) -> Encoder:
     with _loading.setdefault(folder, threading.Lock()):
         if folder not in _loaded:
             cache.ensure(folder, fill)
-            _loaded[folder] = Encoder(folder)
+            _loaded[folder] = Encoder(folder, min(settings.threads(), _CORES_A_TEXT.get(role, 1)))
         return _loaded[folder]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from cragline.core.errors import ModelError
+from cragline.core.screening import screened
 from cragline.models.encoders.embedder import checked_vectors
 from cragline.models.encoders.runtime import Floats
 
@@ -43,6 +44,7 @@ class ProvidedEmbedder:
         return checked_vectors(self.name, rows, len(texts)) if texts else np.zeros((0, self.dimensions), np.float32)
 
     def embed_query(self, text: str) -> Floats:
+        [text] = screened([text])
         return np.asarray(checked_vectors(self.name, self._call(lambda: [self._embeddings.embed_query(text)]), 1)[0])
 
     def reads(self, text: str) -> bool:

@@ -1,8 +1,11 @@
 """onnxruntime, set up so that a text's result depends neither on its neighbours nor on the number of cores."""
 
+import ctypes
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +18,8 @@ from cragline.models.encoders import settings
 Floats = NDArray[np.float32]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_WORKER = "cragline-encoder"
 
 
 def onnxruntime() -> Any:
@@ -33,16 +38,23 @@ def providers() -> list[str]:
 
 
 class Session:
-    """Runs one unpadded text at a time, on the calling thread. Many threads may call it at once."""
+    """Runs one unpadded text at a time. Many threads may call it at once.
 
-    def __init__(self, path: Path) -> None:
+    The calling thread does the work, with the help of `threads - 1` others that all callers share.
+    """
+
+    def __init__(self, path: Path, threads: int = 1) -> None:
         ort = onnxruntime()
         options = ort.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it would starve other questions
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL  # the graph is written fused
         options.enable_mem_pattern = False  # a plan for each length of text would be kept for ever
         options.log_severity_level = 4
         self._session = ort.InferenceSession(str(path), options, providers=providers())
+        if threads > 1:
+            # Never freed: at the exit of a forked process, that would wait for ever for the parent's threads.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
 
     def run(self, ids: Sequence[int], types: Sequence[int]) -> list[Floats]:
         feed = {"ids": np.array([ids], np.int32), "types": np.array([types], np.int32)}
@@ -51,9 +63,23 @@ class Session:
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Cores work on separate texts, because threads that share one short text mostly wait for each other."""
-    workers = min(settings.threads(), len(items))
-    if workers <= 1:
+    """Each core works on a text of its own, however many threads call this at once.
+
+    A caller queues only a few texts at a time, so a question does not wait for the whole of an ingestion's batch.
+    """
+    if threading.current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
-    with ThreadPoolExecutor(workers, thread_name_prefix="cragline-encoder") as pool:
-        return list(pool.map(work, items))
+    cores = settings.threads()
+    pool, room = _pool(cores, os.getpid()), threading.Semaphore(cores + 1)
+    futures = []
+    for item in items:
+        room.acquire()
+        futures.append(pool.submit(work, item))
+        futures[-1].add_done_callback(lambda _: room.release())
+    return [future.result() for future in futures]
+
+
+@cache
+def _pool(cores: int, process: int) -> ThreadPoolExecutor:
+    """One for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(cores, thread_name_prefix=_WORKER)

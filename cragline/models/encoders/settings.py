@@ -1,9 +1,12 @@
 """The environment variables that the local models obey."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from cragline.core.errors import UsageError
+
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def cache_folder() -> Path:
@@ -20,10 +23,21 @@ def download_folder() -> Path | None:
 def threads() -> int:
     chosen = os.environ.get("CRAGLINE_THREADS", "").strip()
     if not chosen:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return _cores()
     if not chosen.isdecimal() or int(chosen) < 1:
         raise UsageError(f"CRAGLINE_THREADS is {chosen!r}; set it to a whole number from 1 up, or unset it.")
     return int(chosen)
+
+
+@cache
+def _cores() -> int:
+    """A container sees all of its host's cores, whatever share of their time it is allowed."""
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+    except (OSError, ValueError):  # no control group, or a quota of "max"
+        return seen
+    return min(seen, -(-quota // period))
 
 
 def device() -> str:
