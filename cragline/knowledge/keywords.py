@@ -7,10 +7,12 @@ kept whole as well as in its parts. Qdrant's own tokenisers would split `ERR_447
 Changing any of this changes what is indexed: raise `cragline.knowledge.index.contract.FORMAT` with it.
 """
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 import mmh3
 import regex
@@ -33,11 +35,13 @@ _STOP_WORDS = frozenset(
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+"
 _TOKEN = regex.compile(rf"(?V1){_UNSPACED}+|{_LETTERS}(?:(?:_+|[.\-/:]|(?<=\d),(?=\d)){_LETTERS})*")
+#: The same for ASCII text, three times as fast.
+_ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:(?:_+|[.\-/:]|(?<=\d),(?=\d))[a-z0-9]+)*")
 _PART = regex.compile(rf"(?V1){_LETTERS}")
 _IDENTIFIER = regex.compile(r"_|\d.*\p{L}|\p{L}.*\d|\d[.\-/:]\d+[.\-/:]\d")
-_THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
-_INVISIBLE_AND_HYPHENS = {0xAD: None, 0x200B: " ", 0x2010: "-", 0x2011: "-"}
+_INVISIBLE_AND_HYPHENS = {"\xad": "", "\u200b": " ", "\u2010": "-", "\u2011": "-"}
 _STEMMERS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "TAMIL": "tamil"}
 _LONGEST_TOKEN = 200
 
@@ -45,12 +49,13 @@ _LONGEST_TOKEN = 200
 def passage_terms(text: str, *, english: bool) -> Terms:
     """BM25's weight for each term. The index multiplies in the IDF."""
     found = tokens(text)
-    whole = Counter(term for token in found for term in _terms(token))
+    whole = Counter(chain.from_iterable(map(_terms, found)))
     norm = K1 * (1 - B + B * whole.total() / USUAL_LENGTH)
     pieces = Counter(() if english else (piece for token in found for piece in _pieces(token)))
     # A word found both whole and in pieces counts once, as it would in English text.
     share = 0.5 if pieces else 1.0
-    return {term: share * count * (K1 + 1) / (count + norm) for term, count in (whole + pieces).items()}
+    whole.update(pieces)
+    return {term: share * count * (K1 + 1) / (count + norm) for term, count in whole.items()}
 
 
 def query_terms(text: str) -> Terms:
@@ -63,7 +68,7 @@ def query_terms(text: str) -> Terms:
 
 
 def words(text: str) -> list[str]:
-    return [part for token in tokens(text) for part in _PART.findall(token)]
+    return [part for token in tokens(text) for part in ([token] if _is_plain(token) else _PART.findall(token))]
 
 
 @lru_cache(maxsize=50_000)
@@ -87,11 +92,22 @@ def mentions(text: str, wanted: set[str]) -> bool:
 
 
 def tokens(text: str) -> list[str]:
-    return [token if _is_unspaced(token) else token[:_LONGEST_TOKEN] for token in _TOKEN.findall(_folded(text))]
+    folded = _folded(text)
+    found = (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
+    if max(map(len, found), default=0) <= _LONGEST_TOKEN:
+        return found
+    return [token if _is_unspaced(token) else token[:_LONGEST_TOKEN] for token in found]
 
 
 def _folded(text: str) -> str:
-    return str(_THOUSANDS.sub("", unicodedata.normalize("NFKC", text).casefold().translate(_INVISIBLE_AND_HYPHENS)))
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    for odd, plain in _INVISIBLE_AND_HYPHENS.items():
+        folded = folded.replace(odd, plain)
+    return _THOUSANDS.sub("", folded)
+
+
+def _is_plain(token: str) -> bool:
+    return token.isascii() and token.isalnum()
 
 
 def _is_unspaced(token: str) -> bool:
