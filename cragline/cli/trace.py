@@ -119,16 +119,24 @@ def prune(
     from cragline.cli.output import out, print_json
     from cragline.storage import retention
 
-    if not (age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", older_than.strip())):
-        raise UsageError(f"--older-than cannot be {older_than}; give a number and s, m, h, d or w, as in 30d.")
-    if not tenant:
-        raise UsageError("--tenant cannot be empty; give a name, or --all-tenants.")
-    before, drop = time.time() - float(age[1]) * _SECONDS[age[2]], retention.prunable if dry_run else retention.prune
-    count = drop(_runs(store).database, before, None if all_tenants else tenant)
+    before, whose = time.time() - seconds_in(older_than, flag="--older-than"), tenants(tenant, all_tenants)
+    count = (retention.prunable if dry_run else retention.prune)(_runs(store).database, before, whose)
     if as_json:
         print_json({"runs": count, "dry_run": dry_run})
     else:
         out.print(f"{'Would drop' if dry_run else 'Dropped'} {count} run{'s' * (count != 1)}.")
+
+
+def seconds_in(age: str, *, flag: str) -> float:
+    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip())):
+        raise UsageError(f"{flag} cannot be {age}; give a number and s, m, h, d or w, as in 30d.")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def tenants(tenant: str, all_tenants: bool) -> str | None:
+    if not tenant:
+        raise UsageError("--tenant cannot be empty; give a name, or --all-tenants.")
+    return None if all_tenants else tenant
 
 
 def _row(run: "StoredRun") -> dict[str, object]:

@@ -1,0 +1,32 @@
+"""cragline report"""
+
+import time
+from typing import Annotated, Literal
+
+from typer import Option
+
+from cragline.cli import options
+from cragline.cli.trace import seconds_in, tenants
+
+
+def command(
+    since: Annotated[str, Option(help="How far back, such as 30d or 12h.", metavar="AGE")] = "14d",
+    by: Annotated[Literal["hour", "day", "week"] | None, Option(help="The trend's step.", show_default=False)] = None,
+    top: Annotated[int, Option(min=1, help="How many unanswered questions and comments to list.")] = 10,
+    store: options.Store = options.DEFAULT_STORE,
+    tenant: options.Tenant = "default",
+    all_tenants: Annotated[bool, Option("--all-tenants")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Trends, drift and unanswered questions, from recorded runs and feedback."""
+    from cragline.cli.output import out, plain, print_json
+    from cragline.reports.report import report
+    from cragline.reports.text import as_text
+    from cragline.storage.database import Database
+
+    start, whose = time.time() - seconds_in(since, flag="--since"), tenants(tenant, all_tenants)
+    made = report(Database(store, create=False), since=start, tenant=whose, by=by, top=top)
+    if as_json:
+        print_json(made.model_dump(mode="json"))
+    else:
+        out.print(plain(as_text(made)))
