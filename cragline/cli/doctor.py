@@ -1,6 +1,6 @@
-"""cragline doctor: try the store and the local models, or a chat model, and say what does not work."""
+"""cragline doctor: try the store and the local models, a chat model or a Qdrant server, and say what does not work."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +11,7 @@ from cragline.cli.output import out, plain, print_json
 
 if TYPE_CHECKING:
     from cragline.core.findings import Finding
+    from cragline.models.local import Models
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 _FACT, _OTHER = "The office opens at nine.", "Ropes are made of nylon."
@@ -22,23 +23,38 @@ def command(
     base_url: Annotated[str | None, Option(help="The model's server.", metavar="URL")] = None,
     window: Annotated[int | None, Option(help="The model's context window, in tokens.", min=1)] = None,
     max_seconds: Annotated[int, Option(help="The longest wait for each call.", min=1)] = 120,
+    qdrant: Annotated[
+        str | None, Option(help="Run the contract suite on this server, in scratch collections.", metavar="URL")
+    ] = None,
     store: options.Store = options.DEFAULT_STORE,
     as_json: options.Json = False,
 ) -> None:
-    """Check the store, its index and the local models; or with --model, a chat model. Exits 1 if a check fails."""
+    """Check the store, its index and the local models; or a chat model, or a Qdrant server. Exits 1 on a failure."""
     from cragline.core.errors import UsageError
 
     if model is None and (base_url or window):
         raise UsageError("--base-url and --window describe a chat model; name one with --model.")
+    if model is not None and qdrant is not None:
+        raise UsageError("--model and --qdrant are two examinations; run one at a time.")
+    if qdrant is not None:
+        from cragline.testing.contract import examine
+
+        return show(examine(qdrant), as_json=as_json)
+    return show(_installation(store) if model is None else _chat(model, base_url, window, max_seconds), as_json=as_json)
+
+
+def show(coming: Iterable["Finding"], *, as_json: bool) -> None:
+    """Print each as it comes, and exit 1 at the end if one failed."""
     findings = []
-    for finding in _installation(store) if model is None else _chat(model, base_url, window, max_seconds):
+    for finding in coming:
         findings.append(finding)
         if not as_json:
             out.print(f"{finding.status:<8}", style=_STYLES[finding.status], end="")
             out.print(f"{finding.check:<19}{plain(finding.detail)}")
     if as_json:
         print_json({"findings": [finding.model_dump() for finding in findings]})
-    raise Exit(int(any(finding.status == "failed" for finding in findings)))
+    if any(finding.status == "failed" for finding in findings):
+        raise Exit(1)
 
 
 def _chat(spec: str, base_url: str | None, window: int | None, seconds: int) -> Iterator["Finding"]:
@@ -50,18 +66,16 @@ def _chat(spec: str, base_url: str | None, window: int | None, seconds: int) -> 
 
 
 def _installation(store: str) -> Iterator["Finding"]:
-    from cragline.models.local import show_progress
+    from cragline.models.local import Models, show_progress
 
     show_progress()
-    yield from _local_models()
+    yield from local_models(Models())
     yield from _store(store)
 
 
-def _local_models() -> Iterator["Finding"]:
+def local_models(models: "Models") -> Iterator["Finding"]:
     """Each is loaded, downloaded if need be, and must rate a text that fits above one that does not."""
-    from cragline.models.local import Models
-
-    models, texts = Models(), [_FACT, _OTHER]
+    texts = [_FACT, _OTHER]
     embedder, reranker, reader, checker = models.embedder, models.reranker, models.reader, models.checker
     yield _model("embedder", embedder.name, lambda: [*embedder.embed_passages(texts) @ embedder.embed_query(_QUESTION)])
     yield _model("reranker", reranker.name, lambda: reranker.score(_QUESTION, texts))

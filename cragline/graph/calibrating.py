@@ -1,15 +1,16 @@
 """Giving an agent the calibration that its store keeps."""
 
 from cragline.knowledge import Knowledge
+from cragline.knowledge.retriever import Retriever
 from cragline.policies.evidence import Grading
 from cragline.policies.evidence.calibration import JOBS
 from cragline.storage.calibration import load_calibration
 
 
-def calibrated(grading: Grading, knowledge: Knowledge) -> Grading:
+def calibrated(grading: Grading, knowledge: Knowledge | Retriever) -> Grading:
     stored = None if grading.calibration else load_calibration(knowledge.database)
     return grading.calibrated(stored, local_models(knowledge))
 
 
-def local_models(knowledge: Knowledge) -> dict[str, str]:
+def local_models(knowledge: Knowledge | Retriever) -> dict[str, str]:
     return {job: getattr(knowledge.models, job).name for job in JOBS}

@@ -19,6 +19,7 @@ from cragline.knowledge.checkup import checkup
 from cragline.knowledge.edit import editing
 from cragline.knowledge.erasure import Forgotten
 from cragline.knowledge.external import Given
+from cragline.knowledge.faq import Faq
 from cragline.knowledge.files import Folders, Progress
 from cragline.knowledge.hops import search_in_hops
 from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
@@ -26,7 +27,6 @@ from cragline.knowledge.reranking import hosted_reranker, reranked
 from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
-from cragline.knowledge.source import Screen
 from cragline.knowledge.spelling import mendings
 from cragline.knowledge.store import Store, View
 from cragline.knowledge.widening import Widen
@@ -76,6 +76,11 @@ class Knowledge:
     @property
     def models(self) -> Models:
         return self._store.models(self._store.state())
+
+    @property
+    def faq(self) -> Faq:
+        """Curated answers, which are given as they stand."""
+        return Faq(self)
 
     def ingest(
         self,
@@ -157,6 +162,8 @@ class Knowledge:
 
         With no arguments, rebuild the index from the stored vectors.
         """
+        if self._store.state().live:
+            self._store.generation()  # remembers a `qdrant` that is new to the store
         if embedder is None and not multilingual and chunking is None:
             return reindexing.rebuild(self._store)
         changes = _chosen(embedder, multilingual)
@@ -204,23 +211,18 @@ class Knowledge:
         widen: Widen | None = None,
         topic: str = "",
         effort: Searching | None = None,
-        screen: Screen | None = None,
     ) -> SearchResult:
-        """One search for the query as it stands, with every stage's scores for every chunk that it considered.
-
-        `screen` is given each text that is bound for a hosted embedder or reranker, and gives what to send instead.
-        """
+        """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
         query, scope = storable(query), scope_of(Principal.model_validate(principal or {}), where)
         effort, hosted = effort or Searching(), self._hosted if rerank else None
 
         def look(view: View) -> SearchResult:
-            send = screen if screen and isinstance(view.models.embedder, ProvidedEmbedder) else str
-            one = search.Search(view, send(query), scope, topic and send(topic), effort)
+            one = search.Search(view, query, scope, topic, effort)
             if hosted is None:
                 return one.run(k, mode, rerank=rerank, widen=widen)
             found = one.run(max(k, effort.rerank_depth), mode, rerank=False, widen=widen)
-            return reranked(query, found, k, view.models.reranker, hosted, screen)
+            return reranked(query, found, k, view.models.reranker, hosted)
 
         return self._store.look(look, SearchResult())
 

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 from cragline.core.documents import Passage, SearchResult
-from cragline.core.errors import CallError
 from cragline.knowledge.chunking import indexed_text
-from cragline.knowledge.source import Screen
 from cragline.models.hosted import HostedReranker
 from cragline.models.local import Reranker
 from cragline.policies import fusion
@@ -17,9 +15,7 @@ def hosted_reranker(given: object) -> HostedReranker | None:
     return given if given is None or isinstance(given, HostedReranker) else HostedReranker(given)
 
 
-def reranked(
-    query: str, found: SearchResult, k: int, local: Reranker, hosted: HostedReranker | None, screen: Screen | None
-) -> SearchResult:
+def reranked(query: str, found: SearchResult, k: int, local: Reranker, hosted: HostedReranker | None) -> SearchResult:
     """The best `k` of `found`.
 
     A hosted reranker chooses and orders them, but its scores are never graded: the grader was fitted to the local
@@ -27,7 +23,7 @@ def reranked(
     """
     if not (pool := found.hits):
         return found
-    scores = _hosted_scores(query, pool, hosted, screen or str) if hosted else None
+    scores = hosted.scores(query, [_text(passage) for passage in pool]) if hosted else None
     if scores is None:
         pool = tuple(_with_logits(query, pool, local))
         logits = {n: passage.scores["rerank"] for n, passage in enumerate(pool) if "rerank" in passage.scores}
@@ -42,16 +38,6 @@ def reranked(
         candidates=tuple(one.replace(scores=latest.get(one.id, one.scores)) for one in found.candidates),
         notes=(*found.notes, *([FELL_BACK] if hosted and scores is None else [])),
     )
-
-
-def _hosted_scores(
-    query: str, pool: Sequence[Passage], hosted: HostedReranker, screen: Screen
-) -> dict[int, float] | None:
-    try:
-        asked, texts = screen(query), [screen(_text(passage)) for passage in pool]
-    except CallError:  # text that may not leave can still be reranked here
-        return None
-    return hosted.scores(asked, texts)
 
 
 def _with_logits(query: str, passages: Sequence[Passage], local: Reranker) -> list[Passage]:

@@ -16,7 +16,6 @@ from cragline.core.principal import DEFAULT_TENANT, Principal
 from cragline.knowledge.reranking import hosted_reranker, reranked
 from cragline.knowledge.retrieved import admitted, shortlist
 from cragline.knowledge.scope import Where, scope_of
-from cragline.knowledge.source import Screen
 from cragline.models.foreign import call_foreign, checked_timeout
 from cragline.models.local import Models
 from cragline.policies.searching import Searching
@@ -65,7 +64,6 @@ class Retriever:
         where: Where | None = None,
         rerank: bool = True,
         effort: Searching | None = None,
-        screen: Screen | None = None,
         **_: Any,
     ) -> SearchResult:
         """The best passages of what `search` gives. The options that only an index of ours has are ignored."""
@@ -85,7 +83,7 @@ class Retriever:
         found = SearchResult(hits=tuple(pool), candidates=tuple(map(_candidate, pool)), notes=notes)
         if not rerank:
             return found.replace(hits=found.hits[:k])
-        return reranked(query, found, k, self.models.reranker, self._hosted, screen)
+        return reranked(query, found, k, self.models.reranker, self._hosted)
 
     def mendings(self, query: str, *, principal: Principal | None = None) -> dict[str, str]:
         """There is no vocabulary to mend a spelling from."""

@@ -1,15 +1,12 @@
 """What an agent needs of the place where it searches. `Knowledge` is one, and a `Retriever` is another."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal, Protocol
 
 from cragline.core.documents import SearchResult
 from cragline.core.principal import Principal
 from cragline.knowledge.scope import Where
 from cragline.policies.searching import Searching
-
-#: Sees each text that is about to leave for a hosted service, and gives what to send in its place.
-Screen = Callable[[str], str]
 
 
 class Source(Protocol):
@@ -30,7 +27,6 @@ class Source(Protocol):
         rerank: bool = ...,
         topic: str = ...,
         effort: Searching | None = ...,
-        screen: Screen | None = ...,
     ) -> SearchResult:
         """Passages that the principal may read, best first. With `rerank`, each has the local reranker's logit."""
 

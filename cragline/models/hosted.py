@@ -8,6 +8,7 @@ from typing import Any
 
 from cragline.core.errors import CallError, UsageError
 from cragline.core.log import logger
+from cragline.core.screening import screened
 from cragline.models.foreign import call_foreign, checked_timeout
 
 
@@ -27,13 +28,17 @@ class HostedReranker:
         self._resting_until = 0.0
 
     def scores(self, query: str, texts: Sequence[str]) -> dict[int, float] | None:
-        """By position, on the service's own scale, without the texts that a compressor dropped. None if it failed."""
+        """By position, on the service's own scale, without the texts that a compressor dropped. None if it cannot."""
         if time.monotonic() < self._resting_until:
+            return None
+        try:
+            query, *texts = screened([query, *texts])
+        except CallError:  # text that may not leave can still be reranked here
             return None
         compresses = hasattr(self._rerank, "compress_documents")
         work = partial(_compressed, self._rerank) if compresses else self._rerank
         try:
-            reply = call_foreign("reranker", partial(work, query, list(texts)), self._timeout)
+            reply = call_foreign("reranker", partial(work, query, texts), self._timeout)
             return reply if compresses else _one_each(reply, len(texts))
         except (CallError, TypeError, ValueError):
             logger().warning("hosted_reranker_failed", exc_info=True)

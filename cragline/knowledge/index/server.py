@@ -5,13 +5,18 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import parse_qsl
 
 from filelock import FileLock
+from grpc import RpcError
+from pydantic import Field, ValidationError
 from qdrant_client import QdrantClient, models
-from qdrant_client.http.exceptions import ApiException
+from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 from sqlalchemy import text
 
-from cragline.core.errors import StoreError
+from cragline.core.errors import CallError, StoreError
+from cragline.core.record import Record, first_fault
 from cragline.knowledge.catalogue import Generation, Vector
 from cragline.knowledge.index.contract import Point, index_name
 from cragline.knowledge.keywords import Terms
@@ -24,13 +29,46 @@ _PAYLOAD_INDEXES: dict[str, Any] = {
     "tenant": models.KeywordIndexParams(type=models.KeywordIndexType.KEYWORD, is_tenant=True),
     "labels": models.PayloadSchemaType.KEYWORD,
     "document": models.PayloadSchemaType.INTEGER,
+    # As pairs, so that two indexes serve every metadata key. In strict mode a server filters on no field without one.
+    "numbers[].key": models.PayloadSchemaType.KEYWORD,
+    "numbers[].value": models.PayloadSchemaType.FLOAT,
 }
+
+
+class IndexFailed(StoreError, CallError):
+    """A command says what went wrong. A run tries again, and then ends with this code."""
+
+    code = "index_unavailable"
+
+
+class Layout(Record):
+    """How a new collection is laid out, as the query of the server's URL says. None leaves it to the server."""
+
+    shards: int | None = Field(default=None, ge=1, le=1024)
+    replicas: int | None = Field(default=None, ge=1, le=16)
+    #: Keeps only one byte for each dimension in memory, and the vectors themselves and BM25's index on disk.
+    on_disk: bool = False
+
+
+class _Connection(QdrantClient):
+    layout = Layout()
 
 
 def connect(url: str) -> QdrantClient:
     if not url.startswith(("http://", "https://")) or "@" in url:
         raise StoreError("A Qdrant URL looks like http://localhost:6333; give its key in QDRANT_API_KEY.")
-    return QdrantClient(url=url, api_key=os.environ.get("QDRANT_API_KEY"), timeout=30, check_compatibility=False)
+    address, _, query = url.partition("?")
+    options = dict(parse_qsl(query, keep_blank_values=True))
+    if unknown := sorted(options.keys() - Layout.model_fields.keys()):  # not shown with its value, which may be a key
+        raise StoreError(f"A Qdrant URL has no option {unknown[0]!r:.30}; use {', '.join(Layout.model_fields)}.")
+    try:
+        layout = Layout.model_validate(options)
+    except ValidationError as error:
+        raise StoreError(f"A Qdrant URL cannot have {first_fault(error)}; write it like ?shards=6.") from error
+    key = os.environ.get("QDRANT_API_KEY") or None
+    client = _Connection(url=address, api_key=key, timeout=30, check_compatibility=False)
+    client.layout = layout
+    return client
 
 
 def reach(client: QdrantClient) -> None:
@@ -48,6 +86,8 @@ class ServerIndex:
         with _explained(), self._only_writer():
             if not self._client.collection_exists(self._name):
                 self._create()
+            if not self.cursor():  # a writer may have died between the two
+                self._index_payloads()
             yield
 
     def cursor(self) -> int:
@@ -62,7 +102,7 @@ class ServerIndex:
 
     def add(self, points: Sequence[Point]) -> None:
         made = [
-            models.PointStruct(id=p.id, vector={"dense": p.vector, "bm25": _sparse(p.terms)}, payload=p.payload)
+            models.PointStruct(id=p.id, vector={"dense": p.vector, "bm25": _sparse(p.terms)}, payload=_payload(p))
             for p in points
         ]
         self._client.upsert(self._name, made)
@@ -102,9 +142,24 @@ class ServerIndex:
         """The client belongs to whoever made it."""
 
     def _create(self) -> None:
+        layout = self._client.layout if isinstance(self._client, _Connection) else Layout()
         dense = models.VectorParams(size=self._generation.dimensions, distance=models.Distance.DOT)
         sparse = models.SparseVectorParams(modifier=models.Modifier.IDF)
-        self._client.create_collection(self._name, {"dense": dense}, {"bm25": sparse})
+        if layout.on_disk:
+            int8 = models.ScalarQuantizationConfig(type=models.ScalarType.INT8, memory=models.Memory.PINNED)
+            dense.memory, dense.quantization_config = models.Memory.COLD, models.ScalarQuantization(scalar=int8)
+            sparse.index = models.SparseIndexParams(memory=models.Memory.COLD)
+        self._client.create_collection(
+            self._name,
+            {"dense": dense},
+            {"bm25": sparse},
+            shard_number=layout.shards,
+            replication_factor=layout.replicas,
+            # The cursor moves past whatever was acknowledged, so a write that only a lost node held would stay lost.
+            write_consistency_factor=layout.replicas and layout.replicas // 2 + 1,
+        )
+
+    def _index_payloads(self) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Payload indexes have no effect in the local Qdrant")
             for field, schema in _PAYLOAD_INDEXES.items():
@@ -125,9 +180,17 @@ class ServerIndex:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except ApiException as error:
-        cause = str(error).partition("\n")[0]
-        raise StoreError(f"The Qdrant server failed ({cause}); check its URL and QDRANT_API_KEY.") from error
+    except (ApiException, ResourceExhaustedResponse, RpcError) as error:
+        status = error.status_code if isinstance(error, UnexpectedResponse) else None
+        cause = " ".join(str(error).split())[:300]
+        said = f"The Qdrant server failed ({cause}); check its URL and QDRANT_API_KEY."
+        # 404: another process is rebuilding the collection.
+        raise IndexFailed(said, retryable=status is None or status in (404, 408, 429) or status >= 500) from error
+
+
+def _payload(point: Point) -> dict[str, Any]:
+    numbers = [{"key": key, "value": value} for key, value in point.payload["numbers"].items()]
+    return point.payload | {"numbers": numbers}
 
 
 def _sparse(terms: Terms) -> models.SparseVector:
@@ -138,5 +201,10 @@ def _filter(scope: Scope, among: Collection[int] | None = None) -> models.Filter
     field = models.FieldCondition
     must: list[Any] = [field(key="tenant", match=models.MatchValue(value=scope.tenant))]
     must += [field(key="labels", match=models.MatchAny(any=choice)) for choice in (scope.grants, *scope.choices)]
-    must += [field(key=f"numbers.{key}", range=models.Range(**bounds)) for key, bounds in scope.ranges.items()]
+    for key, bounds in scope.ranges.items():
+        pair: list[Any] = [
+            field(key="key", match=models.MatchValue(value=key)),
+            field(key="value", range=models.Range(**bounds)),
+        ]
+        must.append(models.NestedCondition(nested=models.Nested(key="numbers", filter=models.Filter(must=pair))))
     return models.Filter(must=must if among is None else [models.HasIdCondition(has_id=list(among)), *must])
