@@ -1,13 +1,15 @@
 """The server's settings: who may call it, and how much they may send."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, SecretStr, model_validator
 
 from cragline.core.record import Record
+from cragline.policies.limits import Limits
 
 #: `ask` also covers the caller's own conversations, approvals, sources and feedback.
 Scope = Literal["ask", "documents", "traces", "metrics"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 MEGABYTE = 1 << 20
 
@@ -47,9 +49,10 @@ class Serving(Record):
     jwt: Jwt | None = None
     #: Other sites whose pages may call the server, such as `https://help.example.com`. It needs authentication.
     origins: tuple[str, ...] = ()
-    #: Of any request but one that brings documents.
-    max_request_bytes: int = Field(default=2 * MEGABYTE, ge=1)
+    #: Of any request but an upload of files.
+    max_request_bytes: int = Field(default=4 * MEGABYTE, ge=1)
     max_upload_bytes: int = Field(default=64 * MEGABYTE, ge=1)
+    limits: Limits = Limits()
     #: How long a shutdown waits for the requests in flight.
     drain_seconds: int = Field(default=45, ge=0)
     #: Between two looks for runs whose worker has died.

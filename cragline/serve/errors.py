@@ -1,16 +1,24 @@
 """A request that is not served, as its client is told of it."""
 
 import math
+from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
-from cragline.core.errors import CraglineError, ModelError, ModelLoadError, StoreError, UsageError
+from cragline.core.errors import (
+    CraglineError,
+    ModelError,
+    ModelLoadError,
+    Refused,
+    StoreError,
+    StoreUnavailable,
+    UsageError,
+)
 from cragline.core.log import logger
 from cragline.core.record import Record, storable
-from cragline.storage.leases import LeaseLost
 
 _OUTAGES = exc.OperationalError, exc.InterfaceError, exc.TimeoutError, StoreError, ModelLoadError, ModelError
 _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found", 405: "method_not_allowed", 413: "too_large"}
@@ -28,10 +36,16 @@ class Problem(Record):
     error: Fault
 
 
-class Refused(CraglineError):
+PROBLEMS: dict[int | str, Any] = {
+    "4XX": {"model": Problem, "description": "Not served as it stands. A 429 has Retry-After."},
+    503: {"model": Problem, "description": "Not served for now. It has Retry-After."},
+}
+
+
+class Rejection(CraglineError):
     def __init__(self, status: int, code: str, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.status, self.code, self.retry_after = status, code, retry_after
+        self.status, self.code = status, code
         self.headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         if retry_after is not None:
             self.headers["Retry-After"] = str(max(1, math.ceil(retry_after)))
@@ -44,29 +58,40 @@ class Refused(CraglineError):
         return JSONResponse(self.problem.model_dump(), self.status, self.headers)
 
 
-def not_found(what: str) -> Refused:
+BUG = Rejection(500, "internal_error", "The server failed; its log has the cause.")
+
+
+def not_found(what: str) -> Rejection:
     """One sentence for what does not exist and for what is someone else's, so that neither can be probed for."""
-    return Refused(404, "not_found", f"There is no such {what}, or it is not open to you.")
+    return Rejection(404, "not_found", f"There is no such {what}, or it is not open to you.")
 
 
-def refusal_for(error: Exception) -> Refused | None:
+def rejection_for(error: Exception) -> Rejection | None:
     """None for a bug."""
     match error:
-        case Refused():
+        case Rejection():
             return error
+        case StoreUnavailable():
+            return _unavailable(error)
+        case Refused():
+            return Rejection(error.status, error.code, str(error), retry_after=error.retry_after)
         case RequestValidationError():
             fault = error.errors()[0]  # whose input may be huge, secret or not JSON
-            return Refused(422, "invalid_request", f"{'.'.join(map(str, fault['loc'])):.100}: {fault['msg']}.")
+            return Rejection(422, "invalid_request", f"{'.'.join(map(str, fault['loc'])):.100}: {fault['msg']}.")
         case HTTPException():
-            refused = Refused(error.status_code, _CODES.get(error.status_code, "invalid_request"), str(error.detail))
-            refused.headers |= error.headers or {}
-            return refused
-        case LeaseLost():
-            return Refused(503, "interrupted", "The run was taken over or erased; ask again.", retry_after=1)
+            rejection = Rejection(
+                error.status_code, _CODES.get(error.status_code, "invalid_request"), str(error.detail)
+            )
+            rejection.headers |= error.headers or {}
+            return rejection
         case _ if isinstance(error, _OUTAGES) or (isinstance(error, exc.DBAPIError) and error.connection_invalidated):
-            # Its words name hosts and paths, so only the log has them.
-            logger().warning("unavailable", cause=str(error).partition("\n")[0])
-            return Refused(503, "unavailable", "Something that the server needs is down; try again.", retry_after=2)
+            return _unavailable(error)
         case UsageError():
-            return Refused(422, "invalid_request", str(error))
+            return Rejection(422, "invalid_request", str(error))
     return None
+
+
+def _unavailable(error: Exception) -> Rejection:
+    """The cause names hosts and paths, so only the log has it."""
+    logger().warning("unavailable", cause=str(error).partition("\n")[0])
+    return Rejection(503, "unavailable", "Something that the server needs is down; try again.", retry_after=2)

@@ -1,0 +1,48 @@
+"""The server's own authentication: an API key or a JWT as the bearer, or none while the store has never had a key."""
+
+import time
+from typing import Annotated
+
+from fastapi import Depends
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from cragline.core.principal import Principal
+from cragline.policies.serving import SCOPES, Jwt
+from cragline.serve.callers import Caller
+from cragline.serve.errors import Rejection
+from cragline.serve.tokens import Tokens
+from cragline.storage.keys import PREFIX, Key, Keys
+
+#: How long a revoked key may still work. In return, turning a flood away takes no query for each request.
+REMEMBER_SECONDS = 2.0
+
+_BEARER = HTTPBearer(auto_error=False, description="An API key from `cragline keys create`, or a JWT.")
+
+
+class Authentication:
+    def __init__(self, keys: Keys, jwt: Jwt | None, anonymous: Principal) -> None:
+        self._keys, self._tokens, self._anonymous = keys, Tokens(jwt) if jwt else None, anonymous
+        self.is_open = jwt is None and not keys.exist()
+        self._remembered: dict[str, tuple[Key, float]] = {}
+
+    async def caller(self, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Caller:
+        if self.is_open and await run_in_threadpool(self._keys.exist):
+            self.is_open = False
+        if self.is_open:
+            return Caller(self._anonymous, SCOPES)
+        if bearer is None:
+            raise Rejection(401, "unauthenticated", "Send the header `Authorization: Bearer KEY`.")
+        if self._tokens and not bearer.credentials.startswith(PREFIX):
+            return await self._tokens.caller(bearer.credentials)
+        key = await self._key(bearer.credentials)
+        if key is None or not key.works:
+            raise Rejection(401, "invalid_key", "This API key is unknown, expired or revoked.")
+        return Caller(key.principal, key.scopes)
+
+    async def _key(self, given: str) -> Key | None:
+        """Only keys that exist are remembered, so strangers cannot fill the memory."""
+        key, until = self._remembered.get(given, (None, 0.0))
+        if time.monotonic() >= until and (key := await run_in_threadpool(self._keys.find, given)):
+            self._remembered[given] = key, time.monotonic() + REMEMBER_SECONDS
+        return key

@@ -1,0 +1,87 @@
+"""What the routes of one router share, and what goes on beside them from start-up to shutdown."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request
+
+from cragline.agent import Agent
+from cragline.core.errors import Refused
+from cragline.core.log import logger
+from cragline.knowledge import Knowledge
+from cragline.policies.serving import Serving
+from cragline.serve.errors import Rejection
+from cragline.serve.limits import Admission
+
+T = TypeVar("T")
+
+MOST_INGESTIONS = 32
+
+
+class Service:
+    def __init__(self, agent: Agent, settings: Serving, on_shed: Callable[[str], None] = lambda _: None) -> None:
+        self.agent, self.settings, self.on_shed = agent, settings, on_shed
+        self.world = agent._world
+        self.database = self.world.runs.database
+        self.admission = Admission(agent, settings.limits)
+        self._tasks: set[asyncio.Task[Any]] = set()
+        # One thread apart: however many documents wait, questions keep their threads and all the cores but one.
+        self._ingester = ThreadPoolExecutor(1, "cragline-ingest")
+        self._ingestions = 0
+
+    @property
+    def knowledge(self) -> Knowledge:
+        if self.agent.knowledge is None:
+            raise Rejection(404, "no_documents", "This agent keeps no documents.")
+        return self.agent.knowledge
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Work that may outlive its request. A shutdown waits for it."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def ingest(self, work: Callable[[], T]) -> T:
+        if self._ingestions >= MOST_INGESTIONS:
+            raise Rejection(503, "overloaded", "Too many documents are waiting; send these later.", retry_after=10)
+        self._ingestions += 1
+        try:
+            return await asyncio.wrap_future(self._ingester.submit(work))
+        finally:
+            self._ingestions -= 1
+
+    @asynccontextmanager
+    async def lifespan(self, _app: object) -> AsyncIterator[None]:
+        await asyncio.to_thread(self.agent.warm)
+        recovering = asyncio.create_task(self._keep_recovering())
+        try:
+            yield
+        finally:
+            recovering.cancel()
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=self.settings.drain_seconds)
+
+    async def _keep_recovering(self) -> None:
+        while True:
+            await asyncio.shield(self.start(self._recover()))
+            await asyncio.sleep(self.settings.recover_seconds)
+
+    async def _recover(self) -> None:
+        try:
+            await self.agent.arecover()
+        except Refused as refusal:
+            logger().warning("not_recovering", cause=str(refusal))
+        except Exception:  # the next look may fare better
+            logger().exception("not_recovering")
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.state.cragline_service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]

@@ -1,0 +1,58 @@
+"""One asker's runs, read as conversations. Every query here is bound to that asker."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, RowMapping, func, select
+
+from cragline.core.principal import Principal
+from cragline.storage.database import Database
+from cragline.storage.tables.runs import runs
+
+_QUESTION = runs.c.opening["question"].as_string()
+
+
+@dataclass(frozen=True)
+class Conversations:
+    database: Database
+    asker: Principal
+
+    def latest(self, limit: int, before: float | None = None) -> list[RowMapping]:
+        """The most recently used first, each with its first question for a title."""
+        updated_at = func.max(runs.c.started_at).label("updated_at")
+        threads = (
+            select(runs.c.thread_id, updated_at, func.count().label("turns"), func.min(runs.c.turn).label("first"))
+            .where(self._theirs, runs.c.thread_id.is_not(None))
+            .group_by(runs.c.thread_id)
+            .having(*([] if before is None else [updated_at < before]))
+            .order_by(updated_at.desc())
+            .limit(limit)
+            .subquery()
+        )
+        query = (
+            select(*threads.c["thread_id", "updated_at", "turns"], func.substr(_QUESTION, 1, 120).label("title"))
+            .join(runs, (runs.c.thread_id == threads.c.thread_id) & (runs.c.turn == threads.c.first))
+            .order_by(threads.c.updated_at.desc())
+        )
+        return self._rows(query)
+
+    def turns(self, thread_id: str, limit: int, before: int | None = None) -> list[RowMapping]:
+        """The latest, oldest first."""
+        earlier = [] if before is None else [runs.c.turn < before]
+        return self._turns(runs.c.thread_id == thread_id, *earlier, limit=limit)[::-1]
+
+    def turn(self, run_id: str) -> RowMapping | None:
+        return next(iter(self._turns(runs.c.id == run_id, limit=1)), None)
+
+    @property
+    def _theirs(self) -> ColumnElement[bool]:
+        return (runs.c.tenant == self.asker.tenant) & (runs.c.user_id == self.asker.id) & (runs.c.state != "erased")
+
+    def _turns(self, *conditions: ColumnElement[bool], limit: int) -> list[RowMapping]:
+        named = runs.c.id.label("run_id"), _QUESTION.label("question"), runs.c.started_at.label("asked_at")
+        query = select(*named, runs.c.turn, runs.c.answer).where(*conditions)
+        return self._rows(query.order_by(runs.c.turn.desc()).limit(limit))
+
+    def _rows(self, query: Any) -> list[RowMapping]:
+        with self.database.read() as connection:
+            return list(connection.execute(query.where(self._theirs)).mappings())
