@@ -37,7 +37,7 @@ async def checked(turn: Turn, step: Step, draft: Draft) -> Draft:
         branch = step.branch(f"{len(before) + 1}-{digest([one.model_dump() for one in (*before, sentence)])[:8]}")
         draft = replace(draft, judged=(*draft.judged, await _judge(turn, branch, draft, sentence, before)))
         if not turn.first_draft:
-            turn.release(settled(draft.judged, turn.settings.editing, has_judge=has_judge))
+            await turn.release(settled(draft.judged, turn.settings.editing, has_judge=has_judge))
     return draft
 
 
