@@ -54,7 +54,7 @@ def _of_questions(earlier: Sequence[Row], later: Sequence[Row], meanings: Meanin
 
 
 def _of_scores(earlier: Sequence[float], later: Sequence[float]) -> Drift:
-    """Each score becomes the quantiles that it lies above, so that a change of spread counts as well as one of level."""
+    """Each score becomes the quantiles that it lies above, so that spread counts as well as level."""
     scores = np.array([*earlier, *later])
     above = scores[:, None] > np.quantile(scores, np.linspace(0, 1, 20, endpoint=False))
     return _tested(above.astype(np.float32), len(earlier), float(np.mean(earlier)), float(np.mean(later)))
