@@ -9,7 +9,7 @@ from cragline.viewer.markup import Markup, tag
 from cragline.viewer.story import Visit, summary
 
 _COLOURS = {"chat": "chat", "search": "search", "tool": "tool", "reconcile": "tool"}
-_STAGES = ("dense", "bm25", "fused", "rerank")
+_STAGES = ("dense", "bm25", "fused", "retriever", "rerank", "hosted")
 
 
 def timeline(visits: Sequence[Visit], seconds: float) -> Markup:
@@ -64,12 +64,13 @@ def _exchange(call: Called) -> list[Markup]:
 def _candidates(found: dict[str, Any]) -> Markup:
     hits = {hit["id"]: hit for hit in found["hits"]}
     others = [candidate for candidate in found["candidates"] if candidate["id"] not in hits]
-    head = tag("tr", [tag("th", name) for name in ("document", *_STAGES, "text of a hit")])
+    stages = [stage for stage in _STAGES if any(stage in one["scores"] for one in (*hits.values(), *others))]
+    head = tag("tr", [tag("th", name) for name in ("document", *stages, "text of a hit")])
     rows = [
         tag(
             "tr",
             tag("td", one["doc_id"] or f"chunk {one['id']}"),
-            [tag("td", f"{one['scores'][stage]:.3f}" if stage in one["scores"] else "") for stage in _STAGES],
+            [tag("td", f"{one['scores'][stage]:.3f}" if stage in one["scores"] else "") for stage in stages],
             tag("td", one.get("text"), dir="auto"),
         )
         for one in (*hits.values(), *others)
