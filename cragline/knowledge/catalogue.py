@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Collection, Iterable
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select
 
 from cragline.core.documents import Document, Passage
 from cragline.core.principal import Principal
 from cragline.core.record import storable
-from cragline.knowledge.scope import Labels, Scope, labels_of
+from cragline.knowledge.scope import Labels, Scope, labels_of, rights_of
 from cragline.policies.access import Access, may_read
 from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents
@@ -20,6 +21,20 @@ Vector = NDArray[np.float32]
 
 #: Little-endian on every machine, so that a store can be moved.
 VECTOR_TYPE = "<f4"
+
+# Every search runs these, and building a statement takes longer than running it.
+_STATE = select(catalogue)
+_ENTRIES = (
+    select(
+        *chunks.c["id", "document", "position", "english", "text", "vector"],
+        *documents.c["tenant", "version", "title", "uri"],
+        documents.c.id.label("doc_id"),
+        *(cast(column, Text).label(column.name) for column in (chunks.c.region, *documents.c["access", "metadata"])),
+    )
+    .join_from(chunks, documents)
+    .order_by(chunks.c.id)
+)
+_BY_ID = _ENTRIES.where(chunks.c.id.in_(bindparam("ids", expanding=True)))
 
 
 class Generation(NamedTuple):
@@ -42,19 +57,37 @@ class State(NamedTuple):
     settings: dict[str, Any]
 
 
-class Entry(NamedTuple):
-    """A chunk, with what the catalogue knows about it and its document."""
+class Entry:
+    """A chunk, with what the catalogue knows about it and its document.
 
-    passage: Passage
-    document: int
-    position: int
-    english: bool
-    labels: Labels
-    vector: Vector
+    A search reads a hundred of them and looks into few, so each part is decoded on first need.
+    """
+
+    def __init__(self, row: Row[Any]) -> None:
+        self._row = row
+        self.id: int = row.id
+        self.doc_id: str = row.doc_id
+        self.document: int = row.document
+        self.position: int = row.position
+        self.english: bool = row.english
+
+    @cached_property
+    def passage(self) -> Passage:
+        row = self._row
+        about = {"doc_id": row.doc_id, "version": row.version, "title": row.title, "uri": row.uri, "text": row.text}
+        return Passage(id=str(row.id), metadata=json.loads(row.metadata), **json.loads(row.region), **about)
 
     @property
-    def id(self) -> int:
-        return int(self.passage.id)
+    def labels(self) -> Labels:
+        return labels_of(self._row.tenant, self.doc_id, _access(self._row.access), json.loads(self._row.metadata))
+
+    @property
+    def vector(self) -> Vector:
+        return np.frombuffer(self._row.vector, VECTOR_TYPE)
+
+    def is_in(self, scope: Scope) -> bool:
+        filtered = scope.choices or scope.ranges
+        return scope.admits(self.labels if filtered else _rights(self._row.tenant, self._row.access))
 
 
 class Listing(NamedTuple):
@@ -73,7 +106,7 @@ class Listing(NamedTuple):
 
 
 def state(connection: Connection, *, lock: bool = False) -> State:
-    row = connection.execute(select(catalogue).with_for_update() if lock else select(catalogue)).one()
+    row = connection.execute(_STATE.with_for_update() if lock else _STATE).one()
     live, pending = (Generation(**fields) if fields else None for fields in (row.live, row.pending))
     return State(row.change, row.erased, live, pending, row.settings)
 
@@ -85,12 +118,7 @@ def changed(connection: Connection, *, after: int, limit: int | None = None) -> 
 
 
 def entries(connection: Connection, *conditions: Any, limit: int | None = None) -> list[Entry]:
-    about = documents.c["tenant", "version", "access", "title", "uri", "metadata"]
-    query = select(chunks, *about, documents.c.id.label("doc_id")).join(documents).where(*conditions)
-    rows = connection.execute(query.order_by(chunks.c.id).limit(limit)).all()
-    owners = {row.document: row for row in rows}
-    labels = {key: labels_of(row.tenant, row.doc_id, Access(**row.access), row.metadata) for key, row in owners.items()}
-    return [_entry(row, labels[row.document]) for row in rows]
+    return list(map(Entry, connection.execute(_ENTRIES.where(*conditions).limit(limit)).all()))
 
 
 def chunk_count(connection: Connection, generation: Generation) -> int:
@@ -99,8 +127,8 @@ def chunk_count(connection: Connection, generation: Generation) -> int:
 
 def admitted(connection: Connection, ids: Collection[int], scope: Scope) -> dict[int, Entry]:
     """Those of the chunks that still exist and are in the scope now, whatever the index believes."""
-    found = (entry for batch in batches(list(ids)) for entry in entries(connection, chunks.c.id.in_(batch)))
-    return {entry.id: entry for entry in found if scope.admits(entry.labels)}
+    rows = (row for batch in batches(list(ids)) for row in connection.execute(_BY_ID, {"ids": batch}).all())
+    return {entry.id: entry for entry in map(Entry, rows) if entry.is_in(scope)}
 
 
 def listings(connection: Connection, tenant: str, *conditions: Any) -> dict[str, Listing]:
@@ -140,7 +168,11 @@ def _as_json(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-def _entry(row: Row[Any], labels: Labels) -> Entry:
-    about = {name: getattr(row, name) for name in ("doc_id", "version", "title", "uri", "metadata", "text")}
-    passage = Passage(id=str(row.id), **row.region, **about)
-    return Entry(passage, row.document, row.position, row.english, labels, np.frombuffer(row.vector, VECTOR_TYPE))
+@lru_cache(maxsize=4096)
+def _access(stored: str) -> Access:
+    return Access.model_validate_json(stored)
+
+
+@lru_cache(maxsize=4096)
+def _rights(tenant: str, stored: str) -> Labels:
+    return rights_of(tenant, _access(stored))

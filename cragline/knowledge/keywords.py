@@ -35,8 +35,9 @@ _STOP_WORDS = frozenset(
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+"
 _TOKEN = regex.compile(rf"(?V1){_UNSPACED}+|{_LETTERS}(?:(?:_+|[.\-/:]|(?<=\d),(?=\d)){_LETTERS})*")
-#: The same for ASCII text, three times as fast.
-_ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:(?:_+|[.\-/:]|(?<=\d),(?=\d))[a-z0-9]+)*")
+#: The same, twice as fast, for text with only Latin letters and punctuation.
+_LATIN_TOKEN = re.compile(r"[^\W_]+(?:(?:_+|[.\-/:]|(?<=\d),(?=\d))[^\W_]+)*")
+_BEYOND_LATIN = re.compile("[^\0-\u02ff\u2010-\u206f]")
 _PART = regex.compile(rf"(?V1){_LETTERS}")
 _IDENTIFIER = regex.compile(r"_|\d.*\p{L}|\p{L}.*\d|\d[.\-/:]\d+[.\-/:]\d")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
@@ -93,7 +94,7 @@ def mentions(text: str, wanted: set[str]) -> bool:
 
 def tokens(text: str) -> list[str]:
     folded = _folded(text)
-    found = (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
+    found = (_LATIN_TOKEN if folded.isascii() or not _BEYOND_LATIN.search(folded) else _TOKEN).findall(folded)
     if max(map(len, found), default=0) <= _LONGEST_TOKEN:
         return found
     return [token if _is_unspaced(token) else token[:_LONGEST_TOKEN] for token in found]

@@ -59,7 +59,13 @@ def labels_of(tenant: str, doc_id: str, access: Access, metadata: Mapping[str, A
     fields = dict(_flattened({**metadata, "doc_id": doc_id}))
     values = [_equals(key, value) for key, listed in fields.items() for value in _listed(listed)]
     numbers = {_label(key): number for key, value in fields.items() if (number := _number(value)) is not None}
-    return Labels(_label(tenant), [*map(_label, granted(tenant, access)), *values], numbers)
+    rights = rights_of(tenant, access)
+    return Labels(rights.tenant, rights.names + values, numbers)
+
+
+def rights_of(tenant: str, access: Access) -> Labels:
+    """The labels that a scope with no filter looks at."""
+    return Labels(_label(tenant), list(map(_label, granted(tenant, access))), {})
 
 
 def scope_of(principal: Principal, where: Where | None = None) -> Scope:

@@ -21,6 +21,8 @@ from cragline.policies.searching import Searching
 
 Mode = Literal["hybrid", "dense", "keyword"]
 
+#: Scores are standardised over at least this many chunks.
+POOL = 20
 MOST_HITS = 1000
 TOPIC_PULL = 0.5
 LONGEST_QUERY = 20_000
@@ -64,11 +66,9 @@ class Search:
         self._gather(probes, max(self.effort.depth, 2 * k))
         fused = fusion.reciprocal_rank(self.stages.values())
         best = (self.entries[chunk] for chunk in fusion.ranked(self._boosted(fused)))
-        pool = distinct(best, self.query, max(self.effort.rerank_depth, k))
+        pool = distinct(best, self.query, max(POOL, self.effort.rerank_depth, k) if rerank else k)
         self._complete(probes, pool)
-        if rerank:
-            self._rerank(pool)
-        final = self._blend(pool) if rerank else self._boosted({entry.id: fused[entry.id] for entry in pool})
+        final = self._reranked(pool) if rerank else self._boosted({entry.id: fused[entry.id] for entry in pool})
         self.stages["fused"] = fused
         hits = [self._hit(chunk, final[chunk]) for chunk in fusion.ranked(final)[:k]]
         return SearchResult(
@@ -91,7 +91,8 @@ class Search:
         return probes
 
     def _gather(self, probes: Mapping[str, Vector | keywords.Terms], depth: int) -> None:
-        found = {stage: self.view.follower.search(probe, self.scope, depth) for stage, probe in probes.items()}
+        search = self.view.follower.search
+        found = {stage: search(probe, self.scope, depth, ef=self.effort.ef) for stage, probe in probes.items()}
         with self.view.database.read() as connection:
             self.entries = catalogue.admitted(connection, set().union(*found.values()), self.scope)
         for stage, scores in found.items():
@@ -110,15 +111,18 @@ class Search:
                     probe, self.scope, len(lacking), lacking
                 )
 
-    def _rerank(self, pool: list[Entry]) -> None:
-        readable = [entry for entry in pool if self._may("reranker", entry)]
-        if readable and self._may("reranker", self.query):
-            logits = self.view.models.reranker.score(self.query, [_text(entry) for entry in readable])
-            self.stages["rerank"] = {entry.id: logit for entry, logit in zip(readable, logits, strict=True)}
-
-    def _blend(self, pool: list[Entry]) -> dict[int, float]:
-        votes = ({e.id: scores[e.id] for e in pool if e.id in scores} for scores in self.stages.values())
-        return self._boosted(fusion.standardised(votes))
+    def _reranked(self, pool: list[Entry]) -> dict[int, float]:
+        """The reranker reads the most promising chunks. Each of the rest counts as the worst that it read."""
+        votes = [{e.id: scores[e.id] for e in pool if e.id in scores} for scores in self.stages.values()]
+        promise = self._boosted(fusion.standardised(votes))
+        readable = [chunk for chunk in fusion.ranked(promise) if self._may("reranker", self.entries[chunk])]
+        if not (readable and self._may("reranker", self.query)):
+            return promise
+        reranker, texts = self.view.models.reranker, [_text(self.entries[chunk]) for chunk in readable]
+        asked = reranker.count_tokens(self.query)
+        read = self.effort.affordable(asked + reranker.count_tokens(text) for text in texts)
+        logits = self.stages["rerank"] = dict(zip(readable, reranker.score(self.query, texts[:read]), strict=False))
+        return self._boosted(fusion.standardised([*votes, dict.fromkeys(readable, min(logits.values())) | logits]))
 
     def _boosted(self, scores: dict[int, float]) -> dict[int, float]:
         """Both models take `ERR_4417` for `ERR_4471`, so chunks with the query's identifiers as typed go first."""
@@ -148,7 +152,7 @@ class Search:
             return widened(connection, found, widen, self.view.follower.generation.id)
 
     def _candidate(self, chunk: int) -> Candidate:
-        return Candidate(id=str(chunk), doc_id=self.entries[chunk].passage.doc_id, scores=self._scores(chunk))
+        return Candidate(id=str(chunk), doc_id=self.entries[chunk].doc_id, scores=self._scores(chunk))
 
     def _scores(self, chunk: int) -> dict[str, float]:
         return {stage: scores[chunk] for stage, scores in self.stages.items() if chunk in scores}

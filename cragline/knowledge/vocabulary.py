@@ -15,10 +15,10 @@ def known_words(view: View, words: Iterable[str], scope: Scope) -> dict[str, str
     """The index proposes chunks, and only their text in the catalogue counts, so stale rights reveal no word."""
     wanted = {word: term for word in words if (term := keywords.word_term(word)) is not None}
     spellings: dict[int, Counter[str]] = {}
-    sought = set(wanted.values())
+    sought = {word.casefold(): term for word, term in wanted.items()}
     while sought and (found := _spellings(view, sought, scope)):
         spellings |= found
-        sought -= found.keys()
+        sought = {word: term for word, term in sought.items() if term not in found}
     return {
         word: word if word.casefold() in spellings[term] else spellings[term].most_common(1)[0][0]
         for word, term in wanted.items()
@@ -26,7 +26,8 @@ def known_words(view: View, words: Iterable[str], scope: Scope) -> dict[str, str
     }
 
 
-def _spellings(view: View, terms: set[int], scope: Scope) -> dict[int, Counter[str]]:
+def _spellings(view: View, sought: dict[str, int], scope: Scope) -> dict[int, Counter[str]]:
+    terms = set(sought.values())
     ids = view.follower.search(dict.fromkeys(terms, 1.0), scope, CHUNKS_AT_ONCE)
     with view.database.read() as connection:
         entries = catalogue.admitted(connection, ids, scope).values()
@@ -35,4 +36,6 @@ def _spellings(view: View, terms: set[int], scope: Scope) -> dict[int, Counter[s
         for word in keywords.words(indexed_text(entry.passage.title, entry.passage)):
             if (term := keywords.word_term(word)) is not None and term in terms:
                 found.setdefault(term, Counter())[word] += 1
+        if all(word in found.get(term, ()) for word, term in sought.items()):
+            break
     return found

@@ -1,14 +1,28 @@
 """How hard one search works."""
 
+from collections.abc import Iterable
+from itertools import accumulate, islice, takewhile
+
 from pydantic import Field
 
 from cragline.core.record import Record
+
+#: One passage's logit has nothing to be compared with.
+FEWEST_RERANKED = 2
 
 
 class Searching(Record):
     #: How many chunks each of dense and BM25 puts forward, unless `k` needs more.
     depth: int = Field(default=50, ge=1, le=2000)
-    #: The most chunks that the reranker reads, unless `k` is more.
+    #: The most chunks that the reranker reads, whatever `k` is.
     rerank_depth: int = Field(default=20, ge=1, le=1000)
+    #: The most tokens that it reads, with the query's counted for each chunk. Its time is in proportion to them.
+    rerank_tokens: int = Field(default=1600, ge=1)
     #: How many candidates a search of the HNSW graph keeps. Small stores, and narrow filters, are searched exactly.
     ef: int = Field(default=256, ge=1, le=10_000)
+
+    def affordable(self, tokens: Iterable[int]) -> int:
+        """How many of the best chunks to rerank, given what each would cost."""
+        spent = accumulate(islice(tokens, self.rerank_depth))
+        fitting = sum(1 for _ in takewhile(lambda total: total <= self.rerank_tokens, spent))
+        return min(max(fitting, FEWEST_RERANKED), self.rerank_depth)

@@ -43,7 +43,12 @@ class Index(Protocol):
         """Remove the documents' points, except those with the ids in `keep`."""
 
     def search(
-        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+        self,
+        query: Vector | Terms,
+        scope: Scope,
+        limit: int,
+        among: Collection[int] | None = None,
+        ef: int | None = None,
     ) -> dict[int, float]:
         """The best scores by chunk id. IDF counts only the chunks that the asker may read."""
 
@@ -67,7 +72,7 @@ def _advance(index: Index, database: Database, generation: Generation) -> bool:
         changed = catalogue.changed(connection, after=index.cursor(), limit=DOCUMENTS_AT_ONCE)
         current: set[int] = set()
         for entries in _pages(connection, list(changed), generation):
-            index.add([_point(entry) for entry in entries])
+            index.add(list(_points(entries)))
             current.update(entry.id for entry in entries)
         if changed:
             index.remove(list(changed), keep=current)
@@ -82,8 +87,10 @@ def _pages(connection: Connection, documents: list[int], generation: Generation)
         yield catalogue.entries(connection, chunks.c.id.in_(page))
 
 
-def _point(entry: Entry) -> Point:
-    tenant, names, numbers = entry.labels
-    terms = passage_terms(indexed_text(entry.passage.title, entry.passage), english=entry.english)
-    payload = {"document": entry.document, "tenant": tenant, "labels": names, "numbers": numbers}
-    return Point(entry.id, entry.vector.tolist(), terms, payload)
+def _points(entries: list[Entry]) -> Iterator[Point]:
+    labels = {document: entry.labels for document, entry in {entry.document: entry for entry in entries}.items()}
+    for entry in entries:
+        tenant, names, numbers = labels[entry.document]
+        terms = passage_terms(indexed_text(entry.passage.title, entry.passage), english=entry.english)
+        payload = {"document": entry.document, "tenant": tenant, "labels": names, "numbers": numbers}
+        yield Point(entry.id, entry.vector.tolist(), terms, payload)

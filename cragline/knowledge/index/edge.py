@@ -14,8 +14,6 @@ from cragline.knowledge.index.contract import Point
 from cragline.knowledge.keywords import Terms
 from cragline.knowledge.scope import Scope
 
-#: How many candidates an HNSW search keeps. Small shards, and narrow filters, are searched exactly.
-HNSW_EF = 256
 #: With fewer points than this, an exact search takes under 3 ms and HNSW is not worth building.
 HNSW_FROM = 50_000
 DEAD_POINTS_ALLOWED = 1000
@@ -83,14 +81,19 @@ class EdgeIndex:
         self._shard.update(edge.UpdateOperation.delete_points_by_filter(stale))
 
     def search(
-        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+        self,
+        query: Vector | Terms,
+        scope: Scope,
+        limit: int,
+        among: Collection[int] | None = None,
+        ef: int | None = None,
     ) -> dict[int, float]:
         if isinstance(query, dict):
             nearest = edge.Query.Nearest(_sparse(query), "bm25")
             params = edge.SearchParams(idf=edge.IdfParams(_filter(scope.unfiltered())))
         else:
             nearest = edge.Query.Nearest(query.tolist(), "dense")
-            params = edge.SearchParams(hnsw_ef=HNSW_EF)
+            params = edge.SearchParams(hnsw_ef=ef)
         request = edge.QueryRequest(limit, query=nearest, filter=_filter(scope, among), params=params)
         return {int(point.id): point.score for point in self._shard.query(request)}
 

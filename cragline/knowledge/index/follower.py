@@ -81,9 +81,14 @@ class Follower:
         return False
 
     def search(
-        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+        self,
+        query: Vector | Terms,
+        scope: Scope,
+        limit: int,
+        among: Collection[int] | None = None,
+        ef: int | None = None,
     ) -> dict[int, float]:
-        return self.index.search(query, scope, limit, among)
+        return self.index.search(query, scope, limit, among, ef)
 
     def count(self) -> int:
         return self.index.count()
@@ -117,10 +122,15 @@ class Replica(Follower):
         self.catch_up()
 
     def search(
-        self, query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None
+        self,
+        query: Vector | Terms,
+        scope: Scope,
+        limit: int,
+        among: Collection[int] | None = None,
+        ef: int | None = None,
     ) -> dict[int, float]:
         with self._swapping:
-            return self.index.search(query, scope, limit, among)
+            return self.index.search(query, scope, limit, among, ef)
 
     def tidy(self, state: State, *, wait: bool) -> None:
         if wait:

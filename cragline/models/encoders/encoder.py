@@ -65,6 +65,9 @@ class LocalModel:
         """Download, build and load now, instead of on first need."""
         self._encoder  # noqa: B018
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._encoder.vocabulary.encode(text))
+
     def reads(self, text: str) -> bool:
         """Whether the model knows the language of `text`. If not, what it says about that text means nothing."""
         return is_english(text) or (self.multilingual and self._encoder.card.multilingual)

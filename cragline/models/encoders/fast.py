@@ -39,6 +39,9 @@ class _Fast:
     def reads(self, text: str) -> bool:
         return self.multilingual or is_english(text)
 
+    def count_tokens(self, text: str) -> int:
+        return len(self._vocabulary.encode(text))
+
     def warm(self) -> None:
         self._model  # noqa: B018
 
@@ -88,9 +91,6 @@ class FastEmbedder(_Fast):
     @property
     def window(self) -> int:
         return self._limit - self._vocabulary.overhead(1)
-
-    def count_tokens(self, text: str) -> int:
-        return len(self._vocabulary.encode(text))
 
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         if not texts:
