@@ -25,7 +25,9 @@ class Say:
     reasoning: str = ""
     #: A tool's name and the text of its arguments.
     tool: tuple[str, str] | None = None
+    #: Tokens read from the provider's cache, and written to it.
     cached: int = 0
+    stored: int | None = None
     reports_usage: bool = True
     filtered: bool = False
     #: After `after` tokens: `drop` the connection, `end` the body with no finish, send an `error` event, or `stall`.
@@ -52,6 +54,8 @@ class Exchange:
     api: str
     body: dict
     headers: dict
+    #: The client's port, which tells one connection from another.
+    port: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     stalled: threading.Event = field(default_factory=threading.Event)
@@ -88,10 +92,10 @@ class Provider(ThreadingHTTPServer):
 
     daemon_threads = False
 
-    def __init__(self, *replies, tokenize=split_words, obeys=CAP_NAMES):
+    def __init__(self, *replies, tokenize=split_words, obeys=CAP_NAMES, keeps_alive=False):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.replies, self.tokenize, self.obeys = list(replies), tokenize, obeys
-        self.exchanges = []
+        self.exchanges, self.keeps_alive = [], keeps_alive
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._lock = threading.Lock()
 
@@ -150,6 +154,10 @@ class _Turn:
     def whole(self, part):
         return "".join(self.pieces(part))
 
+    def cache_details(self):
+        stored = {} if self.say.stored is None else {"cache_write_tokens": self.say.stored}
+        return {"cached_tokens": self.say.cached, **stored}
+
     def finish(self, stop, length, tool, filtered):
         return length if self.capped else filtered if self.say.filtered else tool if self.say.tool else stop
 
@@ -204,7 +212,7 @@ class _Completions(_Turn):
     def _usage(self):
         usage = {"prompt_tokens": self.read, "completion_tokens": self.written}
         usage["total_tokens"] = self.read + self.written
-        usage["prompt_tokens_details"] = {"cached_tokens": self.say.cached}
+        usage["prompt_tokens_details"] = self.cache_details()
         usage["completion_tokens_details"] = {"reasoning_tokens": len(self.pieces("reasoning"))}
         return {"usage": usage}
 
@@ -235,7 +243,7 @@ class _Responses(_Turn):
         reason = self.finish(None, "max_output_tokens", None, "content_filter")
         items = [self._item(part, self.whole(part)) for part in self._parts()]
         usage = {"input_tokens": self.read, "output_tokens": self.written, "total_tokens": self.read + self.written}
-        usage["input_tokens_details"] = {"cached_tokens": self.say.cached}
+        usage["input_tokens_details"] = self.cache_details()
         usage["output_tokens_details"] = {"reasoning_tokens": len(self.pieces("reasoning"))}
         ending = {
             "incomplete_details": reason and {"reason": reason},
@@ -304,8 +312,11 @@ class _Anthropic(_Turn):
         return {"type": "text", "text": text}
 
     def _usage(self):
-        usage = {"input_tokens": self.read - self.say.cached, "output_tokens": self.written}
-        usage["cache_read_input_tokens"] = self.say.cached
+        stored = self.say.stored or 0
+        usage = {"input_tokens": self.read - self.say.cached - stored, "output_tokens": self.written}
+        usage |= {"cache_read_input_tokens": self.say.cached, "cache_creation_input_tokens": stored}
+        if stored:
+            usage["cache_creation"] = {"ephemeral_5m_input_tokens": stored, "ephemeral_1h_input_tokens": 0}
         return usage if self.say.reports_usage else dict.fromkeys(usage, 0)
 
 
@@ -369,6 +380,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(404, "404 page not found")
         api, turn = _ROUTES[path]
         exchange = Exchange(api, body, {name.lower(): value for name, value in self.headers.items()})
+        exchange.port = self.client_address[1]
         reply = self.server.reply_to(exchange)
         try:
             if isinstance(reply, Refuse):
@@ -383,7 +395,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _begin(self, status, headers):
         self.send_response(status)
-        for name, value in (headers | {"connection": "close"}).items():
+        for name, value in (headers | ({} if self.server.keeps_alive else {"connection": "close"})).items():
             self.send_header(name, value)
         self.end_headers()
 

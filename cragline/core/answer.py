@@ -89,6 +89,8 @@ class Answer(Record):
     #: When not answered, a stable code from an open set, such as `no_hits` or `max_tokens`.
     reason: str | None = None
     basis: Literal["evidence", "faq", "conversation", "model"] | None = None
+    #: True when an earlier run made and checked it.
+    cached: bool = False
     citations: tuple[Citation, ...] = ()
     claims: tuple[Claim, ...] = ()
     #: For a quoted answer, the calibrated probability that it is right.

@@ -50,8 +50,9 @@ class ChatReply(Record):
     input_tokens: int
     #: Reasoning included.
     output_tokens: int
-    #: The part of `input_tokens` that the provider read from its cache.
+    #: The parts of `input_tokens` that the provider read from its cache, and wrote to it.
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     #: True when the provider did not report usage, and the counts are ours.
     estimated: bool = False
     #: True when the server wrote past the output cap, and we hung up.
@@ -63,7 +64,9 @@ class Price(Record):
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
+    #: Of input that is read from the provider's cache, and written to it. By default, that of any other input.
     cached_input: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    cache_write: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class ModelCard(Record):

@@ -9,19 +9,30 @@ from cragline.models.chat import ChatModel
 
 
 def chat_models(
-    settings: Settings, model: Any, judge: Any, base_url: str | None, price: Price | None
+    settings: Settings,
+    model: Any,
+    judge: Any,
+    base_url: str | None,
+    price: Price | None,
+    *,
+    strong: Any = None,
+    fallback: Any = None,
 ) -> dict[str, ChatModel]:
     if model is None and (base_url or price):
         raise UsageError("base_url and price describe a chat model; name one with model= or --model.")
-    if judge is not None and (judge is model or (isinstance(judge, str) and judge == model)):
+    if model is None and (strong is not None or fallback is not None):
+        raise UsageError("A strong model and a fallback model stand beside the usual one; name that with model= too.")
+    writers = (model, strong, fallback)
+    if judge is not None and any(judge is one or (isinstance(judge, str) and judge == one) for one in writers):
         raise UsageError("The writer may not mark its own work; name another model as the judge.")
     if judge is None and settings.editing.judge_checks_all:
         raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
     chat = {}
     if model is not None:
         chat["model"] = model if isinstance(model, ChatModel) else ChatModel(model, base_url=base_url, price=price)
-    if judge is not None:
-        chat["judge"] = judge if isinstance(judge, ChatModel) else ChatModel(judge)
+    for job, other in {"strong": strong, "fallback": fallback, "judge": judge}.items():
+        if other is not None:
+            chat[job] = other if isinstance(other, ChatModel) else ChatModel(other)
     for one in chat.values():
         if settings.budget.max_cost_usd is not None and one.card.price is None:
             raise UsageError(

@@ -4,6 +4,7 @@ Documents never reach these prompts, not even as earlier answers, so text plante
 """
 
 import re
+from functools import partial
 from itertools import dropwhile
 
 from cragline.core.chat import ChatReply, ChatRequest, Message
@@ -11,13 +12,13 @@ from cragline.core.errors import OutOfBudget
 from cragline.core.tools import ToolCard
 from cragline.graph.deciding import broken_limit, output_cap
 from cragline.graph.deeds import deeds
-from cragline.graph.escalate import early_escalation
+from cragline.graph.seats import Seat, first_up
 from cragline.graph.turn import Draft, Move, Turn
 from cragline.graph.wording import Wording
 from cragline.policies.claims import parse
 from cragline.policies.deeds import signs_off
 from cragline.policies.fencing import escape
-from cragline.runtime import calls, tool_calls
+from cragline.runtime import tool_calls
 from cragline.runtime.gate import Step
 
 HISTORY_MESSAGES = 6
@@ -31,8 +32,6 @@ _OFFERS_HELP = re.compile(
 
 async def choose(turn: Turn, step: Step) -> Turn | Move:
     """The part of `route` that knows tools. It gives the turn back when the question is one for the documents."""
-    if move := early_escalation(turn):
-        return move
     if not offered(turn):
         return turn
     system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.act)))
@@ -57,13 +56,16 @@ def offered(turn: Turn) -> dict[str, ToolCard]:
 
 
 async def ask(turn: Turn, step: Step, messages: tuple[Message, ...]) -> ChatReply:
-    assert turn.model
+    return await first_up(turn, step, "model", partial(_ask, turn, step, messages))
+
+
+async def _ask(turn: Turn, step: Step, messages: tuple[Message, ...], seat: Seat) -> ChatReply:
     schemas, tokens = tuple(card.tool_schema for card in offered(turn).values()), turn.settings.answer_tokens
     for cap in (tokens, max(tokens // 4, min(tokens, 64))):
-        cap = output_cap(turn, turn.model, cap)
+        cap = output_cap(turn, seat.card, cap)
         request = ChatRequest(purpose="act", messages=messages, max_output_tokens=cap, tools=schemas)
-        if not (limit := broken_limit(step, request, turn.model)):
-            return await step.call(calls.chat(request, turn.model))
+        if not (limit := broken_limit(step, request, seat.card)):
+            return await step.call(seat.chat(request))
     raise OutOfBudget(f"The next choice of a tool does not fit {limit}.", code=limit)
 
 

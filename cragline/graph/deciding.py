@@ -6,6 +6,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from cragline.core.chat import ChatRequest, Message, ModelCard
 from cragline.core.errors import ModelError, OutOfBudget
+from cragline.graph.seats import Seat, first_up
 from cragline.graph.turn import Turn
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
@@ -29,17 +30,20 @@ async def decide(
     turn: Turn, step: Step, purpose: str, messages: tuple[Message, ...], shape: type[Decision], job: calls.Job = "model"
 ) -> Decision | None:
     """The decision, or None when there is no such model, no room to ask, or no sense in its reply."""
-    card = turn.opening.setup.judge if job == "judge" else turn.model
-    if card is None:
+    if job not in turn.opening.setup.chat_models:
         return None
-    cap = output_cap(turn, card, DECISION_TOKENS)
-    request = ChatRequest(purpose=purpose, messages=messages, max_output_tokens=cap, reply_schema=_schema(shape))
-    call = calls.chat(request, card, job=job)
-    # Twice over, so that a decision never takes the last of the budget from the answer.
-    if broken_limit(step, request, card) or step.broken_limit(call.worst + call.worst):
-        return None
+
+    async def ask(seat: Seat) -> JsonValue:
+        cap = output_cap(turn, seat.card, DECISION_TOKENS)
+        request = ChatRequest(purpose=purpose, messages=messages, max_output_tokens=cap, reply_schema=_schema(shape))
+        call = seat.chat(request)
+        # Twice over, so that a decision never takes the last of the budget from the answer.
+        if broken_limit(step, request, seat.card) or step.broken_limit(call.worst + call.worst):
+            return None
+        return (await step.call(call)).data
+
     try:
-        return shape.model_validate((await step.call(call)).data)
+        return shape.model_validate(await first_up(turn, step, job, ask))
     except ValidationError:
         return None
     except (ModelError, OutOfBudget) as error:

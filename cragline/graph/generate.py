@@ -3,16 +3,18 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydantic import JsonValue
 
 from cragline.core.chat import ChatRequest, Message, ModelCard
-from cragline.core.errors import ModelError, OutOfBudget
+from cragline.core.errors import CallError, ModelError, OutOfBudget
 from cragline.core.evidence import Evidence
 from cragline.graph import prompts
 from cragline.graph.checking import checked
 from cragline.graph.deciding import broken_limit, output_cap
 from cragline.graph.extracting import extract
+from cragline.graph.seats import Seat, first_up, is_hard, patience
 from cragline.graph.turn import Draft, Ending, Move, Turn
 from cragline.policies.fencing import escape
 from cragline.policies.packing import packings
@@ -28,25 +30,33 @@ async def generate(turn: Turn, step: Step) -> Move:
     if turn.model is None or turn.fallback:
         return await _quote(turn, step)
     if turn.first_draft:
-        return await _repair(turn, step, turn.first_draft, turn.model)
-    return await _answer(turn, step, turn.model)
+        return await _repair(turn, step, turn.first_draft)
+    if turn.escalated and turn.draft:
+        return await _again(turn, step)
+    if is_hard(turn) and (strong := turn.opening.setup.strong):
+        if not (limit := broken_limit(step, _request(turn, strong), strong)):
+            return await first_up(turn, step, "strong", partial(_answer, turn.but(escalated=True), step, "strong"))
+        turn = turn.cut(f"The strong model was not asked, because of {limit}.")
+    return await first_up(turn, step, "model", partial(_answer, turn, step, "model"))
 
 
-async def _answer(turn: Turn, step: Step, card: ModelCard) -> Move:
-    cap, limit = output_cap(turn, card, turn.settings.answer_tokens), None
+async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
+    cap, limit = output_cap(turn, seat.card, turn.settings.answer_tokens), None
     for evidence, tokens in packings(turn.evidence, cap):
         request = ChatRequest(purpose="generate", messages=_prompt(turn, evidence), max_output_tokens=tokens)
-        if broken := broken_limit(step, request, card):
+        if broken := broken_limit(step, request, seat.card):
             limit = broken
             continue
         try:
-            draft = await _write(turn, step, request, card, evidence)
+            draft = await _write(turn, step, request, seat, evidence)
         except (ModelError, OutOfBudget) as error:
             if error.code not in _TOO_LARGE:
                 raise
             limit = "context_window" if error.code == "context_overflow" else error.code
-            card = card.replace(window=calls.chat(request, card).worst.tokens * 2 // 3)
+            seat = seat._replace(card=seat.card.replace(window=seat.chat(request).worst.tokens * 2 // 3))
             continue
+        if seat.job != job:
+            turn = turn.cut("Another chat model wrote the answer, because the first was down.")
         if evidence != turn.evidence:
             turn = turn.cut(
                 f"The context was cut from {_size(turn.evidence)} to {_size(evidence)} sentences, to fit {limit}."
@@ -58,23 +68,45 @@ async def _answer(turn: Turn, step: Step, card: ModelCard) -> Move:
     return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
 
 
-async def _repair(turn: Turn, step: Step, first: Draft, card: ModelCard) -> Move:
+async def _again(turn: Turn, step: Step) -> Move:
+    """The strong model begins afresh. If it cannot, the usual model's draft is made the best of."""
+    strong = turn.opening.setup.strong
+    assert strong
+    request, seat = _request(turn, strong), Seat("strong", strong, patience(turn, step))
+    if not (obstacle := broken_limit(step, request, strong)):
+        try:
+            draft = await _write(turn, step, request, seat, turn.evidence)
+            return turn.but(draft=draft).go("verify_citations", "written again")
+        except CallError as error:
+            if error.code not in (*_TOO_LARGE, *calls.DOWN):
+                raise
+            obstacle = error.code
+    return turn.cut(f"The strong model was not used, because of {obstacle}.").go("verify_citations", "no second draft")
+
+
+async def _repair(turn: Turn, step: Step, first: Draft) -> Move:
     faults = "\n".join(f"- {judged.sentence.text} ({judged.verdict.why})" for judged in first.judged if judged.failed)
     messages = (
         *first.messages,
         Message(role="assistant", content=escape(first.text)),
         Message(role="user", content=f"{turn.settings.prompts.repair}\n{escape(faults)}"),
     )
-    cap = output_cap(turn, card, max(turn.settings.answer_tokens // 2, 1))
-    request = ChatRequest(purpose="repair", messages=messages, max_output_tokens=cap)
-    if not (obstacle := broken_limit(step, request, card)):
-        try:
-            return turn.but(draft=await _write(turn, step, request, card, first.evidence)).go(
-                "verify_citations", "repaired"
-            )
-        except (ModelError, OutOfBudget) as error:
-            obstacle = error.code  # what passed in the first draft still stands
-    turn = turn.cut(f"The draft was not repaired, because of {obstacle}.")
+
+    def request(card: ModelCard) -> ChatRequest:
+        cap = output_cap(turn, card, max(turn.settings.answer_tokens // 2, 1))
+        return ChatRequest(purpose="repair", messages=messages, max_output_tokens=cap)
+
+    async def write(seat: Seat) -> Draft:
+        if limit := broken_limit(step, request(seat.card), seat.card):
+            raise OutOfBudget(code=limit)
+        return await _write(turn, step, request(seat.card), seat, first.evidence)
+
+    strong = turn.opening.setup.strong
+    job: calls.Job = "strong" if strong and not broken_limit(step, request(strong), strong) else "model"
+    try:
+        return turn.but(draft=await first_up(turn, step, job, write)).go("verify_citations", "repaired")
+    except (ModelError, OutOfBudget) as error:  # what passed in the first draft still stands
+        turn = turn.cut(f"The draft was not repaired, because of {error.code}.")
     return turn.but(draft=Draft("", True, messages, first.evidence)).go("verify_citations", "no repair")
 
 
@@ -87,11 +119,11 @@ async def _quote(turn: Turn, step: Step) -> Move:
     return turn.but(extract=found, draft=None).go("verify_citations", "quoted")
 
 
-async def _write(turn: Turn, step: Step, request: ChatRequest, card: ModelCard, evidence: Sequence[Evidence]) -> Draft:
+async def _write(turn: Turn, step: Step, request: ChatRequest, seat: Seat, evidence: Sequence[Evidence]) -> Draft:
     """One reply. Sentences are checked, and released, while the later ones are still being written."""
     pieces: asyncio.Queue[str | None] = asyncio.Queue()
     spare = min(CHECKING_SECONDS, turn.settings.budget.max_seconds / 10)
-    writing = asyncio.create_task(step.call(calls.chat(request, card, on_text=pieces.put_nowait, spare_seconds=spare)))
+    writing = asyncio.create_task(step.call(seat.chat(request, on_text=pieces.put_nowait, spare_seconds=spare)))
     writing.add_done_callback(lambda _: pieces.put_nowait(None))
     draft = Draft("", False, request.messages, tuple(evidence))
     try:
@@ -108,6 +140,12 @@ async def _write(turn: Turn, step: Step, request: ChatRequest, card: ModelCard, 
     if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in _TOO_LARGE:
         return draft  # cut off, and not begun again with a smaller prompt: its start may have been shown
     return replace(draft, complete=writing.result().finish == "stop")
+
+
+def _request(turn: Turn, card: ModelCard) -> ChatRequest:
+    """With all the evidence. Less of it for a stronger model would be a poor trade."""
+    cap = output_cap(turn, card, turn.settings.answer_tokens)
+    return ChatRequest(purpose="generate", messages=_prompt(turn, turn.evidence), max_output_tokens=cap)
 
 
 def _prompt(turn: Turn, evidence: Sequence[Evidence]) -> tuple[Message, ...]:

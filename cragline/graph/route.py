@@ -1,10 +1,12 @@
-"""route: small talk needs no search, most questions need one, and some need several hops."""
+"""route: small talk and ready answers need no search, most questions need one, and some need several hops."""
 
 from pydantic import BaseModel
 
 from cragline.graph import prompts
 from cragline.graph.choosing import choose
 from cragline.graph.deciding import decide
+from cragline.graph.escalate import early_escalation
+from cragline.graph.recalling import recall
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.policies.queries import followups, hops
 from cragline.policies.queries.small_talk import small_talk
@@ -22,7 +24,10 @@ class StandAlone(BaseModel):
 async def route(turn: Turn, step: Step) -> Move:
     if kind := small_talk(turn.question):
         return turn.end(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
-    chosen = await choose(await _with_history(turn, step), step)
+    turn = await _with_history(turn, step)
+    if settled := early_escalation(turn) or await recall(turn, step.branch("ready")):
+        return settled
+    chosen = await choose(turn, step)
     if isinstance(chosen, Move):
         return chosen
     turn = await _standing_alone(chosen, step)

@@ -17,6 +17,8 @@ async def verify_citations(turn: Turn, step: Step) -> Move:
         quoted = Ending("answered", None, turn.extract.statements, basis="evidence", confidence=turn.extract.confidence)
         return turn.end(quoted, "the sources' own words need no model's check")
     draft = await _with_rulings(turn, step, await checked(turn, step, turn.draft))
+    if _needs_the_strong_model(turn, draft):
+        return turn.but(draft=draft, escalated=True).go("generate", "it is no answer", claims=_notes(draft.judged))
     if not draft.complete:
         turn = turn.cut("The chat model's reply was cut off, and its unfinished sentence was left out.")
     if turn.first_draft:
@@ -24,6 +26,14 @@ async def verify_citations(turn: Turn, step: Step) -> Move:
     if any(judged.failed for judged in draft.judged) and not turn.settings.editing.observe_only:
         return turn.but(first_draft=draft).go("generate", "a claim is unsupported", claims=_notes(draft.judged))
     return _conclude(turn, draft.judged)
+
+
+def _needs_the_strong_model(turn: Turn, draft: Draft) -> bool:
+    """Only while nothing in the draft answers, so that nothing of it has been shown. Asking back is no failure."""
+    if turn.opening.setup.strong is None or turn.escalated or turn.first_draft or turn.acting.results:
+        return False
+    asks_back = draft.text.rstrip().endswith(("?", "？")) and not any(judged.is_claim for judged in draft.judged)
+    return bool(turn.evidence) and not asks_back and not answers(draft.judged, turn.settings.editing)
 
 
 def _conclude(turn: Turn, draft: Sequence[Judged]) -> Move:

@@ -10,6 +10,7 @@ from cragline.knowledge import catalogue
 from cragline.knowledge.edit import Edit, editing
 from cragline.knowledge.store import Store
 from cragline.policies.access import NOBODY, Access
+from cragline.storage import answers
 from cragline.storage.database import Database
 from cragline.storage.runs import forget_runs
 from cragline.storage.tables.catalogue import path_access
@@ -30,6 +31,7 @@ def forget(store: Store, tenant: str, doc_ids: Collection[str], user: str | None
         if user:
             _strike(edit, tenant, user)
         runs = forget_runs(edit.connection, tenant=tenant, doc_ids=doc_ids, user=user)
+        answers.empty(edit.connection, tenant)
         edit.set(erased=edit.state.erased + 1)
     _scrub(store.database)
     return Forgotten(len(stored), runs, store.renew_index())

@@ -59,8 +59,16 @@ def _message_tokens(message: Message, count: Callable[[str], int]) -> int:
     return _MESSAGE + count(message.content) + calls + answered
 
 
-def cost(price: Price, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
-    """US dollars. `cached_tokens` is a part of `input_tokens`."""
+def cost(price: Price, input_tokens: int, output_tokens: int, cached_tokens: int = 0, written_tokens: int = 0) -> float:
+    """US dollars. The tokens read from the provider's cache, and those written to it, are parts of `input_tokens`."""
     cached = min(cached_tokens, input_tokens)
-    cached_price = price.input if price.cached_input is None else price.cached_input
-    return math.fsum([(input_tokens - cached) * price.input, cached * cached_price, output_tokens * price.output]) / 1e6
+    written = min(written_tokens, input_tokens - cached)
+    inputs = (input_tokens - cached - written, None), (cached, price.cached_input), (written, price.cache_write)
+    dollars = [tokens * (price.input if rate is None else rate) for tokens, rate in inputs]
+    return math.fsum([*dollars, output_tokens * price.output]) / 1e6
+
+
+def most_cost(price: Price, input_tokens: int, output_tokens: int) -> float:
+    """Whatever the provider's cache does with the input."""
+    parts = (0, 0), (input_tokens, 0), (0, input_tokens)
+    return max(cost(price, input_tokens, output_tokens, *part) for part in parts)

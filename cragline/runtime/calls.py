@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -9,15 +10,22 @@ from cragline.core.answer import Answer
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, Message, ModelCard
 from cragline.core.documents import Passage, SearchResult
+from cragline.core.errors import CallError, ModelError, Unavailable
 from cragline.core.loop import in_own_thread
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
-from cragline.policies.tokens import cost, most_input_tokens
+from cragline.policies.tokens import cost, most_cost, most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
+from cragline.runtime.cores import cores
+from cragline.storage.database import retried
+from cragline.tools.breaker import OPEN
 
 T = TypeVar("T")
-Job = Literal["model", "judge"]
+Job = Literal["model", "strong", "fallback", "judge"]
+
+#: The failures after which another chat model is asked. A wrong key or name is a mistake, and must be seen.
+DOWN = ("model_unavailable", "model_rate_limited", "model_quota", OPEN)
 
 #: The most text that one search may bring in.
 SEARCH_BYTES = 200_000
@@ -54,16 +62,16 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
         return Found.model_validate({**dict(found), **kept})
 
     def wherever_it_may_hang(attempt: Attempt) -> Awaitable[Found]:
-        # A hosted embedder can hang. A local one cannot, and must not be left running in a daemon thread at exit.
-        from cragline.models.encoders.provided import ProvidedEmbedder
-
-        start = in_own_thread if isinstance(attempt.world.models.embedder, ProvidedEmbedder) else asyncio.to_thread
-        return start(partial(perform, attempt.world))
+        # A local search cannot hang, and must not be left running in a daemon thread at exit.
+        source, work = attempt.world.knowledge, retried(partial(perform, attempt.world))
+        return in_own_thread(work) if source and source.may_hang else cores().run(work, is_search=True)
 
     def prepare(world: World) -> bool:
-        if world.knowledge:
-            world.knowledge.warm()
-        return True
+        with suppress(CallError):  # the search meets the same outage, where it is retried and recorded
+            if world.knowledge:
+                world.knowledge.warm()
+            return True
+        return False
 
     return Call(
         kind="search",
@@ -88,7 +96,7 @@ def spelling(question: str, principal: Principal) -> Call[Mended]:
         return Mended(words=words, sources=tuple(hit.doc_id for word in words.values() for hit in find(word).hits))
 
     request: dict[str, object] = {"question": question, "principal": principal}
-    return Call("spelling", request, Mended, in_thread(perform), sources=lambda mended: mended.sources)
+    return Call("spelling", request, Mended, on_a_core(perform), sources=lambda mended: mended.sources)
 
 
 def chat(
@@ -96,39 +104,59 @@ def chat(
     card: ModelCard,
     *,
     job: Job = "model",
+    patience: float | None = None,
     on_text: Callable[[str], None] | None = None,
     spare_seconds: float = 0.0,
 ) -> Call[ChatReply]:
-    def spend(input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Spend:
-        return Spend(
-            model_calls=1,
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cost_usd=cost(card.price, input_tokens, output_tokens, cached_tokens) if card.price else 0.0,
-        )
-
-    def settle(reply: ChatReply) -> Spend:
-        used = spend(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
-        if not reply.estimated:
-            return used
-        margin = {"margin_tokens": worst.tokens - used.tokens, "margin_usd": worst.cost_usd - used.cost_usd}
-        return used.replace(estimated=True, **{name: max(room, 0) for name, room in margin.items()})
-
-    worst = spend(most_input_tokens(request), request.max_output_tokens)
+    """With `patience`, another model stands by: this one has so many seconds to begin, and an outage is not retried."""
+    worst = _most_spent(request, card)
 
     async def perform(attempt: Attempt) -> ChatReply:
-        return await attempt.world.chat[job].complete(request, attempt.stream if on_text else None)
+        return await attempt.world.chat[job].complete(request, attempt.stream if on_text else None, patience=patience)
 
+    again = partial(chat, card=card, job=job, patience=patience, on_text=on_text, spare_seconds=spare_seconds)
     return Call(
         kind="chat",
         request={"model": card.name, **dict(request)},
         returns=ChatReply,
         perform=perform,
         worst=worst,
-        cost=settle,
+        cost=lambda reply: _spent(reply, card, worst),
         on_text=on_text,
         spare_seconds=spare_seconds,
+        guard=None if patience is None else partial(_unless_down, f"The chat model {card.name} ({job})"),
+        outbound=(request, again),
     )
+
+
+def _most_spent(request: ChatRequest, card: ModelCard) -> Spend:
+    read, written = most_input_tokens(request), request.max_output_tokens
+    dollars = most_cost(card.price, read, written) if card.price else 0.0
+    return Spend(model_calls=1, input_tokens=read, output_tokens=written, cost_usd=dollars)
+
+
+def _spent(reply: ChatReply, card: ModelCard, worst: Spend) -> Spend:
+    counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens, reply.cache_write_tokens
+    dollars = cost(card.price, *counts) if card.price else 0.0
+    used = Spend(model_calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost_usd=dollars)
+    if not reply.estimated:
+        return used
+    margin = {"margin_tokens": worst.tokens - used.tokens, "margin_usd": worst.cost_usd - used.cost_usd}
+    return used.replace(estimated=True, **{name: max(room, 0) for name, room in margin.items()})
+
+
+async def _unless_down(name: str, attempt: Attempt, send: Callable[[], Awaitable[ChatReply]]) -> ChatReply:
+    breaker = attempt.world.breaker
+    breaker.check(name)
+    try:
+        reply = await send()
+    except CallError as error:
+        if error.code not in DOWN:
+            raise
+        breaker.record(name, Unavailable(str(error)))
+        raise ModelError(str(error), code=error.code, retryable=False, billable=error.billable) from error
+    breaker.record(name)
+    return reply
 
 
 def rerank(query: str, texts: Sequence[str]) -> Call[list[float] | None]:
@@ -164,7 +192,11 @@ def conversation(run_id: str, principal: Principal, turns: int) -> Call[Conversa
 
 
 def in_thread(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:
-    return lambda attempt: asyncio.to_thread(perform, attempt.world)
+    return lambda attempt: asyncio.to_thread(retried(perform), attempt.world)
+
+
+def on_a_core(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:
+    return lambda attempt: cores().run(retried(partial(perform, attempt.world)))
 
 
 def _local(kind: str, job: str, returns: Any, texts: Sequence[str], use: Callable[[Any], T]) -> Call[T | None]:
@@ -181,7 +213,7 @@ def _local(kind: str, job: str, returns: Any, texts: Sequence[str], use: Callabl
         kind=kind,
         request={"texts": texts},
         returns=returns | None,
-        perform=in_thread(lambda world: use(model) if (model := valid_model(world)) else None),
+        perform=on_a_core(lambda world: use(model) if (model := valid_model(world)) else None),
         prepare=prepare,
     )
 

@@ -18,51 +18,20 @@ class Setup(Record):
     """All that the graph knows of the agent's parts, so that a replay needs none of them."""
 
     model: ModelCard | None = None
+    strong: ModelCard | None = None
+    fallback: ModelCard | None = None
     judge: ModelCard | None = None
     #: The local models' names, by job: `embedder`, `reranker`, `reader`, `checker`.
     local_models: dict[str, str] = {}
     tools: tuple[ToolCard, ...] = ()
+    #: The application's own nodes and policies, in order, and its hooks by point.
+    extensions: tuple[str, ...] = ()
+    hooks: dict[str, str] = {}
 
-
-class Opening(Record):
-    """Everything that a run starts from."""
-
-    type: Literal["opening"] = "opening"
-    format: int = FORMAT
-    #: Of cragline.
-    version: str = ""
-    #: True when the text passed through a redaction hook on its way out.
-    redacted: bool = False
-    run_id: str
-    started_at: float
-    question: str
-    principal: Principal
-    thread_id: str | None = None
-    request_id: str | None = None
-    #: Passed by the caller, in place of the stored conversation.
-    history: tuple[Message, ...] | None = None
-    #: A filter on documents' metadata.
-    where: dict[str, JsonValue] | None = None
-    setup: Setup
-    #: A short hash of each prompt's text.
-    prompt_versions: dict[str, str] = {}
-    #: Every setting, as it was.
-    settings: dict[str, JsonValue]
-    #: The settings that differed from that release's defaults.
-    chosen: dict[str, JsonValue]
-
-
-class Place(Record):
-    """Which call of a run this is. It does not depend on timing, so a second execution finds the same one."""
-
-    node: str
-    visit: int
-    branch: str = ""
-    ordinal: int
-
-    def __str__(self) -> str:
-        branch = f", branch {self.branch}" if self.branch else ""
-        return f"{self.node} (visit {self.visit}{branch}, call {self.ordinal})"
+    @property
+    def chat_models(self) -> dict[str, ModelCard]:
+        """By job."""
+        return {job: card for job, card in self if isinstance(card, ModelCard)}
 
 
 class Failure(Record):
@@ -90,6 +59,49 @@ class Failure(Record):
         named = getattr(errors, self.error, None)
         kind = named if isinstance(named, type) and issubclass(named, errors.CallError) else errors.CallError
         return kind(self.message, code=self.code, retryable=self.retryable, retry_after=self.retry_after)
+
+
+class Opening(Record):
+    """Everything that a run starts from."""
+
+    type: Literal["opening"] = "opening"
+    format: int = FORMAT
+    #: Of cragline.
+    version: str = ""
+    #: True when the text passed through a redaction hook on its way out.
+    redacted: bool = False
+    run_id: str
+    started_at: float
+    question: str
+    principal: Principal
+    thread_id: str | None = None
+    request_id: str | None = None
+    #: Passed by the caller, in place of the stored conversation.
+    history: tuple[Message, ...] | None = None
+    #: A filter on documents' metadata.
+    where: dict[str, JsonValue] | None = None
+    #: Why the question hook did not let the question through.
+    refusal: Failure | None = None
+    setup: Setup
+    #: A short hash of each prompt's text.
+    prompt_versions: dict[str, str] = {}
+    #: Every setting, as it was.
+    settings: dict[str, JsonValue]
+    #: The settings that differed from that release's defaults.
+    chosen: dict[str, JsonValue]
+
+
+class Place(Record):
+    """Which call of a run this is. It does not depend on timing, so a second execution finds the same one."""
+
+    node: str
+    visit: int
+    branch: str = ""
+    ordinal: int
+
+    def __str__(self) -> str:
+        branch = f", branch {self.branch}" if self.branch else ""
+        return f"{self.node} (visit {self.visit}{branch}, call {self.ordinal})"
 
 
 class Reserved(Record):

@@ -19,14 +19,20 @@ _ONE_GROUP = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 def read_grid(path: Path, *, for_sums: bool) -> list[list[str]]:
     """A number whose meaning depends on the country stays as typed, which will do for quoting but not for sums."""
+    cells, delimiter = read_cells(path)
+    grid = [[" ".join(cell.split()) for cell in row] for row in cells]
+    if not use_decimal_points(grid) and for_sums and delimiter == ";":
+        _refuse_ambiguous_numbers(grid)
+    return grid
+
+
+def read_cells(path: Path) -> tuple[list[list[str]], str]:
+    """The cells as they were typed, and the delimiter between them."""
     text = read_text(path)
     hint = _HINT.match(text)
     delimiter = hint[1] if hint else max(_DELIMITERS, key=lambda mark: _regularity(text[:SAMPLE_BYTES], mark))
     limits.at_most(text.count(delimiter) + text.count("\n"), limits.CELLS, "cells")
-    grid = _parse(text[hint.end() :] if hint else text, delimiter)
-    if not use_decimal_points(grid) and for_sums and delimiter == ";":
-        _refuse_ambiguous_numbers(grid)
-    return grid
+    return _parse(text[hint.end() :] if hint else text, delimiter), delimiter
 
 
 def _regularity(sample: str, delimiter: str) -> float:
@@ -42,7 +48,7 @@ def _parse(text: str, delimiter: str) -> list[list[str]]:
         reader = csv.reader(io.StringIO(tidy), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
         grid: list[list[str]] = []
         try:
-            grid.extend([" ".join(cell.split()) for cell in row] for row in reader)
+            grid.extend([cell.strip() for cell in row] for row in reader)
         except csv.Error:
             continue
         return grid

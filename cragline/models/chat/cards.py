@@ -30,7 +30,7 @@ def card_of(vendor: Vendor, *, price: Price | None) -> ModelCard:
     return ModelCard(
         name=vendor.name,
         window=window,
-        price=price or _dearest(rates, window, caches_unasked=vendor.caches_unasked),
+        price=_with_surcharge(price or _dearest(rates, window), vendor),
         reasons=vendor.reasons,
         calls_tools=vendor.calls_tools,
     )
@@ -64,16 +64,24 @@ def _known_window(vendor: Vendor, listing: "ModelInfo | None", rates: "list[Mode
     return min([window, *(tier.start for rate in rates for tier in getattr(rate.input_mtok, "tiers", ()))])
 
 
-def _dearest(rates: "list[ModelPrice]", window: int, *, caches_unasked: bool) -> Price | None:
-    def most(*keys: str) -> float | None:
-        found = [_within(value, window) for rate in rates for key in keys if (value := getattr(rate, key)) is not None]
-        return max(found, default=None)
+def _dearest(rates: "list[ModelPrice]", window: int) -> Price | None:
+    def most(key: str) -> float | None:
+        return max(
+            (_within(value, window) for rate in rates if (value := getattr(rate, key)) is not None), default=None
+        )
 
-    reading = most("input_mtok", "cache_write_mtok") if caches_unasked else most("input_mtok")
-    writing = most("output_mtok")
+    reading, writing = most("input_mtok"), most("output_mtok")
     if reading is None or writing is None or most("requests_kcount"):  # a fee for each call fits no price per token
         return None
-    return Price(input=reading, output=writing, cached_input=most("cache_read_mtok"))
+    return Price(
+        input=reading, output=writing, cached_input=most("cache_read_mtok"), cache_write=most("cache_write_mtok")
+    )
+
+
+def _with_surcharge(price: Price | None, vendor: Vendor) -> Price | None:
+    if price is None or price.cache_write is not None or vendor.cache_write_factor is None:
+        return price
+    return price.replace(cache_write=price.input * vendor.cache_write_factor)
 
 
 def _within(rate: "Decimal | TieredPrices", window: int) -> float:

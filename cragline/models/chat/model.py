@@ -1,5 +1,6 @@
 """One attempt at one chat call. Budgets, retries and deadlines are the gate's."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from contextvars import copy_context
@@ -38,8 +39,13 @@ class ChatModel:
         self.card = card_of(self._vendor, price=price)
         self._thinks_unannounced = may_think_unannounced(self.card.name)
 
-    async def complete(self, request: ChatRequest, on_text: Callable[[str], None] | None = None) -> ChatReply:
-        """Raises `ModelError`. `on_text` gets the reply's text piece by piece, and never its reasoning."""
+    async def complete(
+        self, request: ChatRequest, on_text: Callable[[str], None] | None = None, *, patience: float | None = None
+    ) -> ChatReply:
+        """Raises `ModelError`. `on_text` gets the reply's text piece by piece, and never its reasoning.
+
+        `patience` is the seconds that the reply may take to begin.
+        """
         if request.tools and not self.card.calls_tools:
             raise ModelError(f"{self.card.name} cannot call tools; name a model that can, or give it none.")
         thinking = ThinkingFilter(hold=on_text is None or self._thinks_unannounced)
@@ -48,17 +54,31 @@ class ChatModel:
         reader = ReplyReader(request, thinking, in_callers_context, running_usage=self._vendor.running_usage)
         inherited = var_child_runnable_config.set(_own_config(request))
         try:
-            await self._read(request, reader)
+            await self._read(request, reader, patience)
+        except TimeoutError as error:
+            if patience is None:
+                raise
+            message = f"{self.card.name} did not begin to reply within {patience:g} seconds."
+            raise ModelError(message, code="model_unavailable", retryable=True, billable=True) from error
         finally:
             var_child_runnable_config.reset(inherited)
         self._thinks_unannounced |= thinking.was_unannounced
-        return reader.reply()
+        return self._with_untold_writes(reader.reply(), reader)
 
-    async def _read(self, request: ChatRequest, reader: ReplyReader) -> None:
-        async with aclosing(self._pieces(request, reader)) as pieces:
+    def _with_untold_writes(self, reply: ChatReply, reader: ReplyReader) -> ChatReply:
+        """Where caching may be charged for and the server does not say, all new input is taken to have been cached."""
+        is_charged = self._vendor.caches_unasked and self.card.price and self.card.price.cache_write is not None
+        if not is_charged or reader.tells_of_cache_writes:
+            return reply
+        return reply.replace(cache_write_tokens=reply.input_tokens - reply.cached_tokens)
+
+    async def _read(self, request: ChatRequest, reader: ReplyReader, patience: float | None) -> None:
+        async with asyncio.timeout(patience) as waiting, aclosing(self._pieces(request, reader)) as pieces:
             async for piece in pieces:
                 if not reader.take(piece):
                     break
+                if reader.has_written and not waiting.expired():
+                    waiting.reschedule(None)
 
     async def _pieces(self, request: ChatRequest, reader: ReplyReader) -> AsyncGenerator[BaseMessage]:
         """A generator, so that an error in the caller's `on_text` is not taken for the provider's."""

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCallChunk, UsageMetadata
 from langchain_core.messages.ai import add_usage
@@ -51,6 +51,16 @@ class ReplyReader:
         self._usage: UsageMetadata | None = None
         self._finish: Finish | None = None
         self._abandoned = False
+
+    @property
+    def has_written(self) -> bool:
+        """More than the empty event with which a server opens a stream, and may then stall."""
+        return bool(self._output.text or self._calls)
+
+    @property
+    def tells_of_cache_writes(self) -> bool:
+        details = self._usage.get("input_token_details", {}) if self._usage else {}
+        return any(name.endswith("cache_creation") for name in details)
 
     def take(self, piece: BaseMessage) -> bool:
         """False once the server writes past the cap, which it then does not obey."""
@@ -107,11 +117,15 @@ class ReplyReader:
         if read:  # some providers count reasoning in the total alone
             written = max(written, usage["total_tokens"] - read)
         known = written > 0 and not self._abandoned
-        details = usage.get("input_token_details", {})
+        details: Mapping[str, Any] = usage.get("input_token_details", {})
+        cached = min(read, _total(details, "cache_read"))
         return reply.replace(
             input_tokens=read or likely_input_tokens(self._request),
             output_tokens=written if known else max(written, self._likely_output_tokens()),
-            cached_tokens=min(read, max(0, details.get("cache_read", 0))),
+            cached_tokens=cached,
+            cache_write_tokens=min(
+                read - cached, _total(details, "cache_creation") or _total(details, "_input_tokens")
+            ),
             estimated=not (read and known),
         )
 
@@ -142,6 +156,11 @@ class _Output:
     @property
     def fewest_tokens(self) -> int:
         return max(self._pieces, self._words, self._dense // 3, len(self.text) // 10)
+
+
+def _total(details: Mapping[str, Any], ending: str) -> int:
+    """LangChain names a count after OpenAI's service tier (`flex_cache_read`), or the life of Anthropic's entry."""
+    return sum(max(0, count or 0) for name, count in details.items() if name.endswith(ending))
 
 
 def _reasoning_in(piece: BaseMessage) -> str:

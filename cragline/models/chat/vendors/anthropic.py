@@ -11,14 +11,18 @@ from langchain_core.messages import BaseMessage
 from cragline.core.chat import ChatRequest
 from cragline.models.chat.vendors.base import Vendor, lower_cap, strict_about_endings
 from cragline.models.chat.vendors.connection import call_once, is_langchains
+from cragline.policies.tokens import likely_input_tokens
 
 _LEAST_THINKING = 1024
+#: No model caches a prefix of under 1,024 tokens. Our count of them is a rough one.
+_LEAST_CACHED = 700
 
 
 class Anthropic(Vendor):
     model: ChatAnthropic
     key_name = "ANTHROPIC_API_KEY"
     running_usage = True
+    cache_write_factor = 1.25
 
     @property
     def url(self) -> str:
@@ -32,7 +36,7 @@ class Anthropic(Vendor):
         return super().reasons and bool(self.model.reasoning_effort or not self.profile.get("temperature", True))
 
     def options(self) -> frozenset[str]:
-        return frozenset({"output_config", "temperature"} - self._refused)
+        return frozenset({"output_config", "temperature", "cache_control"} - self._refused)
 
     def stream(self, request: ChatRequest) -> AsyncGenerator[BaseMessage]:
         sdk, settings = self.model._async_client, self._settings(request)
@@ -41,6 +45,8 @@ class Anthropic(Vendor):
             model = self.model.model_copy(update=settings | {"async_client": sdk})
             vars(model)["_async_client"] = sdk  # a cached property, which the copy would share
             _keep_input_usage(model)
+            if "cache_control" in self.options() and _prefix_tokens(request) >= _LEAST_CACHED:
+                _mark_prefix(model)
             return model
 
         return call_once(sdk, with_sdk, request, shared=not is_langchains(sdk) or bool(self.model.anthropic_proxy))
@@ -64,6 +70,23 @@ class Anthropic(Vendor):
             return {"format": {"type": "json_schema", "schema": transform_schema(request.reply_schema)}}
         except ValueError:  # it takes only part of JSON Schema; the prompt asks for the rest
             return {}
+
+
+def _prefix_tokens(request: ChatRequest) -> int:
+    return likely_input_tokens(request.replace(messages=tuple(m for m in request.messages if m.role == "system")))
+
+
+def _mark_prefix(model: ChatAnthropic) -> None:
+    """Anthropic caches only up to a mark. The tools come before the system message, and the documents after it."""
+    payload_of = model._get_request_payload
+
+    def marked(*arguments: Any, **options: Any) -> dict[str, Any]:
+        payload = payload_of(*arguments, **options)
+        if isinstance(system := payload.get("system"), str) and system:
+            payload["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        return payload
+
+    vars(model)[payload_of.__name__] = marked
 
 
 def _keep_input_usage(model: ChatAnthropic) -> None:

@@ -26,6 +26,8 @@ class Vendor:
     running_usage = False
     #: Whether the provider may write a prompt to its cache, and charge for that, without being asked to.
     caches_unasked = False
+    #: What a token written to its cache costs beside any other, where that is always the same.
+    cache_write_factor: float | None = None
 
     def __init__(self, model: BaseChatModel, window: int | None) -> None:
         self.model = model

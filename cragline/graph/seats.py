@@ -1,0 +1,52 @@
+"""Which chat model is asked: the usual one, the strong one, or the next in line when one is down."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeVar
+
+from cragline.core.chat import ChatReply, ChatRequest, ModelCard
+from cragline.core.errors import CallError
+from cragline.graph.turn import Turn
+from cragline.policies.queries.hops import compared
+from cragline.runtime.call import Call
+from cragline.runtime.calls import DOWN, Job, chat
+from cragline.runtime.gate import Step
+
+T = TypeVar("T")
+
+_LINE: dict[Job, tuple[Job, ...]] = {
+    "model": ("model", "fallback", "strong"),
+    "strong": ("strong", "model", "fallback"),
+    "judge": ("judge",),
+}
+
+
+class Seat(NamedTuple):
+    job: Job
+    card: ModelCard
+    #: How long its reply may take to begin, while another model stands by.
+    patience: float | None = None
+
+    def chat(self, request: ChatRequest, **options: Any) -> Call[ChatReply]:
+        return chat(request, self.card, job=self.job, patience=self.patience, **options)
+
+
+async def first_up(turn: Turn, step: Step, job: Job, ask: Callable[[Seat], Awaitable[T]]) -> T:
+    """Ask the model for this job, or the first after it that is up. Only the last is waited for and tried again."""
+    cards = turn.opening.setup.chat_models
+    *first, last = (one for one in _LINE[job] if one in cards)
+    for one in first:
+        try:
+            return await ask(Seat(one, cards[one], patience(turn, step)))
+        except CallError as error:
+            if error.code not in DOWN:
+                raise
+    return await ask(Seat(last, cards[last]))
+
+
+def patience(turn: Turn, step: Step) -> float:
+    return min(turn.settings.fallback_seconds, step.seconds_left / 2)
+
+
+def is_hard(turn: Turn) -> bool:
+    """It spans documents, or its evidence was doubtful or took another search to find."""
+    return turn.hops > 1 or bool(compared(turn.question)) or turn.grade == "ambiguous" or turn.reworded
