@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from cragline.agent import Agent
 from cragline.core.errors import UsageError
+from cragline.core.log import logger
 from cragline.core.principal import Principal
 from cragline.policies.serving import Serving
 from cragline.serve import page
@@ -39,6 +40,7 @@ def application(agent: Agent, settings: Serving = Serving(), *, anonymous: Princ
     app.add_middleware(TraceParent)
     _fence(app, settings, authentication.is_open)
     agent.observers.append(metrics)
+    logger().info("serving", store=service.database.name, callers="loopback" if authentication.is_open else "bearers")
     return app
 
 

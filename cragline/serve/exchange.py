@@ -1,8 +1,9 @@
 """One question under way, and what becomes of it when its client hangs up.
 
-Before any write, the run is cancelled where it stands. `recover()` leaves it, and a retry with its key carries it on.
-After one, cancelling would lose the write's outcome, and `recover()` would take up the spending again. So the write is
-seen through and only the chat model is cut off: the run ends by itself, and its stored answer tells what was done.
+A run is cancelled where it stands. `recover()` leaves it, and a retry with its key carries it on.
+
+Once it has begun a write, cancelling would lose the outcome, and `recover()` would take up the spending again. So the
+write is seen through and only the chat model is cut off: the run ends by itself, and its answer tells what was done.
 """
 
 import asyncio
@@ -29,7 +30,7 @@ class Exchange:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
-        self._has_written = self._has_hung_up = False
+        self._is_writing = self._has_hung_up = False
         self._chats: set[asyncio.Timeout] = set()
         self._early: list[Event] = []
         self.run_id = ""
@@ -77,14 +78,16 @@ class Exchange:
             pass
         self._has_hung_up = True
         self._events.put_nowait(ClientDisconnect())
-        if not self._has_written:
+        if not self._is_writing:
             running.cancel()
         for chat in self._chats:
             chat.reschedule(0)
 
     async def _intercept(self, _place: Place, call: Call[Any], onward: Onward, attempt: Attempt) -> Any:
-        self._has_written |= call.kind == "tool" and call.request["effect"] == "write"
-        if not (self._has_written and call.worst.model_calls):
+        # From its clearance on: a cancellation between a write's intent and its sending would leave it unknown.
+        tool = attempt.world.tools.get(str(call.request.get("tool")))
+        self._is_writing |= tool is not None and tool.card.effect == "write"
+        if not (self._is_writing and call.worst.model_calls):
             return await onward(attempt)
         if self._has_hung_up:
             raise _hung_up(billable=False)
