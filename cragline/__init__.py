@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cragline.agent import Agent as Agent
+    from cragline.config import Config as Config
     from cragline.core.answer import Answer as Answer
     from cragline.core.answer import Citation as Citation
     from cragline.core.budget import Budget as Budget
+    from cragline.core.budget import Cap as Cap
     from cragline.core.chat import Price as Price
     from cragline.core.documents import Document as Document
     from cragline.core.documents import Passage as Passage
     from cragline.core.errors import CraglineError as CraglineError
+    from cragline.core.errors import Refused as Refused
     from cragline.core.errors import UsageError as UsageError
     from cragline.core.principal import Principal as Principal
     from cragline.graph.replay import replay as replay
     from cragline.graph.settings import Settings as Settings
     from cragline.knowledge import Knowledge as Knowledge
+    from cragline.knowledge.retriever import Retriever as Retriever
     from cragline.models.chat import ChatModel as ChatModel
     from cragline.models.local import Models as Models
     from cragline.runtime.trace import Trace as Trace
@@ -30,8 +34,10 @@ _HOMES = {
     "Agent": "agent",
     "Answer": "core.answer",
     "Budget": "core.budget",
+    "Cap": "core.budget",
     "ChatModel": "models.chat",
     "Citation": "core.answer",
+    "Config": "config",
     "CraglineError": "core.errors",
     "Document": "core.documents",
     "Knowledge": "knowledge",
@@ -39,6 +45,8 @@ _HOMES = {
     "Passage": "core.documents",
     "Price": "core.chat",
     "Principal": "core.principal",
+    "Refused": "core.errors",
+    "Retriever": "knowledge.retriever",
     "Settings": "graph.settings",
     "Trace": "runtime.trace",
     "UsageError": "core.errors",

@@ -22,13 +22,17 @@ from cragline.graph.bridge import Bridge
 from cragline.graph.calibrating import calibrated
 from cragline.graph.chat_models import chat_models
 from cragline.graph.execution import Execution
+from cragline.graph.extensions import Extension
+from cragline.graph.hooking import admitted
 from cragline.graph.interrupts import Interrupts
 from cragline.graph.opening import opening_of
 from cragline.graph.question import Question
 from cragline.graph.settings import Settings
+from cragline.graph.table import Table
 from cragline.graph.toolbox import toolbox
-from cragline.graph.wiring import build
+from cragline.graph.wiring import NODES, build
 from cragline.knowledge import Knowledge
+from cragline.knowledge.retriever import Retriever
 from cragline.models.chat import ChatModel
 from cragline.models.local import Models
 from cragline.policies.effects import may_see
@@ -37,9 +41,11 @@ from cragline.runtime import run as runs
 from cragline.runtime.call import World
 from cragline.runtime.credentials import masking
 from cragline.runtime.entries import Opening
+from cragline.runtime.hooks import Hooks
 from cragline.runtime.journal import sources
 from cragline.runtime.live import Live
 from cragline.runtime.trace import Trace
+from cragline.storage import feedback
 from cragline.storage.database import DEFAULT_STORE, Database
 from cragline.storage.runs import Runs
 from cragline.tools.breaker import Breaker
@@ -73,7 +79,7 @@ class Agent:
 
     def __init__(
         self,
-        knowledge: Knowledge | None = None,
+        knowledge: Knowledge | Retriever | None = None,
         model: "str | BaseChatModel | ChatModel | None" = None,
         *,
         instructions: str | None = None,
@@ -81,10 +87,14 @@ class Agent:
         hand_off: Any = None,
         budget: Budget | None = None,
         judge: "str | BaseChatModel | ChatModel | None" = None,
+        strong_model: "str | BaseChatModel | ChatModel | None" = None,
+        fallback_model: "str | BaseChatModel | ChatModel | None" = None,
         base_url: str | None = None,
         price: Price | None = None,
         settings: Settings = Settings(),
         store: str | Path = DEFAULT_STORE,
+        extensions: Iterable[Extension] = (),
+        hooks: Hooks = Hooks(),
         observers: Iterable[Callable[[Trace], object]] = (),
     ) -> None:
         """
@@ -93,24 +103,35 @@ class Agent:
             tools: Made by `tool`. A plain function or a LangChain tool counts as a write that needs approval.
             hand_off: Passes a conversation to a person. It takes any of `reason`, `transcript` and `evidence`.
             judge: A second chat model, for the claims that the local checker doubts.
+            strong_model: Writes the answers to hard questions, and to those that `model` fails at.
+            fallback_model: Is asked when another is down.
             base_url, price: Those of `model`: its server, and US dollars for a million tokens.
             settings: Thresholds, prompts and wording. `instructions` and `budget` replace its fields of those names.
             store: Where runs are kept when there is no `knowledge`.
+            extensions, hooks: Nodes, policies and hooks of your own, from `cragline.extending`.
             observers: Each is given the trace of every run that ends or pauses here. It must not block.
         """
+        if not isinstance(knowledge, Knowledge | Retriever | None):
+            raise UsageError(
+                f"`knowledge` is a {type(knowledge).__name__}; make it with cragline.Knowledge(...), "
+                "or wrap your own search in cragline.Retriever(...)."
+            )
         for name, value, kind in (
-            ("knowledge", knowledge, Knowledge),
             ("budget", budget, Budget),
             ("price", price, Price),
+            ("settings", settings, Settings),
         ):
             if value is not None and not isinstance(value, kind):
                 raise UsageError(f"`{name}` is a {type(value).__name__}; make it with cragline.{kind.__name__}(...).")
+        if not isinstance(hooks, Hooks):
+            raise UsageError(f"`hooks` is a {type(hooks).__name__}; make it with cragline.extending.Hooks(...).")
         given = {"instructions": instructions, "budget": budget}
         self.settings = settings.replace(**{name: value for name, value in given.items() if value is not None})
         if knowledge:
             self.settings = self.settings.replace(grading=calibrated(settings.grading, knowledge))
-        self.knowledge = knowledge
-        chat = chat_models(self.settings, model, judge, base_url, price)
+        #: None with a retriever of your own, whose documents are not ours to manage.
+        self.knowledge = knowledge if isinstance(knowledge, Knowledge) else None
+        chat = chat_models(self.settings, model, judge, base_url, price, strong=strong_model, fallback=fallback_model)
         self._world = World(
             runs=Runs(knowledge.database if knowledge else Database(store)),
             models=knowledge.models if knowledge else Models(),
@@ -118,7 +139,9 @@ class Agent:
             chat=chat,
             breaker=Breaker(time.monotonic, failures=settings.retry.outages, cooldown=settings.retry.cooldown),
             tools=toolbox(tools or (), hand_off, chat["model"].card if model is not None else None),
+            hooks=hooks,
         )
+        self._table = Table(NODES, extensions)
         #: For an operator: the writes that were sent, and the switch that stops them.
         self.ledger = self._world.ledger
         self.observers = list(observers)
@@ -181,15 +204,22 @@ class Agent:
             raise UsageError(f"Run {run_id} is not open to {principal.id}.")
         return trace
 
+    def feedback(
+        self, run_id: str, *, helpful: bool | None, comment: str = "", principal: Principal | None = None
+    ) -> None:
+        """Record what a run's own asker thought of it, in place of what they said before."""
+        asker = Principal.model_validate(principal or {})
+        feedback.give(self._world.runs.database, run_id, asker, helpful=helpful, comment=comment)
+
     def warm(self) -> None:
         """Load the index and every local model now, so that the first question does not wait for them."""
         self._world.models.warm()
-        if self.knowledge:
-            self.knowledge.warm()
+        if self._world.knowledge:
+            self._world.knowledge.warm()
 
     def _build(self) -> "CompiledStateGraph[State, Context, Input, Output]":
         interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
-        return build(Bridge(self._start, interrupts))
+        return build(Bridge(self._start, interrupts), self._table)
 
     def _approves(self, principal: Principal, trace: Trace) -> bool:
         is_approver = resuming.is_approver(self._world, trace.opening.run_id, principal)
@@ -197,6 +227,8 @@ class Agent:
 
     def _can_finish(self, opening: Opening) -> bool:
         """Several agents may share a store. A run is this one's if it has the run's tools, or with none its model."""
+        if (opening.setup.extensions, opening.setup.hooks) != (self._table.names, self._world.hooks.names):
+            return False
         if opening.setup.tools:
             return all(card.name in self._world.tools for card in opening.setup.tools)
         model = self._world.chat.get("model")
@@ -210,14 +242,15 @@ class Agent:
             return None
 
     async def _start(self, question: Question) -> Execution | Answer:
-        return self._execution(await runs.begin(self._world, opening_of(question, self._world, self.settings)))
+        opening = opening_of(await admitted(question, self._world.hooks), self._world, self.settings, self._table)
+        return self._execution(await runs.begin(self._world, opening))
 
     def _execution(self, run: runs.Run | Answer) -> Execution | Answer:
         if isinstance(run, Answer):
             return self._with_effects(run)
         # A run that is taken over keeps the settings that it began with.
         settings = Settings.model_validate(run.opening.settings)
-        live = Live(self._world, run.opening.run_id, settings.budget, settings.retry, run.clock)
+        live = Live(self._world, run.opening, settings.budget, settings.retry, run.clock)
         return Execution(run, settings, masking(live) if settings.mask_credentials else live, self.observers)
 
     def _with_effects(self, answer: Answer) -> Answer:

@@ -56,4 +56,5 @@ def make_agent(handbook, tmp_path):
             agent.trace(run_id).save(tmp_path / "trace.jsonl")
             trace = cragline.Trace.load(tmp_path / "trace.jsonl")
             if not trace.answer or trace.answer.reason not in ("sources_withdrawn", "diverged"):
-                assert cragline.replay(trace).difference is None
+                own = {"extensions": agent._table.extensions} if trace.opening.setup.extensions else {}
+                assert cragline.replay(trace, **own).difference is None

@@ -6,8 +6,8 @@ import cragline
 
 def test_the_public_names_are_these():
     assert " ".join(cragline.__all__) == (
-        "Agent Answer Budget ChatModel Citation CraglineError Document Knowledge Models Passage Price Principal "
-        "Settings Trace UsageError replay tool"
+        "Agent Answer Budget Cap ChatModel Citation Config CraglineError Document Knowledge Models Passage Price "
+        "Principal Refused Retriever Settings Trace UsageError replay tool"
     )
     assert all(getattr(cragline, name).__name__ == name for name in cragline.__all__)
 

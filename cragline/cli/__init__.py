@@ -4,9 +4,15 @@ A command imports the library inside its function, so that `--help` does not wai
 """
 
 import importlib
+import os
 import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import typer
+
+from cragline.cli.options import DEFAULT_STORE
 
 #: Each is a module of this package with a `command`: a function, or a Typer for a group of them.
 COMMANDS = [
@@ -24,6 +30,12 @@ COMMANDS = [
     "eval",
     "scenarios",
     "effects",
+    "report",
+    "keys",
+    "mcp",
+    "settings",
+    "prepare",
+    "move",
     "doctor",
 ]
 
@@ -34,7 +46,7 @@ def application() -> typer.Typer:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        callback=lambda: None,
+        callback=_configure,
     )
     for name in COMMANDS:
         command = importlib.import_module(f"cragline.cli.{name}").command
@@ -43,6 +55,22 @@ def application() -> typer.Typer:
         else:
             app.command(name)(command)
     return app
+
+
+def _configure(context: typer.Context) -> None:
+    """Gives every command the configured store, and stops it at a misspelt setting."""
+    if Path("cragline.toml").exists() or any(name.startswith("CRAGLINE_") for name in os.environ):
+        from cragline.config import Config
+
+        context.default_map = _defaults(context.command, Config.load())
+
+
+def _defaults(command: Any, config: Any) -> dict[str, Any]:
+    """As functions, so that `--help` does not print a password."""
+    defaults = {name: _defaults(inner, config) for name, inner in getattr(command, "commands", {}).items()}
+    stock = {"store": DEFAULT_STORE, **({"qdrant": None} if command.name == "ingest" else {})}
+    named = [one.name for one in command.params if one.name in stock and one.default == stock[one.name]]
+    return defaults | {name: partial(getattr, config, name) for name in named if getattr(config, name)}
 
 
 def main() -> None:

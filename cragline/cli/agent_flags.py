@@ -16,9 +16,9 @@ from cragline.cli.where import Where, parse_where
 
 if TYPE_CHECKING:
     from cragline.agent import Agent
+    from cragline.config import Config
     from cragline.core.chat import Price
     from cragline.core.principal import Principal
-    from cragline.graph.settings import Settings
     from cragline.knowledge import Knowledge
 
 
@@ -44,6 +44,8 @@ class AgentFlags:
     window: Annotated[int | None, _model("The model's context window, in tokens.", min=1)] = None
     instructions: Annotated[str, _model("Its role, voice and language.")] = ""
     judge: Annotated[str | None, _model("A second model, for doubtful claims.", metavar="SPEC")] = None
+    strong_model: Annotated[str | None, _model("For hard questions and failed drafts.", metavar="SPEC")] = None
+    fallback_model: Annotated[str | None, _model("For when a provider is down.", metavar="SPEC")] = None
     observe: Annotated[bool, _model("Mark verdicts, and show the draft all the same.", "--observe")] = False
     max_iterations: Annotated[int | None, _limit("Rounds of retrieval.")] = None
     max_tokens: Annotated[int | None, _limit("Tokens in and out, over all chat calls.")] = None
@@ -62,25 +64,18 @@ class AgentFlags:
         return parse_where(self.where)
 
     def agent(self) -> "Agent":
-        from cragline.agent import Agent
-        from cragline.core.errors import UsageError
-        from cragline.models.chat import ChatModel
+        config = self._config()
+        model = config.chat_model()  # a mistake in it must not wait for the ingestion
+        return config.agent(self._knowledge(config), model=model)
 
-        settings, model = self._settings(), None
-        if self.model:
-            model = ChatModel(self.model, base_url=self.base_url, price=self._price(), window=self.window)
-        elif self.base_url or self.price or self.window:
-            raise UsageError("--base-url, --price and --window describe a chat model; name one with --model.")
-        return Agent(self._knowledge(), model, judge=self.judge, settings=settings)
-
-    def _knowledge(self) -> "Knowledge":
+    def _knowledge(self, config: "Config") -> "Knowledge":
         from cragline.knowledge import Knowledge
         from cragline.knowledge.readers import walk
         from cragline.models.local import show_progress
 
         next(walk(self.docs or []), None)  # a missing path must not leave an empty store behind
         show_progress()
-        knowledge = Knowledge(self.store, create=bool(self.docs))
+        knowledge = Knowledge(self.store, qdrant=config.qdrant, create=bool(self.docs))
         if self.docs:
             with progress_bar("Ingesting") as progress:
                 report = knowledge.ingest(self.docs, tenant=self.tenant, prune=True, progress=progress)
@@ -88,23 +83,26 @@ class AgentFlags:
                 err.print(plain(f"cragline: {failure}"))
         return knowledge
 
-    def _settings(self) -> "Settings":
+    def _config(self) -> "Config":
         from pydantic import ValidationError
 
+        from cragline.config import Config
         from cragline.core.budget import Budget
         from cragline.core.errors import UsageError
-        from cragline.graph.settings import Settings
-        from cragline.policies.editing import Editing
 
+        limits = {name: limit for name in Budget.model_fields if (limit := getattr(self, name)) is not None}
         try:
-            budget = Budget(
-                **{name: limit for name in Budget.model_fields if (limit := getattr(self, name)) is not None}
-            )
+            Budget(**limits)
         except ValidationError as error:
             fault = error.errors()[0]
             flag = "--" + str(fault["loc"][0]).replace("_", "-")
             raise UsageError(f"{flag} cannot be {fault['input']}: {fault['msg'].lower()}.") from error
-        return Settings(budget=budget, instructions=self.instructions, editing=Editing(observe_only=self.observe))
+        named = {name: value for name, value in vars(self).items() if name in Config.model_fields}
+        named |= {"price": self._price(), "budget": limits, "editing": self.observe and {"observe_only": True}}
+        given = {name: value for name, value in named.items() if value}
+        if self.model and Config.load().model not in (None, self.model):
+            given = {"base_url": None, "price": None, "window": None, **given}  # they describe the configured model
+        return Config.load(**given)
 
     def _price(self) -> "Price | None":
         from cragline.core.chat import Price

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from cragline.cli import options
+from cragline.cli.loading import load_agent, load_object
 from cragline.core.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ def command(
     base_url: Annotated[str | None, _what_if("That model's server.", metavar="URL")] = None,
     price: Annotated[str | None, _what_if("Its US dollars for a million tokens.", metavar="INPUT,OUTPUT")] = None,
     agent: Annotated[str | None, _what_if("Your agent, for its settings and parts.", metavar="MODULE:NAME")] = None,
+    extensions: Annotated[
+        str | None, Option(help="The list of your own nodes and policies, if the runs had any.", metavar="MODULE:NAME")
+    ] = None,
     store: Annotated[str | None, _what_if("The store for live searches.")] = None,
     live: Annotated[bool, _what_if("Make the reads that a trace does not hold. Never a write.", "--live")] = False,
     as_json: options.Json = False,
@@ -46,7 +50,7 @@ def command(
 
     files, outcomes = trace_files(paths), Counter[str]()
     changes: Changes = {"changes": _pairs(set_ or []), "model": _model(model, base_url, price, live), "live": live}
-    changes |= _parts(agent, store)
+    changes |= _parts(agent, store, extensions)
     for file in files:
         try:
             trace = Trace.load(file)
@@ -104,11 +108,12 @@ def _model(spec: str | None, base_url: str | None, price: str | None, live: bool
     return ChatModel(spec, base_url=base_url, price=AgentFlags(price=price)._price())
 
 
-def _parts(agent: str | None, store: str | None) -> "Changes":
+def _parts(agent: str | None, store: str | None, extensions: str | None) -> "Changes":
     parts: Changes = {}
+    if extensions:
+        found = load_object(extensions, flag="--extensions")
+        parts["extensions"] = found if isinstance(found, list | tuple) else [found]
     if agent:
-        from cragline.cli.loading import load_agent
-
         parts["agent"] = load_agent(agent)
     if store:
         from cragline.knowledge import Knowledge

@@ -10,6 +10,7 @@ CraglineError
 │   └── StoreUnavailable    the database cannot be reached
 └── CallError               a call through the gate failed; the journal records it like a result
     ├── OutOfBudget         it did not fit what was left, or ran into the deadline
+    ├── Blocked             a hook's signal that a text may not pass
     ├── ModelError          a chat or embedding provider failed; `code` says how
     └── ToolError           a tool's signal
         ├── Unavailable         nothing happened; try again
@@ -48,7 +49,7 @@ class TraceError(UsageError):
 
 
 class Refused(CraglineError):
-    """`code` is `rate_limited`, `daily_cap` or `tenant_busy` with `status` 429; or `overloaded` with 503."""
+    """`status` is 429 when the caller asks too much, such as for `code` `daily_cap`, and 503 when it is our trouble."""
 
     def __init__(self, message: str, *, code: str, retry_after: float, status: int = 429) -> None:
         super().__init__(message)
@@ -90,6 +91,12 @@ class CallError(CraglineError):
 
 class OutOfBudget(CallError):
     """`code` names the limit, such as `max_tokens` or `max_seconds`."""
+
+
+class Blocked(CallError):
+    """Raised by a hook. The run ends `abstained`, and the message, if there is one, is shown to the asker."""
+
+    code = "blocked"
 
 
 class ModelError(CallError):

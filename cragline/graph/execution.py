@@ -1,19 +1,23 @@
 """One pass of the graph over a run: what happens around every node, and at the end."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from cragline.core.answer import Answer, Citation, Effect, Usage
+from cragline.core.answer import Answer, Effect, Usage
 from cragline.core.budget import Spend
-from cragline.core.errors import CallError, CraglineError, OutOfBudget
-from cragline.core.events import Checked, Event, Progress
+from cragline.core.errors import Blocked, CallError, CraglineError, OutOfBudget
+from cragline.core.events import Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
 from cragline.graph.deeds import truthful, with_true_ending
+from cragline.graph.hooking import Screening
+from cragline.graph.recalling import remember
 from cragline.graph.settings import Settings
+from cragline.graph.showing import Showing
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
-from cragline.policies.citing import with_citations
+from cragline.policies.citing import Cited
 from cragline.runtime import tool_calls
-from cragline.runtime.entries import Decided
+from cragline.runtime.entries import Called, Decided
 from cragline.runtime.gate import Diverged, Gate, Outside, Step
 from cragline.runtime.run import Run
 from cragline.runtime.trace import Trace
@@ -31,15 +35,16 @@ class Execution:
         self.ending: Ending | None = None
         #: Where events go. Each node's visit sets it, since LangGraph gives each its own writer.
         self.emit: Callable[[Event], None] = lambda _: None
-        self._released: Sequence[Statement] = ()
-        self._shown = ""
+        #: The ending as the cache keeps it, since the sentence hook may treat the next asker differently.
+        self._before_hook: Ending | None = None
+        self._showing = Showing(run.opening, Step(self.gate, FINISH, 1), lambda event: self.emit(event))
         self._log = logger(run_id=run.opening.run_id) if run.journal.lease else SILENT
 
     async def visit(self, name: str, node: Node) -> str:
         """Run one node, record its decision, and return the name of the next."""
         self.emit(Progress(run_id=self.run.opening.run_id, node=name))
-        step = Step(self.gate, name, self.path.count(name) + 1)
-        move = with_true_ending(await self._move(node, step))
+        step = Screening(self.gate, name, self.path.count(name) + 1, self.run.opening)
+        move = await self._move(node, step)
         self.turn, self.ending = move.turn, move.ending
         self.path.append(name)
         if move.ending and move.ending.status == "needs_approval":
@@ -54,10 +59,12 @@ class Execution:
 
     async def finish(self) -> Answer:
         assert self.ending
-        answer = self._answer(self.ending, await self._effects())
+        cited = await self._showing.cited(self.ending.statements or self._showing.released)
+        answer = self._answer(self.ending, cited, await self._effects())
+        await remember(self.turn, self._before_hook or self.ending, self.run.journal)
         await self.run.close(answer)
-        self._release(self.ending.statements)
-        self._show(answer.text, answer.citations)
+        await self._showing.release(self.ending.statements)
+        self._showing.show(answer.text, answer.citations)
         for effect in (effect for effect in answer.effects if effect.outcome == "unknown"):
             self._log.warning("outcome_unknown", tool=effect.tool, key=effect.key)
         self._log.info("finished", status=answer.status, reason=answer.reason, **answer.usage.model_dump())
@@ -77,7 +84,11 @@ class Execution:
         if not self.run.readable:
             return self.turn.end(Ending("failed", "sources_withdrawn"), "the asker may no longer read the journal")
         try:
-            return await node(self.turn, step)
+            if refusal := self.run.opening.refusal:
+                raise refusal.exception()
+            return await self._fit_to_show(with_true_ending(await node(self.turn, step)))
+        except Blocked as error:
+            return self.turn.end(Ending("abstained", error.code, notice=str(error) or None), "a hook blocked it")
         except OutOfBudget as error:
             return self.turn.end(Ending("out_of_budget", error.code), str(error))
         except CallError as error:
@@ -95,6 +106,14 @@ class Execution:
             self._log.exception("bug", node=step.node)
             return self.turn.end(Ending("failed", "internal_error"), f"{type(bug).__name__}: {bug}")
 
+    async def _fit_to_show(self, move: Move) -> Move:
+        if (ending := move.ending) is None:
+            return move
+        statements = await self._showing.cleared(ending.statements)
+        notice = ending.notice and await self._showing.passed(ending.notice)
+        self._before_hook = ending
+        return replace(move, ending=replace(ending, statements=statements, notice=notice))
+
     async def _effects(self) -> tuple[Effect, ...]:
         """From the ledger, not the turn: a resumed run that stops early may not have reached its earlier writes."""
         if not any(card.effect == "write" for card in self.run.opening.setup.tools):
@@ -110,8 +129,7 @@ class Execution:
             lines.append(wording.explain(ending.status, ending.reason))
         return "\n".join(filter(None, (*lines, ending.notice)))
 
-    def _answer(self, ending: Ending, effects: tuple[Effect, ...]) -> Answer:
-        cited = with_citations(ending.statements or self._released)
+    def _answer(self, ending: Ending, cited: Cited, effects: tuple[Effect, ...]) -> Answer:
         return Answer(
             status=ending.status,
             reason=ending.reason,
@@ -120,6 +138,7 @@ class Execution:
             citations=cited.citations,
             claims=cited.claims,
             confidence=ending.confidence,
+            cached=ending.cached,
             cuts=self.turn.cuts,
             pending=self.turn.acting.pending if ending.status == "needs_approval" else None,
             effects=effects,
@@ -131,20 +150,15 @@ class Execution:
     def _usage(self) -> Usage:
         # The journal's total includes what an earlier worker spent on calls that this execution never reached.
         spent = self.run.journal.spent + Spend(iterations=self.gate.balance.spent.iterations)
-        setup = self.run.opening.setup
-        unpriced = spent.model_calls and any(card and card.price is None for card in (setup.model, setup.judge))
+        paid = (one for one in self.run.journal.entries if isinstance(one, Called) and one.spend.model_calls)
+        asked = {one.request["model"] for one in paid if one.kind == "chat"}
+        unpriced = any(
+            card.price is None and card.name in asked for card in self.run.opening.setup.chat_models.values()
+        )
         usage = Usage(**spent.model_dump(include=set(Usage.model_fields)), seconds=self.run.journal.seconds)
         return usage.replace(cost_usd=None) if unpriced else usage
 
-    def _release(self, statements: Sequence[Statement]) -> None:
+    async def _release(self, statements: Sequence[Statement]) -> None:
         statements = truthful(self.turn, statements)
-        for count in range(len(self._released) + 1, len(statements) + 1):
-            self._released = statements[:count]
-            cited = with_citations(self._released)
-            self._show(cited.text, cited.citations)
-
-    def _show(self, text: str, citations: tuple[Citation, ...]) -> None:
-        assert text.startswith(self._shown), "released text is never taken back"
-        if more := text.removeprefix(self._shown):
-            self._shown = text
-            self.emit(Checked(text=more, citations=citations))
+        for count in range(len(self._showing.released) + 1, len(statements) + 1):
+            await self._showing.release(await self._showing.cleared(statements[:count]))

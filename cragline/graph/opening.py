@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cragline.core.record import digest
 from cragline.graph.settings import Settings
+from cragline.graph.table import Table
 from cragline.runtime.call import World
 from cragline.runtime.credentials import mask, masked
 from cragline.runtime.entries import Opening, Setup
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _JOBS = ("embedder", "reranker", "reader", "checker")
 
 
-def opening_of(question: "Question", world: World, settings: Settings) -> Opening:
+def opening_of(question: "Question", world: World, settings: Settings, table: Table) -> Opening:
     settings, asked = as_recorded(settings), question.model_dump(mode="json")
     if settings.mask_credentials:
         asked |= {name: masked(asked[name]) for name in ("question", "history")}
@@ -28,23 +29,26 @@ def opening_of(question: "Question", world: World, settings: Settings) -> Openin
         version=_version(),
         run_id=uuid.uuid4().hex,
         started_at=time.time(),
-        setup=setup_of(world, settings),
+        setup=setup_of(world, settings, table),
         prompt_versions={name: digest(text)[:8] for name, text in prompts.items() if text},
         settings=settings.model_dump(mode="json"),
         chosen=settings.model_dump(mode="json", exclude_defaults=True),
     )
 
 
-def setup_of(world: World, settings: Settings) -> Setup:
+def setup_of(world: World, settings: Settings, table: Table) -> Setup:
     cards: Any = [one.card.model_dump(mode="json") for one in world.tools.values()]
     return Setup(
         **{job: model.card for job, model in world.chat.items()},
         local_models={job: getattr(world.models, job).name for job in _JOBS},
         tools=masked(cards) if settings.mask_credentials else cards,
+        extensions=table.names,
+        hooks=world.hooks.names,
     )
 
 
 def as_recorded(settings: Settings) -> Settings:
+    settings = settings.alone()
     if not settings.mask_credentials:
         return settings
     prompts = settings.prompts.replace(**{name: mask(text) for name, text in settings.prompts})

@@ -10,6 +10,7 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import Record, first_fault, storable
 from cragline.knowledge.history import as_history
+from cragline.runtime.entries import Failure
 
 MAX_QUESTION_CHARACTERS = 8_000
 MAX_ID_CHARACTERS = 256
@@ -22,6 +23,8 @@ class Question(Record):
     request_id: str | None
     history: tuple[Message, ...] | None
     where: dict[str, JsonValue] | None
+    #: Why the question hook did not let it through.
+    refusal: Failure | None = None
 
     @classmethod
     def of(

@@ -1,6 +1,6 @@
 """Replay: today's nodes and policies, with the gate answering from a trace."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 from cragline.core.answer import Answer
 from cragline.core.loop import run_sync
 from cragline.graph import differences
-from cragline.graph.detours import with_detours
 from cragline.graph.execution import Execution
+from cragline.graph.extensions import Extension
 from cragline.graph.settings import Settings
+from cragline.graph.table import Table
 from cragline.graph.turn import FINISH
 from cragline.graph.whatif import Parts, WhatIf
-from cragline.graph.wiring import NODES
 from cragline.runtime.entries import Decided, Reserved
 from cragline.runtime.gate import Diverged
 from cragline.runtime.journal import Journal
@@ -43,6 +43,8 @@ class Changes(TypedDict, total=False):
     knowledge: "Knowledge | None"
     #: Make the reads that the trace does not hold. A write is never made.
     live: bool
+    #: Your own nodes and policies, which a run that had any needs unless `agent` is given.
+    extensions: Sequence[Extension] | None
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Repl
     recorded = Recorded(trace, opening.setup, settings.budget, settings.retry, anywhere=anywhere, live=live)
     execution = Execution(Run(opening, Journal(_never_settled(trace))), settings, recorded)
     try:
-        answer, stop = await _walk(execution), None
+        answer, stop = await _walk(execution, what_if.table_for(trace.opening)), None
     except Diverged as diverged:
         answer, stop = None, next(one for one in recorded.departures if one.place == diverged.place)
 
@@ -94,12 +96,12 @@ async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Repl
     return Replay(_outcome(trace.answer, answer), answer, text, found.node, recorded.live_calls)
 
 
-async def _walk(execution: Execution) -> Answer:
+async def _walk(execution: Execution, table: Table) -> Answer:
     """The graph's own table, without LangGraph, which would send the run to LangSmith where that is switched on."""
-    name = "route"
+    name = table.first
     while name != FINISH:
-        node, exits = NODES[name]
-        name = await execution.visit(name, with_detours(node))
+        node, exits = table.nodes[name]
+        name = await execution.visit(name, node)
         assert name in (*exits, FINISH), f"the graph has no edge to {name}"
     return await execution.finish()
 

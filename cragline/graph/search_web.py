@@ -1,6 +1,7 @@
 """search_web: the corrective fallback, for a question that the documents could not answer."""
 
 from cragline.core.errors import ToolError
+from cragline.graph.hooking import hooked
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.runtime import calls, tool_calls
 from cragline.runtime.gate import Step
@@ -11,7 +12,8 @@ async def search_web(turn: Turn, step: Step) -> Move:
     assert card
     try:
         # The asker's own words: a reworded question may hold the text of a passage.
-        cleared = await step.call(tool_calls.clearance(turn.opening, card, {"query": turn.opening.question}))
+        [query] = await hooked(step, turn.opening, "provider", [turn.opening.question])
+        cleared = await step.call(tool_calls.clearance(turn.opening, card, {"query": query}))
         hits = (await step.call(tool_calls.read(turn.opening, card, cleared.arguments))).passages
     except ToolError as error:
         turn = turn.acts(failures={**turn.acting.failures, card.name: error.code})

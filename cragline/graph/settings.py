@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from cragline.core.budget import Budget
+from cragline.core.budget import Budget, Cap
 from cragline.core.record import Record
 from cragline.graph.prompts import Prompts
 from cragline.graph.wording import Wording
@@ -21,6 +21,8 @@ class Settings(Record):
     #: What these settings leave out, in sentences. Every answer repeats them among its `cuts`.
     cuts: tuple[str, ...] = ()
     budget: Budget = Budget()
+    #: What each tenant may spend in a UTC day, over all workers.
+    daily: Cap = Cap()
     #: The application's own words for the writer: who it is, its voice and language, and examples.
     instructions: str = ""
     prompts: Prompts = Prompts()
@@ -39,8 +41,16 @@ class Settings(Record):
     editing: Editing = Editing()
     cache: Caching = Caching()
     retry: Retry = Retry()
+    #: With another chat model to fall back on, the seconds that a reply may take to begin.
+    fallback_seconds: float = Field(default=10.0, gt=0)
     #: How often in a run the model may mend a tool's arguments.
     argument_repairs: int = Field(default=2, ge=0)
     escalation: Escalation = Escalation()
     #: Mask what looks like a credential in questions, tools' arguments and results, and errors.
     mask_credentials: bool = True
+
+    def alone(self) -> "Settings":
+        """Without what a subclass adds: a `Config` also holds addresses and secrets, which no trace may."""
+        if type(self) is Settings:
+            return self
+        return Settings(**{name: getattr(self, name) for name in Settings.model_fields})

@@ -14,6 +14,7 @@ from cragline.core.answer import Status
 from cragline.core.chat import Message, ModelCard
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
+from cragline.core.principal import Principal
 from cragline.core.tools import ToolCard
 from cragline.graph.acting import Acting
 from cragline.graph.settings import Settings
@@ -48,6 +49,7 @@ class Ending:
     notice: str | None = None
     basis: Literal["evidence", "faq", "conversation", "model"] | None = None
     confidence: float | None = None
+    cached: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Turn:
     opening: Opening
     settings: Settings
     #: Shows the asker the start of the answer. Each call must repeat the statements of the one before.
-    release: Callable[[Sequence[Statement]], None]
+    release: Callable[[Sequence[Statement]], Awaitable[None]]
     #: In words that stand without the conversation.
     question: str
     history: tuple[Message, ...] = ()
@@ -74,6 +76,8 @@ class Turn:
     found: tuple[Passage, ...] = ()
     new: int = 0
     grade: Grade | None = None
+    #: What the application's policy makes of `found`, which overrules the scores.
+    own_grade: Grade | None = None
     evidence: tuple[Evidence, ...] = ()
     #: The best of `extracts`, which holds what each passage or pair that has been read came to.
     extract: Extract | None = None
@@ -83,10 +87,16 @@ class Turn:
     first_draft: Draft | None = None
     #: Set once writing is given up for quoting: how the run ends if there is nothing to quote either.
     fallback: Ending | None = None
+    #: Whether the strong model has been turned to, so that it is not turned to again.
+    escalated: bool = False
     cuts: tuple[str, ...] = ()
     acting: Acting = Acting()
     #: Set on the way to a person: how the run would have ended.
     escalating: Ending | None = None
+
+    @property
+    def principal(self) -> Principal:
+        return self.opening.principal
 
     @property
     def model(self) -> ModelCard | None:
@@ -120,6 +130,14 @@ class Turn:
 
     def end(self, ending: Ending, why: str, **notes: JsonValue) -> "Move":
         return Move(self, FINISH, why, notes, ending)
+
+    def refuse(self, reason: str, text: str | None = None) -> "Move":
+        """End as `abstained`. `reason` is a short code, and `text` replaces the stock "I don't know"."""
+        return self.end(Ending("abstained", reason, notice=text), reason)
+
+    def reply(self, text: str) -> "Move":
+        """End with the application's own words, which cite nothing and are not checked."""
+        return self.end(Ending("answered", notice=text, basis="conversation"), "the application's own words")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -11,8 +11,11 @@ from pydantic import ValidationError
 from cragline.core.chat import ModelCard
 from cragline.core.errors import TraceError, UsageError
 from cragline.core.record import first_fault
+from cragline.graph.extensions import Extension
 from cragline.graph.opening import as_recorded, setup_of
 from cragline.graph.settings import Settings
+from cragline.graph.table import Table
+from cragline.graph.wiring import NODES
 from cragline.runtime.call import Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.credentials import masking
@@ -31,6 +34,7 @@ class Parts(Protocol):
 
     settings: Settings
     _world: World
+    _table: Table
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,17 @@ class WhatIf:
     agent: Parts | None = None
     knowledge: "Knowledge | None" = None
     live: bool = False
+    extensions: Sequence[Extension] | None = None
+
+    def table_for(self, opening: Opening) -> Table:
+        if self.extensions is not None:
+            return Table(NODES, self.extensions)
+        if self.agent is None and opening.setup.extensions:
+            raise TraceError(
+                f"Run {opening.run_id} was made with code of your own ({'; '.join(opening.setup.extensions)}), which a "
+                "trace does not hold; name it with --extensions MODULE:NAME, or your agent with --agent."
+            )
+        return self.agent._table if self.agent else Table(NODES)
 
     def settings_for(self, opening: Opening) -> Settings:
         given = self.settings or (self.agent.settings if self.agent else None)
@@ -49,13 +64,13 @@ class WhatIf:
         return as_recorded(changed(given or _chosen(opening), self.changes))
 
     def setup_for(self, opening: Opening, settings: Settings) -> Setup:
-        setup = setup_of(self.agent._world, settings) if self.agent else opening.setup
+        setup = setup_of(self.agent._world, settings, self.agent._table) if self.agent else opening.setup
         if self.knowledge:
             models = self.knowledge.models
             setup = setup.replace(local_models={job: getattr(models, job).name for job in setup.local_models})
         if self.model is not None:
             setup = setup.replace(model=self._card(setup.model))
-        unpriced = next((card for card in (setup.model, setup.judge) if card and card.price is None), None)
+        unpriced = next((card for card in setup.chat_models.values() if card.price is None), None)
         if unpriced and settings.budget.max_cost_usd is not None:
             raise UsageError(f"max_cost_usd needs the price of {unpriced.name}; give --model, --price and --live.")
         return setup
@@ -66,7 +81,7 @@ class WhatIf:
             return None
         from cragline.runtime.live import Live
 
-        live = Live(self._world(opening.setup), opening.run_id, settings.budget, settings.retry, Clock())
+        live = Live(self._world(opening.setup), opening, settings.budget, settings.retry, Clock())
 
         async def call(gate: Gate, place: Place, asked: Call[Any]) -> Called:
             if self.lacks(asked, opening.setup):
@@ -79,9 +94,9 @@ class WhatIf:
 
     def lacks(self, call: Call[Any], setup: Setup) -> str | None:
         """What must be given before this read can be made live."""
-        if self.agent or call.kind in ("rerank", "read", "entail"):
+        if self.agent or call.kind in ("rerank", "read", "entail", "look_up"):
             return None
-        if call.kind in ("search", "spelling"):
+        if call.kind in ("search", "spelling", "faq", "cache"):
             return None if self.knowledge else "--store or --agent"
         if call.kind == "chat" and setup.model and call.request["model"] == setup.model.name:
             # A trace does not say which server its model was on, and the wrong one must not be sent the documents.
@@ -95,6 +110,7 @@ class WhatIf:
 
     def _world(self, setup: Setup) -> World:
         from cragline.models.local import Models
+        from cragline.storage.runs import Runs
 
         if self.agent:
             world = self.agent._world
@@ -102,7 +118,9 @@ class WhatIf:
             names: dict[str, Any] = {job: name for job, name in setup.local_models.items() if job != "embedder"}
             world = World(runs=cast(Any, None), models=Models(**names), knowledge=None)
         if self.knowledge:
-            world = replace(world, knowledge=self.knowledge, models=self.knowledge.models)
+            world = replace(
+                world, runs=Runs(self.knowledge.database), knowledge=self.knowledge, models=self.knowledge.models
+            )
         return world if self.model is None else replace(world, chat={**world.chat, "model": _chat_model(self.model)})
 
 

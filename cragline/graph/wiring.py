@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from cragline.graph.act import act
 from cragline.graph.approval import approval
-from cragline.graph.detours import DETOURS, with_detours
+from cragline.graph.detours import DETOURS
 from cragline.graph.escalate import escalate
 from cragline.graph.generate import generate
 from cragline.graph.grade import grade
@@ -21,6 +21,7 @@ from cragline.graph.retrieve import retrieve
 from cragline.graph.rewrite import rewrite
 from cragline.graph.route import route
 from cragline.graph.search_web import search_web
+from cragline.graph.table import Table
 from cragline.graph.turn import FINISH, Node
 from cragline.graph.verify_citations import verify_citations
 
@@ -48,7 +49,7 @@ NODES: dict[str, tuple[Node, list[str]]] = {
 RECURSION_LIMIT = 100_000
 
 
-def build(bridge: "Bridge") -> "CompiledStateGraph[State, Context, Input, Output]":
+def build(bridge: "Bridge", table: Table) -> "CompiledStateGraph[State, Context, Input, Output]":
     from langgraph.graph import END, START, StateGraph  # a replay needs only the table above
 
     from cragline.graph.state import Context, Input, Output, State
@@ -56,9 +57,9 @@ def build(bridge: "Bridge") -> "CompiledStateGraph[State, Context, Input, Output
     graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
     graph.add_node("begin", bridge.begin())
     graph.add_edge(START, "begin")
-    graph.add_conditional_edges("begin", _next, ["route", END])
-    for name, (node, exits) in NODES.items():
-        graph.add_node(name, bridge.node(name, with_detours(node)))
+    graph.add_conditional_edges("begin", _next, {"route": table.first, END: END})
+    for name, (node, exits) in table.nodes.items():
+        graph.add_node(name, bridge.node(name, node))
         graph.add_conditional_edges(name, _next, [*exits, FINISH])
     graph.add_node(FINISH, bridge.finish())
     graph.add_edge(FINISH, END)

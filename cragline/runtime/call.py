@@ -11,8 +11,10 @@ from pydantic_core import to_jsonable_python
 
 from cragline.core.answer import Answer, Effect
 from cragline.core.budget import Spend
+from cragline.core.chat import ChatRequest
 from cragline.core.principal import Principal
 from cragline.core.record import digest
+from cragline.runtime.hooks import Hooks
 from cragline.storage.approvals import Approvals
 from cragline.storage.leases import Lease
 from cragline.storage.ledger import Ledger
@@ -20,7 +22,7 @@ from cragline.tools import Tool
 from cragline.tools.breaker import Breaker
 
 if TYPE_CHECKING:
-    from cragline.knowledge import Knowledge
+    from cragline.knowledge.source import Source
     from cragline.models.chat import ChatModel
     from cragline.models.local import Models
     from cragline.storage.runs import Runs
@@ -34,11 +36,12 @@ class World:
 
     runs: "Runs"
     models: "Models"
-    knowledge: "Knowledge | None"
+    knowledge: "Source | None"
     #: By job: `model`, `judge`.
     chat: "dict[str, ChatModel]" = field(default_factory=dict)
     tools: dict[str, Tool] = field(default_factory=dict)
     breaker: Breaker = field(default_factory=lambda: Breaker(time.monotonic))
+    hooks: Hooks = Hooks()
     #: The kinds of call whose local models are in memory.
     prepared: set[str] = field(default_factory=set)
 
@@ -61,11 +64,8 @@ class World:
 
     def still_stands(self, principal: Principal, answer: Answer) -> bool:
         """Whether `principal` can still find every word that the answer quotes, in the document that it names."""
-        if self.knowledge is None:
-            return not answer.documents
-        now = {doc_id: self.knowledge.document(doc_id, principal=principal) for doc_id in answer.documents}
-        cited = ((one.quote, now[one.doc_id]) for one in answer.citations if one.kind == "document")
-        return all(document and quote in document.text for quote, document in cited)
+        cited = [(one.doc_id, one.quote) for one in answer.citations if one.kind == "document"]
+        return not cited or (self.knowledge is not None and self.knowledge.still_says(principal, cited))
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,8 @@ class Call(Generic[T]):
     guard: Callable[[Attempt, Callable[[], Awaitable[T]]], Awaitable[T]] | None = None
     #: Whether a recorded result may be out of date, so that a resumed run asks again. A replay takes the last one.
     ask_again: Callable[[T], bool] | None = None
+    #: The request that it sends to a provider, and how to make the same call with a redacted one.
+    outbound: "tuple[ChatRequest, Callable[[ChatRequest], Call[T]]] | None" = None
 
     @cached_property
     def request_data(self) -> dict[str, JsonValue]:

@@ -50,7 +50,7 @@ _VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 #: A shorter value in the environment is a placeholder, and would blot out ordinary words.
 _SHORTEST = 12
 #: The kinds of call whose results come from tools.
-_FROM_TOOLS = ("clearance", "tool", "reconcile", "ledger")
+_FROM_TOOLS = ("clearance", "tool", "reconcile", "ledger", "look_up")
 
 
 def mask(text: str) -> str:

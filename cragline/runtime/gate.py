@@ -6,8 +6,9 @@ A live result is read back from its record like a replayed one, so a node cannot
 """
 
 import asyncio
+import copy
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from cragline.core.budget import Budget, Spend
 from cragline.core.errors import CallError, CraglineError, OutOfBudget
@@ -95,9 +96,11 @@ class Step:
         first, self._calls = self._calls + 1, self._calls + len(calls)
         return await self._gate.gather([(self._place(ordinal), call) for ordinal, call in enumerate(calls, first)])
 
-    def branch(self, name: str) -> "Step":
+    def branch(self, name: str) -> Self:
         """A numbering of its own, for free calls that run beside this step's."""
-        return Step(self._gate, self.node, self.visit, f"{self._branch}/{name}" if self._branch else name)
+        branch = copy.copy(self)
+        branch._branch, branch._calls = f"{self._branch}/{name}" if self._branch else name, 0
+        return branch
 
     def broken_limit(self, more: Spend) -> str | None:
         """The limit that `more` would break, if any."""

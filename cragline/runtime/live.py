@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
@@ -9,10 +10,12 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_aft
 from cragline.core.budget import Budget, Spend
 from cragline.core.errors import CallError, CraglineError, OutOfBudget
 from cragline.core.log import logger
+from cragline.core.loop import run_sync
+from cragline.core.screening import screening
 from cragline.policies.retry import Retry
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.clock import Clock
-from cragline.runtime.entries import Called, Failure, Place, Reserved
+from cragline.runtime.entries import Called, Failure, Opening, Place, Reserved
 from cragline.runtime.gate import Gate
 from cragline.runtime.intercepting import intercepted
 
@@ -22,10 +25,11 @@ T = TypeVar("T")
 class Live:
     """The gate's way out, for one run."""
 
-    def __init__(self, world: World, run_id: str, budget: Budget, retry: Retry, clock: Clock) -> None:
+    def __init__(self, world: World, opening: Opening, budget: Budget, retry: Retry, clock: Clock) -> None:
         self.world, self.budget, self.retry, self.clock = world, budget, retry, clock
         self.slots = asyncio.Semaphore(budget.max_concurrency)
-        self.log = logger(run_id=run_id)
+        self.log = logger(run_id=opening.run_id)
+        self._asker = opening.principal
 
     async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if call.prepare and call.kind not in self.world.prepared:
@@ -39,8 +43,12 @@ class Live:
 
     async def perform(self, place: Place, call: Call[T], attempt: Attempt) -> T:
         """One attempt: the only line of cragline at which a run touches the world."""
-        result: T = await intercepted(place, call)(attempt)
+        with screening(self._screen if self.world.hooks.provider else list):
+            result: T = await intercepted(place, call)(attempt)
         return result
+
+    def _screen(self, texts: Sequence[str]) -> list[str]:
+        return run_sync(self.world.hooks.apply("provider", texts, self._asker))
 
 
 class _Attempts(Generic[T]):

@@ -16,7 +16,22 @@ from cragline.runtime.gate import Diverged, Gate, Outside
 from cragline.runtime.trace import Trace
 
 #: The kinds of call that change nothing, besides a tool that reads. No other is ever made by a replay.
-READS = frozenset({"search", "spelling", "chat", "rerank", "read", "entail", "clearance", "approval"})
+READS = frozenset(
+    {
+        "search",
+        "spelling",
+        "chat",
+        "rerank",
+        "read",
+        "entail",
+        "clearance",
+        "approval",
+        "hook",
+        "look_up",
+        "faq",
+        "cache",
+    }
+)
 #: The local models behind each kind of call, which its request does not name.
 _MODELS = {"search": ("embedder", "reranker"), "rerank": ("reranker",), "read": ("reader",), "entail": ("checker",)}
 

@@ -1,6 +1,7 @@
 """No call starts unless its worst case fits."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,7 @@ from cragline import Budget, ChatModel, Price, Settings, UsageError
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, ModelError
 from cragline.policies.retry import Retry
-from cragline.runtime.call import Call
+from cragline.runtime.call import Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.gate import Gate, Step
 from cragline.runtime.journal import Journal
@@ -165,7 +166,17 @@ def test_parallel_calls_and_retries_never_overspend_and_replay_alike(rounds, max
     budget = Budget(max_tokens=max_tokens, max_concurrency=max_concurrency)
 
     async def run(journal, provider):
-        gate = Gate(budget, journal, Live(None, "run", budget, Retry(first_wait=0), Clock()))
+        gate = Gate(
+            budget,
+            journal,
+            Live(
+                World(None, None, None),
+                SimpleNamespace(run_id="run", principal=None),
+                budget,
+                Retry(first_wait=0),
+                Clock(),
+            ),
+        )
         step = Step(gate, "node", 1)
         outcomes = [one for calls in rounds for one in await step.gather([provider.call(*call) for call in calls])]
         return [one.code if isinstance(one, CallError) else one for one in outcomes], gate.balance.spent

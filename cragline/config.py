@@ -1,0 +1,82 @@
+"""One typed object for a whole deployment, from code, `cragline.toml` or the environment."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import ConfigDict, Field
+
+from cragline.core.chat import Price
+from cragline.core.errors import UsageError
+from cragline.core.layers import from_environment, from_file, layered, validated
+from cragline.core.record import Record
+from cragline.graph.settings import Settings
+from cragline.policies.serving import Serving
+
+if TYPE_CHECKING:
+    from cragline.agent import Agent
+    from cragline.knowledge import Knowledge
+    from cragline.models.chat import ChatModel
+
+
+class Hosted(Record):
+    """A chat model that needs more than its name."""
+
+    name: str
+    base_url: str | None = Field(default=None, repr=False)
+    price: Price | None = None
+    window: int | None = Field(default=None, ge=1)
+
+    def connected(self) -> "ChatModel":
+        from cragline.models.chat import ChatModel
+
+        return ChatModel(self.name, base_url=self.base_url, price=self.price, window=self.window)
+
+
+class Config(Settings):
+    """Every field of `Settings`, and where an agent's parts are. Only the former reach a trace."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    #: A folder, or a postgresql:// URL.
+    store: str = Field(default=".cragline", min_length=1, repr=False)
+    #: A Qdrant server's URL, in place of the embedded index.
+    qdrant: str | None = Field(default=None, repr=False)
+    #: Who writes, as in `openai:gpt-4o-mini`. The next three describe it.
+    model: str | None = None
+    base_url: str | None = Field(default=None, repr=False)
+    price: Price | None = None
+    window: int | None = Field(default=None, ge=1)
+    #: Other chat models: for doubtful claims, for hard questions, and for when one is down.
+    judge: str | Hosted | None = None
+    strong_model: str | Hosted | None = None
+    fallback_model: str | Hosted | None = None
+    server: Serving = Serving()
+
+    @classmethod
+    def load(cls, path: str | Path | None = None, **given: Any) -> Self:
+        """The file, then the environment over it, then `given` over both. A key that is not a setting is an error.
+
+        Without `path`, the file is the one that CRAGLINE_CONFIG names, or `cragline.toml` here if there is one.
+        """
+        return validated(cls, *layered(cls, from_file(path), from_environment(cls), {"the call": given}))
+
+    def agent(self, knowledge: "Knowledge | None" = None, **parts: Any) -> "Agent":
+        """`parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object."""
+        from cragline.agent import Agent
+        from cragline.knowledge import Knowledge
+
+        for job in ("judge", "strong_model", "fallback_model"):
+            if job not in parts:
+                other = getattr(self, job)
+                parts[job] = other.connected() if isinstance(other, Hosted) else other
+        model = parts.pop("model") if "model" in parts else self.chat_model()
+        return Agent(
+            knowledge or Knowledge(self.store, qdrant=self.qdrant), model, **{"settings": self.alone(), **parts}
+        )
+
+    def chat_model(self) -> "ChatModel | None":
+        if self.model is None:
+            if self.base_url or self.price or self.window:
+                raise UsageError("base_url, price and window describe a chat model; name one with --model or `model`.")
+            return None
+        return Hosted(name=self.model, base_url=self.base_url, price=self.price, window=self.window).connected()

@@ -1,0 +1,61 @@
+"""For writing nodes, policies and hooks of your own.
+
+A node reaches the outside world only through the functions here. Each passes the gate, so it is budgeted, retried,
+recorded and replayed like the calls of ours.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, JsonValue
+from pydantic_core import to_jsonable_python
+
+from cragline.core.budget import Spend
+from cragline.core.documents import Passage
+from cragline.core.errors import Blocked, Unavailable
+from cragline.graph import deciding, prompts
+from cragline.graph.extensions import Extension, node, policy
+from cragline.graph.turn import Move, Turn
+from cragline.policies.fencing import fence
+from cragline.runtime import calls
+from cragline.runtime.call import Attempt, Call
+from cragline.runtime.gate import Step
+from cragline.runtime.hooks import Hooks
+from cragline.tools.attempt import attempt
+
+__all__ = ["Blocked", "Extension", "Hooks", "Move", "Step", "Turn", "decide", "look_up", "node", "policy", "search"]
+
+Decision = TypeVar("Decision", bound=BaseModel)
+
+#: After this long, a look-up is given up and tried again.
+LOOK_UP_SECONDS = 10.0
+
+
+async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) -> tuple[Passage, ...]:
+    """The best passages for `query`, under the asker's rights and filter."""
+    room = min(calls.SEARCH_BYTES, turn.settings.budget.max_bytes - step.spent.bytes)
+    asker, where = turn.opening.principal, turn.opening.where
+    call = calls.search(query, k=k or turn.settings.k, principal=asker, where=where, max_bytes=room)
+    return (await step.call(call)).hits
+
+
+async def decide(turn: Turn, step: Step, instructions: str, text: str, shape: type[Decision]) -> Decision | None:
+    """The chat model's view of `text`, or None when there is no model, no room to ask, or no sense in its reply."""
+    return await deciding.decide(turn, step, step.node, prompts.conversation(instructions, fence("text", text)), shape)
+
+
+async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any) -> Any:
+    """What a function, sync or async, returns, as JSON data. It counts as a tool call, and may raise a tool's errors.
+
+    It may be called more than once, so it must change nothing. A write belongs in a tool.
+    """
+    name = getattr(function, "__qualname__", type(function).__name__)
+
+    async def perform(_: Attempt) -> JsonValue:
+        late = Unavailable(f"{name} gave no reply in {LOOK_UP_SECONDS:g} s.")
+        data: JsonValue = to_jsonable_python(await attempt(partial(function, **arguments), LOOK_UP_SECONDS, late))
+        return data
+
+    request: dict[str, object] = {"function": name, "arguments": arguments}
+    return await step.call(Call("look_up", request, JsonValue, perform, worst=Spend(tool_calls=1)))

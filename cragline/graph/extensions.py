@@ -1,0 +1,124 @@
+"""An application's own nodes and policies, and how they join the graph's table."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from cragline.core.documents import Passage
+from cragline.core.errors import OutOfBudget, UsageError
+from cragline.core.evidence import Grade
+from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
+from cragline.runtime.gate import Step
+
+#: A loop of nodes that spend nothing would never meet its budget.
+MOST_VISITS = 100
+
+PolicyName = Literal["evidence", "grade"]
+
+
+@dataclass(frozen=True)
+class Extension:
+    """What `node` and `policy` make."""
+
+    function: Callable[..., Any]
+    name: str
+    how: Literal["before", "replaces", "decides"]
+    target: str
+    exits: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.how} {self.target}"
+
+
+def node(
+    *, before: str | None = None, replaces: str | None = None, exits: Iterable[str] = (), name: str | None = None
+) -> Callable[[Callable[..., Any]], Extension]:
+    """Makes a node of `async (Turn, Step) -> Move`. One that goes `before` another may return a `Turn`, to go on.
+
+    `exits` names where else it may send a run. Any node may end one.
+    """
+    if (before is None) == (replaces is None):
+        raise UsageError('A node needs one of `before` and `replaces`, as in @node(before="generate").')
+
+    def declare(function: Callable[..., Any]) -> Extension:
+        if not inspect.iscoroutinefunction(function):
+            raise UsageError(f"The node {name or _name(function)} must be an `async def`.")
+        how: Any = "replaces" if before is None else "before"
+        return Extension(function, name or _name(function), how, before or replaces or "", tuple(exits))
+
+    return declare
+
+
+def policy(decides: PolicyName) -> Callable[[Callable[[str, Sequence[Passage]], Any]], Extension]:
+    """Makes a policy of a pure function of the question and the passages found so far.
+
+    An `evidence` policy returns the passages that count. A `grade` policy returns a grade, or None to leave it to ours.
+    """
+    if decides not in get_args(PolicyName):
+        raise UsageError(f'There is no policy {decides!r}; write @policy("evidence") or @policy("grade").')
+
+    def declare(function: Callable[[str, Sequence[Passage]], Any]) -> Extension:
+        if inspect.iscoroutinefunction(function):
+            raise UsageError(f"The policy {_name(function)} must be a plain function; one that waits is a node.")
+        return Extension(function, _name(function), "decides", decides)
+
+    return declare
+
+
+def own_node(extension: Extension, exits: Sequence[str]) -> Node:
+    async def visit(turn: Turn, step: Step) -> Move:
+        if step.visit > MOST_VISITS:
+            raise OutOfBudget(f"{extension.name} was visited {MOST_VISITS} times.", code="max_iterations")
+        move = await extension.function(turn, step)
+        if isinstance(move, Turn) and extension.how == "before":
+            return move.go(extension.target, "goes on")
+        if not isinstance(move, Move):
+            raise TypeError(
+                f"The node {extension.name} returned {move!r:.40}; return turn.go(...) or turn.refuse(...)."
+            )
+        if move.to not in exits and not (move.to == FINISH and move.ending):
+            raise ValueError(f"The node {extension.name} went to {move.to!r}; name that among its `exits`.")
+        return move
+
+    return visit
+
+
+def under_policies(node: Node, policies: Sequence[Extension]) -> Node:
+    """Whatever is on its way to be graded meets the policies first: those on evidence, then those on the grade."""
+
+    async def visit(turn: Turn, step: Step) -> Move:
+        move = await node(turn, step)
+        if move.to != "grade":
+            return move
+        question, found, grade = move.turn.question, move.turn.found, None
+        for one in (one for one in policies if one.target == "evidence"):
+            found = _among(found, one.function(question, found), one)
+        if not found:
+            return move.turn.end(Ending("abstained", "no_hits"), "the evidence policy kept nothing")
+        for one in (one for one in policies if one.target == "grade"):
+            grade = grade or _as_grade(one.function(question, found), one)
+        new_and_dropped = {one.id for one in move.turn.found} - {one.id for one in (*turn.found, *found)}
+        turn = move.turn.but(found=found, new=move.turn.new - len(new_and_dropped), own_grade=grade)
+        return replace(move, turn=turn, notes={**move.notes, "kept": len(found), "grade": grade})
+
+    return visit if policies else node
+
+
+def _among(offered: Sequence[Passage], kept: Iterable[Passage], policy: Extension) -> tuple[Passage, ...]:
+    """A passage from anywhere else would have had no check of the asker's rights."""
+    kept, texts = tuple(kept), {(passage.id, passage.text) for passage in offered}
+    if not all(isinstance(passage, Passage) and (passage.id, passage.text) in texts for passage in kept):
+        raise ValueError(f"The policy {policy.name} may return only passages that it was given.")
+    return kept
+
+
+def _as_grade(grade: Any, policy: Extension) -> Grade | None:
+    if grade not in (None, *get_args(Grade)):
+        raise ValueError(f"The policy {policy.name} returned {grade!r:.40}; return one of {get_args(Grade)} or None.")
+    valid: Grade | None = grade
+    return valid
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)

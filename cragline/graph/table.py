@@ -1,0 +1,68 @@
+"""The nodes that one agent runs: ours, with the application's put before them or in their place."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from cragline.core.errors import UsageError
+from cragline.graph.detours import with_detours
+from cragline.graph.extensions import Extension, own_node, under_policies
+from cragline.graph.turn import FINISH, Move, Node, Turn
+from cragline.runtime.gate import Step
+
+Nodes = Mapping[str, tuple[Node, Sequence[str]]]
+
+
+class Table:
+    def __init__(self, ours: Nodes, extensions: Iterable[Extension] = ()) -> None:
+        self.extensions = tuple(extensions)
+        _check(ours, self.extensions)
+        #: The way to each of our nodes: those that were put before it, in order, and then itself.
+        self._ways = {name: [*(one.name for one in self._all("before") if one.target == name), name] for name in ours}
+        self.first = self._ways["route"][0]
+        nodes = dict(ours)
+        for one in self._all("replaces"):
+            exits = [*ours[one.target][1], *one.exits, "escalate"]
+            nodes[one.target] = own_node(one, exits), exits
+        for one in self._all("before"):
+            exits = [one.target, *one.exits, "escalate"]
+            nodes[one.name] = own_node(one, exits), exits
+        #: Each node, ready to visit, and where it may send a run besides to the finish.
+        self.nodes: Nodes = {
+            name: (self._wired(name, node), list(dict.fromkeys(self._next(name, to) for to in exits)))
+            for name, (node, exits) in nodes.items()
+        }
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, self.extensions))
+
+    def _all(self, how: str) -> list[Extension]:
+        return [one for one in self.extensions if one.how == how]
+
+    def _wired(self, name: str, node: Node) -> Node:
+        inner = with_detours(under_policies(node, self._all("decides")))
+
+        async def visit(turn: Turn, step: Step) -> Move:
+            move = await inner(turn, step)
+            return replace(move, to=self._next(name, move.to))
+
+        return visit
+
+    def _next(self, name: str, to: str) -> str:
+        way = self._ways.get(to, [to])
+        return way[way.index(name) + 1] if name in way[:-1] else way[0]
+
+
+def _check(ours: Nodes, extensions: Sequence[Extension]) -> None:
+    taken = {*ours, "begin", FINISH}
+    for one in extensions:
+        if not isinstance(one, Extension):
+            raise UsageError(f"{one!r:.60} is no extension; make it with cragline.extending's `node` or `policy`.")
+        if one.how == "decides":
+            continue
+        if unknown := next((name for name in (one.target, *one.exits) if name not in ours), None):
+            raise UsageError(f"{one.name} names the node {unknown!r}, and the graph has only {', '.join(ours)}.")
+        claim = one.name if one.how == "before" else f"replaces {one.target}"
+        if claim in taken or not (one.name.isidentifier() or one.how == "replaces"):
+            raise UsageError(f"`{one}` clashes with another node; give each its own name= and replace none twice.")
+        taken.add(claim)

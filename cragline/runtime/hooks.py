@@ -1,0 +1,59 @@
+"""An application's say over text as it comes in, goes to a provider, and goes to the asker."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from cragline.core.errors import Blocked, CallError, UsageError
+from cragline.core.log import logger
+from cragline.core.principal import Principal
+from cragline.core.record import storable
+from cragline.tools.attempt import attempt
+
+Hook = Callable[[str, Principal], str | Awaitable[str]]
+Point = Literal["question", "provider", "sentence"]
+
+HOOK_SECONDS = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hooks:
+    """Each takes a text and the asker, and returns the text to use or raises `Blocked`. It may be async.
+
+    A hook that raises anything else, or hangs, lets nothing through.
+    """
+
+    #: The question, and any history that comes with it, before either is stored.
+    question: Hook | None = None
+    #: Each text on its way to a chat model, a hosted embedder or reranker, or the web search.
+    provider: Hook | None = None
+    #: Each checked sentence and quote, before the asker sees it.
+    sentence: Hook | None = None
+
+    def __post_init__(self) -> None:
+        if wrong := next((point for point in self.names if not callable(getattr(self, point))), None):
+            raise UsageError(f"The {wrong} hook is not a function; give one that takes a text and a principal.")
+
+    @property
+    def names(self) -> dict[str, str]:
+        hooks = {field.name: hook for field in fields(self) if (hook := getattr(self, field.name)) is not None}
+        return {point: getattr(hook, "__qualname__", type(hook).__name__) for point, hook in hooks.items()}
+
+    async def apply(self, point: Point, texts: Sequence[str], principal: Principal) -> list[str]:
+        if (hook := getattr(self, point)) is None:
+            return list(texts)
+
+        async def one(text: str) -> str:
+            changed = await attempt(lambda: hook(text, principal), HOOK_SECONDS, TimeoutError("no reply"))
+            if not isinstance(changed, str):
+                raise TypeError(f"A hook returns the text to use, and this one returned {type(changed).__name__}.")
+            return storable(changed)
+
+        try:
+            return [await one(text) if text else text for text in texts]
+        except Blocked:
+            raise
+        except Exception as error:
+            logger().exception("hook_failed", hook=point)
+            # Its message may repeat the very text that the hook was to keep out of the store.
+            raise CallError(f"The {point} hook raised {type(error).__name__}.", code="hook_failed") from error

@@ -1,0 +1,149 @@
+import pytest
+from pydantic import BaseModel
+
+import cragline
+from cragline import Budget, Principal, UsageError
+from cragline.extending import decide, look_up, node, policy, search
+from cragline.testing import ScriptedModel
+from cragline.tools import Unavailable
+
+LAPTOPS = "How often are laptops replaced?"
+
+
+def test_nodes_put_before_another_run_in_order_and_are_real_nodes_of_the_graph(make_agent):
+    @node(before="route")
+    async def glossary(turn, step):
+        return turn.but(question=turn.question.replace("rigs", "laptops"))
+
+    @node(before="route")
+    async def audit(turn, step):
+        return turn.go("route", f"saw {turn.question}")
+
+    agent = make_agent(extensions=[glossary, audit])
+    answer = agent.ask("How often are rigs replaced?")
+
+    assert answer.status == "answered"
+    assert answer.path[:4] == ("glossary", "audit", "route", "retrieve")
+    assert agent.trace(answer.run_id).decisions[1].why == f"saw {LAPTOPS}"
+    assert ("glossary", "audit") in {(edge.source, edge.target) for edge in agent.graph.get_graph().edges}
+
+
+def test_a_look_up_is_retried_and_counted_and_a_replay_does_not_make_it(make_agent):
+    asked = []
+
+    def plan_of(user):
+        asked.append(user)
+        if len(asked) == 1:
+            raise Unavailable("billing is restarting")
+        return {"plan": "free"}
+
+    @node(before="retrieve")
+    async def paying_only(turn, step):
+        account = await look_up(step, plan_of, user=turn.principal.id)
+        return turn if account["plan"] != "free" else turn.refuse("not_in_plan", "That needs a paid plan.")
+
+    agent = make_agent(extensions=[paying_only])
+    answer = agent.ask(LAPTOPS, principal=Principal(id="u17"))
+    trace = agent.trace(answer.run_id)
+
+    assert (answer.status, answer.reason, answer.text) == ("abstained", "not_in_plan", "That needs a paid plan.")
+    assert answer.usage.tool_calls == 2
+    assert cragline.replay(trace, extensions=[paying_only]).same
+    assert asked == ["u17", "u17"]
+    assert cragline.replay(trace, extensions=[]).node == "route"
+    with pytest.raises(UsageError, match=r"paying_only before retrieve.*--extensions"):
+        cragline.replay(trace)
+
+
+def test_a_node_cannot_spend_past_the_budget_or_loop_for_ever(make_agent):
+    @node(before="retrieve")
+    async def greedy(turn, step):
+        while True:
+            await look_up(step, int)
+
+    @node(before="retrieve", exits=["route"])
+    async def circle(turn, step):
+        return turn.go("route", "again")
+
+    spent = make_agent(extensions=[greedy], budget=Budget(max_tool_calls=3)).ask(LAPTOPS)
+    looped = make_agent(extensions=[circle]).ask(LAPTOPS)
+
+    assert (spent.status, spent.reason, spent.usage.tool_calls) == ("out_of_budget", "max_tool_calls", 3)
+    assert (looped.status, looped.reason) == ("out_of_budget", "max_iterations")
+
+
+def test_a_node_replaces_ours_and_asks_the_chat_model_and_the_index(make_agent):
+    class Topic(BaseModel):
+        topic: str
+
+    @node(replaces="route")
+    async def switchboard(turn, step):
+        decided = await decide(turn, step, "Name the topic.", turn.question, Topic)
+        [best] = await search(turn, step, decided.topic, k=1)
+        return turn.reply(f"Please read {best.doc_id}.")
+
+    answer = make_agent(ScriptedModel(['{"topic": "parental leave"}']), extensions=[switchboard]).ask("A baby is due")
+
+    assert (answer.text, answer.basis, answer.path) == ("Please read handbook/leave.md.", "conversation", ("route",))
+    assert answer.usage.model_calls == 1
+
+
+def test_an_evidence_policy_keeps_passages_from_the_model_and_the_answer(make_agent):
+    @policy("evidence")
+    def not_it(question, passages):
+        return [passage for passage in passages if not passage.doc_id.endswith("it.md")]
+
+    @policy("evidence")
+    def nothing(question, passages):
+        return []
+
+    assert make_agent(extensions=[not_it]).ask(LAPTOPS).status == "abstained"
+    assert make_agent(extensions=[not_it]).ask("How many weeks of parental leave do I get?").status == "answered"
+    assert make_agent(extensions=[nothing]).ask(LAPTOPS).reason == "no_hits"
+
+
+@pytest.mark.parametrize(("grade", "status"), [("incorrect", "abstained"), (None, "answered")])
+def test_a_grade_policy_overrules_the_scores_unless_it_passes(make_agent, grade, status):
+    assert make_agent(extensions=[policy("grade")(lambda question, passages: grade)]).ask(LAPTOPS).status == status
+
+
+async def lost(turn, step):
+    return turn.go("act", "a short cut")
+
+
+async def silent(turn, step):
+    return None
+
+
+@pytest.mark.parametrize(
+    ("extension", "cause"),
+    [
+        (node(before="route")(lost), "name that among its `exits`"),
+        (node(replaces="route")(silent), "return turn.go"),
+        (policy("grade")(lambda question, passages: "good"), "returned 'good'"),
+        (policy("evidence")(lambda question, passages: [passages[0].replace(text="Never.")]), "only passages that"),
+    ],
+)
+def test_a_mistake_in_an_extension_fails_the_run_and_the_trace_names_it(make_agent, extension, cause):
+    agent = make_agent(extensions=[extension])
+    answer = agent.ask(LAPTOPS)
+
+    assert (answer.status, answer.reason) == ("failed", "internal_error")
+    assert cause in agent.trace(answer.run_id).decisions[-1].why
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: [lost], "no extension"),
+        (lambda: [node(before="genrate")(lost)], "'genrate'"),
+        (lambda: [node(before="route", name="grade")(lost)], "clashes"),
+        (lambda: [node(replaces="route")(lost), node(replaces="route")(silent)], "clashes"),
+        (lambda: [node()(lost)], "one of `before` and `replaces`"),
+        (lambda: [node(before="route")(print)], "async def"),
+        (lambda: [policy("budget")(print)], "no policy 'budget'"),
+    ],
+)
+def test_an_extension_that_cannot_be_wired_is_refused_at_once(make_agent, make, cause):
+    with pytest.raises(UsageError, match=cause):
+        make_agent(extensions=make())
