@@ -1,9 +1,8 @@
 """The application's own search, in place of the catalogue and the index."""
 
 import inspect
-import json
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -143,11 +142,21 @@ def _entry_point(search: Any) -> tuple[Callable[..., Any], set[str]]:
 
 def _given_before(database: Database, asker: Principal, doc_ids: set[str]) -> set[str]:
     """The documents that this user's own runs were made from, under no role that they have since lost."""
-    query = select(run_sources.c.doc_id, runs.c.opening["principal"]["roles"].as_string()).join(runs).distinct()
-    theirs = query.where(runs.c.tenant == asker.tenant, runs.c.user_id == asker.id, runs.c.state != "erased")
+    theirs = select(run_sources).join(runs).where(runs.c.tenant == asker.tenant, runs.c.user_id == asker.id)
+    found: set[str] = set()
     with database.read() as connection:
-        pages = (connection.execute(theirs.where(run_sources.c.doc_id.in_(ids))) for ids in batches(sorted(doc_ids)))
-        return {doc_id for page in pages for doc_id, roles in page if set(json.loads(roles)) <= set(asker.roles)}
+
+        @cache
+        def is_entitled(run_id: str) -> bool:
+            # Parsed here, since PostgreSQL cannot look into JSON that holds a NUL anywhere.
+            opening = connection.execute(select(runs.c.opening).where(runs.c.id == run_id)).scalar_one()
+            return set(opening["principal"]["roles"]) <= set(asker.roles)
+
+        for ids in batches(sorted(doc_ids)):
+            for row in connection.execute(theirs.where(run_sources.c.doc_id.in_(ids))).all():
+                if row.doc_id not in found and is_entitled(row.run_id):
+                    found.add(row.doc_id)
+    return found
 
 
 def _candidate(passage: Passage) -> Candidate:
