@@ -24,13 +24,12 @@ def command(
     own: Annotated[str | None, Option("--agent", help="Your own agent.", metavar="MODULE:NAME")] = None,
 ) -> None:
     """Serve the HTTP API and a chat page. Without authentication, every caller is --user of --tenant."""
-    from cragline.config import Config
     from cragline.serve import application
     from cragline.telemetry import exporting
 
     _log_to_stderr()
     given = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
-    settings = Config.load().server.replace(**given)
+    settings = flags.config().server.replace(**given)
     agent = _caching(_agent(flags, own))
     app = application(agent, settings, anonymous=flags.principal)
     agent.warm()  # here, a model that cannot be had is one sentence and not uvicorn's traceback
@@ -54,15 +53,12 @@ def command(
 def _agent(flags: AgentFlags, own: str | None) -> "Agent":
     from cragline.cli.loading import load_agent
     from cragline.core.errors import UsageError
-    from cragline.storage.database import Database
 
     if flags.where:
         raise UsageError("--where cannot be served; send `where` with each question.")
     if own and flags != AgentFlags(store=flags.store, tenant=flags.tenant, roles=flags.roles, user=flags.user):
         raise UsageError("--agent brings its own documents, models and budget; leave their flags out.")
-    if not own and not flags.docs:
-        Database(flags.store).close()  # a new store, since documents may come by upload
-    return load_agent(own) if own else flags.agent()
+    return load_agent(own) if own else flags.agent(create=True)
 
 
 def _caching(agent: "Agent") -> "Agent":

@@ -46,7 +46,7 @@ async def upload_files(request: Request, principal: Librarian, service: Served) 
 
 
 def _names(form: FormData, field: str) -> list[str] | None:
-    names = []
+    names: list[str] = []
     for value in form.getlist(field):
         if not isinstance(value, str):
             raise Rejection(422, "invalid_request", f"`{field}` is text, not a file.")
