@@ -1,7 +1,9 @@
 """Documents into the catalogue. Only what changed is embedded, and each document is replaced in one transaction."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from cragline.knowledge.chunking import STRATEGIES, chunk, indexed_text
 from cragline.knowledge.edit import Edit, Embedded, editing
 from cragline.knowledge.rights import tenant_of
 from cragline.knowledge.store import Store, checked
+from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.local import Embedder
 from cragline.policies.access import Access
 from cragline.policies.language import is_english
@@ -70,8 +73,19 @@ class Incoming(NamedTuple):
         return None
 
 
+class _Begun(NamedTuple):
+    """A batch whose embedding has started, and what the catalogue said about it then."""
+
+    batch: dict[str, Incoming]
+    generation: Generation
+    old: dict[str, Listing]
+    refusals: dict[str, str | None]
+    changed: list[Document]
+    embedded: Callable[[], tuple[list[list[Embedded]], int]]
+
+
 class Ingestion:
-    """Takes documents one by one and writes them in batches."""
+    """Takes documents one by one and writes them in batches, in order. Later batches are embedded meanwhile."""
 
     def __init__(self, store: Store, tenant: str, chunking: str | None = None) -> None:
         self.store, self.tenant, self.chunking = store, tenant_of(tenant), strategy_of(chunking)
@@ -80,20 +94,22 @@ class Ingestion:
         self.regranted: set[str] = set()
         self._waiting: dict[str, Incoming] = {}
         self._characters = 0
+        self._begun: _Begun | None = None
+        #: One batch is cut while the other has the cores.
+        self._ahead = ThreadPoolExecutor(2, thread_name_prefix="cragline-ingestion")
 
     def add(self, incoming: Incoming) -> None:
         document = _storable(incoming.document)
-        if document.id in self._waiting:
+        if document.id in self._waiting or (self._begun and document.id in self._begun.batch):
             self.flush()
         self._waiting[document.id] = incoming._replace(document=document)
         self._characters += len(document.text) + 100
         if self._characters >= BATCH_CHARACTERS:
-            self.flush()
+            self._advance()
 
     def flush(self) -> None:
-        while self._waiting:
-            if self._write(list(self._waiting.values())):
-                self._waiting, self._characters = {}, 0
+        while self._waiting or self._begun:
+            self._advance()
 
     def remove(self, stored: Sequence[Listing]) -> None:
         if stored:
@@ -101,24 +117,40 @@ class Ingestion:
                 edit.remove(self.tenant, stored)
             self.report.removed += len(stored)
 
-    def _write(self, batch: list[Incoming]) -> bool:
-        """Embeds outside the transaction, so it gives up if another writer got to these documents meanwhile."""
-        generation, ids = self.store.generation(), [incoming.document.id for incoming in batch]
+    def _advance(self) -> None:
+        """Begin the waiting batch, and write the one before it."""
+        earlier, self._begun = self._begun, self._begin(self._waiting) if self._waiting else None
+        self._waiting, self._characters = {}, 0
+        while earlier and not self._write(earlier):
+            earlier = self._begin(earlier.batch)
+
+    def _begin(self, batch: dict[str, Incoming]) -> _Begun:
+        generation = self.store.generation()
         with self.store.database.read() as connection:
-            old = catalogue.named(connection, self.tenant, ids)
-        refusals = {new.document.id: new.conflict(old.get(new.document.id)) for new in batch}
-        batch = [new for new in batch if not refusals[new.document.id]]
-        changed = [new.document for new in batch if self._differs(new.document, old.get(new.document.id))]
+            old = catalogue.named(connection, self.tenant, batch)
+        refusals = {doc_id: new.conflict(old.get(doc_id)) for doc_id, new in batch.items()}
+        accepted = (new.document for doc_id, new in batch.items() if not refusals[doc_id])
+        changed = [document for document in accepted if self._differs(document, old.get(document.id))]
         cuts = [(document, self._strategy(old.get(document.id))) for document in changed]
         known = self._vectors([old[document.id].key for document in changed if document.id in old], generation)
         if (state := self.store.state()).live != generation:
-            return False
-        embedded, fresh = embed(cuts, self.store.models(state).embedder, generation, known)
+            return self._begin(batch)
+        embedder = self.store.models(state).embedder
+        work = partial(embed, cuts, embedder, generation, known)
+        # An application's own embedder may be paid for, or not safe in threads, so it waits for the batch's turn.
+        embedded = work if isinstance(embedder, ProvidedEmbedder) else self._ahead.submit(work).result
+        return _Begun(batch, generation, old, refusals, changed, embedded)
+
+    def _write(self, begun: _Begun) -> bool:
+        """Embedding is outside the transaction, so this gives up if another writer got to these documents meanwhile."""
+        batch, generation, old, refusals, changed, _ = begun
+        embedded, fresh = begun.embedded()
         parts = {document.id: part for document, part in zip(changed, embedded, strict=True)}
         with editing(self.store.database) as edit:
-            if edit.state.live != generation or catalogue.named(edit.connection, self.tenant, ids) != old:
+            if edit.state.live != generation or catalogue.named(edit.connection, self.tenant, batch) != old:
                 return False
-            written = [self._put(edit, new, old.get(new.document.id), parts, generation) for new in batch]
+            accepted = (new for doc_id, new in batch.items() if not refusals[doc_id])
+            written = [self._put(edit, new, old.get(new.document.id), parts, generation) for new in accepted]
             edit.log(self.tenant, [key for key in written if key is not None])
         self.report.embedded += fresh
         self.report.failures += filter(None, refusals.values())
