@@ -19,9 +19,9 @@ def postgres_server():
     """The URL of a server on which the tests may create databases."""
     if url := os.environ.get("CRAGLINE_TEST_POSTGRES"):
         yield url
-    elif binaries := _binaries():
-        with _throwaway(binaries) as url:
-            yield url
+    elif _binaries():
+        with throwaway() as server:
+            yield server.url
     else:
         give_up = pytest.fail if os.environ.get("CRAGLINE_REQUIRE_POSTGRES") else pytest.skip
         give_up("There is no PostgreSQL: install its server, or set CRAGLINE_TEST_POSTGRES to the URL of one.")
@@ -53,24 +53,39 @@ def _binaries():
     return next((folder for folder in folders if (folder / "postgres").exists()), None)
 
 
+class Server:
+    def __init__(self, folder, user, durable):
+        self._run = partial(subprocess.run, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        self._run(
+            [_binaries() / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        )
+        port = free_port()
+        self._options = f"-h 127.0.0.1 -p {port} -k '' -c fsync={durable} -c dynamic_shared_memory_type=mmap"
+        self.url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+
+    def start(self):
+        self._run([_binaries() / "pg_ctl", "start", "-D", "data", "-l", "log", "-o", self._options, "-w"])
+
+    def crash(self):
+        """With no checkpoint, and no word to its clients."""
+        self._run([_binaries() / "pg_ctl", "stop", "-D", "data", "-m", "immediate", "-w"], check=False)
+
+
 @contextmanager
-def _throwaway(binaries):
+def throwaway(*, durable=False):
     user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
     # Not under TMPDIR, which that user may be unable to enter.
     with tempfile.TemporaryDirectory(prefix="cragline-postgres-", dir="/tmp") as folder:
         if user:
             shutil.chown(folder, user)
-        run = partial(subprocess.run, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        run([binaries / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"])
-        port = _free_port()
-        options = f"-h 127.0.0.1 -p {port} -k '' -F -c dynamic_shared_memory_type=mmap"
-        run([binaries / "pg_ctl", "start", "-D", "data", "-l", "log", "-o", options, "-w"])
+        server = Server(folder, user, durable)
+        server.start()
         try:
-            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+            yield server
         finally:
-            run([binaries / "pg_ctl", "stop", "-D", "data", "-m", "immediate", "-w"])
+            server.crash()
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -23,4 +23,4 @@ class Limits(Record):
     #: Questions that one worker has under way, those that wait for a chat model included.
     max_questions: int = Field(default=256, ge=1)
     #: Seconds of work that may queue for one worker's local models before it sheds questions.
-    max_backlog: float = Field(default=2.0, gt=0, allow_inf_nan=False)
+    max_backlog: float = Field(default=5.0, gt=0, allow_inf_nan=False)

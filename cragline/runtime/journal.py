@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 from pydantic import TypeAdapter
@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from cragline.core.budget import Spend
 from cragline.runtime.entries import Called, Decided, Entry, Place, Reserved
+from cragline.storage.database import retried
 from cragline.storage.leases import Lease
 from cragline.storage.runs import append_entries
 
@@ -40,22 +41,23 @@ class Journal:
 
     async def commit(self) -> None:
         if self.lease:
-            await asyncio.to_thread(self.save, self.lease.write())
+            await asyncio.to_thread(self.save, self.lease.write)
 
-    def save(self, transaction: AbstractContextManager[Connection]) -> None:
+    @retried
+    def save(self, transaction: Callable[[], AbstractContextManager[Connection]]) -> None:
         """Write what is new, in one of the lease's transactions."""
         assert self.lease
         with self._saving:
             saved, new = self.entries[: self._saved], self.entries[self._saved :]
-            with transaction as connection:
-                rows = ENTRIES.dump_python(new, mode="json")
+            rows = ENTRIES.dump_python(new, mode="json")
+            with transaction() as connection:
                 append_entries(connection, self.lease.run_id, len(saved), rows, sources(new) - sources(saved))
             self._saved += len(new)
 
     @property
     def spent(self) -> Spend:
         """What every call has cost. A reservation that was never settled counts in full."""
-        return sum((entry.spend for entry in self._latest.values()), Spend())
+        return sum((entry.spend for entry in list(self._latest.values())), Spend())
 
     @property
     def seconds(self) -> float:

@@ -1,19 +1,22 @@
 """Owning a run: starting or taking it over, keeping its lease alive, and giving it up."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from cragline.core.answer import Answer
-from cragline.core.errors import UsageError
+from cragline.core.budget import Budget, Cap
+from cragline.core.errors import StoreUnavailable, UsageError
 from cragline.core.log import logger
 from cragline.core.loop import background_loop
 from cragline.core.principal import Principal
+from cragline.policies.budget import worst_case
 from cragline.runtime.call import World
 from cragline.runtime.clock import Clock
 from cragline.runtime.entries import Opening
@@ -21,9 +24,13 @@ from cragline.runtime.journal import ENTRIES, Journal, sources
 from cragline.storage import leases
 from cragline.storage.approvals import await_approval
 from cragline.storage.leases import Lease, LeaseLost
-from cragline.storage.runs import StoredRun
+from cragline.storage.runs import StoredRun, has_acted
+from cragline.storage.spending import Allowance
 
-POLL_SECONDS = 0.05
+Started = TypeVar("Started", bound="Run | StoredRun | None")
+
+#: Between two looks at a run that another worker has. Long waits are the cheap ones, so many can wait at once.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 
 
 @dataclass
@@ -42,33 +49,49 @@ class Run:
         lease, closed, self.closed = self.journal.lease, self.closed, True
         if closed or lease is None:
             return
-        if answer is None:
-            with suppress(LeaseLost):
-                await asyncio.shield(asyncio.to_thread(self.journal.save, lease.last_write()))
-            return
-        await asyncio.to_thread(self.journal.save, _ending(lease, answer))
+        if answer:
+            await asyncio.shield(asyncio.to_thread(_end, self.journal, lease, answer))
+        else:
+            with suppress(LeaseLost, StoreUnavailable):  # a lease also runs out by itself
+                await asyncio.shield(asyncio.to_thread(self.journal.save, partial(_leaving, self.journal, lease)))
+
+
+def _end(journal: Journal, lease: Lease, answer: Answer) -> None:
+    try:
+        journal.save(partial(_ending, journal, lease, answer))
+    except LeaseLost:
+        if not lease.was_given_up():
+            raise
 
 
 @contextmanager
-def _ending(lease: Lease, answer: Answer) -> Iterator[Connection]:
+def _ending(journal: Journal, lease: Lease, answer: Answer) -> Iterator[Connection]:
+    """A paused run keeps its reservation, so that what a person approves is never refused for the cap."""
     state = "paused" if answer.pending else "finished"
     with lease.last_write(state=state, answer=answer.model_dump(mode="json")) as connection:
+        yield connection
         if answer.pending:
             await_approval(connection, answer.pending)
+        elif lease.allowance:
+            lease.allowance.settle(connection, journal.spent, for_good=True)
+
+
+@contextmanager
+def _leaving(journal: Journal, lease: Lease) -> Iterator[Connection]:
+    with lease.last_write() as connection:
         yield connection
+        if lease.allowance and not has_acted(connection, lease.run_id):
+            lease.allowance.settle(connection, journal.spent, for_good=False)
 
 
 async def begin(world: World, opening: Opening) -> Run | Answer:
     """A new run; or, for a request id seen before, that run's answer, or the run itself if its worker died."""
-    asker, data = opening.principal, opening.model_dump(mode="json")
-    found = await asyncio.to_thread(
-        world.runs.begin, opening.run_id, asker, opening.request_id, opening.thread_id, data
-    )
-    if isinstance(found, Lease):
-        return await _in_turn(world, Run(opening, Journal(lease=found)))
+    found = await _never_dropped(asyncio.to_thread(_begin, world, opening))
+    if isinstance(found, Run):
+        return await _in_turn(world, found)
     if found.state != "erased" and found.opening["question"] != opening.question:
         raise UsageError(f"request_id {opening.request_id!r} was used for another question; give each its own.")
-    return await join(world, found.id, asker)
+    return await join(world, found.id, opening.principal)
 
 
 async def join(world: World, run_id: str, asker: Principal | None = None) -> Run | Answer:
@@ -76,6 +99,7 @@ async def join(world: World, run_id: str, asker: Principal | None = None) -> Run
 
     `asker` is the run's own principal with the roles that they have now, where those are known.
     """
+    pauses = _pauses()
     while stored := await asyncio.to_thread(world.runs.get, run_id):
         if stored.state == "paused" and await asyncio.to_thread(world.approvals.expire, run_id):
             continue
@@ -83,15 +107,14 @@ async def join(world: World, run_id: str, asker: Principal | None = None) -> Run
             return await asyncio.to_thread(_answer_of, world, stored, asker)
         if run := await take(world, stored, asker):
             return run
-        await asyncio.sleep(POLL_SECONDS)
+        await asyncio.sleep(next(pauses))
     raise UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
 
 
 async def take(world: World, stored: StoredRun, asker: Principal | None = None) -> Run | None:
     """The run, unless another worker holds it."""
-    if (lease := await asyncio.to_thread(Lease.take, world.runs.database, stored.id)) is None:
-        return None
-    return await _in_turn(world, await asyncio.to_thread(_reopen, world, stored, lease, asker))
+    run = await _never_dropped(asyncio.to_thread(_reopen, world, stored, asker))
+    return run and await _in_turn(world, run)
 
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
@@ -114,8 +137,16 @@ def _answer_of(world: World, stored: StoredRun, asker: Principal | None) -> Answ
     return shown_to(reader, Answer.model_validate(stored.answer), world)
 
 
-def _reopen(world: World, stored: StoredRun, lease: Lease, asker: Principal | None) -> Run:
+def _begin(world: World, opening: Opening) -> Run | StoredRun:
+    ids = opening.run_id, opening.principal, opening.request_id, opening.thread_id
+    found = world.runs.begin(*ids, opening.model_dump(mode="json"), _allowance(opening))
+    return Run(opening, Journal(lease=found)) if isinstance(found, Lease) else found
+
+
+def _reopen(world: World, stored: StoredRun, asker: Principal | None) -> Run | None:
     opening = Opening.model_validate(stored.opening)
+    if (lease := Lease.take(world.runs.database, stored.id, _allowance(opening))) is None:
+        return None
     journal = Journal(ENTRIES.validate_python(world.runs.entries(stored.id)), lease)
     asker = asker or opening.principal
     # The run goes on under the roles that it began with, so the asker must still hold them all.
@@ -123,16 +154,43 @@ def _reopen(world: World, stored: StoredRun, lease: Lease, asker: Principal | No
     return Run(opening, journal, Clock(journal.seconds), readable)
 
 
+def _allowance(opening: Opening) -> Allowance | None:
+    """From the run's own record, so that it is held to its cap by whichever worker carries it on."""
+    cap = Cap.model_validate(opening.settings.get("daily", {}))
+    models = list(opening.setup.chat_models.values())
+    worst = worst_case(Budget.model_validate(opening.settings["budget"]), models, cap)
+    return worst and Allowance(opening.run_id, opening.principal.tenant, cap, worst)
+
+
+async def _never_dropped(leasing: Coroutine[Any, Any, Started]) -> Started:
+    """A run leased just as its caller hangs up is given up. It would pass for a dead worker's, and be paid for."""
+    task = asyncio.ensure_future(leasing)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            if isinstance(run := await task, Run):
+                await run.close()
+        raise
+
+
+def _pauses() -> Iterator[float]:
+    pause = _FIRST_PAUSE
+    while True:
+        yield pause
+        pause = min(1.5 * pause, _LONGEST_PAUSE)
+
+
 async def _in_turn(world: World, run: Run) -> Run:
     """Start the heartbeat, and wait until the earlier turns of the conversation have ended."""
     # On the background loop, so that an application that blocks its own does not look dead.
     asyncio.run_coroutine_threadsafe(_heartbeat(run), background_loop())
     has_thread = run.opening.thread_id is not None
-    must_wait = partial(world.runs.has_turn_ahead, run.opening.run_id)
+    must_wait, pauses = partial(world.runs.has_turn_ahead, run.opening.run_id), _pauses()
     try:
         with run.clock.paused():
             while has_thread and await asyncio.to_thread(must_wait):  # noqa: ASYNC110 (another process)
-                await asyncio.sleep(POLL_SECONDS)
+                await asyncio.sleep(next(pauses))
     except BaseException:
         await run.close()
         raise
@@ -142,12 +200,12 @@ async def _in_turn(world: World, run: Run) -> Run:
 async def _heartbeat(run: Run) -> None:
     assert run.journal.lease
     while True:
-        await asyncio.sleep(leases.LEASE_SECONDS / 5)
+        await asyncio.sleep(leases.LEASE_SECONDS / leases.RENEWALS)
         if run.closed:
             return
         try:
             await asyncio.to_thread(run.journal.lease.renew)
         except LeaseLost:
             return
-        except SQLAlchemyError:
+        except (SQLAlchemyError, StoreUnavailable):
             logger(run_id=run.opening.run_id).warning("lease_not_renewed", exc_info=True)

@@ -9,7 +9,7 @@ from cragline.core.answer import Pending
 from cragline.core.principal import Principal
 from cragline.core.tools import Ruling
 from cragline.policies.effects import call_id
-from cragline.storage.database import Database
+from cragline.storage.database import Database, retried
 from cragline.storage.tables.effects import approvals
 from cragline.storage.tables.runs import runs
 
@@ -29,24 +29,28 @@ class Approvals:
         """Decided or not."""
         return self._select(approvals.c.run_id == run_id)
 
+    @retried
     def ruling(self, approval_id: str) -> Ruling | None:
         query = select(approvals.c.state, approvals.c.decided_by, approvals.c.decided_at)
         with self.database.read() as connection:
             found = connection.execute(query.where(approvals.c.id == approval_id, ~_WAITS)).first()
         return Ruling(state=found.state, by=found.decided_by, at=found.decided_at) if found else None
 
+    @retried
     def decide(self, approval_id: str, *, approve: bool, by: Principal) -> None:
         """Only the first decision counts, and none that comes too late."""
         with self.database.write() as connection:
             in_time = approvals.c.id == approval_id, approvals.c.expires_at > time.time()
             _rule(connection, "approved" if approve else "refused", *in_time, by=by.id)
 
+    @retried
     def expire(self, run_id: str | None = None) -> bool:
         """Wake the runs, or this one, whose approval has waited too long. Whether there were any."""
         with self.database.write() as connection:
             whose = [approvals.c.run_id == run_id] if run_id else []
             return _rule(connection, "expired", approvals.c.expires_at <= time.time(), *whose)
 
+    @retried
     def _select(self, *conditions: ColumnElement[bool]) -> list[Pending]:
         query = select(approvals.c.pending).join(runs).where(*conditions).order_by(approvals.c.expires_at)
         with self.database.read() as connection:

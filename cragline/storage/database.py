@@ -1,25 +1,41 @@
 """The SQL database under a store: SQLite in a folder, or PostgreSQL."""
 
+import math
 import os
 import sqlite3
+import time
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import wraps
+from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from cragline.core.errors import StoreError
+from cragline.core.errors import StoreError, StoreUnavailable
 from cragline.storage.migrations import migrate
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 DEFAULT_STORE = ".cragline"
 FILE_NAME = "cragline.db"
 LOCK_WAIT_SECONDS = 60
+#: How long work waits for a server that has gone away. After that it fails at once, until the server is back.
+OUTAGE_SECONDS = 20.0
+
+_RECONNECT_SECONDS = 0.2
+_TRIES = 3
+#: Without these, libpq waits for minutes on a machine that has vanished. The URL may set others.
+_LIBPQ = {"connect_timeout": "5", "keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "15000"}
+#: A worker that froze in such a transaction would otherwise hold up its whole tenant.
+_BEGIN_BRIEF = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+_DEADLOCK = "40P01"
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
@@ -34,30 +50,93 @@ class Database:
         self.name = str(location) if self.folder else self.engine.url.render_as_string(hide_password=True)
         weakref.finalize(self, self.engine.dispose)
         _engines.add(self.engine)
+        #: When the server was last found unreachable, by the monotonic clock.
+        self.down_at = -math.inf
+        self._wait_until: float | None = -math.inf  # a store that was never reached is not waited for
         try:
             migrate(self)
-        except DBAPIError as error:
-            cause = str(error.orig).splitlines()[0]
+        except (DBAPIError, StoreUnavailable) as error:
+            cause = _cause(error.__cause__ if isinstance(error, StoreUnavailable) else error)
             raise StoreError(f"The store {self.name} cannot be opened ({cause}); check it, or name another.") from error
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def read(self) -> AbstractContextManager[Connection]:
         """One consistent view. It never waits for a writer."""
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN" if self.folder else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            yield connection
+        return self._transaction("BEGIN" if self.folder else "BEGIN ISOLATION LEVEL REPEATABLE READ")
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction, on disk when the block ends."""
-        with self.engine.begin() as connection:
-            if self.folder:
-                # SQLite fails at once, without waiting, when a reading transaction turns into a writing one.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+    def write(self, *, brief: bool = False) -> AbstractContextManager[Connection]:
+        """One transaction, on disk when the block ends. A `brief` one does nothing slow between its statements."""
+        # SQLite fails at once, without waiting, when a reading transaction turns into a writing one.
+        return self._transaction("BEGIN IMMEDIATE" if self.folder else _BEGIN_BRIEF if brief else "BEGIN")
+
+    def is_up(self) -> bool:
+        """Whether it answers now. This does not wait for a restart."""
+        for _ in range(2):  # the first try may only find that the pool's connections are dead
+            with suppress(DBAPIError, PoolTimeout), self.engine.connect() as connection:
+                return bool(connection.exec_driver_sql("SELECT 1").scalar())
+        return False
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        try:
+            with self._begun(begin) as connection:
+                yield connection
+                connection.commit()  # a read too: a rollback makes psycopg drop its prepared statements
+        except DBAPIError as error:
+            if error.connection_invalidated or getattr(error.orig, "sqlstate", None) == _DEADLOCK:
+                raise StoreUnavailable("The store broke off a transaction; try again.") from error
+            raise
+        except PoolTimeout as error:
+            raise StoreUnavailable("All the connections to the store are in use; try again.") from error
+
+    def _begun(self, begin: str) -> Connection:
+        """BEGIN is also the test of a pooled connection. Nothing has happened yet, so it is safe to try again."""
+        while True:
+            connection = None
+            try:
+                connection = self.engine.connect()
+                connection.exec_driver_sql(begin)
+            except DBAPIError as error:
+                if connection:
+                    connection.close()
+                if self.folder or not (error.connection_invalidated or isinstance(error, OperationalError)):
+                    raise
+                if not connection:
+                    self._await_server(error)
+            else:
+                self._wait_until = None
+                return connection
+
+    def _await_server(self, error: DBAPIError) -> None:
+        self.down_at = now = time.monotonic()
+        self._wait_until = until = self._wait_until or now + OUTAGE_SECONDS
+        if now >= until:
+            raise StoreUnavailable("The store cannot be reached; try again.") from error
+        time.sleep(_RECONNECT_SECONDS)
+
+
+def retried(work: Callable[P, T]) -> Callable[P, T]:
+    """For work that is safe to repeat, whether or not a transaction that was broken off had committed."""
+
+    @wraps(work)
+    def trying(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_TRIES - 1):
+            with suppress(StoreUnavailable):
+                return work(*args, **kwargs)
+        return work(*args, **kwargs)
+
+    return trying
+
+
+def upsert(connection: Connection, table: Table) -> Any:
+    """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+
+
+def _cause(error: BaseException | None) -> str:
+    return str(getattr(error, "orig", error)).splitlines()[0]
 
 
 def _sqlite(folder: Path, create: bool) -> Engine:
@@ -96,8 +175,15 @@ def _postgresql(url: str) -> Engine:
     if scheme.partition("+")[0] not in ("postgresql", "postgres"):
         raise StoreError(f"A store is a folder or a postgresql:// URL, not {scheme}://.")
     try:
+        parsed = make_url(url).set(drivername="postgresql+psycopg")
+        defaults = {name: value for name, value in _LIBPQ.items() if name not in parsed.query}
         return create_engine(
-            make_url(url).set(drivername="postgresql+psycopg"), pool_pre_ping=True, hide_parameters=True
+            parsed,
+            connect_args={**defaults, "autocommit": True},  # `read` and `write` begin their own transactions
+            pool_size=10,
+            max_overflow=10,
+            pool_timeout=OUTAGE_SECONDS,
+            hide_parameters=True,
         )
     except ImportError as error:
         raise StoreError("A PostgreSQL store needs its driver; install cragline's `postgres` extra.") from error

@@ -5,17 +5,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, bindparam, exists, select, update
 
-from cragline.core.errors import CraglineError
-from cragline.storage.database import Database
+from cragline.core.errors import Refused
+from cragline.storage.database import Database, retried
+from cragline.storage.spending import Allowance
 from cragline.storage.tables.runs import runs
 
 LEASE_SECONDS = 15.0
+#: How often a lease is renewed in that time.
+RENEWALS = 5
+
+_OWNED = update(runs).where(runs.c.id == bindparam("run"), runs.c.epoch == bindparam("owner"))
 
 
-class LeaseLost(CraglineError):
+class LeaseLost(Refused):
     """Another worker took the run over, or it was erased. This worker may write nothing more."""
+
+    def __init__(self, run_id: str) -> None:
+        message = f"Run {run_id} was taken over by another worker, or erased; ask again with the same request id."
+        super().__init__(message, code="taken_over", retry_after=1, status=503)
 
 
 @dataclass(frozen=True)
@@ -23,19 +32,27 @@ class Lease:
     database: Database
     run_id: str
     epoch: int
+    #: None when the run is under no daily cap.
+    allowance: Allowance | None = None
 
     @classmethod
-    def take(cls, database: Database, run_id: str) -> "Lease | None":
+    @retried
+    def take(cls, database: Database, run_id: str, allowance: Allowance | None = None) -> "Lease | None":
         """Take a run that is unfinished and that nobody holds, or return None."""
-        now = time.time()
-        with database.write() as connection:
+        with database.write(brief=True) as connection:
+            now = time.time()
+            # Nobody can renew a lease during an outage, so its owner is given time to show that it is alive.
+            is_recovering = time.monotonic() < database.down_at + 2 * LEASE_SECONDS / RENEWALS
+            is_free = runs.c.leased_until == 0 if is_recovering else runs.c.leased_until < now
             epoch = connection.scalar(
                 update(runs)
-                .where(runs.c.id == run_id, runs.c.state == "running", runs.c.leased_until < now)
+                .where(runs.c.id == run_id, runs.c.state == "running", is_free)
                 .values(epoch=runs.c.epoch + 1, leased_until=now + LEASE_SECONDS)
                 .returning(runs.c.epoch)
             )
-        return None if epoch is None else cls(database, run_id, epoch)
+            if epoch and allowance:
+                allowance.reserve(connection)
+        return None if epoch is None else cls(database, run_id, epoch, allowance)
 
     @contextmanager
     def write(self, **changes: object) -> Iterator[Connection]:
@@ -43,12 +60,13 @@ class Lease:
 
         A stalled worker is not a dead one: it may wake at any time, so the check is part of each write.
         """
-        with self.database.write() as connection:
-            owned = update(runs).where(runs.c.id == self.run_id, runs.c.epoch == self.epoch)
-            if not connection.execute(owned.values({"leased_until": time.time() + LEASE_SECONDS, **changes})).rowcount:
-                raise LeaseLost(f"Run {self.run_id} was taken over by another worker, or erased.")
+        with self.database.write(brief=True) as connection:
+            values = {"run": self.run_id, "owner": self.epoch, "leased_until": time.time() + LEASE_SECONDS, **changes}
+            if not connection.execute(_OWNED, values).rowcount:
+                raise LeaseLost(self.run_id)
             yield connection
 
+    @retried
     def renew(self) -> None:
         with self.write():
             pass
@@ -58,3 +76,10 @@ class Lease:
         """Like `write`, and gives the run up. The epoch moves on, so a late renewal cannot take it back."""
         with self.write(leased_until=0.0, epoch=self.epoch + 1, **changes) as connection:
             yield connection
+
+    @retried
+    def was_given_up(self) -> bool:
+        """Whether a `last_write` has committed. If the connection broke just then, nothing else can tell."""
+        left = runs.c.epoch == self.epoch + 1, runs.c.leased_until == 0, runs.c.state != "erased"
+        with self.database.read() as connection:
+            return bool(connection.scalar(select(exists().where(runs.c.id == self.run_id, *left))))

@@ -10,9 +10,9 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
 from cragline.core.answer import Effect, Outcome
-from cragline.core.errors import UsageError
+from cragline.core.errors import StoreUnavailable, UsageError
 from cragline.core.tools import Arguments
-from cragline.storage.database import Database
+from cragline.storage.database import Database, retried
 from cragline.storage.leases import Lease
 from cragline.storage.tables.effects import effects, write_stops
 from cragline.storage.tables.runs import runs
@@ -99,6 +99,7 @@ class Ledger:
         """In the order in which they were sent."""
         return self._select(effects.c.run_id == run_id)[::-1]
 
+    @retried
     def _select(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Row]:
         query = select(effects).where(*conditions).order_by(effects.c.first_sent_at.desc()).limit(limit)
         with self.database.read() as connection:
@@ -107,6 +108,18 @@ class Ledger:
 
 def intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, *, urgent: bool) -> Obstacle | None:
     """Commit the intent to send, provided that the row is still as it was `seen`. Only on None may the caller send."""
+    try:
+        return _intend(lease, intent, seen, timeout, urgent)
+    except StoreUnavailable:
+        # If it did commit, the row says `unknown` of a write that only this worker knows to be unsent.
+        row = Ledger(lease.database).get(intent.key)
+        if row is None or row.attempts == (seen.attempts if seen else 0):
+            return _intend(lease, intent, seen, timeout, urgent)
+        lease.renew()  # still ours, so no other worker can have made that attempt
+        return None
+
+
+def _intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, urgent: bool) -> Obstacle | None:
     with lease.write() as connection:
         if found := obstacle(connection, intent, urgent=urgent):
             return found
@@ -120,6 +133,7 @@ def intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, *, ur
         return None if won.rowcount else "in_flight"
 
 
+@retried
 def conclude(lease: Lease, key: str, outcome: Outcome, reply: dict[str, Any] | None) -> None:
     with lease.write() as connection:
         row = update(effects).where(effects.c.key == key)

@@ -1,10 +1,14 @@
 """Dropping the journals of old runs."""
 
+import time
+
 from sqlalchemy import ColumnElement, delete, exists, func, select, update
 
 from cragline.storage.database import Database
-from cragline.storage.tables.effects import approvals, effects, parent_tasks
-from cragline.storage.tables.runs import journal, run_sources, runs
+from cragline.storage.runs import PARTS
+from cragline.storage.tables.effects import effects, parent_tasks
+from cragline.storage.tables.limits import rates
+from cragline.storage.tables.runs import runs
 
 #: Each transaction is short, so that workers can go on committing.
 _RUNS_AT_ONCE = 200
@@ -22,14 +26,16 @@ def prune(database: Database, before: float, tenant: str | None) -> int:
     """
     can_be_retried = runs.c.request_id.is_not(None) | exists().where(parent_tasks.c.run_id == runs.c.id)
     blank = update(runs).values(state="erased", opening={}, answer=None)
+    with database.write() as connection:  # a full bucket is as good as none
+        connection.execute(delete(rates).where(rates.c.full_at < time.time()))
     count = 0
     while True:
         with database.write() as connection:
             ids = connection.scalars(select(runs.c.id).where(*_old(before, tenant)).limit(_RUNS_AT_ONCE)).all()
-            for table in journal, run_sources, approvals:
-                connection.execute(delete(table).where(table.c.run_id.in_(ids)))
             connection.execute(delete(runs).where(runs.c.id.in_(ids), ~can_be_retried))
             connection.execute(blank.where(runs.c.id.in_(ids)))
+            for table in PARTS:
+                connection.execute(delete(table).where(table.c.run_id.in_(ids)))
         if not ids:
             return count
         count += len(ids)

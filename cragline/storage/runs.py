@@ -5,14 +5,38 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from cragline.core.principal import Principal
 from cragline.storage import leases
-from cragline.storage.database import Database, batches
+from cragline.storage.database import Database, batches, retried, upsert
+from cragline.storage.spending import Allowance
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
+from cragline.storage.tables.feedback import feedback
 from cragline.storage.tables.runs import journal, run_sources, runs
+
+#: The tables that hold what a run read and wrote.
+PARTS = journal, run_sources, approvals, feedback
+
+# Every turn runs these, and building a statement costs more than running it.
+_THIS = runs.alias()
+_BEFORE = and_(
+    _THIS.c.id == bindparam("run"),
+    runs.c.turn < _THIS.c.turn,
+    *(_THIS.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id")),
+)
+_EARLIER = (
+    select(*runs.c["id", "tenant", "user_id", "state"], runs.c.opening["question"].as_string(), runs.c.answer)
+    .where(_BEFORE, runs.c.answer.is_not(None))
+    .order_by(runs.c.turn.desc())
+    .limit(bindparam("most"))
+)
+_AHEAD = select(exists().where(_BEFORE, runs.c.state == "running", runs.c.leased_until > bindparam("now")))
+_OF_ASKER = runs.c.tenant == bindparam("tenant"), runs.c.user_id == bindparam("user_id")
+_LAST_TURN = select(func.max(runs.c.turn)).where(*_OF_ASKER, runs.c.thread_id == bindparam("thread_id"))
+_STORED = select(*runs.c["id", "tenant", "user_id", "state", "opening", "answer"])
+_REQUESTED = _STORED.where(*_OF_ASKER, runs.c.request_id == bindparam("request_id"))
 
 
 @dataclass(frozen=True)
@@ -30,35 +54,29 @@ class StoredRun:
 class Runs:
     database: Database
 
+    @retried
     def begin(
-        self, run_id: str, asker: Principal, request_id: str | None, thread_id: str | None, opening: dict[str, Any]
+        self,
+        run_id: str,
+        asker: Principal,
+        request_id: str | None,
+        thread_id: str | None,
+        opening: dict[str, Any],
+        allowance: Allowance | None = None,
     ) -> leases.Lease | StoredRun:
         """A lease on a new run, or the run that already has this request id."""
+        names = {"tenant": asker.tenant, "user_id": asker.id, "request_id": request_id, "thread_id": thread_id}
         while True:
-            if request_id and (known := self._select(_of(asker), runs.c.request_id == request_id)):
-                return known[0]
-            last_turn = select(func.coalesce(func.max(runs.c.turn), 0)).where(_of(asker), runs.c.thread_id == thread_id)
-            row = insert(runs).values(
-                id=run_id,
-                tenant=asker.tenant,
-                user_id=asker.id,
-                request_id=request_id,
-                thread_id=thread_id,
-                turn=last_turn.scalar_subquery() + 1 if thread_id else None,
-                state="running",
-                opening=opening,
-                started_at=time.time(),
-                epoch=1,
-                leased_until=time.time() + leases.LEASE_SECONDS,
-            )
             try:
-                with self.database.write() as connection:
-                    connection.execute(row)
+                with self.database.write(brief=True) as connection:
+                    known = _insert(connection, run_id, names, opening)
+                    if allowance and not known:
+                        allowance.reserve(connection)
             except IntegrityError:
-                if not request_id and not thread_id:
-                    raise
-                continue  # another worker took this request id, or this turn, first
-            return leases.Lease(self.database, run_id, 1)
+                if not (known := self.get(run_id)):
+                    continue  # another worker took this request id, or this turn, first
+            # It is known by our own id when an earlier try committed, and the reply to that was lost.
+            return known if known and known.id != run_id else leases.Lease(self.database, run_id, 1, allowance)
 
     def get(self, run_id: str) -> StoredRun | None:
         return next(iter(self._select(runs.c.id == run_id)), None)
@@ -71,22 +89,26 @@ class Runs:
         matches = runs.c.id.startswith(prefix, autoescape=True)
         return self._select(runs.c.tenant == tenant, runs.c.state != "erased", matches, limit=limit)
 
+    @retried
     def earlier_turns(self, run_id: str, limit: int) -> list[StoredRun]:
-        """The answered turns of this run's conversation, oldest first."""
-        return self._select(_before(run_id), runs.c.answer.is_not(None), newest=runs.c.turn, limit=limit)[::-1]
+        """The answered turns of this run's conversation, oldest first. Of each opening, only the question is read."""
+        with self.database.read() as connection:
+            rows = connection.execute(_EARLIER, {"run": run_id, "most": limit}).all()
+        return [StoredRun(*ids, {"question": question}, answer) for *ids, question, answer in reversed(rows)]
 
+    @retried
     def has_turn_ahead(self, run_id: str) -> bool:
         """Whether a live worker is still on an earlier turn of this run's conversation."""
-        return bool(self._select(_before(run_id), runs.c.leased_until > time.time()))
-
-    def unfinished(self) -> dict[str, float]:
-        """When the lease of each unfinished run ends. One whose caller hung up is left out, unless it has acted."""
-        acted = exists().where(effects.c.run_id == runs.c.id) | exists().where(approvals.c.run_id == runs.c.id)
-        query = select(runs.c.id, runs.c.leased_until).where(runs.c.state == "running")
         with self.database.read() as connection:
-            return {
-                run.id: run.leased_until for run in connection.execute(query.where((runs.c.leased_until > 0) | acted))
-            }
+            return bool(connection.scalar(_AHEAD, {"run": run_id, "now": time.time()}))
+
+    @retried
+    def unfinished(self) -> dict[str, float]:
+        """When each unfinished run's lease ends, oldest run first. One that was hung up on must have acted."""
+        query = select(runs.c.id, runs.c.leased_until).where(runs.c.state == "running").order_by(runs.c.started_at)
+        with self.database.read() as connection:
+            found = connection.execute(query.where((runs.c.leased_until > 0) | _acted(runs.c.id)))
+            return {run.id: run.leased_until for run in found}
 
     def of_task(self, task_id: str) -> str | None:
         """The run that a parent graph's task began."""
@@ -98,31 +120,48 @@ class Runs:
         with self.database.write() as connection:
             connection.execute(insert(parent_tasks).values(id=task_id, run_id=run_id))
 
+    @retried
     def entries(self, run_id: str) -> list[dict[str, Any]]:
         with self.database.read() as connection:
             query = select(journal.c.entry).where(journal.c.run_id == run_id).order_by(journal.c.position)
             return list(connection.scalars(query))
 
+    @retried
     def sources(self, run_id: str) -> set[str]:
         with self.database.read() as connection:
             return set(connection.scalars(select(run_sources.c.doc_id).where(run_sources.c.run_id == run_id)))
 
-    def _select(
-        self, *conditions: ColumnElement[bool], newest: ColumnElement[Any] = runs.c.started_at, limit: int = 1
-    ) -> list[StoredRun]:
-        query = select(*runs.c["id", "tenant", "user_id", "state", "opening", "answer"]).where(*conditions)
+    @retried
+    def _select(self, *conditions: ColumnElement[bool], limit: int = 1) -> list[StoredRun]:
+        query = _STORED.where(*conditions).order_by(runs.c.started_at.desc()).limit(limit)
         with self.database.read() as connection:
-            return [StoredRun(*row) for row in connection.execute(query.order_by(newest.desc()).limit(limit))]
+            return [StoredRun(*row) for row in connection.execute(query)]
+
+
+def _insert(connection: Connection, run_id: str, names: dict[str, Any], opening: dict[str, Any]) -> StoredRun | None:
+    """Add the run, unless another has its request id: then give that one."""
+    if names["request_id"] and (known := connection.execute(_REQUESTED, names).first()):
+        return StoredRun(*known)
+    turn = (connection.scalar(_LAST_TURN, names) or 0) + 1 if names["thread_id"] else None
+    now = time.time()
+    leased = {"state": "running", "started_at": now, "epoch": 1, "leased_until": now + leases.LEASE_SECONDS}
+    connection.execute(insert(runs), {"id": run_id, "turn": turn, "opening": opening, **names, **leased})
+    return None
 
 
 def append_entries(
     connection: Connection, run_id: str, position: int, entries: Sequence[dict[str, Any]], new_sources: Collection[str]
 ) -> None:
-    if entries:
-        rows = [{"run_id": run_id, "position": at, "entry": entry} for at, entry in enumerate(entries, position)]
-        connection.execute(insert(journal), rows)
-    if new_sources:
-        connection.execute(insert(run_sources), [{"run_id": run_id, "doc_id": doc_id} for doc_id in new_sources])
+    """Rows that are there already come from an earlier try of this same write."""
+    numbered = [{"run_id": run_id, "position": at, "entry": entry} for at, entry in enumerate(entries, position)]
+    for table, rows in (journal, numbered), (run_sources, [{"run_id": run_id, "doc_id": one} for one in new_sources]):
+        if rows:
+            connection.execute(upsert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def has_acted(connection: Connection, run_id: str) -> bool:
+    """Whether it has sent a write or asked for an approval. Such a run is finished even if nobody waits for it."""
+    return bool(connection.scalar(select(_acted(run_id))))
 
 
 def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str] = (), user: str | None = None) -> int:
@@ -137,9 +176,8 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
     blank = update(runs).values(state="erased", opening={}, answer=None, epoch=runs.c.epoch + 1, leased_until=0.0)
     for some in batches(list(found)):
         connection.execute(blank.where(runs.c.id.in_(some)))
-        connection.execute(delete(journal).where(journal.c.run_id.in_(some)))
-        connection.execute(delete(run_sources).where(run_sources.c.run_id.in_(some)))
-        connection.execute(delete(approvals).where(approvals.c.run_id.in_(some)))
+        for table in PARTS:
+            connection.execute(delete(table).where(table.c.run_id.in_(some)))
         connection.execute(update(effects).where(effects.c.run_id.in_(some)).values(reply=None))
     if user:
         connection.execute(
@@ -150,11 +188,5 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
     return len(found)
 
 
-def _of(asker: Principal) -> ColumnElement[bool]:
-    return (runs.c.tenant == asker.tenant) & (runs.c.user_id == asker.id)
-
-
-def _before(run_id: str) -> ColumnElement[bool]:
-    this = runs.alias()
-    same_thread = (this.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id"))
-    return (this.c.id == run_id) & (runs.c.turn < this.c.turn) & and_(*same_thread)
+def _acted(run_id: ColumnElement[str] | str) -> ColumnElement[bool]:
+    return exists().where(effects.c.run_id == run_id) | exists().where(approvals.c.run_id == run_id)

@@ -1,0 +1,58 @@
+"""How far behind a worker is, and the cheaper settings that it then answers with."""
+
+import time
+
+from cragline.graph.settings import Settings
+from cragline.runtime.cores import cores
+
+SEARCH_DEPTH = 20
+RERANK_DEPTH = 8
+
+_FIRST_GUESS = 0.05
+#: The weight of the latest question in the average.
+_WEIGHT = 0.05
+
+
+class Backlog:
+    """Seconds of work that the cores have been promised and have not done.
+
+    The queue alone would tell too late: a burst of questions may all be waiting for a chat model, and reach the
+    cores a second later. So each question is booked at the recent average as it is let in.
+    """
+
+    def __init__(self) -> None:
+        self._average = _FIRST_GUESS
+        self._booked_until = 0.0
+        self._seen = cores().busy_seconds
+
+    @property
+    def seconds(self) -> float:
+        return max(self._booked_until - time.monotonic(), cores().longest_wait)
+
+    def book(self) -> float:
+        self._booked_until = max(self._booked_until, time.monotonic()) + self._average
+        return self._average
+
+    def cancel(self, booked: float) -> None:
+        self._booked_until -= booked
+
+    def ended(self, *, was_last: bool) -> None:
+        seen, self._seen = self._seen, cores().busy_seconds
+        self._average += _WEIGHT * (self._seen - seen - self._average)
+        if was_last:
+            self._booked_until = 0.0
+
+
+def stepped_down(settings: Settings, level: int) -> Settings:
+    """Rights, grading and checking are never touched. A step that would change nothing is not announced."""
+    search, budget, k, cuts = settings.search, settings.budget, settings.k, []
+    if level >= 1 and search.depth > max(SEARCH_DEPTH, 2 * k):
+        search = search.replace(depth=SEARCH_DEPTH)
+        cuts.append("The server was busy, so the search looked at fewer passages.")
+    if level >= 2 and search.rerank_depth > max(RERANK_DEPTH, k):
+        search = search.replace(rerank_depth=RERANK_DEPTH)
+        cuts.append("The server was busy, so fewer passages were reranked.")
+    if level >= 3 and budget.max_iterations > 1:
+        budget = budget.replace(max_iterations=1)
+        cuts.append("The server was busy, so the question was searched for only once.")
+    return settings.replace(search=search, budget=budget, cuts=(*settings.cuts, *cuts))

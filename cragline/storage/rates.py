@@ -1,0 +1,40 @@
+"""Rate limits that every worker shares.
+
+Each is a bucket that holds a minute's requests, stored as the time at which it will be full again.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import case
+
+from cragline.core.record import digest
+from cragline.storage.database import Database, retried, upsert
+from cragline.storage.tables.limits import rates
+
+_MINUTE = 60.0
+_ROUNDING = 0.001
+
+
+class Rate(NamedTuple):
+    tenant: str
+    #: None for the tenant as a whole.
+    user: str | None
+    per_minute: int
+
+
+@retried
+def take(database: Database, limits: Sequence[Rate]) -> dict[Rate, float]:
+    """Count a request against all of `limits`, or against none: then give the one that is used up, and until when."""
+    with database.write(brief=True) as connection:
+        for rate in limits:
+            now, step = time.time(), _MINUTE / rate.per_minute
+            first = upsert(connection, rates).values(key=digest([rate.tenant, rate.user]), full_at=now + step)
+            later = case((rates.c.full_at > now, rates.c.full_at), else_=now) + step
+            counted = first.on_conflict_do_update(index_elements=["key"], set_={"full_at": later})
+            full_at = connection.execute(counted.returning(rates.c.full_at)).scalar_one()
+            if full_at - _MINUTE > time.time() + _ROUNDING:
+                connection.rollback()
+                return {rate: full_at - _MINUTE}
+    return {}

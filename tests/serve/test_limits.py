@@ -1,0 +1,125 @@
+"""Admission: rates, stepping down and shedding."""
+
+import asyncio
+import threading
+from contextlib import AsyncExitStack
+
+import pytest
+
+from cragline import Agent, Cap, Principal, Refused, Settings, UsageError
+from cragline.policies import overload
+from cragline.policies.limits import Limits
+from cragline.runtime.cores import Cores
+from cragline.serve.limits import Admission
+from cragline.serve.overload import stepped_down
+from cragline.testing import ScriptedModel
+
+LEAVE = "How many weeks of parental leave do I get?"
+ADA, BO, CY = (Principal(id=name, tenant="acme") for name in ("ada", "bo", "cy"))
+STRANGER = Principal(id="ada", tenant="birch")
+
+
+async def code_of(admitting):
+    try:
+        await admitting
+    except Refused as refused:
+        return refused.code, refused.status
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_rates_are_shared_by_workers_and_a_refusal_uses_up_nothing(kind, request, tmp_path):
+    store = request.getfixturevalue("postgres") if kind == "postgresql" else tmp_path
+    limits = Limits(per_minute=3, user_per_minute=2, tenants={"birch": {"user_per_minute": 1}})
+    workers = [Admission(Agent(store=store), limits) for _ in range(2)]
+
+    async def send(*askers):
+        return [await code_of(workers[n % 2].request(asker)) for n, asker in enumerate(askers)]
+
+    no = "rate_limited", 429
+    assert asyncio.run(send(ADA, ADA, ADA, ADA, BO, CY, STRANGER, STRANGER)) == [None, None, no, no, None, no, None, no]
+    with pytest.raises(Refused, match="user may send 2 requests a minute") as raised:
+        asyncio.run(workers[0].request(ADA))
+    assert 1 <= raised.value.retry_after <= 30
+
+
+def test_a_burst_steps_down_in_order_says_so_and_is_then_shed(make_agent):
+    admission = Admission(make_agent(), Limits(max_backlog=2))
+
+    async def burst():
+        agents = []
+        async with AsyncExitStack() as held:
+            with pytest.raises(Refused) as raised:
+                while True:
+                    agents.append(await held.enter_async_context(admission.question(Principal())))
+            assert (raised.value.code, raised.value.status) == ("overloaded", 503)
+            await held.enter_async_context(admission.question(Principal(), resuming=True))
+        return list(dict.fromkeys(agents))
+
+    usual, *cheaper = asyncio.run(burst())
+    answer = cheaper[-1].ask(LEAVE)
+
+    effort = [
+        (one.search.depth, one.search.rerank_depth, one.budget.max_iterations) for one in (a.settings for a in cheaper)
+    ]
+    assert effort == [(20, 20, 3), (20, 8, 3), (20, 8, 1)]
+    assert "16 weeks" in answer.text
+    assert [cut.startswith("The server was busy") for cut in answer.cuts] == [True] * 3
+    assert (
+        cheaper[-1].settings.replace(search=usual.settings.search, budget=usual.settings.budget, cuts=())
+        == usual.settings
+    )
+    assert (admission.running, admission.level) == (0, 0)
+
+
+def test_a_step_that_would_change_nothing_is_not_announced():
+    frugal = Settings(search={"depth": 10, "rerank_depth": 4}, budget={"max_iterations": 1})
+    assert stepped_down(frugal, 3) == frugal
+
+
+def test_one_tenant_cannot_take_every_place(tmp_path):
+    admission = Admission(Agent(store=tmp_path), Limits(max_questions=8))
+
+    async def crowd(*askers):
+        async with AsyncExitStack() as held:
+            return [await code_of(held.enter_async_context(admission.question(asker))) for asker in askers]
+
+    codes = asyncio.run(crowd(*[ADA] * 7, STRANGER, BO, STRANGER, STRANGER))
+    assert codes == [*[None] * 6, ("overloaded", 503), None, ("tenant_busy", 429), None, ("overloaded", 503)]
+
+
+def test_clients_are_told_to_come_back_at_different_times():
+    assert {overload.refusal(1, "acme", {}, chance).retry_after for chance in (0, 0.5, 0.99)} == {1, 2, 3}
+
+
+def test_a_tenant_has_its_own_cap_and_one_that_cannot_hold_is_an_error_at_start_up(tmp_path):
+    agent = Agent(None, ScriptedModel("Hello."), store=tmp_path)
+    admission = Admission(agent, Limits(tenants={"acme": {"daily": Cap(tokens=0)}}))
+
+    async def ask(principal):
+        async with admission.question(principal) as admitted:
+            await admitted.aask("Hello", principal=principal)
+
+    assert [asyncio.run(code_of(ask(asker))) for asker in (ADA, STRANGER)] == [("daily_cap", 429), None]
+    with pytest.raises(UsageError, match="cap tokens too"):
+        Admission(agent, Limits(tenants={"acme": {"daily": Cap(cost_usd=1)}}))
+
+
+def test_work_for_the_cores_finishes_answers_before_it_starts_searches(monkeypatch):
+    monkeypatch.setenv("CRAGLINE_THREADS", "1")
+    cores, gates, order = Cores(), [threading.Event(), threading.Event()], []
+
+    async def queue():
+        blocked = [asyncio.create_task(cores.run(gate.wait)) for gate in gates]
+        names = "search", "dropped", "check"
+        jobs = [asyncio.create_task(cores.run(lambda n=n: order.append(n), is_search=n == "search")) for n in names]
+        await asyncio.sleep(0)
+        jobs[1].cancel()
+        await asyncio.wait([jobs[1]])
+        assert cores.longest_wait > 0
+        gates[0].set()
+        await asyncio.wait(jobs)
+        gates[1].set()
+        await asyncio.wait(blocked)
+
+    asyncio.run(queue())
+    assert (order, cores.longest_wait) == (["check", "search"], 0)
