@@ -31,6 +31,8 @@ COMMANDS = [
     "scenarios",
     "effects",
     "report",
+    "faq",
+    "serve",
     "keys",
     "mcp",
     "settings",
@@ -68,7 +70,7 @@ def _configure(context: typer.Context) -> None:
 def _defaults(command: Any, config: Any) -> dict[str, Any]:
     """As functions, so that `--help` does not print a password."""
     defaults = {name: _defaults(inner, config) for name, inner in getattr(command, "commands", {}).items()}
-    stock = {"store": DEFAULT_STORE, **({"qdrant": None} if command.name == "ingest" else {})}
+    stock = {"store": DEFAULT_STORE, **({"qdrant": None} if command.name in ("ingest", "reindex") else {})}
     named = [one.name for one in command.params if one.name in stock and one.default == stock[one.name]]
     return defaults | {name: partial(getattr, config, name) for name in named if getattr(config, name)}
 

@@ -63,19 +63,19 @@ class AgentFlags:
     def filter(self) -> dict[str, Any] | None:
         return parse_where(self.where)
 
-    def agent(self) -> "Agent":
-        config = self._config()
+    def agent(self, *, create: bool = False) -> "Agent":
+        config = self.config()
         model = config.chat_model()  # a mistake in it must not wait for the ingestion
-        return config.agent(self._knowledge(config), model=model)
+        return config.agent(self._knowledge(config, create), model=model)
 
-    def _knowledge(self, config: "Config") -> "Knowledge":
+    def _knowledge(self, config: "Config", create: bool) -> "Knowledge":
         from cragline.knowledge import Knowledge
         from cragline.knowledge.readers import walk
         from cragline.models.local import show_progress
 
         next(walk(self.docs or []), None)  # a missing path must not leave an empty store behind
         show_progress()
-        knowledge = Knowledge(self.store, qdrant=config.qdrant, create=bool(self.docs))
+        knowledge = Knowledge(self.store, qdrant=config.qdrant, create=create or bool(self.docs))
         if self.docs:
             with progress_bar("Ingesting") as progress:
                 report = knowledge.ingest(self.docs, tenant=self.tenant, prune=True, progress=progress)
@@ -83,7 +83,7 @@ class AgentFlags:
                 err.print(plain(f"cragline: {failure}"))
         return knowledge
 
-    def _config(self) -> "Config":
+    def config(self) -> "Config":
         from pydantic import ValidationError
 
         from cragline.config import Config

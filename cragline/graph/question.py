@@ -47,7 +47,7 @@ class Question(Record):
         if isinstance(history, str | Mapping):
             raise UsageError('History is a list of messages, such as [{"role": "user", "content": "..."}].')
         try:
-            return cls.model_validate(
+            question = cls.model_validate(
                 {
                     "question": storable(text).strip(),
                     "principal": principal or Principal(),
@@ -59,6 +59,16 @@ class Question(Record):
             )
         except ValidationError as error:
             raise UsageError(f"The question cannot be asked: {first_fault(error)}.") from error
+        for name, value in question.model_dump(include={"principal", "where"}).items():
+            if not _is_storable(value):
+                raise UsageError(f"`{name}` holds a NUL or half of a surrogate pair, which no store keeps; remove it.")
+        return question
+
+
+def _is_storable(data: object) -> bool:
+    if isinstance(data, dict | list | tuple):
+        return all(map(_is_storable, data.items() if isinstance(data, dict) else data))
+    return not isinstance(data, str) or storable(data) == data
 
 
 def _id(name: str, given: object) -> str | None:

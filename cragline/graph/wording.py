@@ -23,6 +23,7 @@ class Wording(Record):
     embedder_unavailable: str = "I could not search, because the embedding model is not available. Try again later."
     embedder_error: str = "I could not search, because the embedding model refused the request."
     sources_withdrawn: str = "I had to stop, because my sources were removed or your access has changed."
+    hung_up: str = "I stopped there, because the connection was closed."
     blocked: str = "I can't help with that."
     failed: str = "Something went wrong, and I could not answer."
     #: The readings of an ambiguous question go in place of `{}`.
