@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import pairwise, permutations
 
 from cragline.policies.claims.faults import Fault, edits
 from cragline.policies.claims.sources import Source
@@ -107,5 +108,10 @@ def _are_opposites(new: Term, old: Term, held: set[str]) -> bool:
         long.startswith(p) and stem(long[len(p) :]) == stem(short) for p in ("un", "in", "im", "il", "ir", "dis")
     ):
         return True
-    sides = [side for one, other in _OPPOSITES for side in ((one, other), (other, one))]
-    return any(new.key in this and old.key in that and not held & this for this, that in sides)
+    return any(old.key in that and not held & this for this, that in _sides(new.key))
+
+
+@lru_cache(maxsize=1024)
+def _sides(key: str) -> list[tuple[frozenset[str], frozenset[str]]]:
+    """Each set of like words that has this one, with the set of their opposites."""
+    return [(this, that) for pair in _OPPOSITES for this, that in permutations(pair) if key in this]

@@ -107,13 +107,14 @@ def _word(text: str, clause: int, *, capital_counts: bool, german: bool) -> Term
         return Term("not", "negation", text, clause)
     if word in MONTHS and text[0].isupper() and (capital_counts or word != "may"):
         return Term(MONTHS[word], "name", text, clause)
-    is_code = any(sign.isdigit() for sign in text) or any(sign.isupper() for sign in text[1:])
+    is_code = any(map(str.isdigit, text)) or any(map(str.isupper, text[1:]))
     if word in _FILLERS and not (is_code and word in ("us", "it", "who")):
         return Term(word, "filler", text, clause)
     is_name = is_code or word.startswith("weekend") or (capital_counts and text[0].isupper())
     return Term(stem(word, german), "name" if is_name else "word", text, clause)
 
 
+@lru_cache(maxsize=16384)
 def stem(word: str, german: bool = False) -> str:
     bare = "".join(sign for sign in unicodedata.normalize("NFD", word) if not "\u0300" <= sign <= "\u036f")
     return str(_STEMMERS[german].stem_word(_IRREGULAR.get(bare, bare)))
