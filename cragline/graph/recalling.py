@@ -25,7 +25,7 @@ from cragline.storage import answers
 from cragline.storage.leases import Lease
 
 #: The calls that depend on nothing but the question, the documents and the agent. Any other keeps an answer out.
-_REPEATABLE = frozenset({"history", "faq", "cache", "search", "spelling", "rerank", "read", "entail", "chat"})
+_REPEATABLE = frozenset({"history", "faq", "cache", "search", "spelling", "rerank", "read", "entail", "chat", "hook"})
 #: The settings that stepping down changes.
 _EFFORT = {"cuts", "search", "k", "budget"}
 

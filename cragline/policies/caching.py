@@ -14,5 +14,5 @@ class Caching(Record):
     #: Also match a question that is put in other words, in the FAQ and in the cache.
     by_meaning: bool = False
     #: The least cosine between two such questions, and the least chance that each entails the other.
-    similarity: float = Field(default=0.8, ge=0, le=1)
+    similarity: float = Field(default=0.85, ge=0, le=1)
     entailment: float = Field(default=0.8, ge=0, le=1)

@@ -26,6 +26,10 @@ _TURNING = [
         "must|have to|has to|need to|needs to|required",
     )
 ]
+_COURTESY = re.compile(
+    r"(?i)^(?:(?:hi|hello|hey|please|(?:(?:can|could) you (?:please )?)?tell me)\b[\s,:!]*)+"
+    r"|[\s,]+(?:please|thanks|thank you)\W*$"
+)
 _SIGNS = re.compile(r"[+#<>=/*^%$€£¥]|(?<!\w)-(?=\d)")
 _DIRECTION = re.compile(r"\b(from|to|into|by|than) (?:(?:the|an?|my|our) )?(\w+)")
 
@@ -39,6 +43,11 @@ def plain(question: str) -> str:
 
 def _case_matters(word: str) -> bool:
     return any(map(str.isupper, word[1:]))
+
+
+def bare(question: str) -> str:
+    """Without its courtesies, which an entailment model takes for something more that is being said."""
+    return _COURTESY.sub("", question) or question
 
 
 def words(text: str) -> set[str]:

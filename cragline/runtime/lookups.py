@@ -107,6 +107,7 @@ def asked(question: str) -> str:
 
 def means_the_same(models: Models, one: str, other: str, settings: Caching, answer: str = "") -> bool:
     """The cheapest check goes first. Where the checker does not read the language, nothing matches."""
+    one, other = rewording.bare(one), rewording.bare(other)
     if not rewording.may_be_the_same(one, other, answer) or not models.checker.reads(f"{one}\n{other}"):
         return False
     embedder = models.embedder
@@ -123,7 +124,8 @@ def _find(world: World, scope: str, effort: str | None, question: str, settings:
         if not settings.by_meaning:
             return None
         near = rewording.closest(question, answers.recent(connection, scope, effort), CANDIDATES)
-        entries = {one: Kept.model_validate(answers.find(connection, scope, effort, asked(one))) for one in near}
+        found = {one: answers.find(connection, scope, effort, asked(one)) for one in near}
+    entries = {one: Kept.model_validate(entry) for one, entry in found.items() if entry}  # one may have just expired
     discreet = [(one, _said(kept), kept) for one, kept in entries.items() if not _echoes(kept, one, question)]
     return _same_in_meaning(world.models, question, discreet, settings)
 

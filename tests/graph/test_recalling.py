@@ -6,9 +6,12 @@ import time
 import pytest
 from langchain_core.messages import AIMessage
 from sqlalchemy import select
+from typer.testing import CliRunner
 
 from cragline import Agent, Document, Knowledge, Principal, Settings, UsageError, replay, tool
+from cragline.cli.faq import command
 from cragline.evals.sandbox import apart
+from cragline.runtime.hooks import Hooks
 from cragline.storage.database import Database
 from cragline.storage.tables.answers import answers
 from cragline.testing import ScriptedModel
@@ -189,6 +192,15 @@ def test_follow_ups_refusals_failures_and_tool_results_are_not_kept(agent, make_
     assert not agent.ask(LEAVE, history=[{"role": "user", "content": "I am adopting."}]).cached
 
 
+def test_the_sentence_hook_has_its_say_over_a_hit_for_each_asker(make_agent, knowledge):
+    hooks = Hooks(sentence=lambda text, asker: text.replace("16", "##") if asker.id != "ben" else text)
+    agent = make_agent(None, knowledge, settings=caching(), hooks=hooks)
+
+    said = [agent.ask(LEAVE, principal=asker) for asker in (ANA, BEN, ANA)]
+
+    assert [(one.cached, "16 weeks" in one.text) for one in said] == [(False, False), (True, True), (True, False)]
+
+
 def test_a_stepped_down_run_reads_the_cache_and_does_not_fill_it(agent):
     hurried = agent.with_settings(agent.settings.replace(cuts=("Fewer passages were read.",), k=2))
 
@@ -242,7 +254,7 @@ def test_the_faq_is_matched_by_meaning_under_the_same_checks(make_agent, knowled
     knowledge.faq.add("Do you ship to France?", "Yes, in three days.")
     agent = make_agent(None, knowledge, settings=caching(enabled=False, by_meaning=True))
 
-    assert agent.ask("How can I reset my password").basis == "faq"
+    assert agent.ask("Hi, please tell me: how can I reset my password").basis == "faq"
     assert agent.ask("do you ship to spain").basis != "faq"
 
 
@@ -292,6 +304,18 @@ def test_a_file_in_any_format_becomes_the_tenants_entries(knowledge, tmp_path):
         ("When is pay day?", "On the 25th,\nor before.", ("Pay date",), ("hr", "it"), {}),
         ("Is parking free?", "Yes.", (), (), {}),
     ]
+
+
+def test_the_command_loads_a_file_for_one_tenant_and_lists_it(tmp_path):
+    (tmp_path / "faq.json").write_text(FILES["faq.json"])
+
+    def run(*words):
+        return CliRunner().invoke(command, [*words, "--store", str(tmp_path / "store")]).stdout
+
+    assert run("load", str(tmp_path / "faq.json"), "--tenant", "acme").startswith("FAQ entries: 2 added, 0 updated")
+    listed = [line.split("\t")[1:] for line in run("list", "--tenant", "acme").splitlines()]
+    assert listed == [["hr,it", "When is pay day?"], ["everyone", "Is parking free?"]]
+    assert json.loads(run("list", "--json")) == {"entries": []}
 
 
 def test_a_faulty_file_names_its_fault_and_changes_nothing(knowledge, tmp_path):

@@ -103,7 +103,9 @@ def test_a_hosted_model_has_its_published_price_and_window():
     card = ChatModel("openai:gpt-4o-mini").card
     assert (card.name, card.window) == ("openai:gpt-4o-mini", 128_000)
     assert card.price == Price(input=0.15, output=0.6, cached_input=0.075)
-    assert ChatModel("anthropic:claude-haiku-4-5").card.price == Price(input=1, output=5, cached_input=0.1)
+    assert ChatModel("anthropic:claude-haiku-4-5").card.price == Price(
+        input=1, output=5, cached_input=0.1, cache_write=1.25
+    )
 
 
 @pytest.mark.usefixtures("keys")
