@@ -1,14 +1,13 @@
 """The index as a collection on a Qdrant server or cluster, which every process of a store shares."""
 
 import os
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import parse_qsl
 
 from filelock import FileLock
-from grpc import RpcError
+from grpc import RpcError  # type: ignore[import-untyped]
 from pydantic import Field, ValidationError
 from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
@@ -80,14 +79,17 @@ class ServerIndex:
     def __init__(self, client: QdrantClient, database: Database, generation: Generation) -> None:
         self._client, self._database, self._generation = client, database, generation
         self._name = index_name(generation)
+        #: qdrant-client's local mode has no indexes, and warns of every setting for one.
+        self._is_local = client.init_options.get("location") == ":memory:" or bool(client.init_options.get("path"))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         with _explained(), self._only_writer():
             if not self._client.collection_exists(self._name):
                 self._create()
-            if not self.cursor():  # a writer may have died between the two
-                self._index_payloads()
+            if not (self._is_local or self.cursor()):  # a writer may have died between the two
+                for field, schema in _PAYLOAD_INDEXES.items():
+                    self._client.create_payload_index(self._name, field, schema)
             yield
 
     def cursor(self) -> int:
@@ -125,7 +127,8 @@ class ServerIndex:
             idf = models.IdfCorpusParams(corpus=_filter(scope.unfiltered()))
             request |= {"query": _sparse(query), "using": "bm25", "search_params": models.SearchParams(idf=idf)}
         else:
-            request |= {"query": query.tolist(), "using": "dense", "search_params": models.SearchParams(hnsw_ef=ef)}
+            effort = None if self._is_local else models.SearchParams(hnsw_ef=ef)
+            request |= {"query": query.tolist(), "using": "dense", "search_params": effort}
         with _explained():
             return {int(point.id): point.score for point in self._client.query_points(self._name, **request).points}
 
@@ -158,12 +161,6 @@ class ServerIndex:
             # The cursor moves past whatever was acknowledged, so a write that only a lost node held would stay lost.
             write_consistency_factor=layout.replicas and layout.replicas // 2 + 1,
         )
-
-    def _index_payloads(self) -> None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Payload indexes have no effect in the local Qdrant")
-            for field, schema in _PAYLOAD_INDEXES.items():
-                self._client.create_payload_index(self._name, field, schema)
 
     @contextmanager
     def _only_writer(self) -> Iterator[None]:
