@@ -9,16 +9,17 @@ import random
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import onnx
 
+from cragline.models.encoders import cache
 from cragline.models.encoders.graph import Graph
 from cragline.models.encoders.runtime import Session
 from cragline.models.local import Models
-
-#: Operations for one token in the linear layers: 24 x width squared x layers.
-EMBEDDER_OPERATIONS = 24 * 384**2 * 6
 
 ROLES = {
     "embedder": lambda model, question, text: model.embed_passages([text])[0],
@@ -39,25 +40,35 @@ def sample(folder, count):
 
 
 def measure(role, precision, pairs):
+    """The outputs, the CPU seconds for one pair, and the tokens that the model read for one."""
     os.environ["CRAGLINE_PRECISION"] = precision
     model = getattr(Models(), role)
     ROLES[role](model, *pairs[0])
-    began = time.process_time()
-    outputs = np.array([ROLES[role](model, *pair) for pair in pairs])
-    return outputs, (time.process_time() - began) / len(pairs)
+    with patch.object(Session, "run", autospec=True, side_effect=Session.run) as run:
+        began = time.process_time()
+        outputs = np.array([ROLES[role](model, *pair) for pair in pairs])
+        seconds = time.process_time() - began
+    return outputs, seconds / len(pairs), sum(len(call.args[1]) for call in run.call_args_list) / len(pairs)
 
 
-def int8_peak(tokens=512, width=1024, repeats=20):
-    """Operations a second in one large matrix product."""
+def operations(role):
+    """Int8 operations for one token. A classifier's last three products are for the first token only."""
+    path = cache.place(getattr(Models(), role)._source, role) / "model.onnx"
+    graph = onnx.load(path, load_external_data=False).graph
+    sizes = {weight.name: np.prod(weight.dims) for weight in graph.initializer}
+    products = [sizes[node.input[1]] for node in graph.node if node.op_type == "DynamicQuantizeMatMul"]
+    return 2 * sum(products[:-3] if role in ("reranker", "checker") else products)
+
+
+def int8_peak(tokens=512, width=1024, repeats=40):
+    """Operations a second in the fastest run of one large matrix product."""
     with tempfile.TemporaryDirectory() as folder:
         graph = Graph(Path(folder))
         x = graph.op("Gather", np.ones((1, width), np.float32), "ids")
         operands = np.ones((width, width), np.int8), np.ones(width, np.float32)
         session = Session(graph.save(graph.op("com.microsoft.DynamicQuantizeMatMul", x, *operands)))
-        began = time.process_time()
-        for _ in range(repeats):
-            session.run([0] * tokens, [0] * tokens)
-        return 2 * tokens * width**2 * repeats / (time.process_time() - began)
+        seconds = timeit.repeat(lambda: session.run([0] * tokens, [0] * tokens), number=1, repeat=repeats)
+        return 2 * tokens * width**2 / min(seconds)
 
 
 def main(folder, count="20"):
@@ -67,14 +78,13 @@ def main(folder, count="20"):
     peak = int8_peak()
     print(f"{len(pairs)} passages, {tokens:.0f} tokens on average; int8 peak {peak / 1e9:.0f} GOP/s")
     for role in ROLES:
-        (exact, slow), (found, fast) = measure(role, "fp32", pairs), measure(role, "int8", pairs)
+        (exact, slow, _), (found, fast, read) = measure(role, "fp32", pairs), measure(role, "int8", pairs)
         errors = 1 - (exact * found).sum(1) if role == "embedder" else abs(exact - found)
         print(
             f"{role}: fp32 {slow * 1e3:.0f} ms, int8 {fast * 1e3:.0f} ms,",
-            f"error mean {errors.mean():.4f}, largest {errors.max():.4f}",
+            f"error mean {errors.mean():.4f}, largest {errors.max():.4f},",
+            f"{operations(role) * read / fast / peak:.0%} of the peak",
         )
-        if role == "embedder":
-            print(f"  {EMBEDDER_OPERATIONS * tokens / fast / peak:.0%} of the peak")
 
 
 if __name__ == "__main__":

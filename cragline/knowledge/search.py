@@ -1,6 +1,6 @@
 """One search: dense and BM25, fused by rank, checked against the catalogue, and reranked."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -62,12 +62,11 @@ class Search:
     withheld: set[str] = field(default_factory=set)
 
     def run(self, k: int, mode: Mode, *, rerank: bool, widen: Widen | None) -> SearchResult:
-        probes = self._probes(mode)
-        self._gather(probes, max(self.effort.depth, 2 * k))
+        scorers = self._gather(mode, max(self.effort.depth, 2 * k))
         fused = fusion.reciprocal_rank(self.stages.values())
         best = (self.entries[chunk] for chunk in fusion.ranked(self._boosted(fused)))
         pool = distinct(best, self.query, max(POOL, self.effort.rerank_depth, k) if rerank else k)
-        self._complete(probes, pool)
+        self._complete(scorers, pool)
         final = self._reranked(pool) if rerank else self._boosted({entry.id: fused[entry.id] for entry in pool})
         self.stages["fused"] = fused
         hits = [self._hit(chunk, final[chunk]) for chunk in fusion.ranked(final)[:k]]
@@ -77,22 +76,29 @@ class Search:
             notes=self._notes(hits),
         )
 
-    def _probes(self, mode: Mode) -> dict[str, Vector | keywords.Terms]:
-        probes: dict[str, Vector | keywords.Terms] = {}
-        if mode != "keyword" and self._may("embedder", self.query):
-            vector = self.view.embed_query(self.query)
-            if self.topic:
-                vector = vector + TOPIC_PULL * self.view.embed_query(self.topic)
-                vector /= np.linalg.norm(vector)
-            probes["dense"] = vector
-        if mode != "dense" or not probes:
-            leaning = {term: weight * TOPIC_PULL / 2 for term, weight in keywords.query_terms(self.topic).items()}
-            probes["bm25"] = leaning | keywords.query_terms(self.query)
-        return probes
+    def _vector(self) -> Vector:
+        vector = self.view.embed_query(self.query)
+        if self.topic:
+            vector = vector + TOPIC_PULL * self.view.embed_query(self.topic)
+            vector /= np.linalg.norm(vector)
+        return vector
 
-    def _gather(self, probes: Mapping[str, Vector | keywords.Terms], depth: int) -> None:
-        search = self.view.follower.search
-        found = {stage: search(probe, self.scope, depth, ef=self.effort.ef) for stage, probe in probes.items()}
+    def _terms(self) -> keywords.Terms:
+        leaning = {term: weight * TOPIC_PULL / 2 for term, weight in keywords.query_terms(self.topic).items()}
+        return leaning | keywords.query_terms(self.query)
+
+    def _gather(self, mode: Mode, depth: int) -> dict[str, Callable[[Entry], float]]:
+        """Fills the first stages with their best chunks. Gives, for each, how it scores the other's chunks."""
+        follower, found = self.view.follower, {}
+        scorers: dict[str, Callable[[Entry], float]] = {}
+        if mode != "keyword" and self._may("embedder", self.query):
+            vector = self._vector()
+            found["dense"] = follower.nearest(vector, self.scope, depth, self.effort.ef)
+            scorers["dense"] = lambda entry: float(entry.vector @ vector)
+        if mode != "dense" or not found:
+            matches = follower.matching(self._terms(), self.scope, depth, also=found.get("dense", ()))
+            found["bm25"] = {chunk: matches[chunk] for chunk in fusion.ranked(matches)[:depth]}
+            scorers["bm25"] = lambda entry: matches.get(entry.id, 0.0)
         with self.view.database.read() as connection:
             self.entries = catalogue.admitted(connection, set().union(*found.values()), self.scope)
         for stage, scores in found.items():
@@ -101,15 +107,13 @@ class Search:
                 for chunk, score in scores.items()
                 if chunk in self.entries and self._counts(stage, self.entries[chunk])
             }
+        return scorers
 
-    def _complete(self, probes: Mapping[str, Vector | keywords.Terms], pool: list[Entry]) -> None:
+    def _complete(self, scorers: Mapping[str, Callable[[Entry], float]], pool: list[Entry]) -> None:
         """Give the pool the scores that it lacks from the stage that did not put it forward."""
-        for stage, probe in probes.items():
+        for stage, score in scorers.items():
             scores = self.stages[stage]
-            if lacking := [e.id for e in pool if e.id not in scores and self._counts(stage, e)]:
-                scores |= dict.fromkeys(lacking, 0.0) | self.view.follower.search(
-                    probe, self.scope, len(lacking), lacking
-                )
+            scores |= {e.id: score(e) for e in pool if e.id not in scores and self._counts(stage, e)}
 
     def _reranked(self, pool: list[Entry]) -> dict[int, float]:
         """The reranker reads the most promising chunks. Each of the rest counts as the worst that it read."""

@@ -28,7 +28,7 @@ def known_words(view: View, words: Iterable[str], scope: Scope) -> dict[str, str
 
 def _spellings(view: View, sought: dict[str, int], scope: Scope) -> dict[int, Counter[str]]:
     terms = set(sought.values())
-    ids = view.follower.search(dict.fromkeys(terms, 1.0), scope, CHUNKS_AT_ONCE)
+    ids = view.follower.matching(dict.fromkeys(terms, 1.0), scope, CHUNKS_AT_ONCE)
     with view.database.read() as connection:
         entries = catalogue.admitted(connection, ids, scope).values()
     found: dict[int, Counter[str]] = {}

@@ -13,6 +13,8 @@ from qdrant_client import QdrantClient
 from cragline import Document, Knowledge, Principal
 from cragline.core.errors import CraglineError, StoreError
 from cragline.knowledge.index import edge, follower, replicas
+from cragline.knowledge.index.contract import Point
+from cragline.knowledge.scope import Scope
 from tests.knowledge.stores import FACTS, documents, files_holding, ids
 
 WRITER = """
@@ -166,6 +168,23 @@ def test_a_large_replica_gets_its_graph_in_a_subprocess(knowledge, tmp_path, mon
     assert len(shards(tmp_path / "store")) == 1
     assert shards(tmp_path / "store") != before
     assert knowledge.search("parental leave") == expected
+
+
+def test_a_quantised_graph_gives_true_scores_and_all_of_the_nearest_under_many_small_roles(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "HNSW_FROM", 7000)
+    random = np.random.default_rng(0)
+    vectors = random.standard_normal((7000, 8)) @ random.standard_normal((8, 384))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    index = edge.EdgeIndex.create(tmp_path / "shard", 384, len(vectors), 0)
+    index.add([Point(n, vector.tolist(), {}, {"labels": [str(n % 100)]}) for n, vector in enumerate(vectors)])
+    index.optimise()
+    assert index._shard.info().indexed_vectors_count >= len(vectors)
+    for roles in 3, 30, 100:
+        scores = np.where(np.arange(len(vectors)) % 100 < roles, vectors @ vectors[50], -1)
+        found = index.search(vectors[50], Scope("", list(map(str, range(roles))), [], {}), 50, ef=256)
+        assert list(found)[:10] == list(np.argsort(-scores)[:10])
+        assert list(found.values()) == pytest.approx(scores[list(found)], abs=1e-5)
+    index.close()
 
 
 def test_churn_leaves_neither_dead_points_nor_a_growing_log(empty, monkeypatch):

@@ -4,6 +4,7 @@ import pytest
 
 from cragline import Document, Knowledge, Principal, UsageError
 from cragline.core.documents import Region
+from cragline.policies.searching import Searching
 from tests.knowledge.stores import documents, ids
 
 POLICY = (
@@ -113,6 +114,31 @@ def test_hits_are_in_score_order_and_are_among_the_candidates(library):
     assert len(found.hits) == 5 < len(found.candidates)
     assert {hit.id for hit in found.hits} < {candidate.id for candidate in found.candidates}
     assert "secret" not in ids(found.candidates)
+
+
+@pytest.mark.parametrize(
+    ("effort", "read"),
+    [({"rerank_depth": 3}, 3), ({"rerank_depth": 1}, 1), ({"rerank_tokens": 1}, 2)],
+)
+def test_the_reranker_reads_the_best_that_it_can_afford_and_the_rest_follow(library, effort, read):
+    hits = library.retrieve("Are dogs welcome?", k=8, mode="dense", effort=Searching(**effort)).hits
+    assert ["rerank" in hit.scores for hit in hits] == [True] * read + [False] * (8 - read)
+    assert hits[0].doc_id in ("allowed", "banned")
+
+
+@pytest.mark.parametrize(("tokens", "read"), [([25] * 9, 4), ([30, 30, 30, 11, 1], 3), ([500] * 3, 2)])
+def test_reranking_ends_before_the_passage_that_would_pass_its_tokens(tokens, read):
+    assert Searching(rerank_tokens=100).affordable(tokens) == read
+
+
+def test_a_hit_has_the_same_scores_whichever_stage_put_it_forward(library):
+    query = "office error receipt budget"
+    deep = {one.id: one.scores for one in library.retrieve(query, k=20).hits}
+    shallow = library.retrieve(query, k=1, effort=Searching(depth=2)).candidates
+    assert len(shallow) > 2
+    for one in shallow:
+        for stage in "dense", "bm25":
+            assert one.scores[stage] == pytest.approx(deep[one.id][stage], abs=1e-5)
 
 
 @pytest.mark.parametrize("widen", ["neighbours", "section"])

@@ -1,4 +1,8 @@
 import json
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +12,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from cragline.core.errors import ModelError, UsageError
 from cragline.models.encoders.int8 import quantise
+from cragline.models.encoders.runtime import across_cores
 from cragline.models.local import Models
 
 REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text())
@@ -40,6 +45,38 @@ def test_results_depend_on_neither_batch_nor_threads(monkeypatch):
     alone = [models.reranker.score(QUESTION, [text])[0] for text in TEXTS]
     monkeypatch.setenv("CRAGLINE_THREADS", "3")
     assert models.reranker.score(QUESTION, TEXTS * 3) == alone * 3
+
+
+def test_callers_at_once_share_the_same_few_threads(monkeypatch):
+    monkeypatch.setenv("CRAGLINE_THREADS", "2")
+    together = threading.Barrier(2, timeout=30)
+
+    def work(item):
+        together.wait()
+        return threading.get_ident(), across_cores(str, [item])
+
+    with ThreadPoolExecutor(6) as callers:
+        results = list(callers.map(lambda _: across_cores(work, range(2)), range(6)))
+    assert len({thread for result in results for thread, _ in result}) == 2
+    assert all([made for _, made in result] == [["0"], ["1"]] for result in results)
+
+
+FORKED = """
+import os, signal
+from cragline.models.local import Models
+checker, pairs = Models().checker, [("It rains.", "It is wet.")]
+before = checker.entail(pairs)
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+assert checker.entail(pairs) == before
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Forking with threads is only safe enough on Linux.")
+def test_a_worker_forked_after_loading_can_use_the_model_and_exit(monkeypatch):
+    monkeypatch.setenv("CRAGLINE_THREADS", "2")
+    subprocess.run([sys.executable, "-c", FORKED], check=True)
 
 
 def test_the_end_of_a_long_text_is_not_lost():

@@ -16,6 +16,10 @@ from cragline.knowledge.scope import Scope
 
 #: With fewer points than this, an exact search takes under 3 ms and HNSW is not worth building.
 HNSW_FROM = 50_000
+#: A filter that passes less than this share of the points cuts the graph into islands, so they are scanned instead.
+SCANNED_SHARE = 0.25
+#: Up to this share, a search of the graph also looks behind the neighbours that the filter rejects (ACORN).
+DETOUR_SHARE = 0.4
 DEAD_POINTS_ALLOWED = 1000
 _MARKS = "marks.json"
 
@@ -30,22 +34,29 @@ class Marks(NamedTuple):
 
 
 class EdgeIndex:
-    def __init__(self, folder: Path, shard: edge.EdgeShard, marks: Marks) -> None:
+    def __init__(self, folder: Path, shard: edge.EdgeShard, marks: Marks, *, is_large: bool = False) -> None:
         self.folder, self._shard, self.marks = folder, shard, marks
         self._writer = threading.Lock()
+        self._is_large = is_large
 
     @classmethod
-    def create(cls, folder: Path, dimensions: int, erased: int) -> Self:
+    def create(cls, folder: Path, dimensions: int, chunks: int, erased: int) -> Self:
         folder.mkdir(parents=True)
         config = edge.EdgeConfig(
             vectors={"dense": edge.EdgeVectorParams(dimensions, edge.Distance.Dot)},
             sparse_vectors={"bm25": edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
             wal_enabled=False,  # the catalogue's change log does that job
+            **_large(dimensions, chunks) if chunks >= HNSW_FROM else {},
         )
         shard = edge.EdgeShard.create(str(folder), config)
-        shard.update(edge.UpdateOperation.create_field_index("labels", edge.PayloadSchemaType.Keyword))
-        shard.update(edge.UpdateOperation.create_field_index("document", edge.PayloadSchemaType.Integer))
-        return cls(folder, shard, Marks(erased))
+        # A graph for each label would not help an asker whose rights are the sum of many small labels.
+        fields: dict[str, Any] = {
+            "labels": edge.KeywordIndexParams(enable_hnsw=False),
+            "document": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
+        }
+        for field, schema in fields.items():
+            shard.update(edge.UpdateOperation.create_field_index(field, schema))
+        return cls(folder, shard, Marks(erased), is_large=chunks >= HNSW_FROM)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
@@ -88,14 +99,11 @@ class EdgeIndex:
         among: Collection[int] | None = None,
         ef: int | None = None,
     ) -> dict[int, float]:
-        if isinstance(query, dict):
-            nearest = edge.Query.Nearest(_sparse(query), "bm25")
-            params = edge.SearchParams(idf=edge.IdfParams(_filter(scope.unfiltered())))
-        else:
-            nearest = edge.Query.Nearest(query.tolist(), "dense")
-            params = edge.SearchParams(hnsw_ef=ef)
-        request = edge.QueryRequest(limit, query=nearest, filter=_filter(scope, among), params=params)
-        return {int(point.id): point.score for point in self._shard.query(request)}
+        return self._ask(_request(query, scope, limit, among, ef))
+
+    def search_also(self, terms: Terms, scope: Scope, limit: int, also: Collection[int]) -> dict[int, float]:
+        """The requests of one batch share their IDF, whose cost grows with the number of readable chunks."""
+        return self._ask(_request(terms, scope, limit), _request(terms, scope, len(also), also))
 
     def count(self) -> int:
         return self._shard.info().points_count
@@ -108,7 +116,7 @@ class EdgeIndex:
 
     def optimise(self) -> None:
         """Holds the GIL for up to minutes, so it is only for a process that serves nobody."""
-        if self.count() >= HNSW_FROM:
+        if self._is_large:
             self._shard.optimize()
             self.marks = self.marks._replace(optimised=self.marks.written)
         self.save(self.cursor())
@@ -116,12 +124,43 @@ class EdgeIndex:
     def close(self) -> None:
         self._shard.close()
 
+    def _ask(self, *requests: edge.QueryRequest) -> dict[int, float]:
+        replies = self._shard.query_batch(edge.QueryBatchRequest(list(requests)))
+        return {int(point.id): point.score for points in replies for point in points}
+
+
+def _large(dimensions: int, chunks: int) -> dict[str, Any]:
+    """The graph and the scans use int8 copies of the vectors, and the originals rescore the best."""
+    kilobytes = int(SCANNED_SHARE * chunks * dimensions * 4 / 1024)
+    return {
+        "hnsw_config": edge.HnswIndexConfig(m=16, ef_construct=64, full_scan_threshold=kilobytes),
+        "quantization_config": edge.ScalarQuantizationConfig(edge.ScalarType.Int8, quantile=0.99),
+    }
+
+
+def _request(
+    query: Vector | Terms, scope: Scope, limit: int, among: Collection[int] | None = None, ef: int | None = None
+) -> edge.QueryRequest:
+    if isinstance(query, dict):
+        nearest = edge.Query.Nearest(_sparse(query), "bm25")
+        params = edge.SearchParams(idf=edge.IdfParams(_readable(scope)))
+    else:
+        nearest = edge.Query.Nearest(query.tolist(), "dense")
+        rescored, around = edge.QuantizationSearchParams(rescore=True), edge.AcornSearchParams(True, DETOUR_SHARE)
+        params = edge.SearchParams(hnsw_ef=ef, quantization=rescored, acorn=around)
+    return edge.QueryRequest(limit, query=nearest, filter=_filter(scope, among), params=params)
+
 
 def _sparse(terms: Terms) -> edge.SparseVector:
     return edge.SparseVector(list(terms), list(terms.values()))
 
 
-def _filter(scope: Scope, among: Collection[int] | None = None) -> edge.Filter:
+def _readable(scope: Scope) -> edge.Filter:
+    """Edge lists the points of a `should` six times as fast as those of a `MatchAny`. Grants are never empty."""
+    return edge.Filter(should=[edge.FieldCondition("labels", match=edge.MatchValue(grant)) for grant in scope.grants])
+
+
+def _filter(scope: Scope, among: Collection[int] | None) -> edge.Filter:
     must: list[Any] = [edge.FieldCondition("labels", match=edge.MatchAny(c)) for c in (scope.grants, *scope.choices)]
     must += [edge.FieldCondition(f"numbers.{key}", range=edge.RangeFloat(**b)) for key, b in scope.ranges.items()]
     return edge.Filter(must=must if among is None else [edge.HasIdCondition(set(among)), *must])

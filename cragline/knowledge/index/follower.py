@@ -80,15 +80,14 @@ class Follower:
                 return True
         return False
 
-    def search(
-        self,
-        query: Vector | Terms,
-        scope: Scope,
-        limit: int,
-        among: Collection[int] | None = None,
-        ef: int | None = None,
-    ) -> dict[int, float]:
-        return self.index.search(query, scope, limit, among, ef)
+    def nearest(self, vector: Vector, scope: Scope, limit: int, ef: int) -> dict[int, float]:
+        return self.index.search(vector, scope, limit, ef=ef)
+
+    def matching(self, terms: Terms, scope: Scope, limit: int, also: Collection[int] = ()) -> dict[int, float]:
+        """The best BM25 scores by chunk id, and those of the chunks in `also` that have any of the terms."""
+        return self.index.search(terms, scope, limit) | (
+            self.index.search(terms, scope, len(also), also) if also else {}
+        )
 
     def count(self) -> int:
         return self.index.count()
@@ -121,16 +120,13 @@ class Replica(Follower):
         self._building, self._swapping = threading.Lock(), threading.Lock()
         self.catch_up()
 
-    def search(
-        self,
-        query: Vector | Terms,
-        scope: Scope,
-        limit: int,
-        among: Collection[int] | None = None,
-        ef: int | None = None,
-    ) -> dict[int, float]:
+    def nearest(self, vector: Vector, scope: Scope, limit: int, ef: int) -> dict[int, float]:
         with self._swapping:
-            return self.index.search(query, scope, limit, among, ef)
+            return super().nearest(vector, scope, limit, ef)
+
+    def matching(self, terms: Terms, scope: Scope, limit: int, also: Collection[int] = ()) -> dict[int, float]:
+        with self._swapping:
+            return self.index.search_also(terms, scope, limit, also) if also else super().matching(terms, scope, limit)
 
     def tidy(self, state: State, *, wait: bool) -> None:
         if wait:

@@ -105,7 +105,8 @@ def _free(slots: Iterator[Path]) -> Iterator[tuple[Path, FileLock]]:
 
 def _fill(folder: Path, database: Database, generation: Generation) -> EdgeIndex:
     with database.read() as connection:
-        index = EdgeIndex.create(folder, generation.dimensions, catalogue.state(connection).erased)
+        chunks, erased = catalogue.chunk_count(connection, generation), catalogue.state(connection).erased
+    index = EdgeIndex.create(folder, generation.dimensions, chunks, erased)
     follow(index, database, generation)
     index.optimise()
     return index
