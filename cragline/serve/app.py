@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import PlainTextResponse
 from starlette.exceptions import HTTPException
 
 from cragline.agent import Agent
@@ -19,7 +18,7 @@ from cragline.serve.callers import Caller
 from cragline.serve.errors import BUG, PROBLEMS, Rejection, rejection_for
 from cragline.serve.intake import guarded
 from cragline.serve.loopback import LoopbackOnly, is_loopback
-from cragline.serve.routes import routes
+from cragline.serve.routes import giving, routes
 from cragline.serve.service import Service
 from cragline.storage.keys import Keys
 from cragline.telemetry import Metrics, TraceParent
@@ -75,7 +74,7 @@ def _operating(service: Service, authentication: Authentication, metrics: Metric
             raise Rejection(503, "unavailable", "The database does not answer.", retry_after=2)
         return {"status": "ok"}
 
-    @router.get("/metrics", response_class=PlainTextResponse)
+    @router.get("/metrics", response_class=Response, responses=giving("text/plain"))
     def measure(caller: Annotated[Caller, Depends(authentication.caller)]) -> Response:
         """This worker's metrics, over all tenants, for Prometheus."""
         caller.with_scope("metrics")

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import HTMLResponse
 
 from cragline.agent import Agent
 from cragline.core.answer import Answer
@@ -15,7 +14,10 @@ from cragline.serve.errors import PROBLEMS
 from cragline.serve.intake import guarded
 from cragline.serve.service import Service
 
-_OR_EVENTS: dict[int | str, Any] = {200: {"content": {"text/event-stream": {}}}}
+
+def giving(media_type: str) -> dict[int | str, Any]:
+    """For OpenAPI. A response class of this type would have it say that the errors are of this type too."""
+    return {200: {"content": {media_type: {}}}}
 
 
 def router(agent: Agent, *, authenticate: Callable[..., Any], settings: Serving = Serving()) -> APIRouter:
@@ -37,7 +39,8 @@ def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
         lifespan=service.lifespan,
         responses=PROBLEMS,
     )
-    v1.post("/ask", response_model=Answer, responses=_OR_EVENTS)(asking.ask)
+    or_events = giving("text/event-stream")
+    v1.post("/ask", response_model=Answer, responses=or_events)(asking.ask)
     v1.get("/approvals")(asking.list_approvals)
     v1.post("/runs/{run_id}/approvals/{approval_id}")(asking.decide)
 
@@ -47,8 +50,10 @@ def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
     v1.get("/runs/{run_id}")(runs.read_run)
     v1.post("/runs/{run_id}/feedback", status_code=204)(runs.give_feedback)
     v1.get("/runs/{run_id}/trace")(runs.read_trace)
-    v1.get("/runs/{run_id}/trace.jsonl", response_class=Response)(runs.export_trace)
-    v1.get("/runs/{run_id}/trace.html", response_class=HTMLResponse)(runs.view_trace)
+    v1.get("/runs/{run_id}/trace.jsonl", response_class=Response, responses=giving("application/jsonl"))(
+        runs.export_trace
+    )
+    v1.get("/runs/{run_id}/trace.html", response_class=Response, responses=giving("text/html"))(runs.view_trace)
 
     v1.get("/documents")(documents.list_documents)
     v1.post("/documents")(documents.add_documents)
@@ -57,5 +62,5 @@ def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
     v1.delete("/documents/{doc_id:path}", status_code=204)(documents.delete_document)
 
     v1.get("/models")(completions.list_models)
-    v1.post("/chat/completions", response_model=dict[str, Any], responses=_OR_EVENTS)(completions.complete_chat)
+    v1.post("/chat/completions", response_model=dict[str, Any], responses=or_events)(completions.complete_chat)
     return v1

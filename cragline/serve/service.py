@@ -28,7 +28,7 @@ class Service:
         self.database = self.world.runs.database
         self.admission = Admission(agent, settings.limits)
         self._tasks: set[asyncio.Task[Any]] = set()
-        # One thread apart: however many documents wait, questions keep their threads and all the cores but one.
+        # Apart from the loop's pool, so that however many documents wait, questions keep their threads.
         self._ingester = ThreadPoolExecutor(1, "cragline-ingest")
         self._ingestions = 0
 

@@ -44,7 +44,8 @@ def test_every_route_but_the_probes_needs_a_key_and_its_scope(agent):
         nobody, needs = server.client(), {}
         lacking = {scope: server.client(ADA, set(EVERYTHING) - {scope}) for scope in EVERYTHING}
         for path, methods in nobody.get("/openapi.json").json()["paths"].items():
-            for method in methods:
+            for method, operation in methods.items():
+                assert list(operation["responses"]["4XX"]["content"]) == ["application/json"]
                 if nobody.request(method, path, json={}).status_code != 401:
                     needs.setdefault("nothing", []).append(path)
                     continue
