@@ -1,20 +1,22 @@
 """The two calls that can spare a run its search: the FAQ, and the answer cache."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from cragline.core.documents import Passage
 from cragline.core.evidence import Statement
 from cragline.core.record import Record, digest
-from cragline.knowledge import Knowledge, editions, faq
-from cragline.models.encoders.provided import ProvidedEmbedder
-from cragline.models.local import Models
+from cragline.knowledge import editions
 from cragline.policies import rewording
 from cragline.policies.caching import Caching
 from cragline.runtime.call import Call, World
 from cragline.runtime.calls import in_thread, on_a_core
 from cragline.runtime.entries import Opening
 from cragline.storage import answers
+
+if TYPE_CHECKING:  # a replay imports no index and no model
+    from cragline.models.local import Models
+    from cragline.storage.database import Database
 
 T = TypeVar("T")
 
@@ -56,9 +58,11 @@ def curated(opening: Opening, settings: Caching) -> Call[Passage | None]:
     question, principal, where = opening.question, opening.principal, opening.where
 
     def perform(world: World) -> Passage | None:
-        if not isinstance(world.knowledge, Knowledge):
+        from cragline.knowledge.faq import questions
+
+        if (catalogue := _catalogue(world)) is None:
             return None
-        known = faq.questions(world.knowledge.database, principal.tenant)
+        known = questions(catalogue, principal.tenant)
         if (found := known.answer(question, principal, where)) or not settings.by_meaning:
             return found
         near = ((one, known.answer(one, principal, where)) for one in known.near(question, 10 * CANDIDATES))
@@ -81,11 +85,11 @@ def cached(opening: Opening, recipe: Recipe, settings: Caching) -> Call[Recalled
     question, principal = opening.question, opening.principal
 
     def perform(world: World) -> Recalled:
-        if not isinstance(world.knowledge, Knowledge):  # another's retriever does not tell when its documents change
+        if (catalogue := _catalogue(world)) is None:
             return Recalled(recipe=recipe)
-        with world.knowledge.database.read() as connection:
+        with catalogue.read() as connection:
             edition = editions.edition(connection, principal.tenant)
-            named = editions.named_users(world.knowledge.database, connection, principal.tenant)
+            named = editions.named_users(catalogue, connection, principal.tenant)
         user = principal.id if recipe.is_personal or principal.id in named else None
         scope = digest([edition, principal.roles, user, opening.where, recipe.parts])
         hit = _find(world, scope, recipe.effort, question, settings)
@@ -105,8 +109,10 @@ def asked(question: str) -> str:
     return digest(rewording.plain(question))
 
 
-def means_the_same(models: Models, one: str, other: str, settings: Caching, answer: str = "") -> bool:
+def means_the_same(models: "Models", one: str, other: str, settings: Caching, answer: str = "") -> bool:
     """The cheapest check goes first. Where the checker does not read the language, nothing matches."""
+    from cragline.models.encoders.provided import ProvidedEmbedder
+
     one, other = rewording.bare(one), rewording.bare(other)
     if not rewording.may_be_the_same(one, other, answer) or not models.checker.reads(f"{one}\n{other}"):
         return False
@@ -115,6 +121,13 @@ def means_the_same(models: Models, one: str, other: str, settings: Caching, answ
     if is_local and float(embedder.embed_query(one) @ embedder.embed_query(other)) < settings.similarity:
         return False
     return all(view.entails >= settings.entailment for view in models.checker.entail([(one, other), (other, one)]))
+
+
+def _catalogue(world: World) -> "Database | None":
+    """None for an application's own retriever, which does not tell when its documents change."""
+    from cragline.knowledge import Knowledge
+
+    return world.knowledge.database if isinstance(world.knowledge, Knowledge) else None
 
 
 def _find(world: World, scope: str, effort: str | None, question: str, settings: Caching) -> Kept | None:
@@ -130,7 +143,9 @@ def _find(world: World, scope: str, effort: str | None, question: str, settings:
     return _same_in_meaning(world.models, question, discreet, settings)
 
 
-def _same_in_meaning(models: Models, question: str, known: Iterable[tuple[str, str, T]], settings: Caching) -> T | None:
+def _same_in_meaning(
+    models: "Models", question: str, known: Iterable[tuple[str, str, T]], settings: Caching
+) -> T | None:
     """`known` holds a question, the text of its answer, and what to give back for it."""
     return next((found for one, text, found in known if means_the_same(models, question, one, settings, text)), None)
 
