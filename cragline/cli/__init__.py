@@ -3,6 +3,8 @@
 A command imports the library inside its function, so that `--help` does not wait for it.
 """
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -76,6 +78,10 @@ def _defaults(command: Any, config: Any) -> dict[str, Any]:
 
 
 def main() -> None:
+    # Starting up makes many objects and frees few, and the end of the process frees them all.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
     from cragline.cli.output import err
     from cragline.core.errors import CraglineError, UsageError
     from cragline.models.encoders.progress import draw_on
