@@ -41,7 +41,7 @@ def totals(rows: Sequence[Row]) -> Totals:
     ended = [row.outcome for row in rows if row.outcome]
     spends = [spend for row in rows for spend in row.work.spend.values()]
     stages: dict[str, list[float]] = {}
-    for stage, seconds in (stage for row in rows for stage in row.work.stages.items()):
+    for stage, seconds in (stage for row in rows if row.outcome for stage in row.work.stages.items()):
         stages.setdefault(stage, []).append(seconds)
     return Totals(
         runs=len(rows),

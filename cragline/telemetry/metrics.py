@@ -68,6 +68,8 @@ class Metrics:
         self._count_work(variant, measures.work(trace, since=measures.resumed_at(trace)))
         if outcome := measures.outcome(trace):
             self._count_outcome(variant, outcome)
+            for stage, seconds in measures.work(trace).stages.items():
+                self._stage_seconds.labels(**self._bounded(variant=variant, stage=stage)).observe(seconds)
         else:
             self._add("pauses", variant=variant)
 
@@ -80,8 +82,6 @@ class Metrics:
         return generate_latest(self.registry), CONTENT_TYPE_PLAIN_0_0_4
 
     def _count_work(self, variant: str, work: measures.Work) -> None:
-        for stage, seconds in work.stages.items():
-            self._stage_seconds.labels(**self._bounded(variant=variant, stage=stage)).observe(seconds)
         for model, spend in work.spend.items():
             self._add("tokens", spend.input_tokens, variant=variant, model=model, type="input")
             self._add("tokens", spend.output_tokens, variant=variant, model=model, type="output")

@@ -79,6 +79,7 @@ def test_a_run_that_pauses_twice_on_other_workers_is_counted_once(handbook, otel
 
     assert (total(metrics, "runs_total"), total(metrics, "pauses_total"), len(bank.paid)) == (1, 2, 2)
     assert total(metrics, "cost_usd_total") == pytest.approx(last.usage.cost_usd)
+    assert total(metrics, "stage_seconds_count", stage="approval") == 1
     names = [span.name for span in spans()]
     assert [names.count(name) for name in ("invoke_agent cragline", "execute_tool refund", "route")] == [3, 2, 1]
     assert names.count("chat") == last.usage.model_calls
