@@ -11,7 +11,8 @@ export function element(name, properties, ...children) {
 
 /** What went wrong, and a button that tries again once the server's wait is over. */
 export function trouble(problem, retry) {
-  const note = element("div", { className: "note bad", role: "alert" }, element("span", {}, problem.message));
+  const className = problem.retryAfter ? "note" : "note bad";
+  const note = element("div", { className, role: "alert" }, element("span", {}, problem.message));
   if (!retry || [403, 404, 413, 422].includes(problem.status)) return note;
   const button = element("button", { onclick: () => retry() });
   const until = Date.now() + 1000 * (problem.retryAfter ?? 0);

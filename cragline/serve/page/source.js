@@ -49,10 +49,16 @@ function unitsIn(text, codePoints) {
 }
 
 function show([before, quote, after], note = "") {
-  const mark = element("mark", {}, quote);
+  const mark = element("mark", {}, ...readable(quote));
   byId("source-note").textContent = note;
-  byId("source-text").replaceChildren(before, mark, after);
+  byId("source-text").replaceChildren(...readable(before), mark, ...readable(after));
   mark.scrollIntoView({ block: "center" });
+}
+
+// Headings in bold, and sentences that were wrapped for an editor joined again.
+function readable(text) {
+  const parts = text.replace(/(?<=[\p{L},])(?<=.{60})\r?\n(?=\p{Ll})/gu, " ").split(/(?<=^|\n\n)#{1,6} (.+)/);
+  return parts.map((part, n) => (n % 2 ? element("strong", {}, part) : part));
 }
 
 function placeOf({ kind, title, headings, page, location }) {
