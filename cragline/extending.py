@@ -35,8 +35,8 @@ LOOK_UP_SECONDS = 10.0
 async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) -> tuple[Passage, ...]:
     """The best passages for `query`, under the asker's rights and filter."""
     room = min(calls.SEARCH_BYTES, turn.settings.budget.max_bytes - step.spent.bytes)
-    asker, where = turn.opening.principal, turn.opening.where
-    call = calls.search(query, k=k or turn.settings.k, principal=asker, where=where, max_bytes=room)
+    asker, where, effort = turn.opening.principal, turn.opening.where, turn.settings.search
+    call = calls.search(query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room)
     return (await step.call(call)).hits
 
 

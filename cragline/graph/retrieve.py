@@ -43,6 +43,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
             topic="" if turn.hopping else turn.topic,
             principal=turn.opening.principal,
             where=turn.opening.where,
+            effort=turn.settings.search,
             max_bytes=share,
         )
         for query in turn.queries
