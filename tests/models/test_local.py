@@ -11,6 +11,7 @@ from huggingface_hub import snapshot_download
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from cragline.core.errors import ModelError, UsageError
+from cragline.models.encoders import runtime
 from cragline.models.encoders.int8 import quantise
 from cragline.models.encoders.runtime import across_cores
 from cragline.models.local import Models
@@ -59,6 +60,26 @@ def test_callers_at_once_share_the_same_few_threads(monkeypatch):
         results = list(callers.map(lambda _: across_cores(work, range(2)), range(6)))
     assert len({thread for result in results for thread, _ in result}) == 2
     assert all([made for _, made in result] == [["0"], ["1"]] for result in results)
+
+
+@pytest.mark.parametrize(("patience", "expected"), [(3600, ["question", "upload"]), (0, ["upload", "question"])])
+def test_a_question_overtakes_an_ingestion_until_its_patience_ends(monkeypatch, patience, expected):
+    monkeypatch.setenv("CRAGLINE_THREADS", "1")
+    monkeypatch.setattr(runtime, "_PATIENCE_SECONDS", patience)
+    begun, queued, release, order = threading.Event(), threading.Semaphore(0), threading.Event(), []
+
+    def texts(name):
+        yield name
+        queued.release()
+
+    with ThreadPoolExecutor(3) as callers:
+        callers.submit(across_cores, lambda _: begun.set() or release.wait(30), ["under way"])
+        begun.wait(30)
+        for name in ("upload", "question"):
+            callers.submit(across_cores, order.append, texts(name), can_wait=name == "upload")
+            queued.acquire(timeout=30)
+        release.set()
+    assert order == expected
 
 
 FORKED = """

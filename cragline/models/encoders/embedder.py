@@ -27,7 +27,7 @@ class LocalEmbedder(LocalModel):
         return len(self._encoder.vocabulary.encode(text))
 
     def embed_passages(self, texts: Sequence[str]) -> Floats:
-        return self._embed(self._encoder.card.passage_prefix, texts)
+        return self._embed(self._encoder.card.passage_prefix, texts, can_wait=True)
 
     def embed_query(self, text: str) -> Floats:
         return np.asarray(self._embed(self._encoder.card.query_prefix, [text])[0])
@@ -35,7 +35,7 @@ class LocalEmbedder(LocalModel):
     def _room(self, prefix: Sequence[int]) -> int:
         return self._encoder.card.window - self._encoder.vocabulary.overhead(1) - len(prefix)
 
-    def _embed(self, prefix: str, texts: Sequence[str]) -> Floats:
+    def _embed(self, prefix: str, texts: Sequence[str], *, can_wait: bool = False) -> Floats:
         """A text longer than the window is the mean of its parts, so none of it is lost."""
         vocabulary = self._encoder.vocabulary
         lead = vocabulary.ids(prefix.rstrip())
@@ -43,7 +43,7 @@ class LocalEmbedder(LocalModel):
             [vocabulary.frame(lead + ids[part]) for part in windows(len(ids), self._room(lead))]
             for ids in map(vocabulary.ids, texts)
         ]
-        vectors = [unit_length(np.stack(parts)).mean(0) for parts in self._encoder.run(groups)]
+        vectors = [unit_length(np.stack(parts)).mean(0) for parts in self._encoder.run(groups, can_wait=can_wait)]
         return unit_length(np.array(vectors, np.float32).reshape(len(texts), self.dimensions))
 
 

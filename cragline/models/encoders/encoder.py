@@ -25,10 +25,10 @@ class Encoder:
         self.vocabulary = Vocabulary(folder / TOKENIZER)
         self._session = Session(folder / "model.onnx", threads)
 
-    def run(self, groups: Sequence[Sequence[Input]]) -> list[list[Floats]]:
+    def run(self, groups: Sequence[Sequence[Input]], *, can_wait: bool = False) -> list[list[Floats]]:
         """The output for each input. A group is the windows of one text, and all groups share the cores."""
         inputs = [each for group in groups for each in group]
-        outputs = iter(across_cores(lambda each: self._session.run(each.ids, each.types)[0][0], inputs))
+        outputs = iter(across_cores(lambda one: self._session.run(one.ids, one.types)[0][0], inputs, can_wait=can_wait))
         return [[next(outputs) for _ in group] for group in groups]
 
 

@@ -95,7 +95,7 @@ class FastEmbedder(_Fast):
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         if not texts:
             return np.zeros((0, self.dimensions), np.float32)
-        rows = across_cores(lambda text: self._mean(self._model.passage_embed, text), texts)
+        rows = across_cores(lambda text: self._mean(self._model.passage_embed, text), texts, can_wait=True)
         return checked_vectors(self.name, rows, len(texts))
 
     def embed_query(self, text: str) -> Floats:

@@ -1,12 +1,15 @@
 """onnxruntime, set up so that a text's result depends neither on its neighbours nor on the number of cores."""
 
 import ctypes
+import itertools
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
+from queue import PriorityQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +23,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORKER = "cragline-encoder"
+#: How long a text that can wait is overtaken. Without an end to that, a busy server would ingest nothing.
+_PATIENCE_SECONDS = 2.0
 
 
 def onnxruntime() -> Any:
@@ -62,10 +67,11 @@ class Session:
         return outputs
 
 
-def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def across_cores(work: Callable[[Item], Result], items: Sequence[Item], *, can_wait: bool = False) -> list[Result]:
     """Each core works on a text of its own, however many threads call this at once.
 
-    A caller queues only a few texts at a time, so a question does not wait for the whole of an ingestion's batch.
+    A caller queues only a few texts at a time, so callers take turns. Texts that `can_wait`, as an ingestion's do, are
+    overtaken by the others for a while: a question then waits only for those that have begun.
     """
     if threading.current_thread().name.startswith(_WORKER):
         return [work(item) for item in items]
@@ -74,12 +80,34 @@ def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     futures = []
     for item in items:
         room.acquire()
-        futures.append(pool.submit(work, item))
+        futures.append(pool.submit(partial(work, item), time.monotonic() + can_wait * _PATIENCE_SECONDS))
         futures[-1].add_done_callback(lambda _: room.release())
     return [future.result() for future in futures]
 
 
+class _Pool:
+    """Threads that take the work that is due first."""
+
+    def __init__(self, cores: int) -> None:
+        self._threads = ThreadPoolExecutor(cores, thread_name_prefix=_WORKER)
+        self._waiting: PriorityQueue[tuple[float, int, Callable[[], Any], Future[Any]]] = PriorityQueue()
+        self._numbers = itertools.count()
+
+    def submit(self, work: Callable[[], Result], due: float) -> Future[Result]:
+        future: Future[Result] = Future()
+        self._waiting.put((due, next(self._numbers), work, future))
+        self._threads.submit(self._take_one)
+        return future
+
+    def _take_one(self) -> None:
+        _, _, work, future = self._waiting.get()
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+
 @cache
-def _pool(cores: int, process: int) -> ThreadPoolExecutor:
+def _pool(cores: int, process: int) -> _Pool:
     """One for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(cores, thread_name_prefix=_WORKER)
+    return _Pool(cores)
