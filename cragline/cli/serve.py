@@ -1,5 +1,6 @@
 """cragline serve"""
 
+import gc
 import logging
 import signal
 import sys
@@ -36,6 +37,7 @@ def command(
 
     import uvicorn
 
+    gc.freeze()  # or each full collection would hold up every request, to walk the libraries
     # Once it has drained, uvicorn raises the signal again, which would end the process before the spans are sent.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with exporting(agent):
