@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from cragline.policies.claims.terms import Terms, is_german, keys, terms
@@ -37,8 +37,9 @@ _DIRECTION = re.compile(r"\b(from|to|into|by|than) (?:(?:the|an?|my|our) )?(\w+)
 def plain(question: str) -> str:
     """One spelling for questions that differ only in spaces, closing marks and case. "US" and "IT" stay apart."""
     text = unicodedata.normalize("NFC", question).replace("’", "'")
-    words = text.strip(" \t\r\n¿").rstrip("?？.。! ").split()
-    return " ".join(word if _case_matters(word) and not text.isupper() else word.casefold() for word in words)
+    words = " ".join(text.split()).lstrip("¿").rstrip("?？؟.。…!！ ").split()
+    # Not casefold, which takes "Maße" for "Masse".
+    return " ".join(word if _case_matters(word) and not text.isupper() else word.lower() for word in words)
 
 
 def _case_matters(word: str) -> bool:
@@ -62,12 +63,14 @@ def closest(question: str, known: Mapping[T, Iterable[str]], count: int) -> list
     return sorted((one for one in shares if shares[one]), key=lambda one: -shares[one])[:count]
 
 
-def may_be_the_same(one: str, other: str, answer: str = "") -> bool:
+def may_be_the_same(one: str, other: str, answer: str, may_be_a_name: Callable[[str], bool]) -> bool:
     """False when they differ by a number, a name, a negation or what is asked for.
 
-    People type names without capitals, so a word is a name if either question, or the answer, writes it as one.
+    People type names without capitals, so a word also counts as one if the answer writes it so, or `may_be_a_name`.
     """
-    names = {term.key for text in (one, other, answer) for term in _terms(text) if term.role == "name"}
+    asked = (*_terms(one), *_terms(other))
+    names = {term.key for term in (*asked, *_terms(answer)) if term.role == "name"}
+    names |= {term.key for term in asked if term.role == "word" and may_be_a_name(term.text)}
     if _fixed(one, names) != _fixed(other, names) or _negated(one) != _negated(other):
         return False
     return not _is_turned_round(one, other) and _asks_for(one) == _asks_for(other)
@@ -78,8 +81,9 @@ def _terms(text: str) -> Terms:
 
 
 def _fixed(text: str, names: set[str]) -> list[str]:
-    """In order, since a flight from Oslo to Rome is not one from Rome to Oslo."""
-    return [term.key for term in _terms(text) if term.quantity or term.key in names] + _SIGNS.findall(text)
+    """In order, since Oslo to Rome is not Rome to Oslo. Names are not stemmed, since Robert is not Roberts."""
+    fixed = (term for term in _terms(text) if term.quantity or term.key in names)
+    return [term.key if term.quantity else term.text.casefold() for term in fixed] + _SIGNS.findall(text)
 
 
 def _negated(text: str) -> list[str]:

@@ -113,14 +113,14 @@ def means_the_same(models: "Models", one: str, other: str, settings: Caching, an
     """The cheapest check goes first. Where the checker does not read the language, nothing matches."""
     from cragline.models.encoders.provided import ProvidedEmbedder
 
-    one, other = rewording.bare(one), rewording.bare(other)
-    if not rewording.may_be_the_same(one, other, answer) or not models.checker.reads(f"{one}\n{other}"):
+    one, other, checker = rewording.bare(one), rewording.bare(other), models.checker
+    if not (checker.reads(f"{one}\n{other}") and rewording.may_be_the_same(one, other, answer, checker.may_be_a_name)):
         return False
     embedder = models.embedder
     is_local = not isinstance(embedder, ProvidedEmbedder)  # a look-up sends nothing to a third party
     if is_local and float(embedder.embed_query(one) @ embedder.embed_query(other)) < settings.similarity:
         return False
-    return all(view.entails >= settings.entailment for view in models.checker.entail([(one, other), (other, one)]))
+    return all(view.entails >= settings.entailment for view in checker.entail([(one, other), (other, one)]))
 
 
 def _catalogue(world: World) -> "Database | None":

@@ -1,6 +1,11 @@
 import pytest
 
-from cragline.policies.rewording import may_be_the_same, plain
+from cragline.policies import rewording
+from cragline.policies.rewording import plain
+
+
+def may_be_the_same(one, other, answer=""):
+    return rewording.may_be_the_same(one, other, answer, lambda word: False)
 
 
 @pytest.mark.parametrize(
@@ -8,6 +13,8 @@ from cragline.policies.rewording import may_be_the_same, plain
     [
         ("How long do refunds take?", "  how long do refunds  take", True),
         ("HOW LONG DO REFUNDS TAKE?", "How long do refunds take?", True),
+        ("When is pay day?\u00a0", "When is pay day…", True),
+        ("Wie sind die Maße?", "Wie sind die Masse?", False),
         ("Who runs IT?", "Who runs it?", False),
         ("Is 10 Mb enough?", "Is 10 MB enough?", False),
         ("What is C++?", "What is C?", False),
@@ -27,6 +34,7 @@ def test_only_case_spaces_and_closing_marks_are_passed_over(one, other, is_same)
         ("Does it work at 5 degrees?", "Does it work at -5 degrees?"),
         ("Where is order A17?", "Where is order A71?"),
         ("Do you ship to France?", "do you ship to spain"),
+        ("Can I email Robert?", "Can I email Roberts?"),
         ("Do you support C++?", "Do you support C#?"),
         ("Does Ana report to Ben?", "Does Ben report to Ana?"),
         ("Can I move from monthly to yearly?", "Can I move from yearly to monthly?"),

@@ -21,6 +21,11 @@ class Checker(LocalModel):
         outputs = iter(self._encoder.run([part for plan in plans for part in plan]))
         return [self._verdict([next(outputs) for _ in plan]) for plan in plans]
 
+    def may_be_a_name(self, word: str) -> bool:
+        """Whether the word is rare, or commoner with a capital. A vocabulary lists its commonest pieces first."""
+        small, capital = (self._encoder.vocabulary.ids(f" {form}") for form in (word.lower(), word.capitalize()))
+        return len(small) != 1 or (len(capital) == 1 and capital < small)
+
     def _parts(self, premise: str, hypothesis: str) -> list[list[Input]]:
         vocabulary = self._encoder.vocabulary
         given, claimed = vocabulary.ids(premise), vocabulary.ids(hypothesis)
