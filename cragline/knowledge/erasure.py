@@ -12,6 +12,7 @@ from cragline.knowledge.store import Store
 from cragline.policies.access import NOBODY, Access
 from cragline.storage import answers
 from cragline.storage.database import Database
+from cragline.storage.forgetting import warn_runs
 from cragline.storage.runs import forget_runs
 from cragline.storage.tables.catalogue import path_access
 
@@ -30,9 +31,12 @@ def forget(store: Store, tenant: str, doc_ids: Collection[str], user: str | None
         edit.remove(tenant, list(stored.values()))
         if user:
             _strike(edit, tenant, user)
-        runs = forget_runs(edit.connection, tenant=tenant, doc_ids=doc_ids, user=user)
-        answers.empty(edit.connection, tenant)
         edit.set(erased=edit.state.erased + 1)
+    # Only now that no new run can read the documents is it known which runs may have.
+    with store.database.write() as connection:
+        warn_runs(connection, tenant, doc_ids, edit.state.erased)
+        runs = forget_runs(connection, tenant=tenant, doc_ids=doc_ids, user=user)
+        answers.empty(connection, tenant)
     _scrub(store.database)
     return Forgotten(len(stored), runs, store.renew_index())
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from cragline.core.budget import Spend
 from cragline.runtime.entries import Called, Decided, Entry, Place, Reserved
 from cragline.storage.database import retried
+from cragline.storage.forgetting import unless_forgotten
 from cragline.storage.leases import Lease
 from cragline.storage.runs import append_entries
 
@@ -50,8 +51,9 @@ class Journal:
         with self._saving:
             saved, new = self.entries[: self._saved], self.entries[self._saved :]
             rows = ENTRIES.dump_python(new, mode="json")
-            with transaction() as connection:
-                append_entries(connection, self.lease.run_id, len(saved), rows, sources(new) - sources(saved))
+            unlisted = sources(new) - sources(saved)
+            with unless_forgotten(self.lease, transaction, unlisted) as connection:
+                append_entries(connection, self.lease.run_id, len(saved), rows, unlisted)
             self._saved += len(new)
 
     @property

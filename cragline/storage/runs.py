@@ -14,10 +14,11 @@ from cragline.storage.database import Database, batches, retried, upsert
 from cragline.storage.spending import Allowance
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
 from cragline.storage.tables.feedback import feedback
+from cragline.storage.tables.forgotten import forgotten
 from cragline.storage.tables.runs import journal, run_sources, runs
 
 #: The tables that hold what a run read and wrote.
-PARTS = journal, run_sources, approvals, feedback
+PARTS = journal, run_sources, approvals, feedback, forgotten
 
 # Every turn runs these, and building a statement costs more than running it.
 _THIS = runs.alias()
@@ -165,20 +166,12 @@ def has_acted(connection: Connection, run_id: str) -> bool:
 
 
 def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str] = (), user: str | None = None) -> int:
-    """Erase every run made from these documents, or asked by this user, and return how many there were.
-
-    The row keeps its ids, and the ledger its keys and outcomes. Without them a retry could repeat an effect.
-    """
+    """Erase every run made from these documents, or asked by this user, and return how many there were."""
     mine = select(runs.c.id).where(runs.c.tenant == tenant, runs.c.state != "erased")
     found = set(connection.scalars(mine.where(runs.c.user_id == user))) if user else set()
     for some in batches(list(doc_ids)):
         found.update(connection.scalars(mine.join(run_sources).where(run_sources.c.doc_id.in_(some))))
-    blank = update(runs).values(state="erased", opening={}, answer=None, epoch=runs.c.epoch + 1, leased_until=0.0)
-    for some in batches(list(found)):
-        connection.execute(blank.where(runs.c.id.in_(some)))
-        for table in PARTS:
-            connection.execute(delete(table).where(table.c.run_id.in_(some)))
-        connection.execute(update(effects).where(effects.c.run_id.in_(some)).values(reply=None))
+    erase_runs(connection, found)
     if user:
         connection.execute(
             update(effects)
@@ -186,6 +179,16 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
             .values(arguments={}, reply=None)
         )
     return len(found)
+
+
+def erase_runs(connection: Connection, run_ids: Collection[str]) -> None:
+    """The row keeps its ids, and the ledger its keys and outcomes. Without them a retry could repeat an effect."""
+    blank = update(runs).values(state="erased", opening={}, answer=None, epoch=runs.c.epoch + 1, leased_until=0.0)
+    for some in batches(list(run_ids)):
+        connection.execute(blank.where(runs.c.id.in_(some)))
+        for table in PARTS:
+            connection.execute(delete(table).where(table.c.run_id.in_(some)))
+        connection.execute(update(effects).where(effects.c.run_id.in_(some)).values(reply=None))
 
 
 def _acted(run_id: ColumnElement[str] | str) -> ColumnElement[bool]:

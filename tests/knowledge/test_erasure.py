@@ -1,7 +1,12 @@
+import asyncio
+
 import pytest
 
-from cragline import Principal, UsageError
+from cragline import Agent, Knowledge, Principal, UsageError
+from cragline.core.errors import Refused
+from cragline.runtime.intercepting import intercepting
 from cragline.storage.tables.catalogue import chunks
+from cragline.storage.tables.runs import journal
 from tests.knowledge.stores import documents, files_holding, ids
 
 SECRET = {"merger": "The merger with Zanzibar Ropes closes on 4 May."}
@@ -33,6 +38,31 @@ def test_a_forgotten_document_is_in_no_file_of_the_store(knowledge, open_store, 
 
     assert traces(knowledge, vector) == set()
     assert ids(knowledge.search("parental leave", k=1)) == ["handbook/leave.md"]
+
+
+@pytest.mark.parametrize("on", ["sqlite", "postgres"])
+def test_a_run_that_has_just_read_a_forgotten_document_is_erased_and_others_go_on(on, request, tmp_path):
+    def ask_while_forgetting(doc_id):
+        async def after_the_search(place, call, onward, attempt):
+            found = await onward(attempt)
+            if call.kind == "search":
+                await asyncio.to_thread(knowledge.forget, doc_id)
+            return found
+
+        with intercepting(after_the_search):
+            return agent.ask("When does the merger close?", request_id=doc_id)
+
+    with Knowledge(request.getfixturevalue("postgres") if on == "postgres" else tmp_path) as knowledge:
+        knowledge.upsert(documents(SECRET))
+        agent = Agent(knowledge)
+
+        assert "Zanzibar" in ask_while_forgetting("another").text
+        with pytest.raises(Refused, match="erased"):
+            ask_while_forgetting("merger")
+
+        assert agent.ask("When does the merger close?", request_id="merger").reason == "sources_withdrawn"
+        with knowledge.database.read() as connection:
+            assert connection.execute(journal.select()).all() == []
 
 
 def test_a_replica_in_use_is_reported_and_erased_by_its_next_search(knowledge, open_store):
