@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from cragline.knowledge.base import Knowledge
     from cragline.knowledge.ingestion import Report
 
-SOURCE = "faq"
+#: Not "faq", which is what an application would call its own sync of help articles.
+SOURCE = "cragline-faq"
 
 
 class Faq:
@@ -90,8 +91,9 @@ class _Stored(NamedTuple):
     @property
     def entry(self) -> FaqEntry:
         about: dict[str, Any] = dict(self.passage.metadata)
-        also = about.pop("also", ())
-        return FaqEntry(self.passage.title, self.passage.text, tuple(also), self.access.roles, about)
+        also = about.pop("also", None)  # anything at all, once the entry has been replaced as a plain document
+        wordings = tuple(map(str, also)) if isinstance(also, list) else ()
+        return FaqEntry(self.passage.title, self.passage.text, wordings, self.access.roles, about)
 
 
 def _stored(connection: Connection, tenant: str) -> list[_Stored]:
@@ -122,7 +124,7 @@ class Questions:
         self._entries: dict[str, list[_Stored]] = {}
         self._wordings: list[str] = []
         for one in sorted(stored, key=lambda one: one.access.is_open):  # an entry for a role comes before everyone's
-            for wording in (one.entry.question, *one.entry.also):
+            for wording in filter(plain, (one.entry.question, *one.entry.also)):
                 self._entries.setdefault(plain(wording), []).append(one)
                 self._wordings.append(wording)
 

@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cragline.core.errors import ReadError, UsageError
+from cragline.core.record import storable
+from cragline.knowledge.catalogue import storable_json
 from cragline.policies.rewording import LONGEST, plain
 
 LONGEST_ANSWER = 20_000
 LARGEST_FILE = 20_000_000
 
 _FIELDS = ("question", "answer", "also", "roles")
+#: In an entry's metadata these would look like rights, and close it to nobody.
+_NOT_METADATA = {"also", "roles", "users", "allowed_roles", "allowed_users"}
 
 
 class FaqEntry(NamedTuple):
@@ -33,21 +37,23 @@ def entry_of(fields: Any) -> FaqEntry:
     if unknown := [name for name in fields if name not in (*_FIELDS, "metadata")]:
         raise UsageError(f"An FAQ entry has no field {unknown[0]!r}; it takes {', '.join(_FIELDS)} and metadata.")
     metadata = fields.get("metadata") or {}
-    if not isinstance(metadata, Mapping) or {"also", "roles", "users"} & set(metadata):
-        raise UsageError("An FAQ entry's metadata is a mapping, without `also`, `roles` or `users`.")
+    if not isinstance(metadata, Mapping) or _NOT_METADATA & {str(name).lower() for name in metadata}:
+        raise UsageError("An FAQ entry's metadata is a mapping, without `also` or rights; give those as `roles`.")
     return FaqEntry(
         _text("question", fields.get("question"), LONGEST),
         _text("answer", fields.get("answer"), LONGEST_ANSWER),
         tuple(_text("also", one, LONGEST) for one in _listed(fields.get("also"), r"[|\n]")),
         tuple(sorted({_text("roles", one, LONGEST) for one in _listed(fields.get("roles"), r"[,;|\n]")})),
-        dict(metadata),
+        storable_json(dict(metadata)),
     )
 
 
 def _text(name: str, value: object, longest: int) -> str:
-    if not isinstance(value, str) or not plain(value) or len(value) > longest:
-        raise UsageError(f"An FAQ entry's `{name}` is {value!r:.40}; give a text of 1 to {longest:,} characters.")
-    return value.strip()
+    if value is not None and not isinstance(value, str):
+        raise UsageError(f"An FAQ entry's `{name}` was read as {value!r:.40}; put quotation marks around its text.")
+    if not plain(text := storable(value or "").strip()) or len(text) > longest:
+        raise UsageError(f"An FAQ entry's `{name}` is {text!r:.40}; give a text of 1 to {longest:,} characters.")
+    return text
 
 
 def _listed(value: object, separator: str) -> list[object]:
@@ -82,11 +88,10 @@ def _rows(path: Path) -> list[tuple[str, Any]]:
         if kind in (".csv", ".tsv"):
             return list(_under_headings(read_cells(path)[0]))
         if kind == ".jsonl":
-            lines = enumerate(read_text(path).split("\n"), 1)
-            return [(f"line {number}", json.loads(line)) for number, line in lines if line.strip()]
+            return list(_json_lines(read_text(path)))
         if kind not in (".json", ".yaml", ".yml"):
             raise Unreadable("is not a CSV, TSV, YAML, JSON or JSON Lines file; save it as one")
-        listed = json.loads(read_text(path)) if kind == ".json" else yaml.safe_load(read_text(path))
+        listed = json.loads(read_text(path)) if kind == ".json" else _yaml(read_text(path))
         if not isinstance(listed, list):
             raise Unreadable("is not a list of entries; give each a `question` and an `answer`")
         return [(f"entry {number}", fields) for number, fields in enumerate(listed, 1)]
@@ -94,6 +99,30 @@ def _rows(path: Path) -> list[tuple[str, Any]]:
         raise ReadError(f"{path} {error}.") from error
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise ReadError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
+
+
+def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                yield f"line {number}", json.loads(line)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{error.msg}: line {number} column {error.colno}") from error
+
+
+def _yaml(text: str) -> Any:
+    """PyYAML lets a repeated key win, so a forgotten dash would drop an entry and pass its roles to the next."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            names = [key.value for key, _ in node.value]
+            for at, (key, _) in enumerate(node.value):
+                if key.value in names[:at]:
+                    raise ValueError(f"line {key.start_mark.line + 1} repeats `{key.value}`; begin each entry with -")
+            return super().construct_mapping(node, deep)
+
+    return yaml.load(text, Loader)
 
 
 def _under_headings(grid: list[list[str]]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -258,6 +258,29 @@ def test_the_faq_is_matched_by_meaning_under_the_same_checks(make_agent, knowled
     assert agent.ask("do you ship to spain").basis != "faq"
 
 
+def test_a_name_in_lower_case_keeps_questions_apart_whatever_the_thresholds(make_agent, knowledge):
+    knowledge.faq.add("can i ship a parcel to portugal", "Yes, in three days.")
+    agent = make_agent(None, knowledge, settings=caching(by_meaning=True, similarity=0, entailment=0))
+
+    assert agent.ask("can i send a package to portugal").basis == "faq"
+    assert agent.ask("can i ship a parcel to spain").basis != "faq"
+
+
+def test_an_applications_own_faq_articles_are_no_entries_and_outlast_a_load(knowledge, tmp_path):
+    knowledge.sync("faq", [Document(id="parking", title="Is parking free?", text="Parking is free after six.")])
+    assert knowledge.faq.entries() == {}
+
+    (tmp_path / "faq.json").write_text(FILES["faq.json"])
+    assert knowledge.faq.load(tmp_path / "faq.json").removed == 0
+
+
+def test_an_entry_that_is_replaced_as_a_plain_document_breaks_no_question(make_agent, knowledge):
+    doc_id = knowledge.faq.add("Is parking free?", "Yes.")
+    knowledge.upsert(Document(id=doc_id, title="Is parking free?", text="No.", metadata={"also": 5}))
+
+    assert make_agent(None, knowledge).ask("Is parking free?").text == "No [1]."
+
+
 @pytest.mark.parametrize("on", ["sqlite", "postgres"])
 def test_entries_are_bounded_in_number_and_age(on, request, tmp_path, monkeypatch):
     with Knowledge(request.getfixturevalue("postgres") if on == "postgres" else tmp_path) as knowledge:
@@ -306,6 +329,13 @@ def test_a_file_in_any_format_becomes_the_tenants_entries(knowledge, tmp_path):
     ]
 
 
+def test_a_date_in_an_entrys_metadata_is_kept_as_text(knowledge, tmp_path):
+    (tmp_path / "faq.yaml").write_text("- {question: Pay day, answer: The 25th., metadata: {since: 2024-01-31}}")
+    knowledge.faq.load(tmp_path / "faq.yaml")
+
+    assert [entry.metadata for entry in knowledge.faq.entries().values()] == [{"since": "2024-01-31"}]
+
+
 def test_the_command_loads_a_file_for_one_tenant_and_lists_it(tmp_path):
     (tmp_path / "faq.json").write_text(FILES["faq.json"])
 
@@ -322,11 +352,14 @@ def test_a_faulty_file_names_its_fault_and_changes_nothing(knowledge, tmp_path):
     kept = knowledge.faq.add("Is parking free?", "Yes.")
     for name, text, complaint in [
         ("a.csv", "question,answer,role\nA?,B,hr\n", "row 2: An FAQ entry has no field 'role'"),
-        ("a.csv", "question,answer\nA?,B\nC?,\n", "row 3: An FAQ entry's `answer` is None"),
+        ("a.csv", "question,answer\nA?,B\nC?,\n", "row 3: An FAQ entry's `answer` is ''"),
         ("a.csv", "question,answer\nA?,Yes, often\n", "more cells than headings in row 2"),
         ("a.csv", "question,answer\nWhy?,B\nwhy,C\n", "Two FAQ entries for the same roles answer 'why'"),
         ("a.csv", "question,answer\n", "holds no FAQ entries"),
-        ("a.yaml", "- {question: A, answer: no}", "entry 1: An FAQ entry's `answer` is False"),
+        ("a.yaml", "- {question: A, answer: no}", "entry 1: An FAQ entry's `answer` was read as False; put quot"),
+        ("a.yaml", "- question: A\n  answer: B\n  question: C\n  answer: D", "line 3 repeats `question`"),
+        ("a.csv", "question,answer,metadata.allowed_roles\nA?,B,hr\n", "give those as `roles`"),
+        ("a.jsonl", '{"question": "A", "answer": "B"}\n\n{"question"', "line 3 column 12"),
         ("a.json", "[{", "cannot be read"),
     ]:
         (tmp_path / name).write_text(text)
