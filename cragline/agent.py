@@ -250,7 +250,7 @@ class Agent:
             return self._with_effects(run)
         # A run that is taken over keeps the settings that it began with.
         settings = Settings.model_validate(run.opening.settings)
-        live = Live(self._world, run.opening, settings.budget, settings.retry, run.clock)
+        live = Live(self._world, run.opening, settings.budget, settings.retry, run.clock, self.observers)
         return Execution(run, settings, masking(live) if settings.mask_credentials else live, self.observers)
 
     def _with_effects(self, answer: Answer) -> Answer:

@@ -46,7 +46,7 @@ def rows(database: Database, since: float, tenant: str | None) -> Iterator[Row]:
         yield Row(
             run_id=run_id,
             at=at,
-            variant=measures.variant(trace),
+            variant=measures.variant(trace.opening),
             asker=trace.opening.principal,
             question=_question(trace),
             work=measures.work(trace),

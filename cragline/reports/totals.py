@@ -39,7 +39,7 @@ class Totals(Record):
 
 def totals(rows: Sequence[Row]) -> Totals:
     ended = [row.outcome for row in rows if row.outcome]
-    spends = [spend for row in rows for spend in row.work.spend.values()]
+    spends = [row.work.spend for row in rows]
     stages: dict[str, list[float]] = {}
     for stage, seconds in (stage for row in rows if row.outcome for stage in row.work.stages.items()):
         stages.setdefault(stage, []).append(seconds)

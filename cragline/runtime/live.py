@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
@@ -25,11 +25,14 @@ T = TypeVar("T")
 class Live:
     """The gate's way out, for one run."""
 
-    def __init__(self, world: World, opening: Opening, budget: Budget, retry: Retry, clock: Clock) -> None:
+    def __init__(
+        self, world: World, opening: Opening, budget: Budget, retry: Retry, clock: Clock, observers: Iterable[Any] = ()
+    ) -> None:
         self.world, self.budget, self.retry, self.clock = world, budget, retry, clock
         self.slots = asyncio.Semaphore(budget.max_concurrency)
         self.log = logger(run_id=opening.run_id)
-        self._asker = opening.principal
+        self._opening = opening
+        self._meters = [one.count_spend for one in observers if hasattr(one, "count_spend")]
 
     async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if call.prepare and call.kind not in self.world.prepared:
@@ -47,8 +50,13 @@ class Live:
             result: T = await intercepted(place, call)(attempt)
         return result
 
+    def count(self, call: Call[Any], spent: Spend) -> None:
+        """As it is spent, since a run that is hung up on may never end."""
+        for meter in self._meters if spent.model_calls else ():
+            meter(self._opening, str(call.request.get("model")), spent)
+
     def _screen(self, texts: Sequence[str]) -> list[str]:
-        return run_sync(self.world.hooks.apply("provider", texts, self._asker))
+        return run_sync(self.world.hooks.apply("provider", texts, self._opening.principal))
 
 
 class _Attempts(Generic[T]):
@@ -129,7 +137,9 @@ class _Attempts(Generic[T]):
             self.live.log.exception("bug", node=self.place.node, kind=call.kind)
             raise CallError(f"{type(bug).__name__}: {bug}", code="internal_error") from bug
         finally:
-            self._settle(spent if self.sent else Spend())
+            spent = spent if self.sent else Spend()
+            self._settle(spent)
+            self.live.count(call, spent)
 
     async def _guarded(self) -> T:
         attempt = Attempt(self.live.world, self._stream, self.gate.journal.lease, self._seconds_left)

@@ -45,7 +45,7 @@ def of_run(trace: Trace, work: measures.Work) -> Described:
         "gen_ai.conversation.id": opening.thread_id,
         "cragline.run_id": opening.run_id,
         "cragline.tenant": opening.principal.tenant,
-        "cragline.variant": measures.variant(trace),
+        "cragline.variant": measures.variant(opening),
         "cragline.status": answer.status,
         "cragline.reason": answer.reason,
         "cragline.cache": outcome and outcome.cache,

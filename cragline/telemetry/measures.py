@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cragline.core.budget import Spend
 from cragline.knowledge.search import BEHIND
-from cragline.runtime.entries import Called, Decided, Reserved
+from cragline.runtime.entries import Called, Decided, Opening, Reserved
 from cragline.runtime.trace import Trace
 from cragline.viewer.story import Visit, visits
 
@@ -26,8 +26,7 @@ class Work:
 
     #: Seconds in each node that made a call, over all its visits.
     stages: dict[str, float]
-    #: By chat model.
-    spend: dict[str, Spend]
+    spend: Spend
     #: The verdict on each sentence that a chat model drafted, whether or not it was shown.
     verdicts: tuple[str, ...]
     searches: int
@@ -49,8 +48,8 @@ class Outcome:
     stepped_down: bool
 
 
-def variant(trace: Trace) -> str:
-    return str(trace.opening.settings.get("variant") or "default")
+def variant(opening: Opening) -> str:
+    return str(opening.settings.get("variant") or "default")
 
 
 def outcome(trace: Trace) -> Outcome | None:
@@ -70,23 +69,18 @@ def outcome(trace: Trace) -> Outcome | None:
 def work(trace: Trace, *, since: int = 0) -> Work:
     """Of the journal's entries from number `since` on."""
     seconds: dict[str, float] = defaultdict(float)
-    spend: dict[str, Spend] = defaultdict(Spend)
+    spend = Spend()
     verdicts: dict[str, str] = {}
     searches: list[Any] = []
     for visit, start, end in stages(trace, since=since):
         if visit.calls:
             seconds[visit.node] += end - start
-        for call in visit.calls:
-            if call.spend.model_calls:
-                spend[str(call.request.get("model"))] += call.spend
-        for lost in visit.lost:
-            if lost.spend.model_calls:
-                spend["unknown"] += lost.spend
+        spend = sum([one.spend for one in visit.calls] + [one.spend for one in visit.lost], spend)
         # By their text, since a repaired draft lists the first one's sentences again.
         verdicts |= {claim["text"]: claim["verdict"] for claim in visit.claims}
         searches += [call.result for call in visit.calls if call.kind == "search" and call.result]
     stale = sum(BEHIND in found.get("notes", ()) for found in searches)
-    return Work(dict(seconds), dict(spend), tuple(verdicts.values()), len(searches), stale)
+    return Work(dict(seconds), spend, tuple(verdicts.values()), len(searches), stale)
 
 
 def stages(trace: Trace, *, since: int = 0) -> Iterator[Stage]:

@@ -10,7 +10,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
+from cragline.core.budget import Spend
 from cragline.core.errors import CraglineError
+from cragline.runtime.entries import Opening
 from cragline.runtime.trace import Trace
 from cragline.telemetry import health, measures
 
@@ -64,7 +66,7 @@ class Metrics:
             registry.register(_Store(knowledge))
 
     def __call__(self, trace: Trace) -> None:
-        variant = measures.variant(trace)
+        variant = measures.variant(trace.opening)
         self._count_work(variant, measures.work(trace, since=measures.resumed_at(trace)))
         if outcome := measures.outcome(trace):
             self._count_outcome(variant, outcome)
@@ -72,6 +74,13 @@ class Metrics:
                 self._stage_seconds.labels(**self._bounded(variant=variant, stage=stage)).observe(seconds)
         else:
             self._add("pauses", variant=variant)
+
+    def count_spend(self, opening: Opening, model: str, spend: Spend) -> None:
+        """The agent calls this after each attempt at a chat call, whatever becomes of its run."""
+        variant = measures.variant(opening)
+        self._add("tokens", spend.input_tokens, variant=variant, model=model, type="input")
+        self._add("tokens", spend.output_tokens, variant=variant, model=model, type="output")
+        self._add("cost_usd", spend.cost_usd, variant=variant, model=model)
 
     def shed(self, reason: str) -> None:
         """Count a request that was turned away, and so has no trace."""
@@ -82,10 +91,6 @@ class Metrics:
         return generate_latest(self.registry), CONTENT_TYPE_PLAIN_0_0_4
 
     def _count_work(self, variant: str, work: measures.Work) -> None:
-        for model, spend in work.spend.items():
-            self._add("tokens", spend.input_tokens, variant=variant, model=model, type="input")
-            self._add("tokens", spend.output_tokens, variant=variant, model=model, type="output")
-            self._add("cost_usd", spend.cost_usd, variant=variant, model=model)
         # Adding nothing still starts a series, without which Prometheus would not see its first rise.
         for verdict in ("supported", "doubtful", "unsupported"):
             self._add("claims", work.verdicts.count(verdict), variant=variant, verdict=verdict)

@@ -1,5 +1,6 @@
 """Metrics and spans, from real runs."""
 
+import asyncio
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -16,6 +17,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from cragline import Agent, Document, Knowledge, Settings
 from cragline.core.chat import Price
 from cragline.knowledge.index.follower import Follower
+from cragline.runtime.intercepting import intercepting
 from cragline.serve import application
 from cragline.telemetry import Metrics, Spans, exporting
 from cragline.testing import ScriptedModel
@@ -83,6 +85,28 @@ def test_a_run_that_pauses_twice_on_other_workers_is_counted_once(handbook, otel
     names = [span.name for span in spans()]
     assert [names.count(name) for name in ("invoke_agent cragline", "execute_tool refund", "route")] == [3, 2, 1]
     assert names.count("chat") == last.usage.model_calls
+
+
+def test_what_a_run_spent_counts_when_its_caller_hangs_up_and_not_again_when_it_is_carried_on(knowledge):
+    metrics = Metrics()
+    agent = Agent(knowledge, ScriptedModel(TRUE), price=PRICE, observers=[metrics])
+
+    async def hang_up():
+        async def in_the_chat_call(place, call, onward, attempt):
+            if call.kind == "chat":
+                asking.cancel()
+                await asyncio.Event().wait()
+            return await onward(attempt)
+
+        with intercepting(in_the_chat_call):
+            asking = asyncio.create_task(agent.aask(LEAVE, request_id="r"))
+        await asyncio.wait([asking])
+
+    asyncio.run(hang_up())
+    abandoned = total(metrics, "cost_usd_total", model="ScriptedModel")
+    answer = agent.ask(LEAVE, request_id="r")
+
+    assert 0 < abandoned < total(metrics, "cost_usd_total") == pytest.approx(answer.usage.cost_usd)
 
 
 def test_an_unknown_outcome_shows_until_it_is_settled(knowledge, otel):
