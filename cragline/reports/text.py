@@ -1,7 +1,6 @@
 """The report, for a terminal 100 columns wide."""
 
 from collections.abc import Callable, Iterator, Sequence
-from textwrap import shorten
 
 from cragline.reports.drift import FEWEST, Drift
 from cragline.reports.questions import Asked
@@ -62,7 +61,7 @@ def as_text(report: Report) -> str:
     ]
     sections["Thumbs down and comments"] = [
         f"{one.run_id[:8]}  {f'[{one.variant}] ' * is_split}{_short(one.question)}"
-        + f'\n{"":12}"{shorten(one.comment, 300)}"' * bool(one.comment)
+        + f'\n{"":12}"{_short(one.comment, 300)}"' * bool(one.comment)
         for one in report.complaints
     ]
     for title, body in sections.items():
@@ -109,8 +108,9 @@ def _asked(asked: Asked, *, is_split: bool) -> Iterator[str]:
     yield f"{'':7}({'; '.join(facts)}; run {asked.run_id[:8]})"
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= 80 else text[:79] + "…"
+def _short(text: str, most: int = 80) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -79,6 +79,7 @@ def test_the_report_agrees_with_the_metrics_and_names_the_gaps_that_are_still_op
     ):
         refused = canary.ask(question, principal=asker)
     canary.feedback(refused.run_id, helpful=False, comment="Woof\x1b[2J [bold]", principal=BO)
+    writer.feedback(old.run_id, helpful=None, comment="太长" * 200)
     assert canary.ask("What is the locker fee?").status == "abstained"
     knowledge.upsert([Document(id="lockers", text="The locker fee is 12 pounds a month.")])
     assert canary.ask("What is the locker fee?").status == "answered"
@@ -100,6 +101,7 @@ def test_the_report_agrees_with_the_metrics_and_names_the_gaps_that_are_still_op
     [gap] = made["unanswered"]
     assert (gap["question"], gap["askers"], gap["variants"]) == ("Is there a dog park?", 2, {"quoting": 3})
     assert "3×  Is there a dog park?" in text and '"Woof[2J [bold]"' in text and "Too few runs to tell" in text
+    assert "太长" * 149 + "太…" in text
     narrower = json.loads(report(store, "--json", "--since", "1d", "--all-tenants"))["variants"]
     assert {name: variant["totals"]["runs"] for name, variant in narrower.items()} == {"quoting": 6, "default": 1}
     with pytest.raises(UsageError, match="--since cannot be yesterday"):
