@@ -10,7 +10,7 @@ from cragline.knowledge import catalogue
 from cragline.knowledge.edit import Edit, editing
 from cragline.knowledge.store import Store
 from cragline.policies.access import NOBODY, Access
-from cragline.storage import answers
+from cragline.storage import answers, keys
 from cragline.storage.database import Database
 from cragline.storage.forgetting import warn_runs
 from cragline.storage.runs import forget_runs
@@ -31,6 +31,7 @@ def forget(store: Store, tenant: str, doc_ids: Collection[str], user: str | None
         edit.remove(tenant, list(stored.values()))
         if user:
             _strike(edit, tenant, user)
+            keys.revoke_all(edit.connection, tenant, user)
         edit.set(erased=edit.state.erased + 1)
     # Only now that no new run can read the documents is it known which runs may have.
     with store.database.write() as connection:

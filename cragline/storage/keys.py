@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
@@ -84,6 +84,12 @@ class Keys:
         query = select(*api_keys.c[*Key.model_fields]).where(*conditions).order_by(api_keys.c.created_at)
         with self.database.read() as connection:
             return [Key(**row) for row in connection.execute(query).mappings()]
+
+
+def revoke_all(connection: Connection, tenant: str, user: str) -> None:
+    now = time.time()
+    working = api_keys.c.ends_at.is_(None) | (api_keys.c.ends_at > now)
+    connection.execute(update(api_keys).filter_by(tenant=tenant, user_id=user).where(working).values(ends_at=now))
 
 
 def _digest(key: str) -> str:

@@ -77,6 +77,14 @@ def test_the_first_key_closes_a_running_server_and_revoking_it_does_not_open_it(
     assert not any(key[-48:].encode() in file.read_bytes() for file in keys.database.folder.iterdir())
 
 
+def test_forgetting_a_user_ends_their_keys_and_no_others(knowledge):
+    keys = Keys(knowledge.database)
+    made = [keys.create(one) for one in (ADA, ADA.replace(id="bo"), ADA.replace(tenant="other"))]
+    made.append(keys.create(ADA, days=90))
+    knowledge.forget(user="ada", tenant="acme")
+    assert [keys.find(key).works for key in made] == [False, True, True, False]
+
+
 def test_without_authentication_only_this_machine_is_served(agent):
     for settings in (Serving(host="0.0.0.0"), Serving(host=""), Serving(origins=["https://a.test"])):
         with pytest.raises(UsageError, match="needs authentication"):
