@@ -6,11 +6,11 @@ from cragline.graph.settings import Settings
 from cragline.runtime.cores import cores
 
 SEARCH_DEPTH = 20
-RERANK_DEPTH = 8
+RERANK_DEPTH, RERANK_TOKENS = 4, 800
 
-_FIRST_GUESS = 0.05
-#: The weight of the latest question in the average.
-_WEIGHT = 0.05
+_FIRST_GUESS = 0.1
+#: About how many of the latest questions the average is over.
+_REMEMBERED = 20
 
 
 class Backlog:
@@ -21,7 +21,7 @@ class Backlog:
     """
 
     def __init__(self) -> None:
-        self._average = _FIRST_GUESS
+        self._average, self._count = _FIRST_GUESS, 1
         self._booked_until = 0.0
         self._seen = cores().busy_seconds
 
@@ -30,7 +30,7 @@ class Backlog:
         return max(self._booked_until - time.monotonic(), cores().longest_wait)
 
     def book(self) -> float:
-        self._booked_until = max(self._booked_until, time.monotonic()) + self._average
+        self._booked_until = time.monotonic() + self.seconds + self._average
         return self._average
 
     def cancel(self, booked: float) -> None:
@@ -38,7 +38,8 @@ class Backlog:
 
     def ended(self, *, was_last: bool) -> None:
         seen, self._seen = self._seen, cores().busy_seconds
-        self._average += _WEIGHT * (self._seen - seen - self._average)
+        self._count = min(self._count + 1, _REMEMBERED)
+        self._average += (self._seen - seen - self._average) / self._count
         if was_last:
             self._booked_until = 0.0
 
@@ -49,8 +50,8 @@ def stepped_down(settings: Settings, level: int) -> Settings:
     if level >= 1 and search.depth > max(SEARCH_DEPTH, 2 * k):
         search = search.replace(depth=SEARCH_DEPTH)
         cuts.append("The server was busy, so the search looked at fewer passages.")
-    if level >= 2 and search.rerank_depth > max(RERANK_DEPTH, k):
-        search = search.replace(rerank_depth=RERANK_DEPTH)
+    if level >= 2 and search.rerank_depth > RERANK_DEPTH:
+        search = search.replace(rerank_depth=RERANK_DEPTH, rerank_tokens=min(search.rerank_tokens, RERANK_TOKENS))
         cuts.append("The server was busy, so fewer passages were reranked.")
     if level >= 3 and budget.max_iterations > 1:
         budget = budget.replace(max_iterations=1)

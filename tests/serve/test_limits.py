@@ -61,8 +61,10 @@ def test_a_burst_steps_down_in_order_says_so_and_is_then_shed(make_agent):
     effort = [
         (one.search.depth, one.search.rerank_depth, one.budget.max_iterations) for one in (a.settings for a in cheaper)
     ]
-    assert effort == [(20, 20, 3), (20, 8, 3), (20, 8, 1)]
+    assert effort == [(20, 20, 3), (20, 4, 3), (20, 4, 1)]
     assert "16 weeks" in answer.text
+    [search] = [call.result for call in usual.trace(answer.run_id).calls if call.kind == "search"]
+    assert sum("rerank" in candidate["scores"] for candidate in search["candidates"]) <= 4
     assert [cut.startswith("The server was busy") for cut in answer.cuts] == [True] * 3
     assert (
         cheaper[-1].settings.replace(search=usual.settings.search, budget=usual.settings.budget, cuts=())
