@@ -11,10 +11,12 @@ from cragline.core.answer import Answer, Pending
 from cragline.core.events import Done
 from cragline.core.record import Record
 from cragline.graph.question import MAX_ID_CHARACTERS, MAX_QUESTION_CHARACTERS
+from cragline.knowledge.scope import scope_of
 from cragline.policies.effects import may_decide
 from cragline.serve.callers import Asker
 from cragline.serve.errors import Rejection, not_found
-from cragline.serve.exchange import Exchange
+from cragline.serve.exchange import Exchange, answer_of
+from cragline.serve.links import without_paths
 from cragline.serve.service import Served
 from cragline.serve.streams import EventStream, frame
 
@@ -54,6 +56,8 @@ async def ask(
     body: Ask, request: Request, principal: Asker, service: Served, idempotency_key: IdempotencyKey = None
 ) -> Answer | EventStream:
     """With `stream`, the events `progress`, `sentence` and `approval`, and last of all `answer` or `error`."""
+    if service.agent.knowledge:  # a retriever of the application's own has filters of its own
+        scope_of(principal, body.where)  # a bad filter is told now, and not in the middle of a stream
     exchange = await Exchange.begin(
         service,
         request,
@@ -62,7 +66,7 @@ async def ask(
         request_id=idempotency_key,
         **body.model_dump(include={"thread_id", "history", "where"}),
     )
-    return EventStream(_frames(exchange)) if body.stream else await exchange.answer()
+    return EventStream(_frames(exchange)) if body.stream else await answer_of(exchange.events())
 
 
 def list_approvals(principal: Asker, service: Served) -> Approvals:
@@ -79,7 +83,8 @@ async def decide(run_id: str, approval_id: str, body: Decision, principal: Asker
     if not may_decide(principal, pending, approve=body.approve):
         raise Rejection(403, "missing_role", f"Approving this needs one of the roles {', '.join(pending.roles)}.")
     async with service.admission.question(principal, resuming=True) as agent:
-        return await agent.aresume(run_id, approval_id=approval_id, approve=body.approve, principal=principal)
+        answer = await agent.aresume(run_id, approval_id=approval_id, approve=body.approve, principal=principal)
+    return without_paths(answer)
 
 
 async def _frames(exchange: Exchange) -> AsyncIterator[str]:

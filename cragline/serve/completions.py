@@ -2,25 +2,33 @@
 
 import re
 import time
+import uuid
 from collections.abc import AsyncIterator
 from typing import Any, Literal
 from urllib.parse import quote
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, RootModel
 
 from cragline.core.answer import Answer, Citation
-from cragline.core.events import Checked, Done
+from cragline.core.events import Checked, Done, Event
+from cragline.core.principal import Principal
+from cragline.core.record import digest
 from cragline.serve.asking import IdempotencyKey
 from cragline.serve.callers import Asker
+from cragline.serve.chores import reply_to_chore
 from cragline.serve.errors import Rejection
-from cragline.serve.exchange import Exchange
-from cragline.serve.service import Served
+from cragline.serve.exchange import Exchange, answer_of
+from cragline.serve.service import Served, Service
 from cragline.serve.streams import EventStream, frame
+from cragline.storage.conversations import Conversations
 
 MODEL = "cragline"
 #: Such a front end shows only the text, so the sources follow it there. They are cut off when it comes back as history.
 _RULE = "\n\n---\n"
+#: For how long the same messages, sent again without a key, are taken for a retry.
+RETRY_SECONDS = 15 * 60
 
 Json = dict[str, Any]
 
@@ -49,12 +57,13 @@ class StreamOptions(BaseModel):
 
 
 class ChatRequest(BaseModel):
-    """Other fields are ignored, `model`, `user`, `tools` and `temperature` among them, and so are system messages."""
+    """Other fields are ignored, `model`, `tools` and `temperature` among them, and so are system messages."""
 
     messages: list[ChatMessage] = Field(min_length=1, examples=[[{"role": "user", "content": "How long is leave?"}]])
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
+    user: str | None = Field(None, description="Only tells apart the retries of people who share a key.")
 
 
 async def list_models(_: Asker) -> Json:
@@ -66,30 +75,58 @@ async def complete_chat(
     body: ChatRequest, request: Request, principal: Asker, service: Served, idempotency_key: IdempotencyKey = None
 ) -> Json | EventStream:
     """The last message is the question. The reply, or its last choice when streamed, has the answer as `cragline`."""
-    said = [message for message in body.messages if message.role in ("user", "assistant")]
+    if (reply := reply_to_chore(body.messages[-1].text)) is not None:
+        return await _reply(body, uuid.uuid4().hex, _ready(Answer(status="answered", text=reply)))
+    said = [one for one in body.messages if one.role == "user" or (one.role == "assistant" and one.text)]
     if not said or said[-1].role != "user" or any(part.type != "text" for part in said[-1].parts):
         raise Rejection(422, "invalid_request", "The last message must be the user's, and hold only text.")
-    history = [{"role": message.role, "content": message.text} for message in said[:-1]]
+    # Every request brings the whole chat, and what is kept of it is stored with each run.
+    recent = said[-2 * service.agent.settings.history_turns - 1 : -1]
+    history = [{"role": message.role, "content": message.text} for message in recent]
+    if idempotency_key is None and any(tool.card.effect == "write" for tool in service.world.tools.values()):
+        idempotency_key = await run_in_threadpool(_key_for, body, principal, service)
     exchange = await Exchange.begin(
         service, request, said[-1].text, principal=principal, history=history, request_id=idempotency_key
     )
+    return await _reply(body, exchange.run_id, exchange.events())
+
+
+def _key_for(body: ChatRequest, principal: Principal, service: Service) -> str:
+    """OpenAI's clients retry by themselves, and people press "regenerate". Neither sends a key, or may write twice.
+
+    So the same messages get the same run while it goes on, and if it wrote. Otherwise they get the next number.
+    """
+    messages = digest(body.model_dump(include={"messages", "user"}))
+    first, last = f"{messages}{0:012}", f"{messages}{'9' * 12}"
+    if (run := Conversations(service.database, principal).latest_request(first, last)) is None:
+        return first
+    is_retry = time.time() < run.started_at + RETRY_SECONDS and (run.wrote or run.state in ("running", "paused"))
+    return f"{messages}{int(run.request_id.removeprefix(messages)) + (not is_retry):012}"
+
+
+async def _ready(answer: Answer) -> AsyncIterator[Event]:
+    yield Checked(text=answer.text)
+    yield Done(answer=answer)
+
+
+async def _reply(body: ChatRequest, run_id: str, events: AsyncIterator[Event]) -> Json | EventStream:
     if body.stream:
-        return EventStream(_chunks(exchange, bool(body.stream_options and body.stream_options.include_usage)))
-    answer = await exchange.answer()
+        return EventStream(_chunks(run_id, events, bool(body.stream_options and body.stream_options.include_usage)))
+    answer = await answer_of(events)
     message = {"role": "assistant", "content": answer.text + _notes(answer)}
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(answer)}
-    return _head(answer.run_id, "chat.completion") | {"choices": [choice], "usage": _usage(answer), MODEL: answer}
+    return _head(run_id, "chat.completion") | {"choices": [choice], "usage": _usage(answer), MODEL: answer}
 
 
-async def _chunks(exchange: Exchange, with_usage: bool) -> AsyncIterator[str]:
-    head = _head(exchange.run_id, "chat.completion.chunk")
+async def _chunks(run_id: str, events: AsyncIterator[Event], with_usage: bool) -> AsyncIterator[str]:
+    head = _head(run_id, "chat.completion.chunk")
 
     def chunk(delta: Json, finish_reason: str | None = None, **more: object) -> str:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
         return frame(RootModel[Json](head | {"choices": choices} | more))
 
     yield chunk({"role": "assistant", "content": ""})
-    async for event in exchange.events():
+    async for event in events:
         if isinstance(event, Checked):
             yield chunk({"content": event.text})
         elif isinstance(event, Done):

@@ -6,13 +6,17 @@ from typing import Annotated
 from fastapi import Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, JsonValue
+from sqlalchemy import select
 
 from cragline.core.documents import Document
 from cragline.core.record import Record
+from cragline.knowledge import catalogue
 from cragline.knowledge.ingestion import Report
 from cragline.serve.callers import Asker, Librarian
 from cragline.serve.errors import Rejection, not_found
+from cragline.serve.links import public_uri
 from cragline.serve.service import Served
+from cragline.storage.tables.catalogue import documents as stored
 
 
 class Source(Record):
@@ -46,7 +50,7 @@ def read_document(doc_id: str, principal: Asker, service: Served) -> Source:
     """The whole text of a document that you may read."""
     if (document := service.knowledge.document(doc_id, principal=principal)) is None:
         raise not_found("document")
-    return Source(**document.model_dump(exclude={"regions"}))
+    return Source(**document.model_dump(exclude={"regions", "uri"}), uri=public_uri(document.uri))
 
 
 def list_documents(
@@ -56,7 +60,10 @@ def list_documents(
     after: Annotated[str, Query(description="An `id`.")] = "",
 ) -> Documents:
     """Your tenant's, in order of id, whoever may read them."""
-    found = (one for one in service.knowledge.documents(tenant=principal.tenant) if one.id > after)
+    later = select(stored.c.key).where(stored.c.tenant == principal.tenant, stored.c.id > after).correlate(None)
+    with service.knowledge.database.read() as connection:
+        page = stored.c.key.in_(later.order_by(stored.c.id).limit(limit))
+        found = catalogue.listings(connection, principal.tenant, page)
     return Documents(
         documents=[
             Listed(
@@ -67,7 +74,7 @@ def list_documents(
                 roles=one.access.roles,
                 users=one.access.users,
             )
-            for one in sorted(found, key=lambda one: one.id)[:limit]
+            for one in found.values()
         ]
     )
 
@@ -90,8 +97,11 @@ async def delete_document(
     await service.admission.request(principal)
     # Not behind the ingestions that wait: taking a document down may be urgent.
     if erase:
-        await run_in_threadpool(service.knowledge.forget, doc_id, tenant=principal.tenant)
-    elif not await run_in_threadpool(service.knowledge.delete, doc_id, tenant=principal.tenant):
+        forgotten = await run_in_threadpool(service.knowledge.forget, doc_id, tenant=principal.tenant)
+        gone = forgotten.documents + forgotten.runs
+    else:
+        gone = await run_in_threadpool(service.knowledge.delete, doc_id, tenant=principal.tenant)
+    if not gone:
         raise not_found("document")
 
 

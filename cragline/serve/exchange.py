@@ -21,6 +21,7 @@ from cragline.core.principal import Principal
 from cragline.runtime.call import Attempt, Call
 from cragline.runtime.entries import Place
 from cragline.runtime.intercepting import Onward, intercepting
+from cragline.serve.links import without_paths
 from cragline.serve.service import Service
 
 
@@ -53,10 +54,6 @@ class Exchange:
         while event := await self._next():
             yield event
 
-    async def answer(self) -> Answer:
-        [answer] = [event.answer async for event in self.events() if isinstance(event, Done)]
-        return answer
-
     async def _next(self) -> Event | None:
         if isinstance(item := await self._events.get(), Exception):
             raise item
@@ -68,7 +65,7 @@ class Exchange:
                 with intercepting(self._intercept):
                     async with aclosing(agent.astream(question, **asking)) as events:
                         async for event in events:
-                            self._events.put_nowait(event)
+                            self._events.put_nowait(without_paths(event))
         except Exception as error:
             self._events.put_nowait(error)
         self._events.put_nowait(None)
@@ -101,6 +98,11 @@ class Exchange:
             raise
         finally:
             self._chats.discard(chat)
+
+
+async def answer_of(events: AsyncIterator[Event]) -> Answer:
+    [answer] = [event.answer async for event in events if isinstance(event, Done)]
+    return answer
 
 
 def _hung_up(*, billable: bool) -> ModelError:

@@ -55,8 +55,8 @@ class _Checked(Request):
 
 
 async def _taken_in(request: Request, limit: int, is_json: bool) -> Request:
-    if any("\0" in str(part) for part in request.path_params.values()):
-        raise Rejection(422, "invalid_request", "An id cannot hold a NUL character.")
+    if any("\0" in str(part) for part in (*request.path_params.values(), *request.query_params.values())):
+        raise Rejection(422, "invalid_request", "A URL cannot hold a NUL character.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise _too_large(limit)

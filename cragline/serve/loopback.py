@@ -24,7 +24,8 @@ class LoopbackOnly:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (foreign := _foreign(scope)):
             message = (
-                f"This server has no authentication, so it refuses a foreign {foreign}; run `cragline keys create`."
+                f"This server was started without authentication, so it refuses a foreign {foreign}; "
+                "run `cragline keys create USER`, and start it again."
             )
             return await Rejection(403, "foreign_request", message).response()(scope, receive, send)
         return await self.app(scope, receive, send)

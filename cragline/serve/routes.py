@@ -47,6 +47,7 @@ def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
     v1.get("/me")(whoami)
     v1.get("/conversations")(runs.list_conversations)
     v1.get("/conversations/{thread_id:path}")(runs.read_conversation)
+    v1.delete("/conversations/{thread_id:path}", status_code=204)(runs.delete_conversation)
     v1.get("/runs/{run_id}")(runs.read_run)
     v1.post("/runs/{run_id}/feedback", status_code=204)(runs.give_feedback)
     v1.get("/runs/{run_id}/trace")(runs.read_trace)

@@ -18,6 +18,7 @@ from cragline.runtime.run import shown_to
 from cragline.runtime.trace import Trace
 from cragline.serve.callers import Asker, Inspector
 from cragline.serve.errors import not_found
+from cragline.serve.links import without_paths
 from cragline.serve.service import Served, Service
 from cragline.storage import conversations, feedback
 
@@ -78,6 +79,13 @@ def read_conversation(
     return Conversation(thread_id=thread_id, turns=[_turn(row, principal, service) for row in rows])
 
 
+async def delete_conversation(thread_id: str, principal: Asker, service: Served) -> None:
+    """Erase its turns, and withdraw their approvals. One that sent a write is kept on record, in no conversation."""
+    await service.admission.request(principal)
+    if not await run_in_threadpool(conversations.Conversations(service.database, principal).delete, thread_id):
+        raise not_found("conversation")
+
+
 def read_run(run_id: str, principal: Asker, service: Served) -> Turn:
     """One of your questions, with its answer as it stands now: after an approval, say."""
     if (row := conversations.Conversations(service.database, principal).turn(run_id)) is None:
@@ -114,7 +122,7 @@ def _turn(row: RowMapping, reader: Principal, service: Service) -> Turn:
     if row["answer"] is None:
         return Turn(**row)
     shown = shown_to(reader, Answer.model_validate(row["answer"]), service.world)
-    return Turn.model_validate({**row, "answer": service.agent._with_effects(shown)})
+    return Turn.model_validate({**row, "answer": without_paths(service.agent._with_effects(shown))})
 
 
 def _trace(run_id: str, reader: Principal, service: Service) -> Trace:

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, func, select
+from sqlalchemy import ColumnElement, RowMapping, delete, exists, func, select, update
 
 from cragline.core.principal import Principal
+from cragline.storage import runs as stored
 from cragline.storage.database import Database
+from cragline.storage.tables.answers import answers
+from cragline.storage.tables.effects import effects
 from cragline.storage.tables.runs import runs
 
 _QUESTION = runs.c.opening["question"].as_string()
@@ -43,6 +46,32 @@ class Conversations:
 
     def turn(self, run_id: str) -> RowMapping | None:
         return next(iter(self._turns(runs.c.id == run_id, limit=1)), None)
+
+    def delete(self, thread_id: str) -> bool:
+        """Whether there was one. A turn that sent a write only leaves it: who approved that must stay on record."""
+        turns = select(runs.c.id).where(self._theirs, runs.c.thread_id == thread_id)
+        cached = delete(answers).where(answers.c.tenant == self.asker.tenant)
+        with self.database.write() as connection:
+            # Locked first, so that none of them can send a write between the look at the ledger and its erasure.
+            if not (found := connection.scalars(turns.with_for_update()).all()):
+                return False
+            wrote = runs.c.id.in_(turns.correlate(None)), exists().where(effects.c.run_id == runs.c.id)
+            kept = connection.scalars(update(runs).where(*wrote).values(thread_id=None, turn=None).returning(runs.c.id))
+            erased = set(found) - set(kept)
+            connection.execute(cached.where(answers.c.entry["run_id"].as_string().in_(turns)))
+            stored.erase_runs(connection, erased)
+        return True
+
+    def latest_request(self, first: str, last: str) -> RowMapping | None:
+        """The run with the highest request id from `first` to `last`, erased or not."""
+        may_have_happened = exists().where(effects.c.run_id == runs.c.id, effects.c.outcome != "failed")
+        query = (
+            select(*runs.c["request_id", "state", "started_at"], may_have_happened.label("wrote"))
+            .filter_by(tenant=self.asker.tenant, user_id=self.asker.id)
+            .where(runs.c.request_id.between(first, last))
+        )
+        with self.database.read() as connection:
+            return connection.execute(query.order_by(runs.c.request_id.desc()).limit(1)).mappings().first()
 
     @property
     def _theirs(self) -> ColumnElement[bool]:

@@ -1,5 +1,6 @@
 """Questions, conversations and traces, through the native routes and through OpenAI's client."""
 
+import json
 import shutil
 
 import httpx2
@@ -44,6 +45,14 @@ def test_a_citation_leads_to_its_words_in_the_source(ada, answer):
     assert source["text"][citation["start"] : citation["end"]] == citation["quote"]
 
 
+def test_no_reply_shows_where_the_server_keeps_a_file(server, ada, answer):
+    doc_id = answer["citations"][0]["doc_id"]
+    assert server.agent.knowledge.document(doc_id).uri.startswith("file:///")
+    paths = f"/v1/documents/{doc_id}", f"/v1/runs/{answer['run_id']}", "/v1/conversations/a/b ü"
+    replies = [answer, ask(ada, key="first", stream=True), *(ada.get(path).json() for path in paths)]
+    assert all("'uri': None" in str(reply) and "file:" not in str(reply) for reply in replies)
+
+
 def test_a_stream_has_progress_then_cited_sentences_then_the_answer(ada, answer):
     events = ask(ada, stream=True)
     sentences = [data for name, data in events if name == "sentence"]
@@ -74,9 +83,26 @@ def test_conversations_are_listed_and_read_a_page_at_a_time(server):
     assert first["answer"]["text"].startswith("Hello!")
 
 
+def test_a_deleted_conversation_is_erased_and_its_id_starts_afresh(server):
+    client, stranger = server.client(Principal(id="leaver")), server.client(Principal(id="stayer"))
+    gone = ask(client, "Hello", key="k", thread_id="t/1")["run_id"]
+    ask(client, "Hi", thread_id="t2")
+    assert stranger.delete("/v1/conversations/t/1").status_code == 404
+    ask(stranger, "Hi", thread_id="t/1")
+    assert [client.delete("/v1/conversations/t/1").status_code for _ in range(2)] == [204, 404]
+    assert client.get(f"/v1/runs/{gone}").status_code == client.get(f"/v1/runs/{gone}/trace").status_code == 404
+    assert stranger.get("/v1/conversations/t/1").status_code == 200
+    assert ask(client, "Hello", key="k", thread_id="t/1")["reason"] == "sources_withdrawn"
+    ask(client, "Thanks", thread_id="t/1")
+    listed = client.get("/v1/conversations").json()["conversations"]
+    assert [(one["title"], one["turns"]) for one in listed] == [("Thanks", 1), ("Hi", 1)]
+
+
 def test_a_trace_comes_as_data_as_a_page_and_as_a_file_that_replays(ada, answer, tmp_path):
     path = f"/v1/runs/{answer['run_id']}/trace"
-    assert ada.get(path).json()["answer"] == answer
+    traced = ada.get(path).json()["answer"]
+    assert traced["citations"][0]["uri"].startswith("file:///")
+    assert traced | {"citations": [one | {"uri": None} for one in traced["citations"]]} == answer
     assert f"<title>{LEAVE}" in ada.get(f"{path}.html").text
     (tmp_path / "run.jsonl").write_bytes(ada.get(f"{path}.jsonl").content)
     assert cragline.replay(cragline.Trace.load(tmp_path / "run.jsonl")).difference is None
@@ -134,6 +160,27 @@ def test_openai_client_streams_a_follow_up_as_the_owner_of_its_key(server, offic
     assert trace.opening.principal == BO
 
 
+def test_of_a_long_chat_a_run_keeps_as_much_as_of_a_stored_conversation(server, official):
+    chat = [{"role": role, "content": f"{role} {n}"} for n in range(50) for role in ("user", "assistant")]
+    chat += [{"role": "user", "content": "Thanks"}, {"role": "assistant", "content": ""}]
+    reply = official.chat.completions.create(model="cragline", messages=chat)
+    opening = server.agent.trace(reply.cragline["run_id"]).opening
+    assert (opening.question, opening.history[0].content, len(opening.history)) == ("Thanks", "user 30", 40)
+
+
+def test_a_front_ends_request_for_a_title_gets_one_and_starts_no_run(server, official):
+    def reply_to(content):
+        messages = [{"role": "user", "content": content}]
+        with official.chat.completions.stream(model="cragline", messages=messages) as stream:
+            return stream.get_final_completion().choices[0].message.content
+
+    before = server.agent._world.runs.latest("default", limit=1)
+    chat = f"<chat_history>\nUSER: {LEAVE}\nASSISTANT: {'Long. ' * 2000}\n</chat_history>"
+    assert json.loads(reply_to(f"### Task:\nGenerate a title.\n{chat}"))["title"] == LEAVE
+    assert reply_to(f"Provide a concise, 5-word-or-less title for the conversation.\nUser: {LEAVE}\nAI: Long.") == LEAVE
+    assert server.agent._world.runs.latest("default", limit=1) == before
+
+
 def test_openai_client_raises_its_own_errors(official):
     picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
     with pytest.raises(openai.UnprocessableEntityError, match="only text"):
@@ -157,6 +204,7 @@ def test_a_title_and_a_link_stay_text_in_a_front_end_that_renders_markdown(serve
     [
         ('{"question": "Hi", "principal": {"id": "bo"}}', 422, "principal"),
         ('{"question": "Hi", "tenant": "other"}', 422, "tenant"),
+        ('{"question": "Why?", "where": {"a": {"near": 1}}, "stream": true}', 422, "filter on a"),
         ('{"question": " "}', 422, "empty"),
         ('{"question": "' + "a" * 8001 + '"}', 422, "8000"),
         ('{"question": "Hi", "history": [{"role": "system", "content": "x"}]}', 422, "history.0.role"),

@@ -49,6 +49,7 @@ def test_erasing_a_document_takes_its_runs_with_it(client):
     run_id = ask(client, "When does the gym open?")["run_id"]
     assert client.delete("/v1/documents/wiki/gym?erase=true").status_code == 204
     assert client.get(f"/v1/runs/{run_id}").status_code == 404
+    assert problem(client.delete("/v1/documents/wiki/misspelt?erase=true")) == (404, "not_found")
 
 
 def test_a_replaced_document_keeps_its_readers(client):

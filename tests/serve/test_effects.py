@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 import cragline
 from cragline import Agent, Principal
-from cragline.serve import streams
+from cragline.serve import completions, streams
 from cragline.storage.database import Database
 from cragline.testing import ScriptedModel
 from cragline.tools import Approval
@@ -137,6 +137,40 @@ def test_a_hang_up_after_a_write_cuts_the_model_off_and_still_tells_the_effect(k
         runs = server.agent._world.runs
         answer = until(lambda: runs.latest("default", limit=1)[0].answer)
         assert (outcomes(answer), model.seen) == (["succeeded"], ["called", "called", "cut off"])
+
+
+def test_a_front_end_that_retries_or_regenerates_writes_once(knowledge, monkeypatch):
+    def complete(content, **more):
+        body = {"messages": [{"role": "user", "content": content}], **more}
+        return server.client().post("/v1/chat/completions", json=body).json()["cragline"]
+
+    bank = HeldBank()
+    with serving(teller(knowledge, bank)) as server:
+        with server.begun("/v1/chat/completions", {"messages": [{"role": "user", "content": REFUND}]}):
+            until(lambda: bank.paid)
+        threading.Timer(0.2, bank.release.set).start()
+        retried = complete(REFUND)
+        assert (outcomes(retried), complete(REFUND), len(bank.requests)) == (["succeeded"], retried, 1)
+        assert complete("Hello")["run_id"] != complete("Hello")["run_id"]
+        assert complete(REFUND, user="another")["run_id"] != retried["run_id"]
+        monkeypatch.setattr(completions, "RETRY_SECONDS", 0)
+        assert complete(REFUND)["run_id"] != retried["run_id"]
+
+
+def test_deleting_a_conversation_withdraws_its_approval_and_keeps_the_record_of_its_write(knowledge):
+    def approve(pending):
+        return client.post(f"/v1/runs/{pending['run_id']}/approvals/{pending['id']}", json={"approve": True})
+
+    bank = Bank()
+    with serving(teller(knowledge, bank, approval=True)) as server:
+        client = server.client()
+        approve(paid := ask(client, REFUND, thread_id="t")["pending"])
+        waiting = ask(client, REFUND, thread_id="t")["pending"]
+        assert client.delete("/v1/conversations/t").status_code == 204
+        assert client.get("/v1/conversations").json() == {"conversations": []}
+        assert (approve(waiting).status_code, len(bank.requests)) == (404, 1)
+        assert server.agent._world.approvals.ruling(paid["id"]).by == "anonymous"
+        assert cragline.replay(server.agent.trace(paid["run_id"])).difference is None
 
 
 def test_the_server_finishes_a_run_that_was_left_after_its_approval(knowledge):

@@ -17,10 +17,11 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(handbook, pos
         ask(client, "Hello\0", thread_id="t", where={"a": "\0"})
         assert client.get("/v1/conversations").json()["conversations"][0]["title"] == "Hello"
         assert client.get("/v1/conversations/t").json()["turns"][0]["question"] == "Hello"
-        assert client.get("/v1/runs/%00").status_code == 422
+        assert client.get("/v1/runs/%00").status_code == client.get("/v1/documents?after=%00").status_code == 422
+        assert client.delete("/v1/conversations/t").status_code == 204
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
         command += ["-H", f"Authorization: Bearer {key}", "--checks", CHECKS, "--phases", "examples,fuzzing"]
         command += ["--seed", "7", "--max-examples", "6"]
         command += ["--suppress-health-check", "all", "--request-timeout", "120"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0 and "Tested: 21" in done.stdout, done.stdout
+    assert done.returncode == 0 and "Tested: 22" in done.stdout, done.stdout
