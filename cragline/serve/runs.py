@@ -31,6 +31,8 @@ class Turn(Record):
     question: str
     asked_at: float
     answer: Answer | None = Field(description="Null while the run goes on, and after its client has hung up.")
+    helpful: bool | None = Field(description="Your feedback, with `comment`.")
+    comment: str | None
 
 
 class Conversation(Record):

@@ -10,6 +10,7 @@ from cragline.storage import runs as stored
 from cragline.storage.database import Database
 from cragline.storage.tables.answers import answers
 from cragline.storage.tables.effects import effects
+from cragline.storage.tables.feedback import feedback
 from cragline.storage.tables.runs import runs
 
 _QUESTION = runs.c.opening["question"].as_string()
@@ -79,8 +80,8 @@ class Conversations:
 
     def _turns(self, *conditions: ColumnElement[bool], limit: int) -> list[RowMapping]:
         named = runs.c.id.label("run_id"), _QUESTION.label("question"), runs.c.started_at.label("asked_at")
-        query = select(*named, runs.c.turn, runs.c.answer).where(*conditions)
-        return self._rows(query.order_by(runs.c.turn.desc()).limit(limit))
+        query = select(*named, runs.c.turn, runs.c.answer, *feedback.c["helpful", "comment"]).outerjoin(feedback)
+        return self._rows(query.where(*conditions).order_by(runs.c.turn.desc()).limit(limit))
 
     def _rows(self, query: Any) -> list[RowMapping]:
         with self.database.read() as connection:

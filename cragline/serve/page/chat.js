@@ -81,13 +81,15 @@ async function open() {
   asking?.abort();
   closeSource();
   turns.replaceChildren();
+  const opened = thread();
   try {
     await identify();
     const [earlier, { approvals }] = await Promise.all([earlierTurns(), json("approvals")]);
+    if (opened !== thread()) return; // a slow reply must not fill the conversation that was opened after it
     turns.replaceChildren();
-    for (const { question, answer } of earlier) {
+    for (const { question, answer, ...feedback } of earlier) {
       const turn = add(question);
-      answer ? turn.finish(answer) : turn.fail(new Problem({ message: "This answer has not been finished." }));
+      answer ? turn.finish(answer, { feedback }) : turn.fail(new Problem({ message: "This answer has not been finished." }));
     }
     for (const pending of approvals.filter(({ asker }) => asker.id !== me.principal.id)) {
       add(`A request from ${pending.asker.id}`).awaitApproval(pending);

@@ -33,7 +33,7 @@ export class Turn {
     this.after.replaceChildren(trouble(problem, retry));
   }
 
-  finish(answer, { own = true } = {}) {
+  finish(answer, { own = true, feedback } = {}) {
     this.working();
     this.root.dataset.status = answer.status;
     if (answer.pending) {
@@ -45,7 +45,7 @@ export class Turn {
     const sources = answer.citations.map((citation) => source(citation, element("span", {}, nameOf(citation))));
     const cuts = answer.cuts.map((cut) => element("p", { className: "muted" }, cut));
     this.after.replaceChildren(element("div", { className: "sources" }, ...sources), ...cuts);
-    if (own) this.after.append(rating(answer, this.#me));
+    if (own) this.after.append(rating(answer, this.#me, feedback));
   }
 
   awaitApproval(pending) {
@@ -115,11 +115,12 @@ function visible(text) {
   return text.replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0).toString(16)}}`);
 }
 
-function rating(answer, me) {
+function rating(answer, me, given) {
   const root = fromTemplate("rating");
   const [link, facts, form, status] = ["a", ".facts", "form", "[role=status]"].map((one) => root.querySelector(one));
   const [up, down] = root.querySelectorAll(".thumb");
-  let comment = "";
+  let comment = given?.comment ?? "";
+  [up.ariaPressed, down.ariaPressed] = [given?.helpful === true, given?.helpful === false];
 
   async function send(helpful, said) {
     try {

@@ -70,6 +70,11 @@ def test_an_answer_leads_to_its_source_its_trace_and_a_thumb_and_text_stays_text
     tab.set_viewport_size({"width": 320, "height": 640})
     tab.reload()
     expect(tab.locator(".question")).to_have_text(question)
+    expect(tab.get_by_label("Not helpful")).to_have_attribute("aria-pressed", "true")
+    tab.get_by_label("Helpful", exact=True).click()
+    expect(tab.get_by_label("Not helpful")).to_have_attribute("aria-pressed", "false")
+    with knowledge.database.read() as connection:
+        assert connection.execute(select(feedback.c.helpful, feedback.c.comment)).all() == [(True, "Too dear.")]
     knowledge.upsert([lockers.replace(text="Lockers are free.")])
     tab.locator(".source").click()
     expect(tab.locator("#source-note")).to_have_text("The document has changed, and no longer says this.")
