@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from qdrant_client import QdrantClient
 from typer.testing import CliRunner
 
 from cragline import Settings, UsageError
@@ -52,6 +53,23 @@ def test_reindexing_takes_a_store_to_a_server_or_a_new_layout(qdrant, open_store
     qdrant.touched.clear()
     assert ids(open_store().search("refunds", k=1)) == ["refunds"]
     assert qdrant.touched
+
+
+def test_a_worker_that_starts_while_another_ingests_leaves_the_shared_collection_standing(open_store):
+    client, dropped = QdrantClient(":memory:"), []
+    writer = open_store(qdrant=client)
+    writer.upsert(documents())
+
+    def ingest_meanwhile(name):
+        del client.collection_exists
+        writer.upsert(documents({"ropes": "Ropes are made of nylon."}))
+        return True
+
+    client.collection_exists = ingest_meanwhile
+    client.delete_collection = dropped.append
+
+    assert ids(open_store(qdrant=client).search("ropes", k=1, rerank=False)) == ["ropes"]
+    assert dropped == []
 
 
 @pytest.mark.parametrize(("query", "said"), [("shard=2", "no option 'shard'"), ("replicas=0", "replicas='0'")])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from cragline.core.log import logger
+from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Generation, State, Vector
 from cragline.knowledge.index import replicas
 from cragline.knowledge.index.contract import Index, follow
@@ -169,6 +170,9 @@ def open_follower(database: Database, generation: Generation, state: State, clie
     from cragline.knowledge.index.server import ServerIndex
 
     index = ServerIndex(client, database, generation)
-    if index.cursor() > state.change:
+    cursor = index.cursor()
+    with database.read() as connection:  # after the cursor, which other workers may have moved past `state`
+        was_restored = cursor > catalogue.state(connection).change
+    if was_restored:
         index.drop()
     return Follower(index, database, generation)
