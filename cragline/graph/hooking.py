@@ -11,7 +11,7 @@ from cragline.graph.question import MAX_QUESTION_CHARACTERS, Question
 from cragline.runtime.call import Attempt, Call
 from cragline.runtime.entries import Failure, Opening
 from cragline.runtime.gate import Gate, Step
-from cragline.runtime.hooks import Hooks, Point
+from cragline.runtime.hooks import HOOK_FAILED, Hooks, Point
 
 T = TypeVar("T")
 
@@ -25,8 +25,6 @@ async def admitted(question: Question, hooks: Hooks) -> Question:
         return question
     try:
         [text] = await hooks.apply("question", [question.question], question.principal)
-        if not text.strip():
-            raise Blocked
         history = question.history and [
             message.replace(content=await _earlier(message.content, hooks, question.principal))
             for message in question.history
@@ -49,6 +47,8 @@ async def hooked(step: Step, opening: Opening, point: Point, texts: Sequence[str
         return list(texts)
 
     async def perform(attempt: Attempt) -> list[str]:
+        if point not in attempt.world.hooks.names:
+            raise CallError(f"The run began with a {point} hook, and this agent has none.", code=HOOK_FAILED)
         return await attempt.world.hooks.apply(point, texts, opening.principal)
 
     request: dict[str, object] = {"purpose": point, "texts": texts}

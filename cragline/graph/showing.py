@@ -24,13 +24,16 @@ class Showing:
         return [one.replace(text=await self.passed(one.text)) for one in statements]
 
     async def cited(self, cleared: Sequence[Statement]) -> Cited:
-        cited = with_citations(cleared)
-        return cited._replace(citations=await without_hooked_quotes(self._step, self._opening, cited.citations))
+        """A quote grows with each sentence. The shorter ones meet the hook now, while the journal is still open."""
+        if "sentence" in self._opening.setup.hooks:
+            for count in range(len(self.released) + 1, len(cleared)):
+                await self._cited(cleared[:count])
+        return await self._cited(cleared)
 
     async def release(self, cleared: Sequence[Statement]) -> None:
         for count in range(len(self.released) + 1, len(cleared) + 1):
             self.released = cleared[:count]
-            cited = await self.cited(self.released)
+            cited = await self._cited(self.released)
             self.show(cited.text, cited.citations)
 
     def show(self, text: str, citations: tuple[Citation, ...]) -> None:
@@ -38,3 +41,7 @@ class Showing:
         if more := text.removeprefix(self._text):
             self._text = text
             self._emit(Checked(text=more, citations=citations))
+
+    async def _cited(self, cleared: Sequence[Statement]) -> Cited:
+        cited = with_citations(cleared)
+        return cited._replace(citations=await without_hooked_quotes(self._step, self._opening, cited.citations))

@@ -14,6 +14,7 @@ Hook = Callable[[str, Principal], str | Awaitable[str]]
 Point = Literal["question", "provider", "sentence"]
 
 HOOK_SECONDS = 10.0
+HOOK_FAILED = "hook_failed"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +48,15 @@ class Hooks:
             changed = await attempt(lambda: hook(text, principal), HOOK_SECONDS, TimeoutError("no reply"))
             if not isinstance(changed, str):
                 raise TypeError(f"A hook returns the text to use, and this one returned {type(changed).__name__}.")
+            if point != "provider" and not storable(changed).strip():
+                raise Blocked
             return storable(changed)
 
         try:
-            return [await one(text) if text else text for text in texts]
+            return [await one(text) if text.strip() else text for text in texts]
         except Blocked:
             raise
         except Exception as error:
             logger().exception("hook_failed", hook=point)
             # Its message may repeat the very text that the hook was to keep out of the store.
-            raise CallError(f"The {point} hook raised {type(error).__name__}.", code="hook_failed") from error
+            raise CallError(f"The {point} hook raised {type(error).__name__}.", code=HOOK_FAILED) from error

@@ -20,6 +20,7 @@ from cragline.policies.budget import worst_case
 from cragline.runtime.call import World
 from cragline.runtime.clock import Clock
 from cragline.runtime.entries import Opening
+from cragline.runtime.hooks import HOOK_FAILED
 from cragline.runtime.journal import ENTRIES, Journal, sources
 from cragline.storage import leases
 from cragline.storage.approvals import await_approval
@@ -89,9 +90,15 @@ async def begin(world: World, opening: Opening) -> Run | Answer:
     found = await _never_dropped(asyncio.to_thread(_begin, world, opening))
     if isinstance(found, Run):
         return await _in_turn(world, found)
-    if found.state != "erased" and found.opening["question"] != opening.question:
+    if found.state != "erased" and _asks_otherwise(found.opening, opening):
         raise UsageError(f"request_id {opening.request_id!r} was used for another question; give each its own.")
     return await join(world, found.id, opening.principal)
+
+
+def _asks_otherwise(first: dict[str, Any], again: Opening) -> bool:
+    """Where the question hook failed, the words are not known. A retry told to take a new id could act twice."""
+    codes = (first.get("refusal") or {}).get("code"), again.refusal and again.refusal.code
+    return first["question"] != again.question and HOOK_FAILED not in codes
 
 
 async def join(world: World, run_id: str, asker: Principal | None = None) -> Run | Answer:
@@ -159,7 +166,7 @@ def _allowance(opening: Opening) -> Allowance | None:
     cap = Cap.model_validate(opening.settings.get("daily", {}))
     models = list(opening.setup.chat_models.values())
     worst = worst_case(Budget.model_validate(opening.settings["budget"]), models, cap)
-    return worst and Allowance(opening.run_id, opening.principal.tenant, cap, worst)
+    return Allowance(opening.run_id, opening.principal.tenant, cap, worst) if worst else None
 
 
 async def _never_dropped(leasing: Coroutine[Any, Any, Started]) -> Started:

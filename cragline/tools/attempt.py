@@ -5,13 +5,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from cragline.core.errors import ToolError
 from cragline.core.loop import carried, in_own_thread
 
 _running: set[asyncio.Task[Any]] = set()  # the loop holds tasks weakly, and an abandoned one must still unwind
 
 
-async def attempt(work: Callable[[], Any], timeout: float, late: ToolError) -> Any:
+async def attempt(work: Callable[[], Any], timeout: float, late: Exception) -> Any:
     """The value of sync or async `work`, or `late` raised after `timeout` seconds, whether or not the work stops."""
     task = asyncio.create_task(_value(work))
     _running.add(task)

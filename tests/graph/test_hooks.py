@@ -3,9 +3,10 @@ import re
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
-from cragline import Agent, Budget, Document, Knowledge, Principal
+from cragline import Agent, Budget, Document, Knowledge, Principal, replay
 from cragline.extending import Blocked, Hooks
 from cragline.testing import ScriptedModel
+from tests.bank import ADA, Bank, decide, outcomes, refunder
 
 LAPTOPS = "How often are laptops replaced?"
 LEAVE = "How many weeks of parental leave do I get?"
@@ -127,3 +128,40 @@ def test_a_hook_that_fails_lets_nothing_through(make_agent, point, hook):
 
     assert (answer.status, answer.reason, answer.citations) == ("failed", "hook_failed", ())
     assert len(heard) == (point == "sentence")
+
+
+def test_a_quoted_answer_of_several_sentences_replays_with_a_sentence_hook(make_agent, knowledge):
+    steps = "1. Install the client from the portal.\n2. Sign in with your badge number.\n3. Choose a gateway."
+    knowledge.upsert(Document(id="vpn", text=f"# VPN\n\nTo set up the VPN:\n\n{steps}"))
+    agent = make_agent(knowledge=knowledge, hooks=Hooks(sentence=no_addresses))
+
+    answer = agent.ask("How do I set up the VPN?")
+
+    assert "3. Choose a gateway" in answer.text
+    assert replay(agent.trace(answer.run_id)).difference is None
+
+
+def test_a_sentence_that_the_hook_empties_is_blocked(make_agent):
+    answer = make_agent(hooks=Hooks(sentence=lambda text, principal: "")).ask("Hello")
+
+    assert (answer.reason, answer.text) == ("blocked", "I can't help with that.")
+
+
+@pytest.mark.parametrize("replies", [["Hello", None], [None, "Hello"]])
+def test_a_question_hook_that_fails_once_does_not_make_a_retry_another_question(make_agent, replies):
+    left = iter(replies)
+    agent = make_agent(hooks=Hooks(question=lambda text, principal: next(left)))
+
+    first, again = (agent.ask("Hello", request_id=str(replies)) for _ in replies)
+
+    assert again == first
+
+
+def test_a_worker_without_a_runs_hook_sends_nothing_for_it(make_agent, knowledge):
+    bank, model = Bank(), refunder()
+    hooked = make_agent(refunder(), knowledge, tools=[bank.refund()], hooks=Hooks(provider=no_addresses))
+    paused = hooked.ask("Refund order A17 of sam@example.com", principal=ADA)
+
+    answer = decide(make_agent(model, knowledge, tools=[bank.refund()]), paused, ADA)
+
+    assert (outcomes(answer), [call.prompt for call in model.calls]) == (["succeeded"], [])
