@@ -1,6 +1,7 @@
 """Checked answers from a Qdrant collection that you already have. It is only read.
 
 Its payloads here are {"text", "title", "doc_id", "customer", "groups"}; put your own fields in their place.
+On a server, `doc_id` needs a keyword index, without which Qdrant counts no facet.
 """
 
 from langchain_core.documents import Document

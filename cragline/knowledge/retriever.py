@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
@@ -20,6 +21,8 @@ from cragline.models.local import Models
 from cragline.policies.searching import Searching
 from cragline.storage.database import DEFAULT_STORE, Database, batches
 from cragline.storage.tables.runs import run_sources, runs
+
+_OFFERED = ("principal", "k", "where")
 
 
 class Retriever:
@@ -67,8 +70,8 @@ class Retriever:
     ) -> SearchResult:
         """The best passages of what `search` gives. The options that only an index of ours has are ignored."""
         asker, depth = Principal.model_validate(principal or {}), max((effort or Searching()).rerank_depth, k)
-        offered = {"principal": asker, "k": depth, "where": where}
-        options = {name: value for name, value in offered.items() if name in self._wanted}
+        offered = zip(_OFFERED, (asker, depth, where), strict=True)
+        options = {name: value for name, value in offered if name in self._wanted}
         scope = scope_of(asker, where)
         given = self._call(partial(self._search, query, **options))
         # What was never told who asks cannot have kept tenants apart.
@@ -128,16 +131,21 @@ def _entry_point(search: Any) -> tuple[Callable[..., Any], set[str]]:
         return search.invoke, set(
             inspect.signature(getattr(search, "_get_relevant_documents", search.invoke)).parameters
         )
-    try:
+    with suppress(TypeError, ValueError):
         signature = inspect.signature(search)
-        signature.bind_partial("query", "principal")
-    except TypeError:
-        raise UsageError(
-            f"A {type(search).__name__} that does not take (query, principal) cannot be searched; "
-            "give a function that does, or a LangChain retriever."
-        ) from None
-    named = list(signature.parameters)[2:]
-    return lambda query, principal, **options: search(query, principal, **options), {"principal", *named}
+        others = list(signature.parameters.values())[1:]
+        named = {one.name for one in others if one.kind != one.POSITIONAL_ONLY} & set(_OFFERED)
+        if "principal" in named:
+            signature.bind("query", **dict.fromkeys(named))
+            return search, named
+        # Not `similarity_search(query, k=4)`, which would be trusted to keep tenants apart.
+        if all(second.default is second.empty for second in others[:1]):
+            signature.bind("query", "principal", **dict.fromkeys(named))
+            return lambda query, principal, **options: search(query, principal, **options), {"principal", *named}
+    raise UsageError(
+        f"A {type(search).__name__} that does not take (query, principal) cannot be searched; "
+        "give a function that does, or a LangChain retriever."
+    )
 
 
 def _given_before(database: Database, asker: Principal, doc_ids: set[str]) -> set[str]:
@@ -148,7 +156,6 @@ def _given_before(database: Database, asker: Principal, doc_ids: set[str]) -> se
 
         @cache
         def is_entitled(run_id: str) -> bool:
-            # Parsed here, since PostgreSQL cannot look into JSON that holds a NUL anywhere.
             opening = connection.execute(select(runs.c.opening).where(runs.c.id == run_id)).scalar_one()
             return set(opening["principal"]["roles"]) <= set(asker.roles)
 

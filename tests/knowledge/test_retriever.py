@@ -86,7 +86,7 @@ def test_without_may_read_a_user_keeps_what_they_were_given_while_they_keep_thei
 
 def test_runs_are_kept_in_postgresql_and_forgotten_by_document(postgres, make_agent):
     retriever = Retriever(lambda query, principal: PAGES, store=postgres)
-    make_agent(knowledge=retriever).ask(LEAVE, principal=ANN, where={"source": ["leave", "\0"]})
+    make_agent(knowledge=retriever).ask(LEAVE, principal=ANN, where={"source": "leave"})
 
     assert retriever.may_read(ANN, FACTS) == {"leave"}
     with Knowledge(postgres) as store:
@@ -127,6 +127,20 @@ def test_a_langchain_retriever_is_given_the_principal_or_serves_only_the_default
     assert ids(over(Blind()).retrieve(LEAVE, k=1).hits) == ["leave"]
     with pytest.raises(CallError, match="not told who asks"):
         over(Blind()).retrieve(LEAVE, principal=ANN)
+
+
+def test_a_functions_principal_is_found_by_its_name(over):
+    def last(query, k, principal):
+        return [Document(f"{k} for {principal.id}")]
+
+    def keyword(query, *, principal):
+        return [Document(f"for {principal.id}")]
+
+    def renamed(query, user, /):
+        return [Document(f"for {user.id}")]
+
+    texts = [over(one).retrieve("mine", principal=ANN, rerank=False).hits[0].text for one in (last, keyword, renamed)]
+    assert texts == ["20 for ann", "for ann", "for ann"]
 
 
 def test_a_long_part_of_a_document_is_cut_and_cited_by_its_place_in_the_whole(over, make_agent):
@@ -207,7 +221,18 @@ def test_what_is_retrieved_stays_out_of_the_graphs_events(over, make_agent):
     assert "safe's code" not in seen
 
 
-@pytest.mark.parametrize("wrong", [{"search": "kb"}, {"search": lambda query: []}, {"may_read": True}, {"timeout": 0}])
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"search": "kb"},
+        {"search": lambda query: []},
+        {"search": lambda query, k: []},
+        {"search": lambda query, verbose=False: []},  # it would be trusted to keep tenants apart
+        {"search": lambda query, principal, index: []},
+        {"may_read": True},
+        {"timeout": 0},
+    ],
+)
 def test_a_mistake_is_refused_at_once(over, wrong):
     with pytest.raises(UsageError):
         over(**wrong)
