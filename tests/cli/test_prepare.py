@@ -20,7 +20,8 @@ def files(folder):
 def test_a_prepared_cache_answers_with_downloads_off_and_is_not_written(tmp_path, monkeypatch):
     Models().warm()
     cache = tmp_path / "cache"
-    (cache / "downloads" / "weights").mkdir(parents=True)
+    (cache / "cragline-downloads" / "weights").mkdir(parents=True)
+    (cache / "downloads").mkdir()  # the user's own
     # Building all four again would take a minute, so they come from the suite's own cache.
     (cache / "models").mkdir()
     for built in (settings.cache_folder() / "models").glob("*/"):
@@ -29,7 +30,7 @@ def test_a_prepared_cache_answers_with_downloads_off_and_is_not_written(tmp_path
     monkeypatch.setattr("cragline.models.encoders.encoder._loaded", {})
 
     assert CliRunner().invoke(application(), ["prepare"], catch_exceptions=False).exit_code == 0
-    assert [path.name for path in cache.iterdir()] == ["models"]
+    assert sorted(path.name for path in cache.iterdir()) == ["downloads", "models"]
 
     before, ask = files(cache), ["ask", "How many weeks of parental leave do I get?", "--docs", HANDBOOK, "--json"]
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}

@@ -17,7 +17,8 @@ def cache_folder() -> Path:
 
 def download_folder() -> Path | None:
     """None stands for Hugging Face's own cache, which other tools may have filled already."""
-    return cache_folder() / "downloads" if os.environ.get("CRAGLINE_CACHE") else None
+    # `cragline prepare` deletes it, so it has a name that no folder of the user's has.
+    return cache_folder() / "cragline-downloads" if os.environ.get("CRAGLINE_CACHE") else None
 
 
 def threads() -> int:
