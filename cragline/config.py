@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from cragline.core.chat import Price
 from cragline.core.errors import UsageError
@@ -15,6 +15,7 @@ from cragline.policies.serving import Serving
 if TYPE_CHECKING:
     from cragline.agent import Agent
     from cragline.knowledge import Knowledge
+    from cragline.knowledge.retriever import Retriever
     from cragline.models.chat import ChatModel
 
 
@@ -38,7 +39,7 @@ class Config(Settings):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     #: A folder, or a postgresql:// URL.
-    store: str = Field(default=".cragline", min_length=1, repr=False)
+    store: str = Field(default=".cragline", repr=False)
     #: A Qdrant server's URL, in place of the embedded index.
     qdrant: str | None = Field(default=None, repr=False)
     #: Who writes, as in `openai:gpt-4o-mini`. The next three describe it.
@@ -52,6 +53,13 @@ class Config(Settings):
     fallback_model: str | Hosted | None = None
     server: Serving = Serving()
 
+    @field_validator("store")
+    @classmethod
+    def _is_as_it_was_meant(cls, store: str) -> str:
+        if not store.strip() or any(character < " " for character in store):
+            raise ValueError("it is blank or has a control character; in TOML, put a Windows path in single quotes")
+        return store
+
     @classmethod
     def load(cls, path: str | Path | None = None, **given: Any) -> Self:
         """The file, then the environment over it, then `given` over both. A key that is not a setting is an error.
@@ -60,7 +68,7 @@ class Config(Settings):
         """
         return validated(cls, *layered(cls, from_file(path), from_environment(cls), {"the call": given}))
 
-    def agent(self, knowledge: "Knowledge | None" = None, **parts: Any) -> "Agent":
+    def agent(self, knowledge: "Knowledge | Retriever | None" = None, **parts: Any) -> "Agent":
         """`parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object."""
         from cragline.agent import Agent
         from cragline.knowledge import Knowledge

@@ -50,6 +50,13 @@ def test_a_file_saved_on_windows_reads_like_any_other(folder, encoding):
     assert Config.load().instructions == "Sei höflich."
 
 
+def test_variables_from_an_env_file_saved_on_windows_read_like_any_other(folder, monkeypatch):
+    for name, value in {"STORE": "data", "MASK_CREDENTIALS": "False", "MODEL": ""}.items():
+        monkeypatch.setenv(f"CRAGLINE_{name}", f"{value}\r")
+
+    assert Config.load() == Config(store="data", mask_credentials=False)
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -62,6 +69,11 @@ def test_a_file_saved_on_windows_reads_like_any_other(folder, encoding):
         ("k = 0", "The setting k, from cragline.toml, is wrong: input should be greater"),
         ("budget = 5", "The setting budget, from cragline.toml, is wrong"),
         ("[judge]\nwindow = 5", "The setting judge.name, from cragline.toml, is wrong: field required"),
+        ("judge = 5", "The setting judge, from"),
+        ("[budget]\nmax_cost_usd = true", "budget.max_cost_usd, from cragline.toml, is wrong: give a finite number"),
+        ("fallback_seconds = inf", "give a finite number"),
+        ("[server]\norigins = 'https://example.com'", "should be a list"),
+        (r'store = "C:\temp\new"', "put a Windows path in single quotes"),
         ("k = ", "cannot be read .*line 1|cannot be read .*end of document"),
     ],
 )
@@ -78,7 +90,7 @@ def test_a_misspelt_variable_is_an_error_and_those_of_kubernetes_are_not(folder,
     assert Config.load() == Config()
 
     monkeypatch.setenv("CRAGLINE_BUDGET_MAX_TOKENS", "5")
-    with pytest.raises(UsageError, match=r"CRAGLINE_BUDGET_MAX_TOKENS sets; did you mean budget\.max_tokens"):
+    with pytest.raises(UsageError, match="CRAGLINE_BUDGET_MAX_TOKENS sets; did you mean CRAGLINE_BUDGET__MAX_TOKENS"):
         Config.load()
 
 
@@ -93,7 +105,8 @@ def test_a_named_file_must_exist_and_its_store_lies_beside_it(folder, monkeypatc
 
 
 def test_no_secret_reaches_a_trace_the_help_or_the_printed_settings(folder, monkeypatch, handbook):
-    monkeypatch.setenv("CRAGLINE_STORE", "postgresql://bot:hunter2@db.invalid/bot")
+    monkeypatch.setenv("CRAGLINE_STORE", "postgresql://bot:hunter2/+@db.invalid/bot")
+    monkeypatch.setenv("CRAGLINE_QDRANT", "https://hunter2@qdrant.invalid")
     monkeypatch.setenv("CRAGLINE_SERVER__JWT", json.dumps({"issuer": "me", "audience": "us", "secret": "hunter2" * 5}))
     agent = Agent(handbook, settings=Config.load())
 

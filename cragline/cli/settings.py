@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+#: A database's password may hold any character, and a key may stand in place of the user.
+_PASSWORD_IN_A_URL = re.compile(r"^([\w+]+://(?:[^:@/]*:)?).*@")
+
 
 def command() -> None:
     """Print every setting as it stands after cragline.toml and the environment, as TOML, without secrets."""
@@ -23,8 +26,10 @@ def _lines(group: dict[str, Any], prefix: str) -> Iterator[str]:
 
 
 def _value(value: Any) -> str:
-    from cragline.runtime.credentials import mask
+    from cragline.runtime.credentials import MASK, mask
 
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
-    return json.dumps(mask(value) if isinstance(value, str) else value, ensure_ascii=False)
+    if isinstance(value, str):
+        value = mask(_PASSWORD_IN_A_URL.sub(rf"\1{MASK}@", value))
+    return json.dumps(value, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import os
 import re
 import tomllib
@@ -40,22 +41,24 @@ def from_file(path: str | Path | None) -> Layer:
         if len(data) > MOST_BYTES:
             raise ValueError(f"it is over {MOST_BYTES:,} bytes")
         values = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+        if isinstance(store := values.get("store"), str) and store.strip() and "://" not in store:
+            values["store"] = str(file.parent / Path(store).expanduser())
+    except (OSError, ValueError, RuntimeError) as error:
         raise UsageError(f"The settings in {file} cannot be read ({error}); it must be TOML, in UTF-8.") from error
-    if isinstance(store := values.get("store"), str) and store and "://" not in store:
-        values["store"] = str(file.parent / Path(store).expanduser())
     return {str(file): values}
 
 
 def from_environment(shape: type[BaseModel]) -> Layer:
     """CRAGLINE_BUDGET__MAX_TOKENS is `budget.max_tokens`. An empty variable counts as unset."""
     layer: Layer = {}
-    for variable, text in sorted(os.environ.items()):
-        name = variable.removeprefix(PREFIX)
+    for variable, raw in sorted(os.environ.items()):
+        # An env file that was saved on Windows leaves a carriage return after each value.
+        name, text = variable.removeprefix(PREFIX), raw.strip()
         if name == variable or not text or _NO_SETTING.fullmatch(name) or text.startswith("tcp://"):
             continue
         key = tuple(name.lower().split("__"))
-        value: Any = text if _keys(shape).get(key) in (str, SecretStr) else parsed(text)
+        kind = _keys(shape).get(key)
+        value: Any = raw if kind is SecretStr else text if kind is str else _parsed(text)
         for part in reversed(key):
             value = {part: value}
         layer[variable] = value
@@ -71,7 +74,11 @@ def layered(shape: type[BaseModel], *layers: Layer) -> tuple[dict[str, Any], dic
     def lay(onto: dict[str, Any], values: Mapping[str, Any], under: Key, origin: str) -> None:
         for name, value in values.items():
             if (key := (*under, name)) not in known:
-                raise UsageError(f"There is no setting {'.'.join(key)}, which {origin} sets; {_hint(key, known)}")
+                raise UsageError(
+                    f"There is no setting {'.'.join(key)}, which {origin} sets; {_hint(key, known, origin)}"
+                )
+            if known[key] in (int, float) and _only_passes_for_a_number(value):
+                raise UsageError(f"The setting {'.'.join(key)}, from {origin}, is wrong: give a finite number.")
             origins[key] = origin
             if isinstance(value, Mapping) and _is_record(known[key]):
                 earlier = onto.get(name)
@@ -90,14 +97,14 @@ def validated(shape: type[M], values: Mapping[str, Any], origins: Mapping[Key, s
         return shape.model_validate(values)
     except ValidationError as error:
         fault = max(error.errors(), key=lambda one: len(one["loc"]))  # of a union's, that of the member that was meant
-        key = tuple(str(part) for part in fault["loc"] if str(part) == str(part).lower())
+        key = tuple(str(part) for part in fault["loc"] if str(part) == str(part).lower() and part != "str")
         origin = next(origins[key[:length]] for length in range(len(key), 0, -1) if key[:length] in origins)
         # Neither the value nor the cause is shown: it may be a secret.
-        why = fault["msg"].removeprefix("Value error, ")
+        why = fault["msg"].removeprefix("Value error, ").replace("valid tuple", 'list, such as ["a", "b"]')
         raise UsageError(f"The setting {'.'.join(key)}, from {origin}, is wrong: {why[0].lower()}{why[1:]}.") from None
 
 
-def parsed(text: str) -> object:
+def _parsed(text: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -120,8 +127,15 @@ def _is_record(kind: Any) -> bool:
     return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, BaseModel)
 
 
-def _hint(key: Key, known: Mapping[Key, Any]) -> str:
+def _only_passes_for_a_number(value: object) -> bool:
+    """pydantic would read `max_cost_usd = true` as one dollar, and no trace can hold infinity."""
+    return isinstance(value, bool) or (isinstance(value, float) and not math.isfinite(value))
+
+
+def _hint(key: Key, known: Mapping[Key, Any], origin: str) -> str:
     names = [".".join(one) for one in known]
     misplaced = [name for name in names if name.rpartition(".")[2] == key[-1] or name.replace(".", "_") == key[-1]]
     near = misplaced or difflib.get_close_matches(".".join(key), names, 1)
+    if near and origin.startswith(PREFIX):
+        near = [PREFIX + near[0].upper().replace(".", "__")]
     return f"did you mean {near[0]}?" if near else "`cragline settings` lists them all."

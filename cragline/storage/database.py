@@ -47,7 +47,7 @@ class Database:
         #: The store's folder, or None when it is a server.
         self.folder = None if "://" in str(location) else Path(location).expanduser().absolute()
         self.engine = _sqlite(self.folder, create) if self.folder else _postgresql(str(location))
-        self.name = str(location) if self.folder else self.engine.url.render_as_string(hide_password=True)
+        self.name = str(location if self.folder else self.engine.url.difference_update_query(["password"]))
         weakref.finalize(self, self.engine.dispose)
         _engines.add(self.engine)
         #: When the server was last found unreachable, by the monotonic clock.

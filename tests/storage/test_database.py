@@ -1,7 +1,9 @@
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
+from sqlalchemy import make_url
 
 from cragline.core.errors import StoreError
 from cragline.storage.database import FILE_NAME, Database
@@ -33,3 +35,12 @@ def test_a_file_that_is_no_database_is_called_damaged_and_left_alone(tmp_path):
     with pytest.raises(StoreError, match="is damaged"):
         Database(tmp_path)
     assert (tmp_path / FILE_NAME).read_text() == "not a database " * 100
+
+
+def test_a_stores_name_shows_no_password(postgres):
+    url = make_url(postgres)
+    password = url.password or "hunter2"
+    for given in (url.set(password=password), url.update_query_dict({"password": password})):
+        with closing(Database(given.render_as_string(hide_password=False))) as database:
+            assert make_url(database.name).password in (None, "***")
+            assert "password" not in database.name
