@@ -4,6 +4,7 @@ A node reaches the outside world only through the functions here. Each passes th
 recorded and replayed like the calls of ours.
 """
 
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -13,13 +14,14 @@ from pydantic_core import to_jsonable_python
 
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage
-from cragline.core.errors import Blocked, Unavailable
+from cragline.core.errors import Blocked, OutOfBudget, Unavailable
 from cragline.graph import deciding, prompts
 from cragline.graph.extensions import Extension, node, policy
 from cragline.graph.turn import Move, Turn
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
 from cragline.runtime.call import Attempt, Call
+from cragline.runtime.credentials import masked
 from cragline.runtime.gate import Step
 from cragline.runtime.hooks import Hooks
 from cragline.tools.attempt import attempt
@@ -34,9 +36,10 @@ LOOK_UP_SECONDS = 10.0
 
 async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) -> tuple[Passage, ...]:
     """The best passages for `query`, under the asker's rights and filter."""
-    room = min(calls.SEARCH_BYTES, turn.settings.budget.max_bytes - step.spent.bytes)
     asker, where, effort = turn.opening.principal, turn.opening.where, turn.settings.search
-    call = calls.search(query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room)
+    call = calls.search(
+        query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=_room(step)
+    )
     return (await step.call(call)).hits
 
 
@@ -51,11 +54,21 @@ async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any)
     It may be called more than once, so it must change nothing. A write belongs in a tool.
     """
     name = getattr(function, "__qualname__", type(function).__name__)
+    room = _room(step)
 
     async def perform(_: Attempt) -> JsonValue:
         late = Unavailable(f"{name} gave no reply in {LOOK_UP_SECONDS:g} s.")
         data: JsonValue = to_jsonable_python(await attempt(partial(function, **arguments), LOOK_UP_SECONDS, late))
+        if (size := cost(data).bytes) > room:
+            raise OutOfBudget(f"{name} gave {size:,} bytes, and there is room for {room:,}.", code="max_bytes")
         return data
 
-    request: dict[str, object] = {"function": name, "arguments": arguments}
-    return await step.call(Call("look_up", request, JsonValue, perform, worst=Spend(tool_calls=1)))
+    def cost(data: JsonValue) -> Spend:
+        return Spend(tool_calls=1, bytes=len(json.dumps(data, ensure_ascii=False).encode(errors="replace")))
+
+    request: dict[str, object] = {"function": name, "arguments": masked(to_jsonable_python(arguments))}
+    return await step.call(Call("look_up", request, JsonValue, perform, Spend(tool_calls=1, bytes=room), cost))
+
+
+def _room(step: Step) -> int:
+    return min(calls.SEARCH_BYTES, step._gate.balance.budget.max_bytes - step.spent.bytes)

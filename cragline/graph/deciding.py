@@ -54,6 +54,7 @@ async def decide(
 
 def _schema(shape: type[BaseModel]) -> dict[str, JsonValue]:
     """Without titles, which cost tokens and tell the model nothing."""
-    fields = shape.model_json_schema()["properties"]
+    whole = shape.model_json_schema()
+    fields, shared = whole["properties"], {key: whole[key] for key in whole.keys() & {"$defs"}}
     untitled = {name: {key: value for key, value in field.items() if key != "title"} for name, field in fields.items()}
-    return {"type": "object", "properties": {**untitled}, "required": [*fields], "additionalProperties": False}
+    return shared | {"type": "object", "properties": untitled, "required": [*fields], "additionalProperties": False}

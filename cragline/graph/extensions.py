@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
+from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import OutOfBudget, UsageError
 from cragline.core.evidence import Grade
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
+from cragline.knowledge.chunking import indexed_text
+from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
 #: A loop of nodes that spend nothing would never meet its budget.
 MOST_VISITS = 100
+#: The others keep a promise, or hand on what only ours can make.
+REPLACEABLE = ("route", "retrieve", "rewrite", "generate")
 
 PolicyName = Literal["evidence", "grade"]
 
@@ -40,6 +45,11 @@ def node(
     """
     if (before is None) == (replaces is None):
         raise UsageError('A node needs one of `before` and `replaces`, as in @node(before="generate").')
+    if replaces not in (None, *REPLACEABLE):
+        raise UsageError(
+            f"The node {replaces!r} cannot be replaced; name one of {', '.join(REPLACEABLE)}, "
+            'or use `before` or @policy("grade").'
+        )
 
     def declare(function: Callable[..., Any]) -> Extension:
         if not inspect.iscoroutinefunction(function):
@@ -70,18 +80,60 @@ def own_node(extension: Extension, exits: Sequence[str]) -> Node:
     async def visit(turn: Turn, step: Step) -> Move:
         if step.visit > MOST_VISITS:
             raise OutOfBudget(f"{extension.name} was visited {MOST_VISITS} times.", code="max_iterations")
+        if step.node == "retrieve":
+            step.charge(Spend(iterations=1))
         move = await extension.function(turn, step)
         if isinstance(move, Turn) and extension.how == "before":
-            return move.go(extension.target, "goes on")
+            move = move.go(extension.target, "goes on")
         if not isinstance(move, Move):
             raise TypeError(
                 f"The node {extension.name} returned {move!r:.40}; return turn.go(...) or turn.refuse(...)."
             )
         if move.to not in exits and not (move.to == FINISH and move.ending):
             raise ValueError(f"The node {extension.name} went to {move.to!r}; name that among its `exits`.")
-        return move
+        return move if move.ending else await _prepared(move, turn, step, extension.name)
 
     return visit
+
+
+async def _prepared(move: Move, was: Turn, step: Step, name: str) -> Move:
+    """Fills in the internal fields that the next node counts on."""
+    turn = move.turn.but(found=(found := tuple(move.turn.found)))
+    if step.node == "retrieve":
+        turn = turn.but(searched=(*was.searched, *was.queries), queries=(), hopping=False)
+    if move.to == "grade" and not found:
+        return turn.end(Ending("abstained", "no_hits"), "no hits")
+    if found != was.found:
+        if move.to != "grade":
+            raise ValueError(f'The node {name} changed `found` on its way to {move.to}; put it before="grade".')
+        turn = _to_grade_afresh(turn, await _with_relevance(found, turn.question, step))
+    if move.to == "retrieve":
+        queries = (turn.queries,) if isinstance(turn.queries, str) else turn.queries or (turn.question,)
+        turn = turn.but(queries=tuple(turn.question if one == was.question else one for one in queries))
+    if move.to == "escalate" and turn.escalating is None:
+        if turn.hand_off is None:
+            raise ValueError(f"The node {name} went to escalate, and the agent has no `hand_off` for this asker.")
+        turn = turn.but(escalating=Ending("failed", move.why, notice=""))
+    return replace(move, turn=turn)
+
+
+async def _with_relevance(found: Sequence[Passage], question: str, step: Step) -> tuple[Passage, ...]:
+    unscored = [one for one in found if "relevance" not in one.scores]
+    texts = [indexed_text(one.title, one) for one in unscored]
+    logits = await step.call(calls.rerank(question, texts)) if texts else None
+    scores = {one.id: {"relevance": logit} for one, logit in zip(unscored, logits or (), strict=False)}
+    return tuple({one.id: one.replace(scores={**one.scores, **scores.get(one.id, {})}) for one in found}.values())
+
+
+def _to_grade_afresh(turn: Turn, found: tuple[Passage, ...]) -> Turn:
+    """What an earlier round kept may rest on a passage that is gone."""
+    return turn.but(found=found, new=len(found), evidence=(), extract=None, extracts={})
+
+
+def kept_by(policies: Iterable[Extension], question: str, found: Sequence[Passage]) -> tuple[Passage, ...]:
+    for one in (one for one in policies if (one.how, one.target) == ("decides", "evidence")):
+        found = _among(found, one.function(question, found), one)
+    return tuple(found)
 
 
 def under_policies(node: Node, policies: Sequence[Extension]) -> Node:
@@ -91,16 +143,17 @@ def under_policies(node: Node, policies: Sequence[Extension]) -> Node:
         move = await node(turn, step)
         if move.to != "grade":
             return move
-        question, found, grade = move.turn.question, move.turn.found, None
-        for one in (one for one in policies if one.target == "evidence"):
-            found = _among(found, one.function(question, found), one)
-        if not found:
+        question, grade = move.turn.question, None
+        if not (found := kept_by(policies, question, move.turn.found)):
             return move.turn.end(Ending("abstained", "no_hits"), "the evidence policy kept nothing")
         for one in (one for one in policies if one.target == "grade"):
             grade = grade or _as_grade(one.function(question, found), one)
-        new_and_dropped = {one.id for one in move.turn.found} - {one.id for one in (*turn.found, *found)}
-        turn = move.turn.but(found=found, new=move.turn.new - len(new_and_dropped), own_grade=grade)
-        return replace(move, turn=turn, notes={**move.notes, "kept": len(found), "grade": grade})
+        dropped = {one.id for one in move.turn.found} - {one.id for one in found}
+        if dropped & {one.id for one in turn.found}:
+            turn = _to_grade_afresh(move.turn, found)
+        else:
+            turn = move.turn.but(found=found, new=move.turn.new - len(dropped))
+        return replace(move, turn=turn.but(own_grade=grade), notes={**move.notes, "kept": len(found), "grade": grade})
 
     return visit if policies else node
 

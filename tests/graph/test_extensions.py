@@ -1,3 +1,5 @@
+from enum import Enum
+
 import pytest
 from pydantic import BaseModel
 
@@ -88,6 +90,77 @@ def test_a_node_replaces_ours_and_asks_the_chat_model_and_the_index(make_agent):
     assert answer.usage.model_calls == 1
 
 
+def test_a_decisions_schema_keeps_the_choices_of_an_enum(make_agent):
+    class Desk(BaseModel):
+        team: Enum("Team", {"billing": "billing", "shipping": "shipping"})
+
+    @node(before="route")
+    async def triage(turn, step):
+        return turn.reply((await decide(turn, step, "Choose.", turn.question, Desk)).team.value)
+
+    model = ScriptedModel('{"team": "billing"}')
+
+    assert make_agent(model, extensions=[triage]).ask("I paid twice").text == "billing"
+    assert '"enum": ["billing", "shipping"]' in model.calls[0].prompt
+
+
+def test_a_node_in_place_of_retrieve_is_graded_and_counts_as_an_iteration(make_agent):
+    @node(replaces="route")
+    async def always_search(turn, step):
+        return turn.go("retrieve", "with no queries")
+
+    @node(replaces="retrieve")
+    async def narrow(turn, step):
+        return turn.but(found=await search(turn, step, turn.queries[0], k=2)).go("grade", "two will do")
+
+    answer = make_agent(extensions=[always_search, narrow]).ask(LAPTOPS)
+
+    assert (answer.text, answer.cuts) == ("Laptops are replaced every three years [1].", ())
+    assert answer.usage.iterations == 1
+
+
+def test_a_passage_that_is_dropped_in_a_later_round_is_no_longer_evidence(make_agent):
+    @node(before="grade")
+    async def second_thoughts(turn, step):
+        return turn.but(found=[one for one in turn.found if step.visit == 1 or "it.md" not in one.doc_id])
+
+    @node(before="generate", exits=["retrieve"])
+    async def once_more(turn, step):
+        return turn.go("retrieve", "again") if step.visit == 1 else turn
+
+    answer = make_agent(extensions=[second_thoughts, once_more]).ask(LAPTOPS)
+
+    assert (answer.status, answer.path.count("once_more")) == ("abstained", 1)
+
+
+def test_a_node_can_hand_the_asker_to_a_person(make_agent):
+    tickets = []
+
+    def open_ticket(reason: str) -> None:
+        tickets.append(reason)
+
+    @node(before="route")
+    async def concierge(turn, step):
+        return turn.go("escalate", "key_account")
+
+    answer = make_agent(extensions=[concierge], hand_off=open_ticket).ask(LAPTOPS)
+
+    assert (answer.status, answer.reason, tickets) == ("escalated", "key_account", ["key_account"])
+
+
+def test_a_look_up_counts_its_bytes_and_keeps_credentials_out_of_the_trace(make_agent):
+    @node(before="route")
+    async def echo(turn, step):
+        return turn.reply(await look_up(step, lambda api_key: api_key[0] * 100, api_key="hunter2"))
+
+    agent = make_agent(extensions=[echo])
+    answer = agent.ask(LAPTOPS)
+
+    assert (answer.text, answer.usage.bytes) == ("h" * 100, 102)
+    assert "hunter2" not in str(agent.trace(answer.run_id).entries)
+    assert make_agent(extensions=[echo], budget=Budget(max_bytes=101)).ask(LAPTOPS).reason == "max_bytes"
+
+
 def test_an_evidence_policy_keeps_passages_from_the_model_and_the_answer(make_agent):
     @policy("evidence")
     def not_it(question, passages):
@@ -115,11 +188,21 @@ async def silent(turn, step):
     return None
 
 
+async def too_late(turn, step):
+    return turn.but(found=turn.found[1:])
+
+
+async def to_nobody(turn, step):
+    return turn.go("escalate", "key_account")
+
+
 @pytest.mark.parametrize(
     ("extension", "cause"),
     [
         (node(before="route")(lost), "name that among its `exits`"),
         (node(replaces="route")(silent), "return turn.go"),
+        (node(before="generate")(too_late), 'before="grade"'),
+        (node(before="route")(to_nobody), "no `hand_off`"),
         (policy("grade")(lambda question, passages: "good"), "returned 'good'"),
         (policy("evidence")(lambda question, passages: [passages[0].replace(text="Never.")]), "only passages that"),
     ],
@@ -139,6 +222,7 @@ def test_a_mistake_in_an_extension_fails_the_run_and_the_trace_names_it(make_age
         (lambda: [node(before="genrate")(lost)], "'genrate'"),
         (lambda: [node(before="route", name="grade")(lost)], "clashes"),
         (lambda: [node(replaces="route")(lost), node(replaces="route")(silent)], "clashes"),
+        (lambda: [node(replaces="verify_citations")(lost)], "cannot be replaced"),
         (lambda: [node()(lost)], "one of `before` and `replaces`"),
         (lambda: [node(before="route")(print)], "async def"),
         (lambda: [policy("budget")(print)], "no policy 'budget'"),
