@@ -1,5 +1,7 @@
 """cragline mcp"""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Option
@@ -23,4 +25,8 @@ def command(
     except ModuleNotFoundError as error:
         raise UsageError(f"{error.name} is not installed; install cragline with its `mcp` extra.") from error
     asker, where = flags.principal, flags.filter
-    server(load_agent(agent) if agent else flags.agent(), asker, where).run()
+    if agent and flags != AgentFlags(None, flags.store, flags.tenant, flags.roles, flags.user, flags.where):
+        raise UsageError("--agent brings its own documents, models and budget; leave their flags out.")
+    with redirect_stdout(sys.stderr):  # what a module prints as it loads would pass for a message
+        served = load_agent(agent) if agent else flags.agent()
+    server(served, asker, where).run()

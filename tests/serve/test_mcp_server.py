@@ -2,10 +2,13 @@ import asyncio
 import os
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters, stdio_client
+from typer.testing import CliRunner
 
-from cragline import Document, Principal
-from cragline.extending import Hooks
+from cragline import Document, Principal, UsageError
+from cragline.cli import application
+from cragline.extending import Hooks, policy
 from cragline.serve.mcp import server
 
 LAPTOPS = "How often are laptops replaced?"
@@ -23,7 +26,7 @@ def test_the_official_client_asks_and_searches_over_standard_input_with_the_flag
             ) as client:
                 return (
                     (await client.list_tools()).tools,
-                    await client.call_tool("ask", {"question": LAPTOPS}),
+                    await client.call_tool("ask", {"question": LAPTOPS, "thread_id": ""}),
                     await client.call_tool("search", {"query": "bonus", "roles": ["board"], "k": 50}),
                     await client.call_tool("ask", {"question": " "}),
                 )
@@ -47,3 +50,18 @@ def test_a_search_passes_the_hooks_too(make_agent):
 
     [hit] = asyncio.run(talk()).structured_content["hits"]
     assert "some weeks of parental leave" in hit["text"]
+
+
+def test_a_search_gives_only_what_the_evidence_policy_keeps(make_agent):
+    only_leave = policy("evidence")(lambda question, passages: [one for one in passages if "leave.md" in one.doc_id])
+
+    async def talk():
+        async with Client(server(make_agent(extensions=[only_leave]), Principal())) as client:
+            return await client.call_tool("search", {"query": "parental leave and laptops", "k": 10})
+
+    assert {hit["doc_id"] for hit in asyncio.run(talk()).structured_content["hits"]} == {"handbook/leave.md"}
+
+
+def test_a_limit_that_an_applications_own_agent_would_ignore_is_refused():
+    with pytest.raises(UsageError, match="leave their flags out"):
+        CliRunner().invoke(application(), ["mcp", "--agent", "bot:agent", "--max-tokens", "9"], catch_exceptions=False)
