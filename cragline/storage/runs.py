@@ -95,7 +95,10 @@ class Runs:
         """The answered turns of this run's conversation, oldest first. Of each opening, only the question is read."""
         with self.database.read() as connection:
             rows = connection.execute(_EARLIER, {"run": run_id, "most": limit}).all()
-        return [StoredRun(*ids, {"question": question}, answer) for *ids, question, answer in reversed(rows)]
+        return [
+            StoredRun(turn_id, tenant, user_id, state, {"question": question}, answer)
+            for turn_id, tenant, user_id, state, question, answer in reversed(rows)
+        ]
 
     @retried
     def has_turn_ahead(self, run_id: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cragline.core.budget import Spend
 from cragline.knowledge.search import BEHIND
-from cragline.runtime.entries import Called, Decided, Opening, Reserved
+from cragline.runtime.entries import Called, Opening
 from cragline.runtime.trace import Trace
 from cragline.viewer.story import Visit, visits
 
@@ -97,15 +97,15 @@ def resumed_at(trace: Trace) -> int:
 
     The journal itself tells, so it does not matter which worker saw the pause.
     """
-    pauses = {entry.place: n for n, entry in enumerate(trace.entries, 1) if _waits(entry)}
+    pauses = {one.place: n for n, one in enumerate(trace.entries, 1) if isinstance(one, Called) and _waits(one)}
     ends = sorted(pauses.values())
     if trace.answer and trace.answer.pending:
         ends = ends[:-1]
     return max(ends, default=0)
 
 
-def _waits(entry: Called | Reserved | Decided) -> bool:
-    return isinstance(entry, Called) and entry.kind == "approval" and entry.result is None and not entry.failure
+def _waits(call: Called) -> bool:
+    return call.kind == "approval" and call.result is None and not call.failure
 
 
 def _cache(trace: Trace) -> str | None:

@@ -36,7 +36,7 @@ class Spans:
         def add(described: Described, start: float, end: float, parent: Span | None = None) -> Span:
             span = self._tracer.start_span(
                 described.name,
-                parent and set_span_in_context(parent),
+                set_span_in_context(parent) if parent else None,
                 described.kind,
                 described.recorded(with_content=self._content),
                 start_time=origin + int(start * 1e9),
