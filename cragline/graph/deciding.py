@@ -55,6 +55,8 @@ async def decide(
 def _schema(shape: type[BaseModel]) -> dict[str, JsonValue]:
     """Without titles, which cost tokens and tell the model nothing."""
     whole = shape.model_json_schema()
-    fields, shared = whole["properties"], {key: whole[key] for key in whole.keys() & {"$defs"}}
+    fields = whole["properties"]
+    shared: dict[str, JsonValue] = {"$defs": whole["$defs"]} if "$defs" in whole else {}
     untitled = {name: {key: value for key, value in field.items() if key != "title"} for name, field in fields.items()}
-    return shared | {"type": "object", "properties": untitled, "required": [*fields], "additionalProperties": False}
+    closed: dict[str, JsonValue] = {"required": [*fields], "additionalProperties": False}
+    return {"type": "object", "properties": {**untitled}, **closed, **shared}
