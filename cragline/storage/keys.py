@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
@@ -72,6 +72,13 @@ class Keys:
     def exist(self) -> bool:
         with self.database.read() as connection:
             return connection.scalar(select(api_keys.c.id).limit(1)) is not None
+
+    def tally(self) -> tuple[int, int]:
+        """How many keys there are, and how many of them have ended."""
+        query = select(func.count(), func.count().filter(api_keys.c.ends_at <= time.time())).select_from(api_keys)
+        with self.database.read() as connection:
+            made, ended = connection.execute(query).one()
+        return made, ended
 
     def revoke(self, id_or_key: str) -> None:
         key_id = id_or_key.removeprefix(PREFIX).partition("_")[0]

@@ -70,11 +70,21 @@ def test_the_first_key_closes_a_running_server_and_revoking_it_does_not_open_it(
         assert me(server, key).json() == {"principal": ADA.model_dump(mode="json"), "scopes": ["ask"]}
         assert me(server, None).headers["WWW-Authenticate"] == "Bearer"
         assert problem(me(server, key[:-1])) == problem(me(server, keys.create(ADA, days=0))) == (401, "invalid_key")
+        assert me(server, key).status_code == 200
         keys.revoke(key)
         assert problem(me(server, key)) == (401, "invalid_key")
     with serving(agent) as server:
         assert me(server, None).status_code == 401
     assert not any(key[-48:].encode() in file.read_bytes() for file in keys.database.folder.iterdir())
+
+
+def test_a_key_that_has_been_used_is_not_looked_up_again(agent, monkeypatch):
+    monkeypatch.setattr(authentication, "REMEMBER_SECONDS", 0)
+    with serving(agent) as server:
+        client = server.client(ADA)
+        assert client.get("/v1/me").status_code == 200
+        monkeypatch.delattr(Keys, "find")
+        assert client.get("/v1/me").status_code == 200
 
 
 def test_forgetting_a_user_ends_their_keys_and_no_others(knowledge):

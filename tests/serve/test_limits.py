@@ -13,6 +13,7 @@ from cragline.runtime.cores import Cores
 from cragline.serve.limits import Admission
 from cragline.serve.overload import stepped_down
 from cragline.testing import ScriptedModel
+from tests.serve.serving import problem, serving
 
 LEAVE = "How many weeks of parental leave do I get?"
 ADA, BO, CY = (Principal(id=name, tenant="acme") for name in ("ada", "bo", "cy"))
@@ -40,6 +41,21 @@ def test_rates_are_shared_by_workers_and_a_refusal_uses_up_nothing(kind, request
     with pytest.raises(Refused, match="user may send 2 requests a minute") as raised:
         asyncio.run(workers[0].request(ADA))
     assert 1 <= raised.value.retry_after <= 30
+
+
+def test_each_limit_reaches_the_client_as_a_status_and_the_operator_as_a_count(knowledge):
+    limits = Limits(user_per_minute=1, tenants={"birch": {"daily": Cap(tokens=0)}})
+    with serving(Agent(knowledge, ScriptedModel("Hello.")), limits=limits, max_request_bytes=100) as server:
+        ada, hello = server.client(ADA), {"question": "Hello", "stream": True}
+        undeclared = ada.post("/v1/ask", content=iter([b" " * 60] * 2))
+        first, second = (ada.post("/v1/ask", json=hello) for _ in range(2))
+        capped = server.client(STRANGER).post("/v1/ask", json=hello)
+        counts = ada.get("/metrics").text
+
+    assert (problem(undeclared), first.status_code) == ((413, "too_large"), 200)
+    assert (problem(second), problem(capped)) == ((429, "rate_limited"), (429, "daily_cap"))
+    assert 1 <= int(second.headers["Retry-After"]) <= 60 and 1 <= int(capped.headers["Retry-After"]) <= 86_400
+    assert all(f'"{code}"}} 1.0' in counts for code in ("too_large", "rate_limited", "daily_cap"))
 
 
 def test_a_burst_steps_down_in_order_says_so_and_is_then_shed(make_agent):
