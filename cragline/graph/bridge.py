@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config, get_stream_writer
-from langgraph.graph import END
 from langgraph.runtime import get_runtime
+from langgraph.types import Command
 
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
@@ -26,7 +26,7 @@ from cragline.graph.turn import Node
 #: A caller may stop reading the graph's stream between two nodes, and never say so. The run is then given up.
 ABANDONED_AFTER_SECONDS = 60.0
 
-Update = dict[str, Any]
+Update = Command[str]
 
 
 @dataclass
@@ -43,24 +43,24 @@ class Bridge:
         self._start, self._interrupts = start, interrupts
         self._held: dict[str, _Held] = {}
 
-    def begin(self) -> Runnable[State, Update]:
+    def begin(self, first: str) -> Runnable[State, Update]:
         async def begin(state: State) -> Update:
             started = _context("execution") or await self._enter(_question(state))
             if isinstance(started, Answer):
                 _emitter()(Checked(text=started.text, citations=started.citations))
-                return {**self._reply(state, started), "next": END}
+                return self._reply(state, started)
             handle = uuid.uuid4().hex
             self._held[handle] = _Held(started, time.monotonic())
             asyncio.run_coroutine_threadsafe(self._watch(handle), background_loop())
-            return {"execution": handle, "next": "route"}
+            return Command(update={"execution": handle}, goto=first)
 
-        return _runnable("begin", begin)
+        return _Node("begin", begin)
 
     def node(self, name: str, node: Node) -> Runnable[State, Update]:
         async def visit(state: State) -> Update:
             held = self._find(state)
             try:
-                return {"next": await held.execution.visit(name, node)}
+                return Command(goto=await held.execution.visit(name, node))
             except BaseException:
                 self._held.pop(state["execution"], None)
                 await held.execution.run.close()
@@ -68,7 +68,7 @@ class Bridge:
             finally:
                 held.idle_since = time.monotonic()
 
-        return _runnable(name, visit)
+        return _Node(name, visit)
 
     def finish(self) -> Runnable[State, Update]:
         async def finish(state: State) -> Update:
@@ -79,7 +79,7 @@ class Bridge:
             finally:
                 await held.execution.run.close()
 
-        return _runnable("finish", finish)
+        return _Node("finish", finish)
 
     async def _enter(self, question: Question) -> Execution | Answer:
         if self._interrupts is None or not can_interrupt():
@@ -110,9 +110,17 @@ class Bridge:
         return None
 
 
-def _runnable(name: str, node: Callable[[State], Coroutine[Any, Any, Update]]) -> Runnable[State, Update]:
-    """An async node that also runs under `invoke`."""
-    return RunnableLambda(lambda state: run_sync(node(state)), afunc=node, name=name)
+class _Node(Runnable[State, Update]):
+    """An async node that also runs under `invoke`. A `RunnableLambda` would take longer than most nodes do."""
+
+    def __init__(self, name: str, work: Callable[[State], Coroutine[Any, Any, Update]]) -> None:
+        self.name, self._work = name, work
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Update:
+        return run_sync(self._work(input))
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **_: Any) -> Update:
+        return await self._work(input)
 
 
 def _question(state: State) -> Question:
@@ -134,7 +142,7 @@ def _reply(state: State, answer: Answer) -> Update:
     reply = AIMessage(answer.text, id=f"cragline-{answer.run_id}-{answer.status}")
     # A parent graph appends what its node returns, so handing the earlier messages back could double them.
     earlier = [] if _has_parent() else _messages(state)
-    return {"messages": [*earlier, reply], "answer": AnswerData(answer.model_dump(mode="json"))}
+    return Command(update={"messages": [*earlier, reply], "answer": AnswerData(answer.model_dump(mode="json"))})
 
 
 def _messages(state: State) -> list[BaseMessage]:

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from cragline.graph.question import Question
 
 _JOBS = ("embedder", "reranker", "reader", "checker")
+#: The same few prompts begin every run.
+_mask_once = lru_cache(maxsize=64)(mask)
 
 
 def opening_of(question: "Question", world: World, settings: Settings, table: Table) -> Opening:
@@ -51,8 +53,8 @@ def as_recorded(settings: Settings) -> Settings:
     settings = settings.alone()
     if not settings.mask_credentials:
         return settings
-    prompts = settings.prompts.replace(**{name: mask(text) for name, text in settings.prompts})
-    return settings.replace(instructions=mask(settings.instructions), prompts=prompts)
+    prompts = settings.prompts.replace(**{name: _mask_once(text) for name, text in settings.prompts})
+    return settings.replace(instructions=_mask_once(settings.instructions), prompts=prompts)
 
 
 @cache

@@ -29,7 +29,6 @@ class Output(Input, total=False):
 class State(Output, total=False):
     #: Refers to the turn's passages and drafts, which stay in this process.
     execution: str
-    next: str
 
 
 class Context(TypedDict, total=False):

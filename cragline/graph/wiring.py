@@ -9,7 +9,7 @@ route ──► retrieve ──► grade ──► generate ──► verify_cit
 Before a refusal come the detours: search_web ──► grade, and escalate.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cragline.graph.act import act
 from cragline.graph.approval import approval
@@ -55,18 +55,11 @@ def build(bridge: "Bridge", table: Table) -> "CompiledStateGraph[State, Context,
     from cragline.graph.state import Context, Input, Output, State
 
     graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
-    graph.add_node("begin", bridge.begin())
+    graph.add_node("begin", bridge.begin(table.first), destinations=(table.first, END))
     graph.add_edge(START, "begin")
-    graph.add_conditional_edges("begin", _next, {"route": table.first, END: END})
     for name, (node, exits) in table.nodes.items():
-        graph.add_node(name, bridge.node(name, node))
-        graph.add_conditional_edges(name, _next, [*exits, FINISH])
+        graph.add_node(name, bridge.node(name, node), destinations=(*exits, FINISH))
     graph.add_node(FINISH, bridge.finish())
     graph.add_edge(FINISH, END)
     # No checkpointer, not even a parent's: the journal is the truth, and a resumed run starts again from `begin`.
     return graph.compile(checkpointer=False, name="cragline").with_config(recursion_limit=RECURSION_LIMIT)
-
-
-def _next(state: dict[str, Any]) -> str:
-    name: str = state["next"]
-    return name

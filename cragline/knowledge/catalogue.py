@@ -63,7 +63,7 @@ class Entry:
     A search reads a hundred of them and looks into few, so each part is decoded on first need.
     """
 
-    def __init__(self, row: Row[Any]) -> None:
+    def __init__(self, row: Row[*tuple[Any, ...]]) -> None:
         self._row = row
         self.id: int = row.id
         self.doc_id: str = row.doc_id

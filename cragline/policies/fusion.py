@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean, pstdev
+from statistics import fmean
 
 from cragline.core.documents import Passage
 
@@ -34,7 +34,8 @@ def standardised(stages: Iterable[Scores]) -> dict[int, float]:
     """
     votes = defaultdict(list)
     for scores in filter(None, stages):
-        mean, spread = fmean(scores.values()), pstdev(scores.values())
+        mean, is_flat = fmean(scores.values()), len(set(scores.values())) == 1
+        spread = 0.0 if is_flat else fmean((score - mean) ** 2 for score in scores.values()) ** 0.5
         for chunk, score in scores.items():
             votes[chunk].append((score - mean) / spread if spread else 0.0)
     return {chunk: fmean(standard) for chunk, standard in votes.items()}

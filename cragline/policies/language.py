@@ -2,6 +2,7 @@
 
 import string
 import unicodedata
+from functools import lru_cache
 
 _ENGLISH = """the of and to that it for with as are this be by from or have has had not what which who how when where
 why does did can you your we our they their were at about is my there will should would"""
@@ -29,11 +30,16 @@ _SAMPLE = 4000
 
 def is_english(text: str) -> bool:
     """True unless there is evidence of another language: keywords, numbers and identifiers count as English."""
-    sample = unicodedata.normalize("NFKC", text[:_SAMPLE])
+    return _is_english(text[:_SAMPLE])
+
+
+@lru_cache(maxsize=256)
+def _is_english(text: str) -> bool:
+    sample = unicodedata.normalize("NFKC", text)
     stripped = (word.strip(_PUNCTUATION) for word in sample.split())
     words = [word.lower() for word in stripped if word.isalpha() and not (word.isupper() and len(word) > 1)]
     english = sum(word in _ENGLISH_WORDS for word in words)
-    if _other_script_share(sample) > (0.6 if english > 1 else 0.3):
+    if not sample.isascii() and _other_script_share(sample) > (0.6 if english > 1 else 0.3):
         return False
     other = len(_OTHER_WORDS.intersection(words))  # each once, or a list of teams from Los Angeles would be Spanish
     accented = sum(not word.isascii() for word in words)
