@@ -21,15 +21,12 @@ from cragline import Agent, Budget, Knowledge
 from cragline.evals.calibration import logistic
 from cragline.graph.calibrating import local_models
 from cragline.graph.settings import Settings
-from cragline.knowledge import search
 from cragline.policies.evidence import Grading, fitted
 
 PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
 WORKPLACE = Path(__file__).parent / "answers_workplace"
 #: Rounds of retrieval. A second one doubles the time, and only multi-hop questions give new examples in it.
 ROUNDS = {"hotpotqa": 2}
-#: Less than a real search reranks. The few passages that are read are nearly always among these.
-RERANK_DEPTH = 8
 #: The pull of each weight towards zero, with its signal scaled to a deviation of one.
 STIFFNESS = 3.0
 #: Where to pull those whose cases are too rare in the sets to be learned, and plainly matter.
@@ -48,11 +45,12 @@ def open_store(folder, work):
     return knowledge
 
 
-def examples(folder, work, scorer):
+def examples(folder, work, scorer, doubtful):
     """For each question, the topic's signals and every extract that was considered, each with its label."""
     questions, gold = scorer["rows"](folder / "queries.jsonl"), scorer["qrels"](folder)
     settings = Settings(
-        grading=Grading(incorrect=0.05), budget=Budget(max_iterations=ROUNDS.get(folder.name, 1), max_seconds=900)
+        grading=Grading(incorrect=0.05, doubtful=doubtful),
+        budget=Budget(max_iterations=ROUNDS.get(folder.name, 1), max_seconds=900),
     )
     agent = Agent(open_store(folder, work), settings=settings)
     for question in questions if folder == WORKPLACE else questions[: len(questions) // 2]:
@@ -110,10 +108,14 @@ def main():
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     remember(given.work / "models.sqlite")
-    search.RERANK_DEPTH = RERANK_DEPTH
     scorer = runpy.run_path(given.scorer)
     folders = [*(given.data / name for name in PUBLIC), WORKPLACE]
-    rows = [row for folder in folders for row in examples(folder, given.work, scorer)]
+    # Once with every passage read whole, and once with none, so that each method is fitted on easy and hard cases.
+    whole, glanced = (
+        [row for folder in folders for row in examples(folder, given.work, scorer, doubtful)]
+        for doubtful in ((0, 1), (0, 0))
+    )
+    rows = whole + [row for row in glanced if row["method"].startswith("glance")]
     write(rows, local_models(open_store(WORKPLACE, given.work)))
 
 

@@ -7,6 +7,7 @@ from cragline.core.documents import Passage
 from cragline.core.errors import CallError
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.knowledge.chunking import indexed_text
+from cragline.policies.evidence.grading import with_stand_ins
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
@@ -34,6 +35,7 @@ async def retrieve(turn: Turn, step: Step) -> Move:
 
 async def _search(turn: Turn, step: Step) -> list[calls.Found]:
     share = min(calls.SEARCH_BYTES, (turn.settings.budget.max_bytes - step.spent.bytes) // len(turn.queries))
+    is_simple = turn.model is None and turn.hops == 1 and not turn.hopping
     searches = [
         calls.search(
             query,
@@ -43,7 +45,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
             topic="" if turn.hopping else turn.topic,
             principal=turn.opening.principal,
             where=turn.opening.where,
-            effort=turn.settings.search,
+            effort=turn.settings.search if is_simple else turn.settings.search.thorough(),
             max_bytes=share,
         )
         for query in turn.queries
@@ -57,7 +59,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
 async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -> Sequence[Passage]:
     """Adds the reranker's logits: `relevance` against the question, and `hop` against a hop's own query."""
     if query == turn.question:
-        return _with(hits, "relevance", [hit.scores.get("rerank") for hit in hits])
+        return _with(hits, "relevance", with_stand_ins([hit.scores.get("rerank") for hit in hits]))
     texts = [indexed_text(hit.title, hit) for hit in hits]
     for name, against in {"relevance": turn.question, "hop": query if turn.hopping else None}.items():
         if hits and against and (scores := await step.call(calls.rerank(against, texts))):

@@ -8,7 +8,7 @@ from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.grade import conclude
 from cragline.graph.turn import Move, Turn
-from cragline.policies.evidence.grading import relevance
+from cragline.policies.evidence.grading import is_exhausted, relevance
 from cragline.policies.queries import hops, spelling
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
@@ -25,6 +25,8 @@ async def rewrite(turn: Turn, step: Step) -> Move:
     is_first = step.visit == 1
     if is_first and turn.grade != "correct" and (move := await _respell(turn, step)):
         return move
+    if not turn.model and turn.hops == 1 and is_exhausted(turn.question, turn.found):
+        return await conclude(turn, step, "the best passage already has the question's words")
     if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or is_first):
         ranked = sorted(turn.found, key=relevance, reverse=True)
         if queries := _unsearched(turn, [hops.bridge(turn.question, ranked[0]) or ""]):

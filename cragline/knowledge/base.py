@@ -215,7 +215,7 @@ class Knowledge:
         """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
         query, scope = storable(query), scope_of(Principal.model_validate(principal or {}), where)
-        effort, hosted = effort or Searching(), self._hosted if rerank else None
+        effort, hosted = effort or Searching().thorough(), self._hosted if rerank else None
 
         def look(view: View) -> SearchResult:
             one = search.Search(view, query, scope, topic, effort)

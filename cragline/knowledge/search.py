@@ -54,7 +54,7 @@ class Search:
     scope: Scope
     #: Words of the conversation. They lean the first stage towards it; the reranker sees the query alone.
     topic: str = ""
-    effort: Searching = field(default_factory=Searching)
+    effort: Searching = field(default_factory=Searching().thorough)
     #: Each stage's raw scores, by the name that they have in `Passage.scores`.
     stages: dict[str, dict[int, float]] = field(default_factory=dict)
     entries: dict[int, Entry] = field(default_factory=dict)
@@ -124,7 +124,8 @@ class Search:
             return promise
         reranker, texts = self.view.models.reranker, [_text(self.entries[chunk]) for chunk in readable]
         asked = reranker.count_tokens(self.query)
-        read = self.effort.affordable(asked + reranker.count_tokens(text) for text in texts)
+        costs = (asked + reranker.count_tokens(text) for text in texts)
+        read = self.effort.to_rerank([promise[chunk] for chunk in readable], costs)
         logits = self.stages["rerank"] = dict(zip(readable, reranker.score(self.query, texts[:read]), strict=False))
         return self._boosted(fusion.standardised([*votes, dict.fromkeys(readable, min(logits.values())) | logits]))
 

@@ -121,14 +121,20 @@ def test_hits_are_in_score_order_and_are_among_the_candidates(library):
     [({"rerank_depth": 3}, 3), ({"rerank_depth": 1}, 1), ({"rerank_tokens": 1}, 2)],
 )
 def test_the_reranker_reads_the_best_that_it_can_afford_and_the_rest_follow(library, effort, read):
-    hits = library.retrieve("Are dogs welcome?", k=8, mode="dense", effort=Searching(**effort)).hits
+    hits = library.retrieve("Are dogs welcome?", k=8, mode="dense", effort=Searching(**effort).thorough()).hits
     assert ["rerank" in hit.scores for hit in hits] == [True] * read + [False] * (8 - read)
     assert hits[0].doc_id in ("allowed", "banned")
 
 
 @pytest.mark.parametrize(("tokens", "read"), [([25] * 9, 4), ([30, 30, 30, 11, 1], 3), ([500] * 3, 2)])
 def test_reranking_ends_before_the_passage_that_would_pass_its_tokens(tokens, read):
-    assert Searching(rerank_tokens=100).affordable(tokens) == read
+    assert Searching(rerank_tokens=100).to_rerank([0] * len(tokens), tokens) == read
+
+
+@pytest.mark.parametrize(("promise", "read"), [([3, 0, 0, 0], 2), ([1, 0.9, 0.5, -1], 3), ([0, 0, 0, 0], 4)])
+def test_reranking_skips_what_the_first_stage_puts_far_behind_unless_it_is_thorough(promise, read):
+    assert Searching().to_rerank(promise, [1] * 4) == read
+    assert Searching().thorough().to_rerank(promise, [1] * 4) == 4
 
 
 def test_a_hit_has_the_same_scores_whichever_stage_put_it_forward(library):

@@ -1,6 +1,7 @@
 """Finding the answer in prose: within one passage, or across two that belong together."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.evidence import Extract
@@ -12,54 +13,75 @@ from cragline.policies.evidence import asking, overlap, quoting
 from cragline.policies.evidence.calibration import Signals, clamp
 from cragline.policies.evidence.grading import relevance
 from cragline.policies.evidence.linking import Link, mentions
-from cragline.policies.evidence.ranking import Ranked
+from cragline.policies.evidence.ranking import Ranked, contenders
+from cragline.policies.language import is_english
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
+
+#: In the reranker's logits. A sentence that it did not score counts as this far behind the best.
+FURTHEST_BEHIND = 6
+
+
+class _Marked(NamedTuple):
+    """The reader's span, the excerpts that it touches, and its words."""
+
+    reading: Reading
+    chosen: list[Excerpt]
+    answer: str
 
 
 async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passage]) -> Extract | None:
     if not (parts := excerpts(passage)):
         return None
-    order = await rank(turn, step, parts)
+    is_for_reader = asking.suits_reader(turn.question) and is_english(turn.question)
+    order = await rank(turn, step, contenders(turn.question, parts) if is_for_reader else parts)
     if order.scores is None:
         return _by_words(turn, order, found)
     others = [relevance(other) for other in found if other.id != passage.id]
     signals = {"relevance": relevance(passage), "lead": clamp(relevance(passage) - max(others, default=-10), -6, 6)}
-    marked = await _read(turn, step, [passage])
-    if marked is None:
-        return await _by_sentence(turn, step, parts, order, signals)
-    reading, chosen, answer = marked
-    if overlap.lacks_code(turn.question, chosen[0].shown) and not overlap.lacks_code(
-        turn.question, order.parts[0].shown
-    ):
+    if len(best := quoting.to_read(order.parts, parts)) < len(parts) and (marked := await _read(turn, step, best)):
+        glance, (low, high) = _by_span(turn, "glance", marked, parts, order, signals), turn.settings.grading.doubtful
+        if not low <= glance.chance <= high:
+            return glance
+    if marked := await _read(turn, step, parts):
+        return _by_span(turn, "span", marked, parts, order, signals | await _checked(turn, step, marked))
+    return await _by_sentence(turn, step, parts, order, signals)
+
+
+def _by_span(
+    turn: Turn, method: str, marked: _Marked, parts: Sequence[Excerpt], order: Ranked, signals: Signals
+) -> Extract:
+    question, chosen = turn.question, marked.chosen
+    if overlap.lacks_code(question, chosen[0].shown) and not overlap.lacks_code(question, order.parts[0].shown):
         chosen = order.parts[:1]
-    is_fact = asking.form(turn.question) == "fact"
-    also = order.parts[:1] if is_fact else order.close(3)[:2]
+    also = order.parts[:1] if asking.form(question) == "fact" else order.close(3)[:2]
     quoted = quoting.rounded_out(chosen, parts, also)
-    signals |= _fit(turn, quoted, [passage]) | await _marked(turn, step, reading, chosen, answer)
+    best = order.score(order.parts[0])
+    own = order.score(chosen[0]) if chosen[0] in order.parts else best - FURTHEST_BEHIND
+    signals = signals | _fit(turn, quoted, [parts[0].passage]) | _span_signals(question, marked)
     signals |= {
-        "sentence_relevance": order.score(chosen[0]),
-        "best_sentence": order.score(order.parts[0]),
-        "sentence_behind": clamp(order.score(order.parts[0]) - order.score(chosen[0]), 0, 6),
+        "sentence_relevance": own,
+        "best_sentence": best,
+        "sentence_behind": clamp(best - own, 0, FURTHEST_BEHIND),
     }
     # The reader knows names by their capitals. Without any, its margin says less and the reranker's score more.
-    return scored(turn, "span_uncased" if turn.question.islower() else "span", quoted, signals)
+    return scored(turn, f"{method}_uncased" if question.islower() else method, quoted, signals)
 
 
 async def across(turn: Turn, step: Step, link: Link) -> Extract | None:
     """Quotes the sentence that holds the answer, and the one in the other passage that leads to it."""
     pair = [link.first, link.second]
-    marked = await _read(turn, step, pair)
+    marked = await _read(turn, step, *filter(None, map(excerpts, pair)))
     if marked is None:
         return None
-    reading, chosen, answer = marked
+    chosen = marked.chosen
     home, other = pair if chosen[0].passage.id == link.first.id else pair[::-1]
     if not (parts := excerpts(other)):
         return None
     order = await rank(turn, step, parts)
     bridge = next((part for part in order.parts if mentions(part.shown, home)), order.parts[0])
     quoted = [*chosen, bridge] if quoting.length([*chosen, bridge]) <= 78 else chosen
-    signals = _fit(turn, quoted, pair) | await _marked(turn, step, reading, chosen, answer)
+    signals = _fit(turn, quoted, pair) | _span_signals(turn.question, marked) | await _checked(turn, step, marked)
     signals |= {
         "relevance": relevance(link.first),
         "second_relevance": relevance(link.second),
@@ -70,35 +92,39 @@ async def across(turn: Turn, step: Step, link: Link) -> Extract | None:
     return scored(turn, "chain", quoted, signals)
 
 
-async def _read(turn: Turn, step: Step, passages: Sequence[Passage]) -> tuple[Reading, list[Excerpt], str] | None:
-    """The reader's span in the passages as one text, the excerpts that it touches, and its words."""
-    if not asking.suits_reader(turn.question):
+async def _read(turn: Turn, step: Step, *groups: Sequence[Excerpt]) -> _Marked | None:
+    """Reads the excerpts as one text. A group is one passage's."""
+    if not groups or not asking.suits_reader(turn.question):
         return None
-    text, starts = "", []
-    for passage in passages:
-        text += "\n" * bool(text) + overlap.for_reader(turn.question, passage)
-        starts.append(len(text) - len(passage.text))
-    if not (readings := await step.call(calls.read(asking.tidied(turn.question), [text]))):
+    text, spans = "", []
+    for parts in groups:
+        text += overlap.heading_for_reader(turn.question, parts)
+        for part in parts:
+            spans.append((len(text), len(text) + len(part.shown), part))
+            text += part.shown + ("\n" if part is parts[-1] else " ")
+    if not (readings := await step.call(calls.read(asking.tidied(turn.question), [text.rstrip()]))):
         return None
     [reading] = readings
-    for passage, start in zip(passages, starts, strict=True):
-        if reading.start < start + len(passage.text):
-            parts = excerpts(passage)
-            touched = [e for e in parts if start + e.start < reading.end and reading.start < start + e.end]
-            return (reading, touched[:2] or parts[:1], text[reading.start : reading.end]) if parts else None
-    return None
+    onwards = [(start, part) for start, end, part in spans if reading.start < end]
+    touched = [part for start, part in onwards if start < reading.end] or [onwards[0][1]]
+    chosen = [part for part in touched[:2] if part.passage is touched[0].passage]
+    return _Marked(reading, chosen, text[reading.start : reading.end])
 
 
-async def _marked(turn: Turn, step: Step, reading: Reading, chosen: Sequence[Excerpt], answer: str) -> Signals:
-    premise = " ".join([overlap.in_place(chosen[0]), *(part.shown for part in chosen[1:])])
-    view = await entailment(step, premise, asking.answered_with(turn.question, answer))
+async def _checked(turn: Turn, step: Step, marked: _Marked) -> Signals:
+    first, *rest = marked.chosen
+    premise = " ".join([overlap.in_place(first), *(part.shown for part in rest)])
+    view = await entailment(step, premise, asking.answered_with(turn.question, marked.answer))
+    return {"entails": view.entails, "contradicts": view.contradicts}
+
+
+def _span_signals(question: str, marked: _Marked) -> Signals:
+    reading, _, answer = marked
     return {
         "margin": clamp(reading.margin, -12, 12),
         "margin_near": clamp(reading.margin, -3, 3),
         "span_logit": clamp(reading.logit, -5, 16),
-        "entails": view.entails,
-        "contradicts": view.contradicts,
-        "echo": overlap.share(overlap.said(answer), overlap.said(turn.question)),
+        "echo": overlap.share(overlap.said(answer), overlap.said(question)),
         "span_words": min(len(answer.split()), 12),
     }
 

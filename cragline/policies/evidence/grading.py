@@ -9,10 +9,13 @@ from cragline.core.evidence import Extract, Grade
 from cragline.core.record import Record
 from cragline.policies.evidence.calibration import Calibration, Signals, differing
 from cragline.policies.evidence.fitted import MODELS
-from cragline.policies.evidence.overlap import asked, covers, pieces, share, shortfalls, whole
+from cragline.policies.evidence.overlap import asked, covers, pieces, said, share, shortfalls, whole
 
 #: Reranker logits by which a passage may trail the best one and still be put in a prompt.
 TRAILING = 8.0
+#: The same, to be given to the reader.
+TRAILING_TO_READ = 3.5
+PLAINLY_RELEVANT = 2.0
 
 
 class Grading(Record):
@@ -24,6 +27,8 @@ class Grading(Record):
     confident: float = Field(default=0.4, ge=0, le=1)
     #: The chance, before any calibration, from which nothing more is read or searched for.
     settled: float = Field(default=0.7, ge=0, le=1)
+    #: The reader first glances at a passage's best sentences. Between these two chances, it then reads all of it.
+    doubtful: tuple[float, float] = (0.1, 0.8)
     #: The most passages in a prompt, and the most sentences of the best one. The others get half as many.
     passages: int = Field(default=5, ge=1)
     sentences: int = Field(default=8, ge=1)
@@ -54,6 +59,14 @@ def relevance(passage: Passage) -> float:
     return passage.scores.get("relevance", 0.0)
 
 
+def with_stand_ins(logits: Sequence[float | None]) -> Sequence[float | None]:
+    """A hit that the reranker did not get to counts as the worst that it read, and as too poor for the reader."""
+    if not (known := [logit for logit in logits if logit is not None]):
+        return logits
+    stand_in = min(*known, max(known) - TRAILING / 2)
+    return [stand_in if logit is None else logit for logit in logits]
+
+
 def standing(passage: Passage) -> float:
     """What a later hop finds answers its own query, and may have little to do with the question's words."""
     return max(relevance(passage), passage.scores.get("hop", relevance(passage)))
@@ -70,7 +83,7 @@ def worth_reading(found: Sequence[Passage]) -> list[Passage]:
     """The few passages of prose that the reader, which is the slowest step, may be given. Best first."""
     prose = [passage for passage in found if passage.layout != "table"]
     ranked = sorted(prose, key=relevance, reverse=True)[:3]
-    return [passage for passage in ranked if relevance(passage) >= relevance(ranked[0]) - 3.5 or passage is prose[0]]
+    return [one for one in ranked if relevance(one) >= relevance(ranked[0]) - TRAILING_TO_READ or one is prose[0]]
 
 
 def topic(question: str, found: Sequence[Passage]) -> tuple[str, Signals]:
@@ -87,6 +100,12 @@ def topic(question: str, found: Sequence[Passage]) -> tuple[str, Signals]:
         "lead": min(relevance(best[0]) - relevance(best[-1]), 8),
         "words": min(len(asked(question)), 12),
     }
+
+
+def is_exhausted(question: str, found: Sequence[Passage]) -> bool:
+    """Whether the best passage is so plainly the one asked about that other searches would only find it again."""
+    best = sorted(found, key=relevance)[-1:]
+    return any(relevance(one) >= PLAINLY_RELEVANT and len(asked(question) - said(whole(one))) <= 1 for one in best)
 
 
 def refusal(grade: Grade | None, best: Extract | None, on_topic: float, grading: Grading) -> str:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Set
+from functools import lru_cache
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.policies.claims.terms import Term, stems, terms
@@ -22,11 +23,12 @@ def key(term: Term) -> str:
     return f"{term.quantity.value:.15g}" if term.quantity else term.key
 
 
-def said(text: str) -> set[str]:
-    return {key(term) for term in terms(text) if term.matters}
+@lru_cache(maxsize=512)
+def said(text: str) -> frozenset[str]:
+    return frozenset(key(term) for term in terms(text) if term.matters)
 
 
-def asked(question: str) -> set[str]:
+def asked(question: str) -> frozenset[str]:
     return said(question) - _ASKING or said(question)
 
 
@@ -43,12 +45,13 @@ def in_place(excerpt: Excerpt) -> str:
     return "\n".join(filter(None, (place(excerpt.passage), excerpt.shown)))
 
 
-def for_reader(question: str, passage: Passage) -> str:
-    """Under its headings only if they add words of the question, since the reader takes a title for an answer."""
-    return whole(passage) if covers(question, whole(passage)) > covers(question, passage.text) else passage.text
+def heading_for_reader(question: str, parts: Sequence[Excerpt]) -> str:
+    """Nothing unless it adds words of the question, since the reader takes a title for an answer."""
+    heading, text = place(parts[0].passage), " ".join(part.shown for part in parts)
+    return f"{heading}\n" if covers(question, f"{heading}\n{text}") > covers(question, text) else ""
 
 
-def share(wanted: set[str], held: set[str]) -> float:
+def share(wanted: Set[str], held: Set[str]) -> float:
     return len(wanted & held) / len(wanted) if wanted else 0.0
 
 

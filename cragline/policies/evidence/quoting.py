@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from cragline.core.documents import Excerpt
 from cragline.core.evidence import Statement
@@ -43,6 +43,17 @@ def rounded_out(chosen: Sequence[Excerpt], parts: Sequence[Excerpt], also: Seque
     if quoted[-1].shown.endswith(":") or chosen[-1].shown.endswith(":"):
         quoted += [item for item in steps(chosen[-1], parts) if item not in quoted]
     return sorted(quoted, key=lambda excerpt: excerpt.start)
+
+
+def to_read(best_first: Sequence[Excerpt], parts: Sequence[Excerpt]) -> list[Excerpt]:
+    """What the reader is given: the two best sentences, and the neighbours that a pronoun ties to the best."""
+    at = parts.index(best_first[0])
+    tied = [part for pair in pairwise(parts[max(at - 1, 0) : at + 2]) if _is_tied(*pair) for part in pair]
+    return [part for part in parts if part in best_first[:2] or part in tied]
+
+
+def _is_tied(first: Excerpt, second: Excerpt) -> bool:
+    return bool(_LEANS_BACK.match(second.shown)) or first.shown.endswith((":", "?"))
 
 
 def steps(found: Excerpt, parts: Sequence[Excerpt], *, anywhere: bool = False) -> list[Excerpt]:

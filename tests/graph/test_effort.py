@@ -1,0 +1,54 @@
+"""How much the local models are asked to read."""
+
+from cragline import Document, Settings
+from cragline.testing import ScriptedModel
+
+LAPTOPS = "How often are laptops replaced?"
+FILLER = "The canteen serves soup. The lift is slow. Bicycles go in the yard. Visitors sign in at the desk."
+
+
+def made(agent, answer, kind):
+    return [entry for entry in agent.trace(answer.run_id).entries if entry.type == "call" and entry.kind == kind]
+
+
+def reranked(agent, question):
+    search = made(agent, agent.ask(question), "search")[0]
+    return sum("rerank" in one["scores"] for one in search.result["candidates"])
+
+
+def test_a_clear_first_stage_spares_the_reranker_only_when_one_passage_will_be_quoted(make_agent):
+    writer = ScriptedModel({"generate": "Laptops are replaced every three years [1]."})
+    assert reranked(make_agent(), LAPTOPS) == 2
+    assert reranked(make_agent(writer), LAPTOPS) > 4
+    assert reranked(make_agent(settings=Settings(search={"clear_lead": None})), LAPTOPS) > 4
+
+
+def test_a_runs_searches_are_as_deep_as_its_settings_say(make_agent):
+    assert reranked(make_agent(settings=Settings(search={"clear_lead": None, "rerank_depth": 3})), LAPTOPS) == 3
+
+
+def test_a_hit_that_was_not_reranked_does_not_outrank_those_that_were(make_agent):
+    agent = make_agent(settings=Settings(search={"rerank_depth": 2}))
+    answer = agent.ask("Who won the football world cup?")
+    topics = [
+        entry.notes["topic"]
+        for entry in agent.trace(answer.run_id).entries
+        if entry.type == "decision" and "topic" in entry.notes
+    ]
+    assert answer.status == "abstained"
+    assert topics[0]["signals"]["relevance"] < -5
+
+
+def test_the_reader_gets_the_best_sentences_and_the_one_that_a_pronoun_ties_to_them(make_agent, knowledge):
+    text = f"{FILLER} The observatory stands on Blackford Hill. It opened in 1896. {FILLER}"
+    knowledge.upsert([Document(id="site", text=text)])
+    agent = make_agent(knowledge=knowledge)
+    answer = agent.ask("When did the observatory on Blackford Hill open?")
+    [read] = made(agent, answer, "read")
+    assert "It opened in 1896" in answer.text
+    assert len(read.request["texts"][1]) < len(text) / 2
+
+
+def test_no_other_search_follows_when_the_best_passage_has_the_words_and_no_answer(make_agent):
+    answer = make_agent().ask("Which brand of laptops are replaced every three years?")
+    assert (answer.status, answer.usage.iterations) == ("abstained", 1)
