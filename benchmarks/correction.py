@@ -9,14 +9,14 @@ import json
 import sys
 from pathlib import Path
 
-from retrieval import python, rows
+from retrieval import python
 
 
-def recall(shared: Path, stores: Path, name: str, *flags: str, history: bool = True) -> dict:
+def recall(shared: Path, stores: Path, name: str, *flags: str) -> dict:
     data, store = shared / "data" / name, stores / name
     python("-m", "cragline", "ingest", data / "corpus.jsonl", "--store", store)
-    every = rows(data / "queries.jsonl")
-    held_out = [row if history else {**row, "metadata": {}} for row in every[len(every) // 2 :]]
+    every = [json.loads(line) for line in (data / "queries.jsonl").read_bytes().splitlines()]
+    held_out = every[len(every) // 2 :]
     batch, predictions = store.with_suffix(".half.jsonl"), store.with_suffix(".half.hits.jsonl")
     batch.write_text("".join(json.dumps(row) + "\n" for row in held_out))
     predictions.write_text(python("-m", "cragline", "search", "--batch", batch, "--store", store, *flags))
@@ -29,8 +29,6 @@ def main() -> None:
     for name in "mtrag", "cast2021":
         print(f"{name}, with history", recall(shared, stores, name), flush=True)
     print("hotpotqa, one search", recall(shared, stores, "hotpotqa"), flush=True)
-    for name in "mtrag", "cast2021":
-        print(f"{name}, last turn alone", recall(shared, stores, name, history=False), flush=True)
 
 
 if __name__ == "__main__":
