@@ -36,7 +36,8 @@ def ensure(folder: Path, fill: Callable[[Path], None]) -> None:
                 _make(folder, fill)
     except OSError as error:
         raise ModelLoadError(
-            f"Cannot write to {folder.parent} ({error.strerror}); set CRAGLINE_CACHE to a writable folder with room."
+            f"Cannot write to {folder.parent} ({error.strerror}); run `cragline prepare` where it can be written, "
+            "or set CRAGLINE_CACHE to a writable folder with room."
         ) from error
 
 
