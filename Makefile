@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := benchmarks/speed/.venv
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/.product
 	$(BIN)/cragline ingest examples/handbook --store .cragline/demo
@@ -16,6 +17,18 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make bench DATA=folder [ROWS="answer check"]; docs/performance.md has the rest.
+ifeq ($(MAKECMDGOALS)$(DATA),bench)
+$(error Name the folder of data sets, as in make bench DATA=path)
+endif
+bench: .venv/.dev $(PEERS)/.ready
+	$(BIN)/python benchmarks/speed/run.py "$(DATA)" $(ROWS)
+
+$(PEERS)/.ready: benchmarks/speed/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 # An environment that is too old or half made would be kept, and fail every later run.
 $(BIN)/python:
