@@ -20,7 +20,7 @@ from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
 from cragline.graph.bridge import Bridge
 from cragline.graph.calibrating import calibrated
-from cragline.graph.chat_models import chat_models
+from cragline.graph.chat_models import chat_models, check_enough
 from cragline.graph.execution import Execution
 from cragline.graph.extensions import Extension
 from cragline.graph.hooking import admitted
@@ -150,6 +150,7 @@ class Agent:
 
     def with_settings(self, settings: Settings) -> Self:
         """An agent with the same store, models, tools and observers: a canary, or a cheaper way to answer."""
+        check_enough(self._world.chat, settings)
         other = copy.copy(self)
         other.settings, other.graph = settings, other._build()
         return other
@@ -226,13 +227,13 @@ class Agent:
         return is_approver and self._world.may_read(principal, sources(trace.entries))
 
     def _can_finish(self, opening: Opening) -> bool:
-        """Several agents may share a store. A run is this one's if it has the run's tools, or with none its model."""
+        """Several agents may share a store. A run is this one's if it has the run's tools, or with none its models."""
         if (opening.setup.extensions, opening.setup.hooks) != (self._table.names, self._world.hooks.names):
             return False
         if opening.setup.tools:
             return all(card.name in self._world.tools for card in opening.setup.tools)
-        model = self._world.chat.get("model")
-        return opening.setup.model == (model.card if model else None)
+        cards = {job: model.card for job, model in self._world.chat.items()}
+        return opening.setup.model == cards.get("model") and opening.setup.chat_models.keys() <= cards.keys()
 
     async def _finish(self, run: runs.Run) -> Answer | None:
         try:

@@ -1,5 +1,6 @@
 """The chat models that an agent is given, by job."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from cragline.core.chat import Price
@@ -25,18 +26,23 @@ def chat_models(
     writers = (model, strong, fallback)
     if judge is not None and any(judge is one or (isinstance(judge, str) and judge == one) for one in writers):
         raise UsageError("The writer may not mark its own work; name another model as the judge.")
-    if judge is None and settings.editing.judge_checks_all:
-        raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
     chat = {}
     if model is not None:
         chat["model"] = model if isinstance(model, ChatModel) else ChatModel(model, base_url=base_url, price=price)
     for job, other in {"strong": strong, "fallback": fallback, "judge": judge}.items():
         if other is not None:
             chat[job] = other if isinstance(other, ChatModel) else ChatModel(other)
+    check_enough(chat, settings)
+    return chat
+
+
+def check_enough(chat: Mapping[str, ChatModel], settings: Settings) -> None:
+    """That these models can do what the settings ask."""
+    if "judge" not in chat and settings.editing.judge_checks_all:
+        raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
     for one in chat.values():
         if settings.budget.max_cost_usd is not None and one.card.price is None:
             raise UsageError(
                 f"max_cost_usd is set, but the price of {one.card.name} is not known; give it in US dollars for a "
                 "million tokens, as price=Price(input=0.15, output=0.60) or --price 0.15,0.60."
             )
-    return chat

@@ -66,8 +66,9 @@ async def _graded(turn: Turn, step: Step) -> Turn:
 async def _cut_down(turn: Turn, step: Step) -> tuple[Evidence, ...]:
     settings, earlier = turn.settings.grading, {kept.passage.id: kept for kept in turn.evidence}
     evidence: list[Evidence] = []
-    for passage in grading.worth_keeping(turn.found, settings):
-        most, parts = max(settings.sentences // 2, 1) if evidence else settings.sentences, excerpts(passage)
+    passages = grading.worth_keeping(turn.found, settings)
+    for passage in passages:
+        most, parts = grading.sentences_of(passage, passages[0], settings), excerpts(passage)
         if evidence and passage.id in earlier:
             evidence.append(earlier[passage.id])
         elif parts and passage.layout == "table":

@@ -103,6 +103,12 @@ def test_a_wrong_key_is_not_hidden_by_the_fallback(make_agent):
         assert make_agent(refusing.model("completions"), fallback_model=script()).ask(LEAVE).reason == "model_auth"
 
 
+def test_a_cost_limit_that_is_set_later_needs_a_price_too(make_agent):
+    agent = make_agent(script())
+    with pytest.raises(UsageError, match="price of ScriptedModel is not known"):
+        agent.with_settings(agent.settings.replace(budget=Budget(max_cost_usd=0.01)))
+
+
 def test_a_cost_limit_needs_every_models_price(make_agent):
     with pytest.raises(UsageError, match="price of ScriptedModel is not known"):
         make_agent(script(), price=CHEAP, fallback_model=script(), budget=Budget(max_cost_usd=1))

@@ -29,7 +29,7 @@ class Grading(Record):
     settled: float = Field(default=0.7, ge=0, le=1)
     #: The reader first glances at a passage's best sentences. Between these two chances, it then reads all of it.
     doubtful: tuple[float, float] = (0.1, 0.8)
-    #: The most passages in a prompt, and the most sentences of the best one. The others get half as many.
+    #: The most passages in a prompt, and the most sentences of the best one. The others get half, or if poor a quarter.
     passages: int = Field(default=5, ge=1)
     sentences: int = Field(default=8, ge=1)
     calibration: Calibration | None = None
@@ -77,6 +77,13 @@ def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
     best = max(found, key=relevance)
     ranked = sorted(found, key=lambda passage: (passage is best, passage is found[0], standing(passage)), reverse=True)
     return [p for p in ranked if p is found[0] or standing(p) >= relevance(best) - TRAILING][: grading.passages]
+
+
+def sentences_of(passage: Passage, best: Passage, grading: Grading) -> int:
+    """The most that a prompt holds of it."""
+    if passage is best:
+        return grading.sentences
+    return max(grading.sentences // (2 if standing(passage) >= relevance(best) - TRAILING_TO_READ else 4), 1)
 
 
 def worth_reading(found: Sequence[Passage]) -> list[Passage]:
