@@ -8,6 +8,7 @@ with 1 if a check fails. docs/limits.md has the figures.
 
 import argparse
 import asyncio
+import gc
 import itertools
 import random
 import sys
@@ -110,7 +111,7 @@ def describe(rig, traffic, seconds, broken, memory):
     print("  HTTP replies:", dict(traffic.replies))
     print(f"  {', '.join(broken)}; {sum(turn.left for turn in traffic.turns)} turns were left to recovery")
     print(f"  {len(rig.payments.service.payments)} payments, {len(traffic.documents)} documents ingested")
-    print("  MB of the surviving worker, by fifths:", [round(one) for one in checks.fifths(memory)], flush=True)
+    print("  MB of the surviving worker's own, by fifths:", [round(one) for one in checks.fifths(memory)], flush=True)
 
 
 async def judge(rig, traffic, memory):
@@ -206,6 +207,7 @@ async def measure(traffic, rate, seconds):
 
 async def flood(traffic, options):
     """Raise the rate to find the peak, and then offer five times that."""
+    gc.freeze()  # the client's own collections would be timed as the server's
     held = options.conversations / options.pause
     peak = max([(await measure(traffic, times * held, options.step))[0] for times in (1.5, 2.5, 4)])
     throughput, shots = await measure(traffic, 5 * peak, 2 * options.step)

@@ -5,7 +5,7 @@ from statistics import mean, median
 
 from benchmarks.load_traffic import TENANTS
 
-#: How far a worker's resident memory may rise from the second fifth of the run to the last.
+#: How far a worker's own memory may rise from the second fifth of the run to the last.
 MEMORY_GROWTH = 0.05
 REFUSAL_SECONDS = 0.1
 

@@ -108,7 +108,9 @@ class Worker:
 
     @property
     def megabytes(self):
-        return int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        """Resident, without the pages of mapped files: the kernel shares those, and takes them back at will."""
+        _, resident, mapped, *_ = map(int, Path(f"/proc/{self._process.pid}/statm").read_text().split())
+        return (resident - mapped) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     @property
     def cpu_seconds(self):

@@ -37,7 +37,10 @@ def command(
 
     import uvicorn
 
-    gc.freeze()  # or each full collection would hold up every request, to walk the libraries
+    # A collection holds up every request, so keep each short: leave the libraries out, and let little pile up.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
     # Once it has drained, uvicorn raises the signal again, which would end the process before the spans are sent.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with exporting(agent):
