@@ -41,7 +41,8 @@ async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passa
     signals = {"relevance": relevance(passage), "lead": clamp(relevance(passage) - max(others, default=-10), -6, 6)}
     if len(best := quoting.to_read(order.parts, parts)) < len(parts) and (marked := await _read(turn, step, best)):
         glance, (low, high) = _by_span(turn, "glance", marked, parts, order, signals), turn.settings.grading.doubtful
-        if not low <= glance.chance <= high:
+        is_sure = glance.chance > high and not asking.is_of_another_kind(turn.question, marked.answer)
+        if is_sure or glance.chance < low:
             return glance
     if marked := await _read(turn, step, parts):
         return _by_span(turn, "span", marked, parts, order, signals | await _checked(turn, step, marked))

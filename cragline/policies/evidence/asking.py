@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from cragline.core.signals import Entailment
-from cragline.policies.evidence.overlap import covers, is_negated, lacks_code
+from cragline.policies.evidence.overlap import covers, has_number, is_negated, lacks_code
 
 SURE = 0.9
 
@@ -64,6 +64,12 @@ def suits_reader(question: str) -> bool:
 
 def wants_quantity(question: str) -> bool:
     return bool(_QUANTITY.search(question))
+
+
+def is_of_another_kind(question: str, answer: str) -> bool:
+    """A number or date for a place or a person, as the reader will give when its text has nothing better."""
+    asks = _ASKS.search(question)
+    return asks is not None and asks[0].lower() in ("where", "who", "whom", "whose") and has_number(answer)
 
 
 def tidied(question: str) -> str:

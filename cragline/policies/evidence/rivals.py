@@ -38,7 +38,7 @@ def rivals(question: str, best: Excerpt, others: Sequence[Excerpt]) -> list[Riva
     return [rival for other in equals if (rival := _rival(question, best, other))]
 
 
-def _fits(question: str, met: set[str], other: Excerpt) -> bool:
+def _fits(question: str, met: frozenset[str], other: Excerpt) -> bool:
     """Another author words the same rule otherwise, so one word in three may be missing, but no name or number."""
     held = said(in_place(other))
     return share(met, held) >= 0.66 and all(term.role == "word" for term in terms(question) if key(term) in met - held)
@@ -60,7 +60,7 @@ def _rival(question: str, best: Excerpt, other: Excerpt) -> Rival | None:
     return Rival(other, None) if is_conflict else None
 
 
-def _readings(wanted: set[str], best: Excerpt, other: Excerpt) -> tuple[str, str] | None:
+def _readings(wanted: frozenset[str], best: Excerpt, other: Excerpt) -> tuple[str, str] | None:
     """Two rows' labels, or different words before the same one, as in "sick leave" and "parental leave"."""
     if best.passage.layout == other.passage.layout == "table":
         one, two = rows.label(best), rows.label(other)
@@ -75,7 +75,7 @@ def _readings(wanted: set[str], best: Excerpt, other: Excerpt) -> tuple[str, str
     return (one, two) if is_sectioned and _likeness(best, other) < SAME else None
 
 
-def _qualified(wanted: set[str], excerpt: Excerpt, other: Excerpt) -> dict[str, str]:
+def _qualified(wanted: frozenset[str], excerpt: Excerpt, other: Excerpt) -> dict[str, str]:
     """For each word that follows some which `other` lacks, all of them as written."""
     theirs = said(in_place(other))
     # Any two documents have different titles, so a heading counts only for a word of the question.
@@ -83,7 +83,7 @@ def _qualified(wanted: set[str], excerpt: Excerpt, other: Excerpt) -> dict[str, 
     return dict(_phrases(excerpt.shown, theirs)) | headed
 
 
-def _phrases(text: str, known: set[str]) -> Iterator[tuple[str, str]]:
+def _phrases(text: str, known: frozenset[str]) -> Iterator[tuple[str, str]]:
     run: list[Term] = []
     for term in terms(text):
         if term.role not in ("word", "name"):

@@ -1,7 +1,7 @@
 import pytest
 
 from cragline.core.signals import Entailment
-from cragline.policies.evidence.asking import affirmed, answered_with, decided, form, tidied
+from cragline.policies.evidence.asking import affirmed, answered_with, decided, form, is_of_another_kind, tidied
 from cragline.policies.evidence.overlap import lacks_code
 
 
@@ -77,3 +77,16 @@ def test_yes_or_no_is_said_only_when_nothing_leaves_room_for_doubt(quoted, entai
 )
 def test_a_code_must_be_there_as_typed(question, text, expected):
     assert lacks_code(question, text) is expected
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "is_other"),
+    [
+        ("Where was she born?", "26 June 1968", True),
+        ("Who signed it?", "in 1550", True),
+        ("Where was she born?", "Whitby", False),
+        ("When was the man who signed it born?", "26 June 1968", False),
+    ],
+)
+def test_a_date_is_no_place_or_person(question, answer, is_other):
+    assert is_of_another_kind(question, answer) is is_other
