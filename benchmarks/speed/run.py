@@ -29,6 +29,7 @@ def main():
     bench = Bench(given.data.absolute(), given.work.absolute(), given.threads, given.share)
     results = bench.work / ("results" if given.share == 1 else "trial")
     results.mkdir(parents=True, exist_ok=True)
+    bench.weights  # noqa: B018  (the sides run offline, and must not be timed while a model is built)
     for name in given.rows or [measure.__name__ for measure in measures.TABLE]:
         print(f"{time.strftime('%X')} {name}, at load {os.getloadavg()[0]:.1f}", file=sys.stderr)
         (results / f"{name}.json").write_text(json.dumps(MEASURES[name](bench)))

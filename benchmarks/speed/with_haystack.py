@@ -1,5 +1,6 @@
 """Haystack's hybrid pipeline with its ranker and extractive reader, at the depths of its two tutorials."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from with_pytorch import use
 
 #: Each retriever gives its default of 10 passages to the ranker, and the reader reads this many of them.
 READ = 3
+_BREAK = re.compile(r"(?<=[.!?])\s+|\n")
 
 
 def _store(corpus):
@@ -54,8 +56,12 @@ def _pipeline(weights, corpus, kernels, batch, read):
 
 
 def _ask(pipeline, question):
+    """The sentences that hold the reader's span, since cragline's answers are marked as whole sentences too."""
     given = {name: {"query": question} for name in ("bm25", "ranker", "reader")} | {"embedder": {"text": question}}
-    return pipeline.run(given)["reader"]["answers"][0].data
+    if (found := pipeline.run(given)["reader"]["answers"][0]).data is None:
+        return None
+    text, span = found.document.content, found.document_offset
+    return _BREAK.split(text[: span.start])[-1] + found.data + _BREAK.split(text[span.end :])[0]
 
 
 def answer(weights, corpus, questions, kernels, batch, read=READ):
@@ -77,6 +83,7 @@ def ingest(weights, corpus, count, kernels, batch):
     pipeline.warm_up()
     use(kernels, embedder.embedding_backend.model)
     chunks = [Document(id=str(row["id"]), content=row["text"]) for row in rows(Path(corpus, "chunks.jsonl"))[:count]]
+    embedder.run(chunks[:2])  # the first call is slow, and fastembed is spared it too
     return rates(lambda part: pipeline.run({"embedder": {"documents": part}}), chunks, 2)
 
 
