@@ -33,7 +33,7 @@ from cragline.knowledge.widening import Widen
 from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.local import MULTILINGUAL, Models
 from cragline.policies.access import Access
-from cragline.policies.searching import Searching
+from cragline.policies.searching import RANKING, Searching
 from cragline.storage.database import DEFAULT_STORE, Database
 from cragline.storage.tables.catalogue import chunks
 
@@ -215,7 +215,7 @@ class Knowledge:
         """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
         query, scope = storable(query), scope_of(Principal.model_validate(principal or {}), where)
-        effort, hosted = effort or Searching().thorough(), self._hosted if rerank else None
+        effort, hosted = effort or RANKING, self._hosted if rerank else None
 
         def look(view: View) -> SearchResult:
             one = search.Search(view, query, scope, topic, effort)

@@ -17,7 +17,7 @@ from cragline.knowledge.store import View
 from cragline.knowledge.widening import Widen, widened
 from cragline.policies import fusion
 from cragline.policies.language import is_english
-from cragline.policies.searching import Searching
+from cragline.policies.searching import RANKING, Searching
 
 Mode = Literal["hybrid", "dense", "keyword"]
 
@@ -54,7 +54,7 @@ class Search:
     scope: Scope
     #: Words of the conversation. They lean the first stage towards it; the reranker sees the query alone.
     topic: str = ""
-    effort: Searching = field(default_factory=Searching().thorough)
+    effort: Searching = RANKING
     #: Each stage's raw scores, by the name that they have in `Passage.scores`.
     stages: dict[str, dict[int, float]] = field(default_factory=dict)
     entries: dict[int, Entry] = field(default_factory=dict)

@@ -33,3 +33,7 @@ class Searching(Record):
         spent = accumulate(islice(tokens, min(contenders, self.rerank_depth)))
         fitting = sum(1 for _ in takewhile(lambda total: total <= self.rerank_tokens, spent))
         return min(max(fitting, FEWEST_RERANKED), self.rerank_depth)
+
+
+#: For a caller who wants a ranking, where a run needs only the best few.
+RANKING = Searching(rerank_tokens=2400, clear_lead=None)
