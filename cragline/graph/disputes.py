@@ -6,6 +6,7 @@ from cragline.graph.extracting.signals import rank
 from cragline.graph.turn import Ending, Turn
 from cragline.policies.claims import defuse
 from cragline.policies.editing import quotation
+from cragline.policies.evidence.grading import is_unjudged
 from cragline.policies.evidence.overlap import covers, in_place
 from cragline.policies.evidence.rivals import Rival, rivals
 from cragline.runtime import calls
@@ -20,9 +21,8 @@ async def dispute(turn: Turn, step: Step) -> Ending | None:
     """Costs no model call unless the words already show a rival."""
     if (best := _best(turn)) is None:
         return None
-    found = rivals(turn.question, best, [part for kept in turn.evidence for part in excerpts(kept.passage)])[
-        : SIDES * 2
-    ]
+    passages = {one.id: one for one in (*(kept.passage for kept in turn.evidence), *filter(is_unjudged, turn.found))}
+    found = rivals(turn.question, best, [part for one in passages.values() for part in excerpts(one)])[: SIDES * 2]
     if not found:
         return None
     order = await rank(turn, step, [best, *(rival.excerpt for rival in found)])

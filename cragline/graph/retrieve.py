@@ -7,7 +7,7 @@ from cragline.core.documents import Passage
 from cragline.core.errors import CallError
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.knowledge.chunking import indexed_text
-from cragline.policies.evidence.grading import with_stand_ins
+from cragline.policies.evidence.grading import is_unjudged, with_relevance
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
@@ -22,13 +22,14 @@ async def retrieve(turn: Turn, step: Step) -> Move:
         turn = turn.cut(note)
     if left_out := sum(result.left_out for result in results):
         turn = turn.cut(f"{left_out} passages were not read, to fit max_bytes.")
-    found = {passage.id: passage for passage in turn.found}
+    found, added = {passage.id: passage for passage in turn.found}, 0
     for query, result in zip(turn.queries, results, strict=True):
-        new = [hit for hit in result.hits if hit.id not in found]
+        new = [hit for hit in result.hits if hit.id not in found or is_unjudged(found[hit.id])]
+        added += len(new)
         found |= {passage.id: passage for passage in await _scored(turn, step, query, new)}
     if not found:
         return turn.end(Ending("out_of_budget", "max_bytes") if left_out else Ending("abstained", "no_hits"), "no hits")
-    added, searched = len(found) - len(turn.found), turn.searched + turn.queries
+    searched = turn.searched + turn.queries
     turn = turn.but(found=tuple(found.values()), new=added, searched=searched, queries=(), hopping=False)
     return turn.go("grade", f"{added} new passages")
 
@@ -59,7 +60,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
 async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -> Sequence[Passage]:
     """Adds the reranker's logits: `relevance` against the question, and `hop` against a hop's own query."""
     if query == turn.question:
-        return _with(hits, "relevance", with_stand_ins([hit.scores.get("rerank") for hit in hits]))
+        return with_relevance(hits)
     texts = [indexed_text(hit.title, hit) for hit in hits]
     for name, against in {"relevance": turn.question, "hop": query if turn.hopping else None}.items():
         if hits and against and (scores := await step.call(calls.rerank(against, texts))):
@@ -67,6 +68,5 @@ async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -
     return hits
 
 
-def _with(hits: Sequence[Passage], name: str, scores: Sequence[float | None]) -> list[Passage]:
-    pairs = zip(hits, scores, strict=True)
-    return [hit if score is None else hit.replace(scores={**hit.scores, name: score}) for hit, score in pairs]
+def _with(hits: Sequence[Passage], name: str, scores: Sequence[float]) -> list[Passage]:
+    return [hit.replace(scores={**hit.scores, name: score}) for hit, score in zip(hits, scores, strict=True)]

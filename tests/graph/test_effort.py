@@ -52,3 +52,16 @@ def test_the_reader_gets_the_best_sentences_and_the_one_that_a_pronoun_ties_to_t
 def test_no_other_search_follows_when_the_best_passage_has_the_words_and_no_answer(make_agent):
     answer = make_agent().ask("Which brand of laptops are replaced every three years?")
     assert (answer.status, answer.usage.iterations) == ("abstained", 1)
+
+
+def test_a_conflict_is_found_in_a_passage_that_the_reranker_skipped(make_agent, knowledge):
+    news = f"{FILLER} Passwords expire after 30 days. New monitors arrive next week, and old ones go to the school."
+    knowledge.upsert(
+        [
+            Document(id="rule", title="Passwords", text="Passwords expire after 90 days."),
+            Document(id="reset", title="Password reset", text="To reset a password, open the portal."),
+            Document(id="news", title="Office news", text=news),
+        ]
+    )
+    agent = make_agent(knowledge=knowledge, settings=Settings(search={"rerank_depth": 1}))
+    assert agent.ask("When do passwords expire?").reason == "conflicting_evidence"

@@ -1,6 +1,7 @@
 """The three grades, and the part of the evidence that a chat model is given."""
 
 from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 from pydantic import Field
 
@@ -17,6 +18,8 @@ TRAILING = 8.0
 TRAILING_TO_READ = 3.5
 PLAINLY_RELEVANT = 2.0
 
+Chance = Annotated[float, Field(ge=0, le=1)]
+
 
 class Grading(Record):
     #: The chance that the passages are about the question. Below `incorrect` they are dropped; from `correct` on, a
@@ -28,7 +31,7 @@ class Grading(Record):
     #: The chance, before any calibration, from which nothing more is read or searched for.
     settled: float = Field(default=0.7, ge=0, le=1)
     #: The reader first glances at a passage's best sentences. Between these two chances, it then reads all of it.
-    doubtful: tuple[float, float] = (0.1, 0.8)
+    doubtful: tuple[Chance, Chance] = (0.1, 0.8)
     #: The most passages in a prompt, and the most sentences of the best one. The others get half, or if poor a quarter.
     passages: int = Field(default=5, ge=1)
     sentences: int = Field(default=8, ge=1)
@@ -59,12 +62,17 @@ def relevance(passage: Passage) -> float:
     return passage.scores.get("relevance", 0.0)
 
 
-def with_stand_ins(logits: Sequence[float | None]) -> Sequence[float | None]:
+def with_relevance(hits: Sequence[Passage]) -> Sequence[Passage]:
     """A hit that the reranker did not get to counts as the worst that it read, and as too poor for the reader."""
-    if not (known := [logit for logit in logits if logit is not None]):
-        return logits
-    stand_in = min(*known, max(known) - TRAILING / 2)
-    return [stand_in if logit is None else logit for logit in logits]
+    if not (logits := [hit.scores["rerank"] for hit in hits if "rerank" in hit.scores]):
+        return hits
+    stand_in = dict.fromkeys(("relevance", "stand_in"), min(*logits, max(logits) - TRAILING / 2))
+    added = ({"relevance": hit.scores["rerank"]} if "rerank" in hit.scores else stand_in for hit in hits)
+    return [hit.replace(scores={**hit.scores, **more}) for hit, more in zip(hits, added, strict=True)]
+
+
+def is_unjudged(passage: Passage) -> bool:
+    return "stand_in" in passage.scores
 
 
 def standing(passage: Passage) -> float:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from cragline.core.documents import Passage
-from cragline.policies.evidence.grading import relevance, standing
+from cragline.policies.evidence.grading import TRAILING, relevance, standing
 from cragline.policies.evidence.overlap import covers, whole
 
 
@@ -36,7 +36,8 @@ def strongest_link(question: str, ranked: Sequence[Passage], *, expected: bool) 
     Unless the question is `expected` to need two, the other must have words of it that the first lacks. If it is, any
     passage that a hop found will do too.
     """
-    links = (_link(question, first, second, expected) for first, second in product(ranked[:2], ranked))
+    leading = [one for one in ranked[:2] if expected or relevance(one) >= relevance(ranked[0]) - TRAILING]
+    links = (_link(question, first, second, expected) for first, second in product(leading, ranked))
     return max(filter(None, links), key=lambda link: link.strength, default=None)
 
 
