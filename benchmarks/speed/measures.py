@@ -15,15 +15,18 @@ CRAGLINE = Path(sys.executable).with_name("cragline")
 SIZES, PEER_SIZES = (2_000, 20_000, 100_000, 1_000_000), (2_000, 20_000)
 #: The fastest settings that leave a peer's outputs as they are. `kernels` in this file compares them with the rest.
 FASTEST = {"kernels": "onednn", "batch": 1}
+#: The quickest batch for Haystack's ranker on the machine of docs/performance.md.
+RANKED_AT_ONCE = 4
 
 
 def answer(bench):
     questions = bench.sample("squad2", 40)
     given = {"weights": bench.weights, "corpus": bench.corpus("squad2"), "questions": questions}
+    given |= FASTEST | {"batch": RANKED_AT_ONCE}
     found = {
         "cragline": bench.side("cragline", "answer", store=bench.store("squad2"), questions=questions),
-        "haystack": bench.side("haystack", "answer", **given | FASTEST),
-        "haystack int8": bench.side("haystack", "answer", **given | FASTEST | {"kernels": "int8"}),
+        "haystack": bench.side("haystack", "answer", **given),
+        "haystack int8": bench.side("haystack", "answer", **given | {"kernels": "int8"}),
     }
     return {name: side | _marks(questions, side["results"]) for name, side in found.items()}
 

@@ -44,12 +44,13 @@ COMMANDS = [
 ]
 
 
-def application() -> typer.Typer:
+def application(*, plain_help: bool = False) -> typer.Typer:
     app = typer.Typer(
         help="Cited answers from your documents, or an honest refusal.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
+        rich_markup_mode=None if plain_help else "rich",
         callback=_configure,
     )
     for name in COMMANDS:
@@ -63,6 +64,10 @@ def application() -> typer.Typer:
 
 def _configure(context: typer.Context) -> None:
     """Gives every command the configured store, and stops it at a misspelt setting."""
+    from cragline.cli.output import err
+    from cragline.models.encoders.progress import draw_on
+
+    draw_on(err)
     if Path("cragline.toml").exists() or any(name.startswith("CRAGLINE_") for name in os.environ):
         from cragline.config import Config
 
@@ -82,13 +87,11 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
-    from cragline.cli.output import err
     from cragline.core.errors import CraglineError, UsageError
-    from cragline.models.encoders.progress import draw_on
 
-    draw_on(err)
     try:
-        application()(prog_name="cragline")
+        # Boxes group the flags of a command. The list of commands needs none, and comes in half the time without.
+        application(plain_help=sys.argv[1:] in ([], ["--help"]))(prog_name="cragline")
     except CraglineError as error:
         print(f"cragline: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
