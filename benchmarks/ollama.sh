@@ -1,11 +1,11 @@
 #!/bin/sh
 # Serve SmolLM2 through Ollama on loopback, with one thread, until interrupted.
 #
-#     benchmarks/ollama.sh [135M] [1.7B]        both when none is named
+#     benchmarks/ollama.sh [135M] [360M] [1.7B]        the first and last when none is named
 #     cragline ask "..." --model ollama:smollm2-135m --base-url http://127.0.0.1:11500
 #
 # Needs `ollama` on PATH (conda-forge has a CPU build), and the project's .venv for the download. The first run imports
-# each model from Hugging Face: 0.3 GB and 3.4 GB. OLLAMA_HOST moves the server, and OLLAMA_MODELS its files.
+# each model from Hugging Face: 0.3, 0.7 and 3.4 GB. OLLAMA_HOST moves the server, and OLLAMA_MODELS its files.
 set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -29,8 +29,8 @@ TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 PARAMETER stop <|im_end|>
 PARAMETER num_thread 1
 MODELFILE
-    # Four bits leave too little of the small model.
-    if [ "$1" = 135M ]; then bits=q8_0; else bits=q4_K_M; fi
+    # Four bits leave too little of the small models.
+    if [ "$1" = 1.7B ]; then bits=q4_K_M; else bits=q8_0; fi
     (cd "$work/$name" && ollama create "$name" --quantize "$bits")
     rm -r "${work:?}/$name"
 }

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from cragline.core.errors import Refused as Refused
     from cragline.core.errors import UsageError as UsageError
     from cragline.core.principal import Principal as Principal
-    from cragline.graph.replay import replay as replay
     from cragline.graph.settings import Settings as Settings
     from cragline.knowledge import Knowledge as Knowledge
     from cragline.knowledge.retriever import Retriever as Retriever
     from cragline.models.chat import ChatModel as ChatModel
     from cragline.models.local import Models as Models
+    from cragline.replaying.replay import replay as replay
     from cragline.runtime.trace import Trace as Trace
     from cragline.tools import tool as tool
 
@@ -50,7 +50,7 @@ _HOMES = {
     "Settings": "graph.settings",
     "Trace": "runtime.trace",
     "UsageError": "core.errors",
-    "replay": "graph.replay",
+    "replay": "replaying.replay",
     "tool": "tools",
 }
 

@@ -29,6 +29,7 @@ from cragline.graph.opening import opening_of
 from cragline.graph.question import Question
 from cragline.graph.settings import Settings
 from cragline.graph.table import Table
+from cragline.graph.technique import Technique
 from cragline.graph.toolbox import toolbox
 from cragline.graph.wiring import NODES, build
 from cragline.knowledge import Knowledge
@@ -93,7 +94,7 @@ class Agent:
         price: Price | None = None,
         settings: Settings = Settings(),
         store: str | Path = DEFAULT_STORE,
-        extensions: Iterable[Extension] = (),
+        extensions: Iterable[Extension | Technique] = (),
         hooks: Hooks = Hooks(),
         observers: Iterable[Callable[[Trace], object]] = (),
     ) -> None:
@@ -108,7 +109,8 @@ class Agent:
             base_url, price: Those of `model`: its server, and US dollars for a million tokens.
             settings: Thresholds, prompts and wording. `instructions` and `budget` replace its fields of those names.
             store: Where runs are kept when there is no `knowledge`.
-            extensions, hooks: Nodes, policies and hooks of your own, from `cragline.extending`.
+            extensions: Techniques from `cragline.techniques`, and nodes and policies of your own.
+            hooks: Your own checks on text, from `cragline.extending`.
             observers: Each is given the trace of every run that ends or pauses here. It must not block.
         """
         if not isinstance(knowledge, Knowledge | Retriever | None):
@@ -228,7 +230,8 @@ class Agent:
 
     def _can_finish(self, opening: Opening) -> bool:
         """Several agents may share a store. A run is this one's if it has the run's tools, or with none its models."""
-        if (opening.setup.extensions, opening.setup.hooks) != (self._table.names, self._world.hooks.names):
+        own = self._table.names, self._table.techniques, self._world.hooks.names
+        if (opening.setup.extensions, opening.setup.techniques, opening.setup.hooks) != own:
             return False
         if opening.setup.tools:
             return all(card.name in self._world.tools for card in opening.setup.tools)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator
 
 from cragline.core.chat import Price
 from cragline.core.errors import UsageError
@@ -51,6 +51,8 @@ class Config(Settings):
     judge: str | Hosted | None = None
     strong_model: str | Hosted | None = None
     fallback_model: str | Hosted | None = None
+    #: Techniques for the agent, in order, each by its name and with its options.
+    techniques: dict[str, dict[str, JsonValue]] = {}
     server: Serving = Serving()
 
     @field_validator("store")
@@ -72,7 +74,9 @@ class Config(Settings):
         """`parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object."""
         from cragline.agent import Agent
         from cragline.knowledge import Knowledge
+        from cragline.techniques.naming import named
 
+        parts["extensions"] = [*named(self.techniques), *parts.get("extensions", ())]
         for job in ("judge", "strong_model", "fallback_model"):
             if job not in parts:
                 other = getattr(self, job)

@@ -1,11 +1,11 @@
-"""For writing nodes, policies and hooks of your own.
+"""For writing nodes, policies, techniques and hooks of your own.
 
 A node reaches the outside world only through the functions here. Each passes the gate, so it is budgeted, retried,
 recorded and replayed like the calls of ours.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,9 +15,13 @@ from pydantic_core import to_jsonable_python
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import Blocked, OutOfBudget, Unavailable
+from cragline.core.evidence import Evidence
 from cragline.graph import deciding, prompts
 from cragline.graph.extensions import Extension, node, policy
-from cragline.graph.turn import Move, Turn
+from cragline.graph.generate import drafted as draft
+from cragline.graph.retrieve import room
+from cragline.graph.technique import Technique
+from cragline.graph.turn import Draft, Move, Turn
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
 from cragline.runtime.call import Attempt, Call
@@ -26,7 +30,24 @@ from cragline.runtime.gate import Step
 from cragline.runtime.hooks import Hooks
 from cragline.tools.attempt import attempt
 
-__all__ = ["Blocked", "Extension", "Hooks", "Move", "Step", "Turn", "decide", "look_up", "node", "policy", "search"]
+__all__ = [
+    "Blocked",
+    "Draft",
+    "Evidence",
+    "Extension",
+    "Hooks",
+    "Move",
+    "Step",
+    "Technique",
+    "Turn",
+    "decide",
+    "draft",
+    "look_up",
+    "node",
+    "policy",
+    "rerank",
+    "search",
+]
 
 Decision = TypeVar("Decision", bound=BaseModel)
 
@@ -38,14 +59,22 @@ async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) ->
     """The best passages for `query`, under the asker's rights and filter."""
     asker, where, effort = turn.opening.principal, turn.opening.where, turn.settings.search.thorough()
     call = calls.search(
-        query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=_room(step)
+        query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room(step)
     )
     return (await step.call(call)).hits
 
 
-async def decide(turn: Turn, step: Step, instructions: str, text: str, shape: type[Decision]) -> Decision | None:
+async def rerank(step: Step, query: str, texts: Sequence[str]) -> list[float] | None:
+    """The local reranker's logit for each text, or None where it does not read the language."""
+    return await step.call(calls.rerank(query, texts)) if texts else []
+
+
+async def decide(
+    turn: Turn, step: Step, instructions: str, text: str, shape: type[Decision], *, evidence: Sequence[Evidence] = ()
+) -> Decision | None:
     """The chat model's view of `text`, or None when there is no model, no room to ask, or no sense in its reply."""
-    return await deciding.decide(turn, step, step.node, prompts.conversation(instructions, fence("text", text)), shape)
+    asked = prompts.conversation(instructions, prompts.sources(evidence), fence("text", text))
+    return await deciding.decide(turn, step, step.node, asked, shape)
 
 
 async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any) -> Any:
@@ -54,21 +83,17 @@ async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any)
     It may be called more than once, so it must change nothing. A write belongs in a tool.
     """
     name = getattr(function, "__qualname__", type(function).__name__)
-    room = _room(step)
+    most = room(step)
 
     async def perform(_: Attempt) -> JsonValue:
         late = Unavailable(f"{name} gave no reply in {LOOK_UP_SECONDS:g} s.")
         data: JsonValue = to_jsonable_python(await attempt(partial(function, **arguments), LOOK_UP_SECONDS, late))
-        if (size := cost(data).bytes) > room:
-            raise OutOfBudget(f"{name} gave {size:,} bytes, and there is room for {room:,}.", code="max_bytes")
+        if (size := cost(data).bytes) > most:
+            raise OutOfBudget(f"{name} gave {size:,} bytes, and there is room for {most:,}.", code="max_bytes")
         return data
 
     def cost(data: JsonValue) -> Spend:
         return Spend(tool_calls=1, bytes=len(json.dumps(data, ensure_ascii=False).encode(errors="replace")))
 
     request: dict[str, object] = {"function": name, "arguments": masked(to_jsonable_python(arguments))}
-    return await step.call(Call("look_up", request, JsonValue, perform, Spend(tool_calls=1, bytes=room), cost))
-
-
-def _room(step: Step) -> int:
-    return min(calls.SEARCH_BYTES, step._gate.balance.budget.max_bytes - step.spent.bytes)
+    return await step.call(Call("look_up", request, JsonValue, perform, Spend(tool_calls=1, bytes=most), cost))

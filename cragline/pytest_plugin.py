@@ -65,7 +65,7 @@ class _Item(pytest.Item):
 
 def _replay(trace: Path, config: pytest.Config) -> str | None:
     """With the recorded settings, a change to the application's own prompt or threshold could fail no test."""
-    from cragline.graph.replay import replay
+    from cragline.replaying.replay import replay
 
     if not (spec := config.getini("cragline_agent")):
         return replay(trace).difference

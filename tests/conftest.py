@@ -56,5 +56,6 @@ def make_agent(handbook, tmp_path):
             agent.trace(run_id).save(tmp_path / "trace.jsonl")
             trace = cragline.Trace.load(tmp_path / "trace.jsonl")
             if not trace.answer or trace.answer.reason not in ("sources_withdrawn", "diverged"):
-                own = {"extensions": agent._table.extensions} if trace.opening.setup.extensions else {}
+                is_ours = all(type(one).__module__.startswith("cragline.techniques") for one in agent._table.given)
+                own = {} if is_ours else {"extensions": agent._table.given}
                 assert cragline.replay(trace, **own).difference is None

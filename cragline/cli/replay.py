@@ -11,7 +11,7 @@ from cragline.cli.loading import load_agent, load_object
 from cragline.core.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
-    from cragline.graph.replay import Changes, Replay
+    from cragline.replaying.replay import Changes, Replay
     from cragline.runtime.trace import Trace
 
 _OUTCOMES = {
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Run traces again, offline. Exits 0 when every run ends the same, and 1 when one diverges."""
     from cragline.cli.output import err, plain
-    from cragline.graph.replay import replay
+    from cragline.replaying.replay import replay
     from cragline.runtime.trace import Trace, trace_files
 
     files, outcomes = trace_files(paths), Counter[str]()

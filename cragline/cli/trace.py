@@ -100,7 +100,7 @@ def export(
     if output and as_json:
         print_json({"run_id": trace.opening.run_id, "file": str(output)})
     if redact or redact_with:
-        from cragline.graph.replay import replay
+        from cragline.replaying.replay import replay
 
         node = replay(trace).node
         err.print(f"Redacted, it replays only as far as {node}." if node else "Redacted, it still replays the same.")

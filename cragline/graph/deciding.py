@@ -1,5 +1,6 @@
 """Asking a chat model for a decision that the run can do without."""
 
+from collections.abc import Awaitable
 from typing import TypeVar
 
 from pydantic import BaseModel, JsonValue, ValidationError
@@ -11,9 +12,11 @@ from cragline.graph.turn import Turn
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
+T = TypeVar("T")
 Decision = TypeVar("Decision", bound=BaseModel)
 
 DECISION_TOKENS = 128
+TOO_LARGE = ("context_overflow", "max_tokens", "max_cost_usd")
 
 
 def output_cap(turn: Turn, card: ModelCard, tokens: int) -> int:
@@ -26,6 +29,21 @@ def broken_limit(step: Step, request: ChatRequest, card: ModelCard) -> str | Non
     return step.broken_limit(worst) or ("context_window" if worst.tokens > card.window else None)
 
 
+def has_room_twice(step: Step, request: ChatRequest, seat: Seat) -> bool:
+    """So that a call which the run can do without never takes the last of the budget from the answer."""
+    worst = seat.chat(request).worst
+    return not (broken_limit(step, request, seat.card) or step.broken_limit(worst + worst))
+
+
+async def unless_too_large(asking: Awaitable[T]) -> T | None:
+    try:
+        return await asking
+    except (ModelError, OutOfBudget) as error:
+        if error.code in TOO_LARGE:
+            return None
+        raise
+
+
 async def decide(
     turn: Turn, step: Step, purpose: str, messages: tuple[Message, ...], shape: type[Decision], job: calls.Job = "model"
 ) -> Decision | None:
@@ -36,20 +54,12 @@ async def decide(
     async def ask(seat: Seat) -> JsonValue:
         cap = output_cap(turn, seat.card, DECISION_TOKENS)
         request = ChatRequest(purpose=purpose, messages=messages, max_output_tokens=cap, reply_schema=_schema(shape))
-        call = seat.chat(request)
-        # Twice over, so that a decision never takes the last of the budget from the answer.
-        if broken_limit(step, request, seat.card) or step.broken_limit(call.worst + call.worst):
-            return None
-        return (await step.call(call)).data
+        return (await step.call(seat.chat(request))).data if has_room_twice(step, request, seat) else None
 
     try:
-        return shape.model_validate(await first_up(turn, step, job, ask))
+        return shape.model_validate(await unless_too_large(first_up(turn, step, job, ask)))
     except ValidationError:
         return None
-    except (ModelError, OutOfBudget) as error:
-        if error.code in ("context_overflow", "max_tokens", "max_cost_usd"):
-            return None
-        raise
 
 
 def _schema(shape: type[BaseModel]) -> dict[str, JsonValue]:

@@ -9,9 +9,9 @@ from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import OutOfBudget, UsageError
 from cragline.core.evidence import Grade
+from cragline.graph.generate import packed
+from cragline.graph.retrieve import with_logits
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
-from cragline.knowledge.chunking import indexed_text
-from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
 #: A loop of nodes that spend nothing would never meet its budget.
@@ -60,7 +60,7 @@ def node(
     return declare
 
 
-def policy(decides: PolicyName) -> Callable[[Callable[[str, Sequence[Passage]], Any]], Extension]:
+def policy(decides: PolicyName) -> Callable[[Callable[..., Any]], Extension]:
     """Makes a policy of a pure function of the question and the passages found so far.
 
     An `evidence` policy returns the passages that count. A `grade` policy returns a grade, or None to leave it to ours.
@@ -68,7 +68,7 @@ def policy(decides: PolicyName) -> Callable[[Callable[[str, Sequence[Passage]], 
     if decides not in get_args(PolicyName):
         raise UsageError(f'There is no policy {decides!r}; write @policy("evidence") or @policy("grade").')
 
-    def declare(function: Callable[[str, Sequence[Passage]], Any]) -> Extension:
+    def declare(function: Callable[..., Any]) -> Extension:
         if inspect.iscoroutinefunction(function):
             raise UsageError(f"The policy {_name(function)} must be a plain function; one that waits is a node.")
         return Extension(function, _name(function), "decides", decides)
@@ -114,15 +114,15 @@ async def _prepared(move: Move, was: Turn, step: Step, name: str) -> Move:
         if turn.hand_off is None:
             raise ValueError(f"The node {name} went to escalate, and the agent has no `hand_off` for this asker.")
         turn = turn.but(escalating=Ending("failed", move.why, notice=""))
+    if move.to == "verify_citations" and turn.draft:
+        move = replace(move, notes={**packed(turn.evidence, turn.draft.evidence), **move.notes})
     return replace(move, turn=turn)
 
 
 async def _with_relevance(found: Sequence[Passage], question: str, step: Step) -> tuple[Passage, ...]:
     unscored = [one for one in found if "relevance" not in one.scores]
-    texts = [indexed_text(one.title, one) for one in unscored]
-    logits = await step.call(calls.rerank(question, texts)) if texts else None
-    scores = {one.id: {"relevance": logit} for one, logit in zip(unscored, logits or (), strict=False)}
-    return tuple({one.id: one.replace(scores={**one.scores, **scores.get(one.id, {})}) for one in found}.values())
+    scored = await with_logits(step, unscored, "relevance", question)
+    return tuple({one.id: one for one in (*found, *scored)}.values())
 
 
 def _to_grade_afresh(turn: Turn, found: tuple[Passage, ...]) -> Turn:

@@ -9,10 +9,10 @@ from pydantic import JsonValue
 
 from cragline.core.chat import ChatRequest, Message, ModelCard
 from cragline.core.errors import CallError, ModelError, OutOfBudget
-from cragline.core.evidence import Evidence
+from cragline.core.evidence import Evidence, Statement
 from cragline.graph import prompts
 from cragline.graph.checking import checked
-from cragline.graph.deciding import broken_limit, output_cap
+from cragline.graph.deciding import TOO_LARGE, broken_limit, has_room_twice, output_cap, unless_too_large
 from cragline.graph.extracting import extract
 from cragline.graph.seats import Seat, first_up, is_hard, patience
 from cragline.graph.turn import Draft, Ending, Move, Turn
@@ -23,7 +23,6 @@ from cragline.runtime.gate import Step
 
 #: The time that writing leaves for checking its last sentences: this many seconds, or a tenth of a short run.
 CHECKING_SECONDS = 2.0
-_TOO_LARGE = ("context_overflow", "max_tokens", "max_cost_usd")
 
 
 async def generate(turn: Turn, step: Step) -> Move:
@@ -40,6 +39,28 @@ async def generate(turn: Turn, step: Step) -> Move:
     return await first_up(turn, step, "model", partial(_answer, turn, step, "model"))
 
 
+async def drafted(turn: Turn, step: Step, evidence: Sequence[Evidence] | None = None) -> Draft | None:
+    """A checked answer from `evidence`, by default the turn's, of which the asker is shown nothing.
+
+    None when there is no chat model, or no room for this draft and then another.
+    """
+    if turn.model is None or not (evidence := turn.evidence if evidence is None else evidence):
+        return None
+    unseen = turn.but(evidence=tuple(evidence), release=_withhold)
+
+    async def write(seat: Seat) -> Draft | None:
+        request, aside = _request(unseen, seat.card), step.aside()
+        if not has_room_twice(step, request, seat):
+            return None
+        return await checked(unseen, aside, await _write(unseen, aside, request, seat, unseen.evidence))
+
+    return await unless_too_large(first_up(turn, step, "model", write))
+
+
+async def _withhold(_: Sequence[Statement]) -> None:
+    return None
+
+
 async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
     cap, limit = output_cap(turn, seat.card, turn.settings.answer_tokens), None
     for evidence, tokens in packings(turn.evidence, cap):
@@ -50,7 +71,7 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
         try:
             draft = await _write(turn, step, request, seat, evidence)
         except (ModelError, OutOfBudget) as error:
-            if error.code not in _TOO_LARGE:
+            if error.code not in TOO_LARGE:
                 raise
             limit = "context_window" if error.code == "context_overflow" else error.code
             seat = seat._replace(card=seat.card.replace(window=seat.chat(request).worst.tokens * 2 // 3))
@@ -63,7 +84,7 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
             )
         if tokens < cap:
             turn = turn.cut(f"The reply was limited to {tokens} tokens, to fit {limit}.")
-        return turn.but(draft=draft).go("verify_citations", "written", **_packed(turn.evidence, evidence))
+        return turn.but(draft=draft).go("verify_citations", "written", **packed(turn.evidence, evidence))
     turn = turn.cut(f"The answer was not written by the chat model, because no prompt fits {limit}.")
     return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
 
@@ -78,7 +99,7 @@ async def _again(turn: Turn, step: Step) -> Move:
             draft = await _write(turn, step, request, seat, turn.evidence)
             return turn.but(draft=draft).go("verify_citations", "written again")
         except CallError as error:
-            if error.code not in (*_TOO_LARGE, *calls.DOWN):
+            if error.code not in (*TOO_LARGE, *calls.DOWN):
                 raise
             obstacle = error.code
     return turn.cut(f"The strong model was not used, because of {obstacle}.").go("verify_citations", "no second draft")
@@ -137,7 +158,7 @@ async def _write(turn: Turn, step: Step, request: ChatRequest, seat: Seat, evide
     finally:
         await asyncio.gather(writing, return_exceptions=True)  # even after a failed check, so that it is recorded
     error = writing.exception()
-    if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in _TOO_LARGE:
+    if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in TOO_LARGE:
         return draft  # cut off, and not begun again with a smaller prompt: its start may have been shown
     return replace(draft, complete=writing.result().finish == "stop")
 
@@ -157,5 +178,7 @@ def _size(evidence: Sequence[Evidence]) -> int:
     return sum(len(kept.excerpts) for kept in evidence)
 
 
-def _packed(offered: Sequence[Evidence], packed: Sequence[Evidence]) -> dict[str, JsonValue]:
-    return {"packed": [one.passage.id for one in packed], "dropped": [one.passage.id for one in offered[len(packed) :]]}
+def packed(offered: Sequence[Evidence], used: Sequence[Evidence]) -> dict[str, JsonValue]:
+    """Notes on which passages reached the prompt."""
+    ids = [one.passage.id for one in used]
+    return {"packed": [*ids], "dropped": [one.passage.id for one in offered if one.passage.id not in ids]}

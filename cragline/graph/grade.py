@@ -120,4 +120,8 @@ def _notes(turn: Turn) -> dict[str, JsonValue]:
         }
         for one in filter(None, turn.extracts.values())
     ]
-    return {"topic": {"method": method, "chance": _on_topic(turn), "signals": {**signals}}, "extracts": extracts}
+    return {
+        "topic": {"method": method, "chance": _on_topic(turn), "signals": {**signals}},
+        "extracts": extracts,
+        "ranked": [passage.id for passage in grading.in_order(turn.found)],
+    }

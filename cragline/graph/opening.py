@@ -45,6 +45,7 @@ def setup_of(world: World, settings: Settings, table: Table) -> Setup:
         local_models={job: getattr(world.models, job).name for job in _JOBS},
         tools=masked(cards) if settings.mask_credentials else cards,
         extensions=table.names,
+        techniques=table.techniques,
         hooks=world.hooks.names,
     )
 

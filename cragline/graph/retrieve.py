@@ -35,7 +35,6 @@ async def retrieve(turn: Turn, step: Step) -> Move:
 
 
 async def _search(turn: Turn, step: Step) -> list[calls.Found]:
-    share = min(calls.SEARCH_BYTES, (turn.settings.budget.max_bytes - step.spent.bytes) // len(turn.queries))
     is_simple = turn.model is None and turn.hops == 1 and not turn.hopping
     searches = [
         calls.search(
@@ -47,7 +46,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
             principal=turn.opening.principal,
             where=turn.opening.where,
             effort=turn.settings.search if is_simple else turn.settings.search.thorough(),
-            max_bytes=share,
+            max_bytes=room(step, len(turn.queries)),
         )
         for query in turn.queries
     ]
@@ -61,12 +60,18 @@ async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -
     """Adds the reranker's logits: `relevance` against the question, and `hop` against a hop's own query."""
     if query == turn.question:
         return with_relevance(hits)
-    texts = [indexed_text(hit.title, hit) for hit in hits]
-    for name, against in {"relevance": turn.question, "hop": query if turn.hopping else None}.items():
-        if hits and against and (scores := await step.call(calls.rerank(against, texts))):
-            hits = _with(hits, name, scores)
-    return hits
+    hits = await with_logits(step, hits, "relevance", turn.question)
+    return await with_logits(step, hits, "hop", query) if turn.hopping else hits
 
 
-def _with(hits: Sequence[Passage], name: str, scores: Sequence[float]) -> list[Passage]:
-    return [hit.replace(scores={**hit.scores, name: score}) for hit, score in zip(hits, scores, strict=True)]
+async def with_logits(step: Step, hits: Sequence[Passage], name: str, against: str) -> Sequence[Passage]:
+    """Unchanged, where the reranker does not read the language."""
+    logits = await step.call(calls.rerank(against, [indexed_text(hit.title, hit) for hit in hits])) if hits else None
+    if logits is None:
+        return hits
+    return [hit.replace(scores={**hit.scores, name: logit}) for hit, logit in zip(hits, logits, strict=True)]
+
+
+def room(step: Step, shares: int = 1) -> int:
+    """The bytes that each of so many calls may bring in."""
+    return min(calls.SEARCH_BYTES, step.bytes_left // shares)

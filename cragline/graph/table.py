@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+from pydantic import JsonValue
 
 from cragline.core.errors import UsageError
 from cragline.graph.detours import with_detours
 from cragline.graph.extensions import Extension, own_node, under_policies
+from cragline.graph.technique import Technique, extensions_of, name_of
 from cragline.graph.turn import FINISH, Move, Node, Turn
 from cragline.runtime.gate import Step
 
@@ -13,8 +18,10 @@ Nodes = Mapping[str, tuple[Node, Sequence[str]]]
 
 
 class Table:
-    def __init__(self, ours: Nodes, extensions: Iterable[Extension] = ()) -> None:
-        self.extensions = tuple(extensions)
+    def __init__(self, ours: Nodes, given: Iterable[Extension | Technique] = ()) -> None:
+        self.given = tuple(given)
+        parts = (extensions_of(one) if isinstance(one, Technique) else [one] for one in self.given)
+        self.extensions = tuple(chain.from_iterable(parts))
         _check(ours, self.extensions)
         #: The way to each of our nodes: those that were put before it, in order, and then itself.
         self._ways = {name: [*(one.name for one in self._all("before") if one.target == name), name] for name in ours}
@@ -35,6 +42,11 @@ class Table:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(map(str, self.extensions))
+
+    @cached_property
+    def techniques(self) -> dict[str, dict[str, JsonValue]]:
+        chosen = (one for one in self.given if isinstance(one, Technique))
+        return {name_of(one): one.model_dump(mode="json", exclude_defaults=True) for one in chosen}
 
     def _all(self, how: str) -> list[Extension]:
         return [one for one in self.extensions if one.how == how]
@@ -57,7 +69,10 @@ def _check(ours: Nodes, extensions: Sequence[Extension]) -> None:
     taken = {*ours, "begin", FINISH}
     for one in extensions:
         if not isinstance(one, Extension):
-            raise UsageError(f"{one!r:.60} is no extension; make it with cragline.extending's `node` or `policy`.")
+            raise UsageError(
+                f"{one!r:.60} is no extension; make it with cragline.extending's `node` or `policy`, or give a "
+                "technique for the agent, as in extensions=[HyDE()]."
+            )
         if one.how == "decides":
             continue
         if unknown := next((name for name in (one.target, *one.exits) if name not in ours), None):

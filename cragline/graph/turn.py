@@ -103,6 +103,11 @@ class Turn:
         return self.opening.setup.model
 
     @property
+    def is_unwritten(self) -> bool:
+        """False once there is a draft, as when the run comes back to `generate` for a repair or a quotation."""
+        return self.draft is None and self.fallback is None
+
+    @property
     def hand_off(self) -> ToolCard | None:
         return next((card for card in self.tools if card.hands_off), None)
 

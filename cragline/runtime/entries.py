@@ -27,6 +27,8 @@ class Setup(Record):
     #: The application's own nodes and policies, in order, and its hooks by point.
     extensions: tuple[str, ...] = ()
     hooks: dict[str, str] = {}
+    #: The options that each technique among them was given.
+    techniques: dict[str, dict[str, JsonValue]] = {}
 
     @property
     def chat_models(self) -> dict[str, ModelCard]:

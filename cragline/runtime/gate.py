@@ -102,6 +102,11 @@ class Step:
         branch._branch, branch._calls = f"{self._branch}/{name}" if self._branch else name, 0
         return branch
 
+    def aside(self) -> Self:
+        """A branch that no other of this step shares, for work that may be done twice in the same way."""
+        self._calls += 1
+        return self.branch(f"aside-{self._calls}")
+
     def broken_limit(self, more: Spend) -> str | None:
         """The limit that `more` would break, if any."""
         return self._gate.balance.broken_limit(more)
@@ -115,6 +120,10 @@ class Step:
     @property
     def spent(self) -> Spend:
         return self._gate.balance.spent
+
+    @property
+    def bytes_left(self) -> int:
+        return self._gate.balance.budget.max_bytes - self.spent.bytes
 
     @property
     def seconds_left(self) -> float:

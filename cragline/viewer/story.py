@@ -5,8 +5,8 @@ from typing import Any
 
 from cragline.core.answer import Usage
 from cragline.core.budget import Spend
-from cragline.graph.differences import signals
 from cragline.policies.effects import described
+from cragline.replaying.differences import signals
 from cragline.runtime.entries import Called, Decided, Reserved
 from cragline.runtime.trace import Trace
 

@@ -80,10 +80,14 @@ def standing(passage: Passage) -> float:
     return max(relevance(passage), passage.scores.get("hop", relevance(passage)))
 
 
-def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
-    """Best first. The search's own first hit always stays, since the reranker is blind to codes and poor at tables."""
+def in_order(found: Sequence[Passage]) -> list[Passage]:
+    """Best first. The search's own first hit comes next, since the reranker is blind to codes and poor at tables."""
     best = max(found, key=relevance)
-    ranked = sorted(found, key=lambda passage: (passage is best, passage is found[0], standing(passage)), reverse=True)
+    return sorted(found, key=lambda passage: (passage is best, passage is found[0], standing(passage)), reverse=True)
+
+
+def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
+    best, *_ = ranked = in_order(found)
     return [p for p in ranked if p is found[0] or standing(p) >= relevance(best) - TRAILING][: grading.passages]
 
 

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from cragline.core.answer import Answer
 from cragline.core.loop import run_sync
-from cragline.graph import differences
 from cragline.graph.execution import Execution
 from cragline.graph.extensions import Extension
 from cragline.graph.settings import Settings
 from cragline.graph.table import Table
+from cragline.graph.technique import Technique
 from cragline.graph.turn import FINISH
-from cragline.graph.whatif import Parts, WhatIf
+from cragline.replaying import differences
+from cragline.replaying.whatif import Parts, WhatIf
 from cragline.runtime.entries import Decided, Reserved
 from cragline.runtime.gate import Diverged
 from cragline.runtime.journal import Journal
@@ -43,8 +44,8 @@ class Changes(TypedDict, total=False):
     knowledge: "Knowledge | None"
     #: Make the reads that the trace does not hold. A write is never made.
     live: bool
-    #: Your own nodes and policies, which a run that had any needs unless `agent` is given.
-    extensions: Sequence[Extension] | None
+    #: All of the run's extensions, if any was your own and `agent` is not given. Our techniques need no naming.
+    extensions: Sequence[Extension | Technique] | None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from pydantic import ValidationError
 
+from cragline import techniques
 from cragline.core.chat import ModelCard
 from cragline.core.errors import TraceError, UsageError
 from cragline.core.record import first_fault
@@ -15,12 +16,14 @@ from cragline.graph.extensions import Extension
 from cragline.graph.opening import as_recorded, setup_of
 from cragline.graph.settings import Settings
 from cragline.graph.table import Table
+from cragline.graph.technique import Technique
 from cragline.graph.wiring import NODES
 from cragline.runtime.call import Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.credentials import masking
 from cragline.runtime.entries import Called, Opening, Place, Setup
 from cragline.runtime.gate import Diverged, Gate, Outside
+from cragline.techniques.naming import named
 
 if TYPE_CHECKING:
     from cragline.knowledge import Knowledge
@@ -45,17 +48,20 @@ class WhatIf:
     agent: Parts | None = None
     knowledge: "Knowledge | None" = None
     live: bool = False
-    extensions: Sequence[Extension] | None = None
+    extensions: Sequence[Extension | Technique] | None = None
 
     def table_for(self, opening: Opening) -> Table:
         if self.extensions is not None:
             return Table(NODES, self.extensions)
-        if self.agent is None and opening.setup.extensions:
+        if self.agent:
+            return self.agent._table
+        ours = {name: options for name, options in opening.setup.techniques.items() if name in techniques.__all__}
+        if (table := Table(NODES, named(ours))).names != opening.setup.extensions:
             raise TraceError(
                 f"Run {opening.run_id} was made with code of your own ({'; '.join(opening.setup.extensions)}), which a "
                 "trace does not hold; name it with --extensions MODULE:NAME, or your agent with --agent."
             )
-        return self.agent._table if self.agent else Table(NODES)
+        return table
 
     def settings_for(self, opening: Opening) -> Settings:
         given = self.settings or (self.agent.settings if self.agent else None)

@@ -1,0 +1,34 @@
+"""Our techniques from their names and options, as cragline.toml and a trace hold them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from cragline import techniques
+from cragline.core.errors import UsageError
+from cragline.core.record import first_fault
+from cragline.graph.technique import Technique
+
+
+def named(options: Mapping[str, Mapping[str, Any]]) -> list[Technique]:
+    """Case, hyphens and underscores in a name do not matter."""
+    return [_made(_kind(name), given) for name, given in options.items()]
+
+
+def _kind(name: str) -> type[Technique]:
+    spelt = {known.lower(): known for known in techniques.__all__}.get(name.lower().replace("-", "").replace("_", ""))
+    if spelt is None:
+        raise UsageError(f"There is no technique {name!r}; cragline.techniques has {', '.join(techniques.__all__)}.")
+    kind = getattr(techniques, spelt)
+    if not (isinstance(kind, type) and issubclass(kind, Technique)):
+        raise UsageError(f"{spelt} belongs to the knowledge base, so it cannot be named here; pass it in your code.")
+    return kind
+
+
+def _made(kind: type[Technique], options: Mapping[str, Any]) -> Technique:
+    try:
+        return kind.model_validate(options)
+    except ValidationError as error:
+        known = ", ".join(kind.model_fields) or "none"
+        raise UsageError(f"{kind.__name__} cannot have {first_fault(error)}; its options are {known}.") from error
