@@ -5,7 +5,7 @@ recorded and replayed like the calls of ours.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from cragline.graph import deciding, prompts
 from cragline.graph.extensions import Extension, node, policy
 from cragline.graph.generate import drafted as draft
 from cragline.graph.retrieve import room
+from cragline.graph.rewrite import unsearched
 from cragline.graph.technique import Technique
 from cragline.graph.turn import Draft, Move, Turn
 from cragline.policies.fencing import fence
@@ -47,6 +48,7 @@ __all__ = [
     "policy",
     "rerank",
     "search",
+    "search_again",
 ]
 
 Decision = TypeVar("Decision", bound=BaseModel)
@@ -62,6 +64,13 @@ async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) ->
         query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room(step)
     )
     return (await step.call(call)).hits
+
+
+def search_again(turn: Turn, step: Step, queries: Iterable[str], why: str) -> Move | None:
+    """Back to `retrieve` for what is still missing. None when no iteration is left, or no query is new."""
+    if not (step.iterations_left and (new := unsearched(turn, list(queries)))):
+        return None
+    return turn.but(queries=new, hopping=True).go("retrieve", why, queries=[*new])
 
 
 async def rerank(step: Step, query: str, texts: Sequence[str]) -> list[float] | None:

@@ -35,6 +35,8 @@ class Say:
     after: int = 0
     #: False for a server that sends plain JSON whatever it is asked for.
     streams: bool = True
+    #: Tokens to which it gives a low log-probability, when it is asked for those.
+    unsure: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,11 @@ class _Turn:
     def pieces(self, wanted):
         return [token for part, token in self.sent if part == wanted]
 
+    def logprobs(self, token):
+        if token and self.request.get("logprobs"):
+            return [{"token": token, "logprob": -4.0 if token.strip() in self.say.unsure else -0.01}]
+        return None
+
     def whole(self, part):
         return "".join(self.pieces(part))
 
@@ -204,6 +211,8 @@ class _Completions(_Turn):
 
     def _chunk(self, delta, finish=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        if logprobs := self.logprobs(delta.get("content")):
+            choice["logprobs"] = {"content": logprobs}
         return _event(self._envelope("chat.completion.chunk", [choice]), named=False)
 
     def _envelope(self, kind, choices):
@@ -350,7 +359,8 @@ class _Ollama(_Turn):
 
     def _line(self, message):
         message = {"role": "assistant", **message}
-        return {"model": self.request["model"], "created_at": "2025-01-01T00:00:00Z", "message": message}
+        line = {"model": self.request["model"], "created_at": "2025-01-01T00:00:00Z", "message": message}
+        return line | {"logprobs": self.logprobs(message["content"])}
 
 
 def _arguments(text):

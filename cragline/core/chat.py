@@ -1,6 +1,6 @@
 """One call to a chat model, in terms that belong to no provider."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
@@ -37,6 +37,16 @@ class ChatRequest(Record):
     tools: tuple[ToolSchema, ...] = ()
     #: The JSON Schema of the object to reply with, for a decision rather than prose.
     reply_schema: dict[str, JsonValue] | None = None
+    #: Whether to ask for log-probabilities, where the provider has them.
+    logprobs: bool = False
+
+
+class Chance(NamedTuple):
+    """How likely a model found a stretch of its own reply. It holds no text, which masking would miss in pieces."""
+
+    start: int
+    end: int
+    probability: float
 
 
 class ChatReply(Record):
@@ -57,6 +67,8 @@ class ChatReply(Record):
     estimated: bool = False
     #: True when the server wrote past the output cap, and we hung up.
     overran: bool = False
+    #: Empty unless `logprobs` were asked for, and given.
+    chances: tuple[Chance, ...] = ()
 
 
 class Price(Record):

@@ -13,6 +13,8 @@ class Evidence(Record):
 
     passage: Passage
     excerpts: tuple[Excerpt, ...]
+    #: Where a prompt must shrink, the highest goes first, and of equals the last.
+    rank: int = 0
 
 
 class Statement(Record):

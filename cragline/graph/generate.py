@@ -39,7 +39,9 @@ async def generate(turn: Turn, step: Step) -> Move:
     return await first_up(turn, step, "model", partial(_answer, turn, step, "model"))
 
 
-async def drafted(turn: Turn, step: Step, evidence: Sequence[Evidence] | None = None) -> Draft | None:
+async def drafted(
+    turn: Turn, step: Step, evidence: Sequence[Evidence] | None = None, *, logprobs: bool = False
+) -> Draft | None:
     """A checked answer from `evidence`, by default the turn's, of which the asker is shown nothing.
 
     None when there is no chat model, or no room for this draft and then another.
@@ -47,9 +49,11 @@ async def drafted(turn: Turn, step: Step, evidence: Sequence[Evidence] | None = 
     if turn.model is None or not (evidence := turn.evidence if evidence is None else evidence):
         return None
     unseen = turn.but(evidence=tuple(evidence), release=_withhold)
+    if earlier := next((one for one in turn.drafts if one.messages == _prompt(turn, evidence)), None):
+        return earlier
 
     async def write(seat: Seat) -> Draft | None:
-        request, aside = _request(unseen, seat.card), step.aside()
+        request, aside = _request(unseen, seat.card).replace(logprobs=logprobs), step.aside()
         if not has_room_twice(step, request, seat):
             return None
         return await checked(unseen, aside, await _write(unseen, aside, request, seat, unseen.evidence))
@@ -160,7 +164,7 @@ async def _write(turn: Turn, step: Step, request: ChatRequest, seat: Seat, evide
     error = writing.exception()
     if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in TOO_LARGE:
         return draft  # cut off, and not begun again with a smaller prompt: its start may have been shown
-    return replace(draft, complete=writing.result().finish == "stop")
+    return replace(draft, complete=writing.result().finish == "stop", chances=writing.result().chances)
 
 
 def _request(turn: Turn, card: ModelCard) -> ChatRequest:

@@ -1,9 +1,10 @@
 """rewrite: the cheapest new query first. With none that is new, the loop ends at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
+from cragline.core.record import storable
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.grade import conclude
@@ -29,11 +30,11 @@ async def rewrite(turn: Turn, step: Step) -> Move:
         return await conclude(turn, step, "the best passage already has the question's words")
     if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or is_first):
         ranked = sorted(turn.found, key=relevance, reverse=True)
-        if queries := _unsearched(turn, [hops.bridge(turn.question, ranked[0]) or ""]):
+        if queries := unsearched(turn, [hops.bridge(turn.question, ranked[0]) or ""]):
             return turn.but(queries=queries, hopping=True).go(
                 "retrieve", "a hop from the best passage", queries=[*queries]
             )
-    if turn.grade != "correct" and not turn.reworded and (queries := _unsearched(turn, await _reworded(turn, step))):
+    if turn.grade != "correct" and not turn.reworded and (queries := unsearched(turn, await _reworded(turn, step))):
         return turn.but(queries=queries, reworded=True).go("retrieve", "other words", queries=[*queries])
     return await conclude(turn, step, "there is nothing new to search for")
 
@@ -53,7 +54,9 @@ async def _reworded(turn: Turn, step: Step) -> list[str]:
     return written.queries if written else [hops.key_words(turn.question)]
 
 
-def _unsearched(turn: Turn, queries: Sequence[str]) -> tuple[str, ...]:
+def unsearched(turn: Turn, queries: Iterable[str]) -> tuple[str, ...]:
+    """The first few of them that have words, tidied, and less those that this run has searched for."""
     searched = {query.casefold() for query in turn.searched}
-    tidied = (" ".join(query.split())[:LONGEST_QUERY] for query in queries)
-    return tuple(query for query in dict.fromkeys(tidied) if query and query.casefold() not in searched)[:MOST_QUERIES]
+    tidied = (" ".join(storable(query).split())[:LONGEST_QUERY] for query in queries)
+    new = (query for query in tidied if any(map(str.isalnum, query)) and query.casefold() not in searched)
+    return tuple(dict.fromkeys(new))[:MOST_QUERIES]

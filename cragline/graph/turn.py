@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from cragline.core.answer import Status
-from cragline.core.chat import Message, ModelCard
+from cragline.core.chat import Chance, Message, ModelCard
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
 from cragline.core.principal import Principal
@@ -37,6 +37,11 @@ class Draft:
     evidence: tuple[Evidence, ...]
     #: The sentences checked so far.
     judged: tuple[Judged, ...] = ()
+    chances: tuple[Chance, ...] = ()
+
+    @property
+    def claims(self) -> list[Judged]:
+        return [judged for judged in self.judged if judged.is_claim]
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ class Turn:
     extract: Extract | None = None
     extracts: Mapping[str, Extract | None] = field(default_factory=dict)
     draft: Draft | None = None
+    #: Drafts that were set aside. None is written again from the same prompt.
+    drafts: tuple[Draft, ...] = ()
     #: The draft that `draft` repairs, or is about to.
     first_draft: Draft | None = None
     #: Set once writing is given up for quoting: how the run ends if there is nothing to quote either.
@@ -106,6 +113,11 @@ class Turn:
     def is_unwritten(self) -> bool:
         """False once there is a draft, as when the run comes back to `generate` for a repair or a quotation."""
         return self.draft is None and self.fallback is None
+
+    @property
+    def has_results(self) -> bool:
+        """Whether tools have given something that the answer must take in."""
+        return bool(self.acting.results)
 
     @property
     def hand_off(self) -> ToolCard | None:

@@ -117,7 +117,7 @@ def chat(
     again = partial(chat, card=card, job=job, patience=patience, on_text=on_text, spare_seconds=spare_seconds)
     return Call(
         kind="chat",
-        request={"model": card.name, **dict(request)},
+        request={"model": card.name, **{name: value for name, value in request if value is not False}},
         returns=ChatReply,
         perform=perform,
         worst=worst,

@@ -122,6 +122,10 @@ class Step:
         return self._gate.balance.spent
 
     @property
+    def iterations_left(self) -> int:
+        return self._gate.balance.budget.max_iterations - self.spent.iterations
+
+    @property
     def bytes_left(self) -> int:
         return self._gate.balance.budget.max_bytes - self.spent.bytes
 

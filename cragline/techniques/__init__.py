@@ -4,10 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    pass
+    from cragline.techniques.decomposition import Decomposition as Decomposition
+    from cragline.techniques.first_and_last import FirstAndLast as FirstAndLast
+    from cragline.techniques.flare import FLARE as FLARE
+    from cragline.techniques.hyde import HyDE as HyDE
+    from cragline.techniques.ircot import IRCoT as IRCoT
+    from cragline.techniques.iter_retgen import IterRetGen as IterRetGen
+    from cragline.techniques.rag_fusion import RAGFusion as RAGFusion
+    from cragline.techniques.replug import REPLUG as REPLUG
+    from cragline.techniques.self_rag import SelfRAG as SelfRAG
+    from cragline.techniques.step_back import StepBack as StepBack
 
 # Each is imported on first use, so that a replay loads no model's library.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "Decomposition": "decomposition",
+    "FirstAndLast": "first_and_last",
+    "FLARE": "flare",
+    "HyDE": "hyde",
+    "IRCoT": "ircot",
+    "IterRetGen": "iter_retgen",
+    "RAGFusion": "rag_fusion",
+    "REPLUG": "replug",
+    "SelfRAG": "self_rag",
+    "StepBack": "step_back",
+}
 
 __all__ = list(_HOMES)
 

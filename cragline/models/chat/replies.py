@@ -1,6 +1,7 @@
 """From a stream of LangChain messages to one reply."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 from langchain_core.messages.ai import add_usage
 from langchain_core.utils._merge import merge_lists
 
-from cragline.core.chat import ChatReply, ChatRequest, ToolCall
+from cragline.core.chat import Chance, ChatReply, ChatRequest, ToolCall
 from cragline.models.chat.objects import find_object, parse_object
 from cragline.models.chat.thinking import ThinkingFilter
 from cragline.policies.tokens import likely_input_tokens, likely_tokens
@@ -47,6 +48,8 @@ class ReplyReader:
         self._running_usage = running_usage
         self._output = _Output()
         self._text: list[str] = []
+        self._length = 0
+        self._chances: list[Chance] = []
         self._calls: list[ToolCallChunk] = []
         self._usage: UsageMetadata | None = None
         self._finish: Finish | None = None
@@ -73,7 +76,10 @@ class ReplyReader:
         self._output.add(written)
         self._calls += calls
         self._note(piece)
+        start = self._length
         self._emit(self._thinking.feed(text))
+        if self._request.logprobs and self._length > start and (logprobs := _logprobs_in(piece)):
+            self._chances.append(Chance(start, self._length, round(math.exp(min(*logprobs, 0)), 4)))
         return True
 
     def break_off(self) -> bool:
@@ -93,6 +99,7 @@ class ReplyReader:
             tool_calls=tuple(_tool_calls(self._calls, whole=finish == "stop")),
             finish=finish,
             overran=self._abandoned and finish == "length",
+            chances=tuple(self._chances),
             input_tokens=0,
             output_tokens=0,
         )
@@ -107,6 +114,7 @@ class ReplyReader:
     def _emit(self, text: str) -> None:
         if text:
             self._text.append(text)
+            self._length += len(text)
             if self._on_text:
                 self._on_text(text)
 
@@ -168,6 +176,14 @@ def _reasoning_in(piece: BaseMessage) -> str:
     found = [piece.additional_kwargs.get("reasoning_content")]
     found += [block.get(key) for block in blocks for key in ("thinking", "reasoning")]
     return "".join(text for text in found if isinstance(text, str))
+
+
+def _logprobs_in(piece: BaseMessage) -> list[float]:
+    """Ollama lists the tokens, and OpenAI has them under `content`."""
+    given = piece.response_metadata.get("logprobs")
+    tokens = given.get("content") if isinstance(given, dict) else given
+    found = (token.get("logprob") for token in tokens or () if hasattr(token, "get"))
+    return [value for value in found if isinstance(value, int | float) and not math.isnan(value)]
 
 
 def _calls_in(piece: BaseMessage) -> Iterator[ToolCallChunk]:

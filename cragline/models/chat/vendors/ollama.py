@@ -51,6 +51,7 @@ class Ollama(Vendor):
             "num_ctx": self.window,
             "num_predict": lower_cap(request, self.model.num_predict),
             "format": request.reply_schema or self.model.format,
+            "logprobs": request.logprobs or self.model.logprobs,
             "validate_model_on_init": False,
             "client_kwargs": {"verify": _certificates(), **(self.model.client_kwargs or {})},
         }

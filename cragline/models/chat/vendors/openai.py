@@ -40,7 +40,7 @@ class OpenAI(Vendor):
         return effort != "none" if effort else super().reasons or REASONING_FAMILIES.search(self.model_name) is not None
 
     def options(self) -> frozenset[str]:
-        optional = {"response_format", "json_schema", "stream_options", "temperature", "reasoning_effort"}
+        optional = {"response_format", "json_schema", "stream_options", "temperature", "reasoning_effort", "logprobs"}
         if not self._is_own and not REASONING_FAMILIES.search(self.model_name):
             optional.add("max_tokens")  # the only name that Ollama obeys, and one that reasoning models reject
         return frozenset(optional - self._refused)
@@ -79,7 +79,12 @@ class OpenAI(Vendor):
                 {"text": {"format": {"type": "json_schema", **schema}}} if schema else {}
             )
         name = "max_tokens" if "max_tokens" in self.options() else "max_completion_tokens"
-        return {name: cap} | ({"response_format": {"type": "json_schema", "json_schema": schema}} if schema else {})
+        body: dict[str, Any] = {name: cap}
+        if schema:
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.logprobs and "logprobs" in self.options() and not self.reasons:
+            body["logprobs"] = True
+        return body
 
     def _schema(self, request: ChatRequest) -> dict[str, Any] | None:
         accepted = self.profile.get("structured_output", True) and not self._refused & {

@@ -1,0 +1,39 @@
+"""FLARE (Jiang et al., 2023): search again for the sentences that the writer is unsure of, and write anew.
+
+The paper looks ahead one sentence at a time. This drafts the whole answer, so a sure one still costs one call.
+"""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from cragline.core.sentences import sentences
+from cragline.extending import Draft, Move, Step, Technique, Turn, draft, node, search_again
+
+_WORD = re.compile(r"(?<![\[\w])\w+(?:[.,'’-]\w+)*")  # but not the number in a marker
+
+
+class FLARE(Technique):
+    #: A word less likely than this makes its sentence doubtful. Without log-probabilities, the checker decides.
+    threshold: float = Field(default=0.2, gt=0, lt=1)
+
+    @node(before="generate", exits=["retrieve", "verify_citations"])
+    async def flare(self, turn: Turn, step: Step) -> Turn | Move:
+        if not turn.is_unwritten or (written := await draft(turn, step, logprobs=True)) is None:
+            return turn
+        if written.chances:
+            queries = list(self._unsure(written))
+        else:
+            queries = [one.sentence.text for one in written.claims if one.verdict.label != "supported"]
+        again = search_again(turn.but(drafts=(*turn.drafts, written)), step, queries, "a sentence is doubtful")
+        return again or turn.but(draft=written).go("verify_citations", "there is nothing more to look up")
+
+    def _unsure(self, written: Draft) -> Iterator[str]:
+        """Each doubtful sentence without its unlikely words, which would only find what the writer made up."""
+        unlikely = [chance for chance in written.chances if chance.probability < self.threshold]
+        for start, end in sentences(written.text):
+            words = list(_WORD.finditer(written.text, start, end))
+            sure = [w[0] for w in words if not any(one.start < w.end() and w.start() < one.end for one in unlikely)]
+            if len(sure) < len(words):
+                yield " ".join(sure)

@@ -1,0 +1,50 @@
+"""REPLUG (Shi et al., 2023), by answers: a draft from each passage, and a vote weighted by retrieval score.
+
+The paper mixes the passages' next-token probabilities, which takes a call for each token and passage, and gives text
+that no one passage backs. Here one whole draft wins, with its own citations.
+"""
+
+import math
+
+from pydantic import Field
+
+from cragline.extending import Draft, Move, Step, Technique, Turn, draft, node
+from cragline.policies.evidence.grading import relevance
+from cragline.policies.evidence.overlap import said
+
+
+class REPLUG(Technique):
+    passages: int = Field(default=3, ge=2, le=20)
+    #: Of the softmax over the reranker's logits. The higher it is, the more a poorer passage counts.
+    temperature: float = Field(default=4.0, gt=0)
+
+    @node(before="generate", exits=["verify_citations"])
+    async def ensemble(self, turn: Turn, step: Step) -> Turn | Move:
+        # No one passage answers a question that takes hops, or a tool's result.
+        if not turn.is_unwritten or len(turn.evidence) < 2 or turn.hops > 1 or turn.has_results:
+            return turn
+        best, votes = max(relevance(one.passage) for one in turn.evidence), list[tuple[Draft, float]]()
+        for kept in turn.evidence[: self.passages]:
+            if written := await draft(turn, step, [kept]):
+                votes.append((written, math.exp((relevance(kept.passage) - best) / self.temperature)))
+        if not votes:
+            return turn
+
+        def backing(one: Draft) -> float:
+            return sum(weight for other, weight in votes if _agree(turn.question, one, other))
+
+        winner = max((written for written, _ in votes), key=backing)
+        return turn.but(draft=winner).go("verify_citations", f"the vote of {len(votes)} drafts")
+
+
+def _agree(question: str, one: Draft, other: Draft) -> bool:
+    """Both say "I don't know", or they share most of what they add to the question. What failed has no vote."""
+    if not (one.claims or other.claims):
+        return True
+    first, second = _answer(question, one), _answer(question, other)
+    return 2 * len(first & second) > min(len(first), len(second))
+
+
+def _answer(question: str, written: Draft) -> frozenset[str]:
+    words = said(" ".join(one.sentence.text for one in written.claims if not one.failed))
+    return words - said(question) or words
