@@ -92,7 +92,8 @@ async def _second_opinion(turn: Turn, step: Step) -> bool:
 def _on_topic(turn: Turn) -> float:
     if turn.own_grade:
         return {"correct": 1.0, "ambiguous": turn.settings.grading.incorrect, "incorrect": 0.0}[turn.own_grade]
-    return probability(*grading.topic(turn.question, turn.found)) if turn.found else 0.0
+    least = turn.settings.grading.incorrect if any(map(grading.answers_other_words, turn.found)) else 0.0
+    return max(probability(*grading.topic(turn.question, turn.found)), least) if turn.found else 0.0
 
 
 def _with_notices(turn: Turn) -> Turn:

@@ -75,6 +75,11 @@ def is_unjudged(passage: Passage) -> bool:
     return "stand_in" in passage.scores
 
 
+def answers_other_words(passage: Passage) -> bool:
+    """Whether it plainly fits a query that a chat model wrote, and so deserves that model's second opinion."""
+    return passage.scores.get("reworded", 0.0) >= PLAINLY_RELEVANT
+
+
 def standing(passage: Passage) -> float:
     """What a later hop finds answers its own query, and may have little to do with the question's words."""
     return max(relevance(passage), passage.scores.get("hop", relevance(passage)))

@@ -1,0 +1,28 @@
+"""Decomposition of a question into sub-questions."""
+
+from pydantic import BaseModel
+
+from cragline.extending import Move, Step, Turn, decide, node
+from cragline.techniques.rewriting import Rewriter, searched_too
+
+
+class Parts(BaseModel):
+    questions: list[str]
+
+
+class Decomposition(Rewriter):
+    """The chat model splits the question into at most three, and the writer gets the best passage for each.
+
+    Least-to-most prompting answers the parts in turn. Here all are searched for in one round and answered together, so
+    a part that depends on another's answer is left to the next hop.
+    """
+
+    prompt: str = (
+        "Split the question into two or three short questions, each of which asks for one fact and names its subject. "
+        "If it asks for only one fact, repeat it. Do not answer."
+    )
+
+    @node(before="grade")
+    async def decomposition(self, turn: Turn, step: Step) -> Turn | Move:
+        written = await decide(turn, step, self.prompt, turn.question, Parts) if self.is_due(turn, step) else None
+        return await searched_too(turn, step, written.questions) if written else turn

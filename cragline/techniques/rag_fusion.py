@@ -1,0 +1,42 @@
+"""Multi-query retrieval with reciprocal rank fusion (RAG-Fusion)."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from cragline.core.documents import Passage
+from cragline.extending import Move, Step, Turn, decide, node, search
+from cragline.graph.rewrite import Queries, unsearched
+from cragline.policies.fusion import RRF_K
+from cragline.techniques.rewriting import Rewriter, credited, joined, to_grade
+
+
+class RAGFusion(Rewriter):
+    """The chat model words the question in up to three other ways, and all the rankings are fused by reciprocal rank.
+
+    The fused best `k` join the question's own hits, and the first of them is sure of a place in the prompt. The other
+    places go by the reranker, where the original gives the writer the fused order.
+    """
+
+    prompt: str = "Write three short search queries that ask the same as the question in other words. Do not answer it."
+
+    @node(before="grade")
+    async def rag_fusion(self, turn: Turn, step: Step) -> Turn | Move:
+        written = await decide(turn, step, self.prompt, turn.question, Queries) if self.is_due(turn, step) else None
+        if not (queries := unsearched(turn, written.queries if written else ())):
+            return turn
+        rankings = [turn.found, *[await search(turn, step, query) for query in queries]]
+        best = _fused(rankings)[: turn.settings.k]
+        found = joined(turn.found, best)
+        for hit in (hit for hits in rankings[1:] for hit in hits if hit.id == best[0].id):
+            found[hit.id] = credited(found[hit.id], hit)
+        return to_grade(turn.but(reworded=True), found, best, queries)
+
+
+def _fused(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
+    votes: defaultdict[str, float] = defaultdict(float)
+    passages: dict[str, Passage] = {}
+    for hits in rankings:
+        for rank, hit in enumerate(hits, 1):
+            votes[hit.id] += 1 / (RRF_K + rank)
+            passages[hit.id] = hit
+    return sorted(passages.values(), key=lambda hit: -votes[hit.id])
