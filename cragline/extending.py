@@ -23,6 +23,7 @@ from cragline.graph.retrieve import room
 from cragline.graph.rewrite import unsearched
 from cragline.graph.technique import Technique
 from cragline.graph.turn import Draft, Move, Turn
+from cragline.knowledge.notes import Annotator
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
 from cragline.runtime.call import Attempt, Call
@@ -32,6 +33,7 @@ from cragline.runtime.hooks import Hooks
 from cragline.tools.attempt import attempt
 
 __all__ = [
+    "Annotator",
     "Blocked",
     "Draft",
     "Evidence",

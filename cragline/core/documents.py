@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from cragline.core.record import Record
 
@@ -56,6 +56,8 @@ class Passage(Chunk):
     score: float = 0.0
     #: The raw score of each stage that saw it: `dense`, `bm25`, `fused`, `rerank`.
     scores: dict[str, float] = {}
+    #: An annotator's note that places it in its document. Rerankers read it; it is not the source's, and no evidence.
+    context: str = Field(default="", exclude_if=lambda context: not context)
 
 
 class Excerpt(Record):

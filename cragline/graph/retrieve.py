@@ -6,7 +6,7 @@ from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import CallError
 from cragline.graph.turn import Ending, Move, Turn
-from cragline.knowledge.chunking import indexed_text
+from cragline.knowledge.chunking import ranked_text
 from cragline.policies.evidence.grading import is_unjudged, with_relevance
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
@@ -66,7 +66,7 @@ async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -
 
 async def with_logits(step: Step, hits: Sequence[Passage], name: str, against: str) -> Sequence[Passage]:
     """Unchanged, where the reranker does not read the language."""
-    logits = await step.call(calls.rerank(against, [indexed_text(hit.title, hit) for hit in hits])) if hits else None
+    logits = await step.call(calls.rerank(against, [ranked_text(hit) for hit in hits])) if hits else None
     if logits is None:
         return hits
     return [hit.replace(scores={**hit.scores, name: logit}) for hit, logit in zip(hits, logits, strict=True)]

@@ -14,6 +14,7 @@ from cragline.core.findings import Finding
 from cragline.core.principal import DEFAULT_TENANT, Principal
 from cragline.core.record import storable
 from cragline.knowledge import catalogue, erasure, external, reindexing, search
+from cragline.knowledge.annotating import annotate
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.checkup import checkup
 from cragline.knowledge.edit import editing
@@ -23,7 +24,8 @@ from cragline.knowledge.faq import Faq
 from cragline.knowledge.files import Folders, Progress
 from cragline.knowledge.hops import search_in_hops
 from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
-from cragline.knowledge.reranking import hosted_reranker, reranked
+from cragline.knowledge.notes import Annotator, by_name
+from cragline.knowledge.reranking import own_reranker, reranked
 from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
@@ -35,7 +37,6 @@ from cragline.models.local import MULTILINGUAL, Models
 from cragline.policies.access import Access
 from cragline.policies.searching import RANKING, Searching
 from cragline.storage.database import DEFAULT_STORE, Database
-from cragline.storage.tables.catalogue import chunks
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
@@ -50,7 +51,9 @@ class Knowledge:
 
     `store` is a folder or a postgresql:// URL. `qdrant` is a server's URL or a client; without one the index is
     embedded. A store remembers its models and that URL, so they need naming only when it is first filled.
-    `reranker` is a hosted one: a LangChain compressor, or a function from a query and texts to their scores.
+    `reranker` is a technique such as `ColBERT`, or a hosted one: a LangChain compressor, or a function from a query
+    and texts to their scores.
+    `annotators` write notes, which are indexed and never quoted, on every document that is taken in or reindexed.
     """
 
     def __init__(
@@ -61,17 +64,19 @@ class Knowledge:
         models: Models | None = None,
         embedder: EmbedderSpec | None = None,
         reranker: Any = None,
+        annotators: Iterable[Annotator] = (),
         multilingual: bool = False,
         create: bool = True,
     ) -> None:
         changes = _chosen(embedder, multilingual, models)
         chosen = models if models and embedder is None and not multilingual else Models(**changes)
-        self._hosted = hosted_reranker(reranker)
+        self._reranker, writers = own_reranker(reranker), by_name(annotators)
         self.database = Database(store, create=create)
-        self._store = Store(self.database, chosen, qdrant)
+        self._store = Store(self.database, chosen, qdrant, writers)
         server = qdrant or self._store.state().settings.get("qdrant")
+        is_hosted = self._reranker and self._reranker.may_hang
         #: Whether a search waits for someone else's code or server.
-        self.may_hang = bool(self._hosted or server or isinstance(chosen.embedder, ProvidedEmbedder))
+        self.may_hang = bool(server or is_hosted or isinstance(chosen.embedder, ProvidedEmbedder))
 
     @property
     def models(self) -> Models:
@@ -101,8 +106,7 @@ class Knowledge:
         given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         ingestion = Ingestion(self._store, tenant, chunking)
         Folders(ingestion, given, access_of(roles, users)).ingest(prune=prune, progress=progress or (lambda *_: None))
-        self._store.settle(wait=True)
-        return ingestion.report
+        return ingestion.finish(wait=True)
 
     def upsert(
         self,
@@ -117,8 +121,7 @@ class Knowledge:
         """Add or replace documents by id. `roles` and `users` in a document's metadata win over those given here."""
         ingestion = Ingestion(self._store, tenant, chunking)
         external.upsert(ingestion, documents, source, access_of(roles, users))
-        self._store.settle()
-        return ingestion.report
+        return ingestion.finish(wait=False)
 
     def sync(
         self,
@@ -133,8 +136,7 @@ class Knowledge:
         """Upsert all of a source's documents, then remove its others. If `documents` raises, nothing is removed."""
         ingestion = Ingestion(self._store, tenant, chunking)
         external.sync(ingestion, documents, source, access_of(roles, users))
-        self._store.settle(wait=True)
-        return ingestion.report
+        return ingestion.finish(wait=True)
 
     def delete(self, doc_ids: Names, *, tenant: str = DEFAULT_TENANT) -> int:
         """Take documents out of every search, and give the number that there were."""
@@ -156,18 +158,23 @@ class Knowledge:
         embedder: EmbedderSpec | None = None,
         multilingual: bool = False,
         chunking: str | None = None,
+        prune_notes: bool = False,
         progress: Progress | None = None,
     ) -> None:
         """Switch models or chunking while searches go on; an interrupted switch is resumed by the same call.
 
-        With no arguments, rebuild the index from the stored vectors.
+        With no arguments, rebuild the index from the stored vectors. Either way, the annotators then write the notes
+        that are missing. `prune_notes` removes those that were written by any other.
         """
         if self._store.state().live:
             self._store.generation()  # remembers a `qdrant` that is new to the store
         if embedder is None and not multilingual and chunking is None:
-            return reindexing.rebuild(self._store)
-        changes = _chosen(embedder, multilingual)
-        return reindexing.Reindex(self._store, changes, strategy_of(chunking)).run(progress or (lambda *_: None))
+            reindexing.rebuild(self._store)
+        else:
+            changes = _chosen(embedder, multilingual)
+            reindexing.Reindex(self._store, changes, strategy_of(chunking)).run(progress or (lambda *_: None))
+        annotate(self._store, prune=prune_notes)
+        self._store.settle(wait=True)
 
     def set_access(self, doc_ids: Names, *, tenant: str = DEFAULT_TENANT, roles: Names = (), users: Names = ()) -> None:
         """Replace the documents' rights, from the next search on. With no roles or users, the whole tenant may read."""
@@ -215,14 +222,14 @@ class Knowledge:
         """One search for the query as it stands, with every stage's scores for every chunk that it considered."""
         search.check(query, k, mode, widen)
         query, scope = storable(query), scope_of(Principal.model_validate(principal or {}), where)
-        effort, hosted = effort or RANKING, self._hosted if rerank else None
+        effort, own = effort or RANKING, self._reranker if rerank else None
 
         def look(view: View) -> SearchResult:
             one = search.Search(view, query, scope, topic, effort)
-            if hosted is None:
+            if own is None:
                 return one.run(k, mode, rerank=rerank, widen=widen)
             found = one.run(max(k, effort.rerank_depth), mode, rerank=False, widen=widen)
-            return reranked(query, found, k, view.models.reranker, hosted)
+            return reranked(query, found, k, view.models.reranker, own)
 
         return self._store.look(look, SearchResult())
 
@@ -251,9 +258,7 @@ class Knowledge:
         """A document's chunks in order, or none if the principal may not read it."""
         with self.database.read() as connection:
             stored = catalogue.readable(connection, Principal.model_validate(principal or {}), [doc_id]).get(doc_id)
-            if not stored or not (live := catalogue.state(connection).live):
-                return []
-            found = catalogue.entries(connection, chunks.c.document == stored.key, chunks.c.generation == live.id)
+            found = catalogue.live_entries(connection, [stored.key]) if stored else []
         return [entry.passage for entry in sorted(found, key=lambda entry: entry.position)]
 
     def documents(self, *, tenant: str = DEFAULT_TENANT) -> list[Listing]:
@@ -272,6 +277,8 @@ class Knowledge:
     def warm(self) -> None:
         """Load what a search needs, so that the first one is no slower than the rest."""
         self._store.look(View.warm, None)
+        if self._reranker:
+            self._reranker.warm()
 
     def close(self) -> None:
         self._store.close_index()

@@ -1,6 +1,7 @@
 """Reading the catalogue, which is the truth about every document's text and rights."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -9,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select
 
-from cragline.core.documents import Document, Passage
+from cragline.core.documents import Chunk, Document, Passage
 from cragline.core.principal import Principal
 from cragline.core.record import storable
+from cragline.knowledge.chunking import indexed_text
+from cragline.knowledge.notes import Annotator, Earlier, Note, Notes, texts
 from cragline.knowledge.scope import Labels, Scope, labels_of, rights_of
 from cragline.policies.access import Access, may_read
 from cragline.storage.database import batches
@@ -22,6 +25,7 @@ Vector = NDArray[np.float32]
 #: Little-endian on every machine, so that a store can be moved.
 VECTOR_TYPE = "<f4"
 
+_JSON = (*chunks.c["region", "notes"], *documents.c["access", "metadata"])
 # Every search runs these, and building a statement takes longer than running it.
 _STATE = select(catalogue)
 _ENTRIES = (
@@ -29,7 +33,7 @@ _ENTRIES = (
         *chunks.c["id", "document", "position", "english", "text", "vector"],
         *documents.c["tenant", "version", "title", "uri"],
         documents.c.id.label("doc_id"),
-        *(cast(column, Text).label(column.name) for column in (chunks.c.region, *documents.c["access", "metadata"])),
+        *(cast(column, Text).label(column.name) for column in _JSON),
     )
     .join_from(chunks, documents)
     .order_by(chunks.c.id)
@@ -66,6 +70,7 @@ class Entry:
     def __init__(self, row: Row[*tuple[Any, ...]]) -> None:
         self._row = row
         self.id: int = row.id
+        self.tenant: str = row.tenant
         self.doc_id: str = row.doc_id
         self.document: int = row.document
         self.position: int = row.position
@@ -75,7 +80,21 @@ class Entry:
     def passage(self) -> Passage:
         row = self._row
         about = {"doc_id": row.doc_id, "version": row.version, "title": row.title, "uri": row.uri, "text": row.text}
-        return Passage(id=str(row.id), metadata=json.loads(row.metadata), **json.loads(row.region), **about)
+        about |= {"metadata": json.loads(row.metadata), "context": "\n".join(texts(self.notes, "context"))}
+        return Passage(id=str(row.id), **json.loads(row.region), **about)
+
+    @property
+    def chunk(self) -> Chunk:
+        return Chunk(text=self._row.text, **json.loads(self._row.region))
+
+    @cached_property
+    def notes(self) -> Notes:
+        return tuple(Note(**fields) for fields in json.loads(self._row.notes)) if self._row.notes else ()
+
+    @property
+    def wording(self) -> str:
+        """Every word that a keyword search finds it by."""
+        return "\n".join([indexed_text(self._row.title, self.passage), *texts(self.notes, "context", "search")])
 
     @property
     def labels(self) -> Labels:
@@ -119,6 +138,29 @@ def changed(connection: Connection, *, after: int, limit: int | None = None) -> 
 
 def entries(connection: Connection, *conditions: Any, limit: int | None = None) -> list[Entry]:
     return list(map(Entry, connection.execute(_ENTRIES.where(*conditions).limit(limit)).all()))
+
+
+def live_entries(connection: Connection, keys: Collection[int], *conditions: Any) -> list[Entry]:
+    """The chunks that these documents are searched by."""
+    if not (live := state(connection).live):
+        return []
+    return entries(connection, chunks.c.document.in_(keys), chunks.c.generation == live.id, *conditions)
+
+
+def vectors(connection: Connection, generation: Generation, *conditions: Any) -> dict[str, Vector]:
+    """By the digest of what was embedded."""
+    query = select(chunks.c.digest, chunks.c.vector).where(chunks.c.generation == generation.id, *conditions)
+    return {row.digest: np.frombuffer(row.vector, VECTOR_TYPE) for row in connection.execute(query)}
+
+
+def earlier_notes(
+    connection: Connection, keys: Collection[int], annotators: dict[str, Annotator], unchanged: Collection[int]
+) -> defaultdict[int | None, Earlier]:
+    """By document key."""
+    found: defaultdict[int | None, Earlier] = defaultdict(lambda: Earlier(annotators))
+    for entry in live_entries(connection, keys, chunks.c.notes.is_not(None)):
+        found[entry.document].add(entry.chunk, entry.notes, is_unchanged=entry.document in unchanged)
+    return found
 
 
 def chunk_count(connection: Connection, generation: Generation) -> int:

@@ -1,14 +1,15 @@
 """Changing the catalogue. Each edit is one transaction, and logs the documents that it touched."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, update
 
 from cragline.core.documents import Chunk, Document
-from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, state
+from cragline.knowledge.catalogue import VECTOR_TYPE, Entry, Generation, Listing, Vector, state
+from cragline.knowledge.notes import Notes
 from cragline.policies.access import Access
 from cragline.storage.database import Database, batches
 from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, stamps
@@ -19,6 +20,7 @@ class Embedded(NamedTuple):
     digest: str
     english: bool
     vector: Vector
+    notes: Notes = ()
 
 
 class Edit:
@@ -48,6 +50,20 @@ class Edit:
         owner = {"document": key, "generation": generation.id}
         for batch in batches(list(enumerate(embedded))):
             self.connection.execute(insert(chunks), [owner | _chunk_row(*numbered) for numbered in batch])
+
+    def set_notes(self, annotated: Mapping[Entry, Embedded]) -> None:
+        """A chunk that has gone meanwhile stays gone. A reindex that has copied one must take its document again."""
+        changed: dict[str, set[int]] = {}
+        for entry, embedded in annotated.items():
+            row = _chunk_row(entry.position, embedded)
+            if self.connection.execute(update(chunks).where(chunks.c.id == entry.id), row).rowcount:
+                changed.setdefault(entry.tenant, set()).add(entry.document)
+        for tenant, keys in changed.items():
+            if pending := self.state.pending:
+                self.connection.execute(
+                    delete(chunks).where(chunks.c.document.in_(keys), chunks.c.generation == pending.id)
+                )
+            self.log(tenant, sorted(keys))
 
     def set_access(self, tenant: str, stored: Sequence[Listing], access: Access) -> int:
         """Gives the number of documents whose rights were different."""
@@ -97,4 +113,5 @@ def _chunk_row(position: int, embedded: Embedded) -> dict[str, Any]:
         "region": embedded.chunk.model_dump(mode="json", exclude={"text"}, exclude_defaults=True),
         "text": embedded.chunk.text,
         "vector": embedded.vector.astype(VECTOR_TYPE).tobytes(),
+        "notes": [note._asdict() for note in embedded.notes] or None,
     }

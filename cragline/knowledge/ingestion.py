@@ -1,28 +1,25 @@
 """Documents into the catalogue. Only what changed is embedded, and each document is replaced in one transaction."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-from sqlalchemy import select
-
-from cragline.core.documents import Chunk, Document
+from cragline.core.documents import Document
 from cragline.core.errors import UsageError
 from cragline.core.record import digest, storable
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import VECTOR_TYPE, Generation, Listing, Vector, storable_json
-from cragline.knowledge.chunking import STRATEGIES, chunk, indexed_text
+from cragline.knowledge.annotating import annotate
+from cragline.knowledge.catalogue import Generation, Listing, Vector, storable_json
+from cragline.knowledge.chunking import STRATEGIES
 from cragline.knowledge.edit import Edit, Embedded, editing
+from cragline.knowledge.embedding import embed_documents
+from cragline.knowledge.notes import Earlier
 from cragline.knowledge.rights import tenant_of
-from cragline.knowledge.store import Store, checked
+from cragline.knowledge.store import Store
 from cragline.models.encoders.provided import ProvidedEmbedder
-from cragline.models.local import Embedder
 from cragline.policies.access import Access
-from cragline.policies.language import is_english
-from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import chunks
 
 DEFAULT_CHUNKING = "structure"
@@ -92,6 +89,7 @@ class Ingestion:
         self.report = Report()
         #: Documents whose rights changed, which count as updated though their text did not.
         self.regranted: set[str] = set()
+        self._met: set[str] = set()
         self._waiting: dict[str, Incoming] = {}
         self._characters = 0
         self._begun: _Begun | None = None
@@ -110,6 +108,17 @@ class Ingestion:
     def flush(self) -> None:
         while self._waiting or self._begun:
             self._advance()
+
+    def finish(self, *, wait: bool) -> Report:
+        """Annotate every document that was met, changed or not, and bring the index up to date."""
+        try:
+            if self.store.annotators:
+                with self.store.database.read() as connection:
+                    met = catalogue.named(connection, self.tenant, self._met)
+                annotate(self.store, [stored.key for stored in met.values()])
+        finally:
+            self.store.settle(wait=wait)
+        return self.report
 
     def remove(self, stored: Sequence[Listing]) -> None:
         if stored:
@@ -131,12 +140,11 @@ class Ingestion:
         refusals = {doc_id: new.conflict(old.get(doc_id)) for doc_id, new in batch.items()}
         accepted = (new.document for doc_id, new in batch.items() if not refusals[doc_id])
         changed = [document for document in accepted if self._differs(document, old.get(document.id))]
-        cuts = [(document, self._strategy(old.get(document.id))) for document in changed]
-        known = self._vectors([old[document.id].key for document in changed if document.id in old], generation)
+        cuts, known = self._reusable(changed, old, generation)
         if (state := self.store.state()).live != generation:
             return self._begin(batch)
         embedder = self.store.models(state).embedder
-        work = partial(embed, cuts, embedder, generation, known)
+        work = partial(embed_documents, cuts, embedder, generation, known)
         # An application's own embedder may be paid for, or not safe in threads, so it waits for the batch's turn.
         embedded = work if isinstance(embedder, ProvidedEmbedder) else self._ahead.submit(work).result
         return _Begun(batch, generation, old, refusals, changed, embedded)
@@ -171,11 +179,13 @@ class Ingestion:
         about = {"source": source, "digest": _digest(new.document), "chunking": self._strategy(old)}
         key = edit.put(self.tenant, new.document, old, access=dict(access), **about)
         edit.add_chunks(key, live, parts[new.document.id])
+        self._met.add(new.document.id)
         self.report.added += old is None
         self.report.updated += old is not None
         return key
 
     def count_kept(self, doc_ids: Collection[str]) -> None:
+        self._met.update(doc_ids)
         regranted = len(self.regranted.intersection(doc_ids))
         self.report.updated += regranted
         self.report.unchanged += len(doc_ids) - regranted
@@ -186,34 +196,16 @@ class Ingestion:
     def _strategy(self, old: Listing | None) -> str:
         return self.chunking or (old.chunking if old else DEFAULT_CHUNKING)
 
-    def _vectors(self, keys: list[int], generation: Generation) -> dict[str, Vector]:
-        query = select(chunks.c.digest, chunks.c.vector).where(chunks.c.generation == generation.id)
+    def _reusable(
+        self, changed: Sequence[Document], old: Mapping[str, Listing], generation: Generation
+    ) -> tuple[list[tuple[Document, str, Earlier]], dict[str, Vector]]:
+        """Each document with its strategy and the notes that it has, and the vectors that they have."""
+        keys = {document.id: old[document.id].key for document in changed if document.id in old}
+        recut = {keys[one.id] for one in changed if one.id in old and old[one.id].digest == _digest(one)}
         with self.store.database.read() as connection:
-            rows = connection.execute(query.where(chunks.c.document.in_(keys)))
-            return {row.digest: np.frombuffer(row.vector, VECTOR_TYPE) for row in rows}
-
-
-def embed(
-    documents: Iterable[tuple[Document, str]], embedder: Embedder, generation: Generation, known: Mapping[str, Vector]
-) -> tuple[list[list[Embedded]], int]:
-    """Each document's chunks, cut by its strategy, and how many of them were not among the `known` vectors."""
-    cuts = [_cut(document, strategy, embedder) for document, strategy in documents]
-    fresh = {key: text for cut in cuts for _, text in cut if (key := digest(text)) not in known}
-    vectors = dict(known)
-    for keys in batches(list(fresh)):
-        made = embedder.embed_passages([fresh[key] for key in keys])
-        vectors.update(zip(keys, checked(made, generation), strict=True))
-    return [[_embedded(part, text, vectors) for part, text in cut] for cut in cuts], len(fresh)
-
-
-def _cut(document: Document, strategy: str, embedder: Embedder) -> list[tuple[Chunk, str]]:
-    count, window = embedder.count_tokens, embedder.window
-    parts = chunk(document, count_tokens=count, window=window, strategy=strategy, embed=embedder.embed_passages)
-    return [(part, indexed_text(document.title, part)) for part in parts]
-
-
-def _embedded(part: Chunk, text: str, vectors: Mapping[str, Vector]) -> Embedded:
-    return Embedded(part, digest(text), is_english(text), vectors[digest(text)])
+            notes = catalogue.earlier_notes(connection, [*keys.values()], self.store.annotators, unchanged=recut)
+            known = catalogue.vectors(connection, generation, chunks.c.document.in_(keys.values()))
+        return [(one, self._strategy(old.get(one.id)), notes[keys.get(one.id)]) for one in changed], known
 
 
 def strategy_of(chunking: str | None) -> str | None:

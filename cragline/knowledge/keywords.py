@@ -10,7 +10,7 @@ Changing any of this changes what is indexed: raise `cragline.knowledge.index.co
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 
@@ -25,6 +25,8 @@ K1, B = 1.2, 0.75
 #: Fixed, because a weight is stored with each chunk and cannot follow the corpus.
 USUAL_LENGTH = 100
 PIECE = 4
+#: A key's match is exact, so it outweighs any number of matching words.
+KEY_WEIGHT = 100.0
 
 #: "not" and "no" are kept: they turn a policy into its opposite.
 _STOP_WORDS = frozenset(
@@ -57,6 +59,11 @@ def passage_terms(text: str, *, english: bool) -> Terms:
     share = 0.5 if pieces else 1.0
     whole.update(pieces)
     return {term: share * count * (K1 + 1) / (count + norm) for term, count in whole.items()}
+
+
+def key_terms(keys: Iterable[str]) -> Terms:
+    """Whole and not in their parts, so that only a query which spells one out is affected."""
+    return {term: KEY_WEIGHT for key in keys for token in tokens(key) for term in _terms(token)[:1]}
 
 
 def query_terms(text: str) -> Terms:

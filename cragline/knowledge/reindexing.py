@@ -10,9 +10,9 @@ from cragline.core.errors import StoreError
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Generation
 from cragline.knowledge.edit import Edit, Embedded, editing
+from cragline.knowledge.embedding import embed_documents
 from cragline.knowledge.files import Progress
 from cragline.knowledge.index.follower import open_follower
-from cragline.knowledge.ingestion import embed
 from cragline.knowledge.store import Store, new_generation
 from cragline.storage.database import batches
 from cragline.storage.tables.catalogue import changes, chunks, documents
@@ -82,8 +82,9 @@ class Reindex:
         """Chunks by their document's key and version."""
         rows = connection.execute(select(*documents.c["key", "version", "chunking"]).where(documents.c.key.in_(keys)))
         found = {(row.key, row.version): self._generation.chunking or row.chunking for row in rows}
-        cuts = [(catalogue.document(connection, key), strategy) for (key, _), strategy in found.items()]
-        return dict(zip(found, embed(cuts, self._models.embedder, self._generation, {})[0], strict=True))
+        notes = catalogue.earlier_notes(connection, keys, self._store.annotators, unchanged=keys)
+        cuts = [(catalogue.document(connection, key), strategy, notes[key]) for (key, _), strategy in found.items()]
+        return dict(zip(found, embed_documents(cuts, self._models.embedder, self._generation, {})[0], strict=True))
 
     def _add(self, edit: Edit, embedded: dict[tuple[int, int], list[Embedded]]) -> None:
         """A document that was replaced while it was being embedded is left for the next pass."""

@@ -3,41 +3,53 @@
 from collections.abc import Sequence
 
 from cragline.core.documents import Passage, SearchResult
-from cragline.knowledge.chunking import indexed_text
+from cragline.knowledge.chunking import ranked_text
 from cragline.models.hosted import HostedReranker
 from cragline.models.local import Reranker
+from cragline.models.scorer import Scorer
 from cragline.policies import fusion
 
 FELL_BACK = "The hosted reranker could not be used, so the local one ordered the passages."
 
+#: What `reranker=` becomes.
+OwnReranker = HostedReranker | Scorer
 
-def hosted_reranker(given: object) -> HostedReranker | None:
-    return given if given is None or isinstance(given, HostedReranker) else HostedReranker(given)
+
+def own_reranker(given: object) -> OwnReranker | None:
+    return given if given is None or isinstance(given, OwnReranker) else HostedReranker(given)
 
 
-def reranked(query: str, found: SearchResult, k: int, local: Reranker, hosted: HostedReranker | None) -> SearchResult:
+def reranked(query: str, found: SearchResult, k: int, local: Reranker, own: OwnReranker | None) -> SearchResult:
     """The best `k` of `found`.
 
-    A hosted reranker chooses and orders them, but its scores are never graded: the grader was fitted to the local
-    one's logits, and a score between 0 and 1 would pass there for "fairly relevant" whatever it was.
+    The application's own reranker chooses and orders them, but its scores are never graded: the grader was fitted to
+    the local one's logits, and a score between 0 and 1 would pass there for "fairly relevant" whatever it was.
     """
     if not (pool := found.hits):
         return found
-    scores = hosted.scores(query, [_text(passage) for passage in pool]) if hosted else None
-    if scores is None:
+    scores = own.scores(query, [_text(passage) for passage in pool]) if own else None
+    is_hosted = isinstance(own, HostedReranker)
+    if own is None or scores is None:
         pool = tuple(_with_logits(query, pool, local))
         logits = {n: passage.scores["rerank"] for n, passage in enumerate(pool) if "rerank" in passage.scores}
-        blend = fusion.standardised([{n: passage.score for n, passage in enumerate(pool)}, logits])
-        hits = [pool[n].replace(score=blend[n]) for n in fusion.ranked(blend)[:k]]
+        hits = _best(pool, _blended(pool, logits), k)
     else:
-        pool = tuple(_scored(passage, "hosted", scores.get(n)) for n, passage in enumerate(pool))
-        hits = _with_logits(query, [pool[n].replace(score=scores[n]) for n in fusion.ranked(scores)[:k]], local)
+        pool = tuple(_scored(passage, own.stage, scores.get(n)) for n, passage in enumerate(pool))
+        hits = _with_logits(query, _best(pool, scores if is_hosted else _blended(pool, scores), k), local)
     latest = {passage.id: passage.scores for passage in (*pool, *hits)}
     return SearchResult(
         hits=tuple(hits),
         candidates=tuple(one.replace(scores=latest.get(one.id, one.scores)) for one in found.candidates),
-        notes=(*found.notes, *([FELL_BACK] if hosted and scores is None else [])),
+        notes=(*found.notes, *([FELL_BACK] if is_hosted and scores is None else [])),
     )
+
+
+def _blended(pool: Sequence[Passage], scores: fusion.Scores) -> fusion.Scores:
+    return fusion.standardised([{n: passage.score for n, passage in enumerate(pool)}, scores])
+
+
+def _best(pool: Sequence[Passage], scores: fusion.Scores, k: int) -> list[Passage]:
+    return [pool[n].replace(score=scores[n]) for n in fusion.ranked(scores)[:k]]
 
 
 def _with_logits(query: str, passages: Sequence[Passage], local: Reranker) -> list[Passage]:
@@ -51,4 +63,4 @@ def _scored(passage: Passage, stage: str, score: float | None) -> Passage:
 
 
 def _text(passage: Passage) -> str:
-    return indexed_text(passage.title, passage)
+    return ranked_text(passage)

@@ -10,7 +10,7 @@ from cragline.core.documents import Candidate, Passage, SearchResult
 from cragline.core.errors import UsageError
 from cragline.knowledge import catalogue, keywords
 from cragline.knowledge.catalogue import Entry, Vector
-from cragline.knowledge.chunking import indexed_text
+from cragline.knowledge.chunking import ranked_text
 from cragline.knowledge.duplicates import distinct
 from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
@@ -171,4 +171,4 @@ class Search:
 
 
 def _text(entry: Entry) -> str:
-    return indexed_text(entry.passage.title, entry.passage)
+    return ranked_text(entry.passage)

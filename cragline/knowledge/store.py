@@ -17,6 +17,7 @@ from cragline.knowledge.catalogue import Generation, State, Vector
 from cragline.knowledge.edit import editing
 from cragline.knowledge.index import replicas
 from cragline.knowledge.index.follower import Follower, Replica, open_follower
+from cragline.knowledge.notes import Annotator
 from cragline.models.local import Embedder, Models
 from cragline.storage.database import Database
 
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from qdrant_client import QdrantClient
 
-    EmbedderSpec = str | Path | Embeddings
+    from cragline.models.encoders.shortened import Shortened
+
+    EmbedderSpec = str | Path | Embeddings | Shortened
 
 T = TypeVar("T")
 
@@ -50,8 +53,10 @@ class View(NamedTuple):
 
 
 class Store:
-    def __init__(self, database: Database, models: Models, qdrant: "str | QdrantClient | None") -> None:
-        self.database = database
+    def __init__(
+        self, database: Database, models: Models, qdrant: "str | QdrantClient | None", annotators: dict[str, Annotator]
+    ) -> None:
+        self.database, self.annotators = database, annotators
         #: An embedder that the caller named must match the store. Models left unnamed follow it, through a reindex too.
         self._given = models
         self._made: tuple[dict[str, str], Models] = ({}, models)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 
 from cragline.knowledge import catalogue, keywords
-from cragline.knowledge.chunking import indexed_text
 from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
 
@@ -33,7 +32,7 @@ def _spellings(view: View, sought: dict[str, int], scope: Scope) -> dict[int, Co
         entries = catalogue.admitted(connection, ids, scope).values()
     found: dict[int, Counter[str]] = {}
     for entry in entries:
-        for word in keywords.words(indexed_text(entry.passage.title, entry.passage)):
+        for word in keywords.words(entry.wording):
             if (term := keywords.word_term(word)) is not None and term in terms:
                 found.setdefault(term, Counter())[word] += 1
         if all(word in found.get(term, ()) for word, term in sought.items()):

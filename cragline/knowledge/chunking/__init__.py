@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from cragline.core.documents import Chunk, Document, Region
+from cragline.core.documents import Chunk, Document, Passage, Region
 from cragline.core.errors import UsageError
 from cragline.core.locations import narrowed
 from cragline.core.sentences import Span, trimmed
@@ -57,6 +57,11 @@ def chunk(
 def indexed_text(title: str, chunk: Chunk) -> str:
     """What is embedded and searched: a chunk under its document's title, its headings and its table's head."""
     return _context(title, chunk) + (f"{chunk.table_head}\n" if chunk.table_head else "") + chunk.text
+
+
+def ranked_text(passage: Passage) -> str:
+    """What a reranker reads."""
+    return (f"{passage.context}\n" if passage.context else "") + indexed_text(passage.title, passage)
 
 
 def _cutter(strategy: str, embed: prose.Embed | None) -> _Cutter:

@@ -8,8 +8,8 @@ from sqlalchemy import Connection, select
 
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Entry, Generation, Vector
-from cragline.knowledge.chunking import indexed_text
-from cragline.knowledge.keywords import Terms, passage_terms
+from cragline.knowledge.keywords import Terms, key_terms, passage_terms
+from cragline.knowledge.notes import texts
 from cragline.knowledge.scope import Scope
 from cragline.storage.database import Database, batches
 from cragline.storage.tables.catalogue import chunks
@@ -91,6 +91,6 @@ def _points(entries: list[Entry]) -> Iterator[Point]:
     labels = {document: entry.labels for document, entry in {entry.document: entry for entry in entries}.items()}
     for entry in entries:
         tenant, names, numbers = labels[entry.document]
-        terms = passage_terms(indexed_text(entry.passage.title, entry.passage), english=entry.english)
+        terms = passage_terms(entry.wording, english=entry.english) | key_terms(texts(entry.notes, "keys"))
         payload = {"document": entry.document, "tenant": tenant, "labels": names, "numbers": numbers}
         yield Point(entry.id, entry.vector.tolist(), terms, payload)

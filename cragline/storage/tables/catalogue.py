@@ -71,6 +71,8 @@ chunks = Table(
     Column("region", JSON, nullable=False),
     Column("text", Text, nullable=False),
     Column("vector", LargeBinary, nullable=False),
+    # What annotators wrote. It is indexed with the text, and never quoted.
+    Column("notes", JSON(none_as_null=True)),
     Index("chunks_by_document", "document", "generation", "position"),
     sqlite_autoincrement=True,
 )
