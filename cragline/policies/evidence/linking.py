@@ -17,8 +17,12 @@ class Link(NamedTuple):
 
 
 def subject(passage: Passage) -> str:
-    """What a passage is about, by its title, less a remark such as "(film)" or ", Ohio"."""
-    return re.sub(r"\s*\([^()]*\)$|, .*", "", passage.title).strip()
+    return subject_of(passage.title)
+
+
+def subject_of(title: str) -> str:
+    """What a document is about: its title, less a remark such as "(film)" or ", Ohio"."""
+    return re.sub(r"\s*\([^()]*\)$|, .*", "", title).strip()
 
 
 def mentions(text: str, passage: Passage) -> bool:

@@ -72,6 +72,11 @@ def merged(question: str, first: Sequence[Passage], later: Sequence[Sequence[Pas
     return sorted(hits.values(), key=lambda hit: places[hit.id])
 
 
+def spelt_names(text: str) -> list[str]:
+    """Each run of capitalised words, as it is spelt, with the "of" or "van" between them."""
+    return re.findall(rf"(?<!\w){_NAME}", text)
+
+
 def _names(text: str) -> list[str]:
     runs = groupby(terms(f"a {text}" if text.istitle() else text), lambda term: (term.role == "name", term.clause))
     return [" ".join(term.text for term in run) for (is_name, _), run in runs if is_name]
