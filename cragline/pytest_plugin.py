@@ -70,7 +70,7 @@ def _replay(trace: Path, config: pytest.Config) -> str | None:
     if not (spec := config.getini("cragline_agent")):
         return replay(trace).difference
     from cragline.cli.loading import load_object
-    from cragline.evals.running import staged
+    from cragline.evals.sandbox import staged
 
     with staged(load_object(spec, flag="cragline_agent")) as (agent, _):
         return replay(trace, settings=agent.settings).difference

@@ -1,10 +1,12 @@
 """Files as people save them, and one sentence when one cannot be read."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from cragline.core.errors import UsageError
+from cragline.core.record import digest
 
 MAX_BYTES = 100_000_000
 
@@ -30,3 +32,8 @@ def read_rows(path: Path) -> list[tuple[str, dict[str, Any]]]:
         except (ValueError, TypeError, RecursionError) as error:
             raise UsageError(f"Line {number} of {path} is not a JSON object; mend or remove it.") from error
     return rows
+
+
+def file_name(name: str) -> str:
+    """Safe on any system, and another for each name."""
+    return f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:60].strip('-')}-{digest(name)[:6]}".lstrip("-")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
+from statistics import NormalDist, fmean, pstdev
 
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -24,6 +24,20 @@ def interval(mean: float, n: int, errors: float = _Z) -> tuple[float, float]:
     """Wilson's, by default at 95%. It serves for any values from 0 to 1: they vary no more than a coin of that mean."""
     middle, width = n * mean + errors**2 / 2, errors * math.sqrt(max(n * mean * (1 - mean), 0) + errors**2 / 4)
     return max((middle - width) / (n + errors**2), 0), min((middle + width) / (n + errors**2), 1)
+
+
+def paired_interval(differences: Sequence[float], reach: float) -> tuple[float, float]:
+    """Student's at 95%, as if two more pairs had differed by `reach`, one each way.
+
+    Without them, pairs that happen to agree would claim certainty. For passes and failures this is Bonett and Price's
+    adjustment, and as in the sign test it takes six pairs that differ one way to exclude zero.
+    """
+    padded, freedom = [*differences, reach, -reach], max(len(differences) - 1, 1)
+    errors = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+    width = errors * pstdev(padded) / math.sqrt(len(padded))
+    # The padding pulls the mean towards zero, and a cost's long tail lies on the other side.
+    low, high = sorted([fmean(padded), fmean(differences)])
+    return low - width, high + width
 
 
 def percentile(values: Sequence[float], share: float) -> float:

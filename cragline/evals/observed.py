@@ -1,5 +1,6 @@
 """What one turn did, read from its trace."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Collection
@@ -16,6 +17,8 @@ from cragline.evals.scenario import Expect
 from cragline.runtime.entries import Called, Place
 from cragline.runtime.trace import Trace
 from cragline.testing.faults import REMOTE, Injected
+
+_SOURCE = re.compile(r'<source n="\d+"(?: title="(?P<title>[^"]*)")?>\n(?P<text>.*?)\n</source>', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,31 @@ class Observed:
                 listed = [Passage(id=str(call.place), kind="tool", doc_id=name, text=text, start=0, end=len(text))]
             found |= {passage.id: passage for passage in listed if passage.id not in found}
         return list(found.values())
+
+    @property
+    def ranking(self) -> list[Passage]:
+        """As the run last ranked them, or else as it found them."""
+        known = {passage.id: passage for passage in self.passages}
+        return [known[one] for one in self._last_note("ranked") or known if one in known]
+
+    @property
+    def prompted(self) -> list[str] | None:
+        """The text of each source in the prompt of the draft that was used. None when nothing was written."""
+        packed, texts = self._last_note("packed"), {passage.id: _words(passage.text) for passage in self.passages}
+
+        def fit(sources: list[str]) -> float:
+            """A node may write several drafts, and the trace tells only the passages of the one that it chose."""
+            pairs = zip((_words(source.rpartition("\n")[0]) for source in sources), packed, strict=False)
+            shared = sum(len(words & texts.get(one, set())) / (len(words) or 1) for words, one in pairs)
+            return shared / max(len(sources), len(packed))
+
+        chats = [call for call in self.calls("chat") if call.streamed or not call.failure]
+        writing = [call for call in chats if call.request["purpose"] == "generate"] or (chats if packed else [])
+        return max(filter(None, map(_sources, reversed(writing))), key=fit, default=None)
+
+    def _last_note(self, name: str) -> list[str]:
+        notes: list[Any] = [one.notes[name] for one in self.trace.decisions if name in one.notes]
+        return notes[-1] if notes else []
 
     @property
     def context(self) -> list[Passage]:
@@ -107,6 +135,17 @@ def says(text: str, phrase: str) -> bool:
 def named(doc_id: str, names: Collection[str]) -> str:
     """The one of `names` that means this document, or else its id. A file may be named without its folders."""
     return doc_id if doc_id in names else next((name for name in names if doc_id.endswith(f"/{name}")), doc_id)
+
+
+def _sources(chat: Called) -> list[str]:
+    """Each one's text and, on a last line, its title."""
+    messages: Any = chat.request["messages"]
+    found = (source for message in messages for source in _SOURCE.finditer(message["content"]))
+    return [f"{source['text']}\n{html.unescape(source['title'] or '')}" for source in found]
+
+
+def _words(source: str) -> set[str]:
+    return set(re.findall(r"\w+", source))
 
 
 def _folded(text: str) -> str:

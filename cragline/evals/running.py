@@ -1,36 +1,68 @@
-"""Running a suite: every scenario, several times, several at once."""
+"""Running a suite: every scenario, several times, several at once, against one agent or several in turn."""
 
-import inspect
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from cragline.agent import Agent
 from cragline.core.errors import UsageError
-from cragline.core.record import digest
 from cragline.evals import judging, scoring
 from cragline.evals.causes import first_cause
 from cragline.evals.expectations import unmet
+from cragline.evals.files import file_name
 from cragline.evals.loading import check_names, load
 from cragline.evals.observed import Observed
 from cragline.evals.report import Report
-from cragline.evals.sandbox import Cap, CapReached, apart
+from cragline.evals.sandbox import Cap, CapReached, State, Subject, apart, staged
 from cragline.evals.scenario import Scenario
-from cragline.evals.trial import State, Trial, played
+from cragline.evals.trial import Trial, check_fit, played
 from cragline.models.chat import ChatModel
+from cragline.runtime.credentials import mask
 from cragline.storage.database import Database
 from cragline.testing import Fault, FaultSchedule
 
+Suite = str | Path | Iterable[Scenario]
 
-def evaluate(
-    agent: Agent | Callable[[], Any],
-    suite: str | Path | Iterable[Scenario],
+
+class Options(TypedDict, total=False):
+    """How a suite is played."""
+
+    #: Of each scenario, by default one, with the seeds from `seed` up.
+    trials: int
+    seed: int
+    #: Added to each scenario's own.
+    faults: Sequence[Fault]
+    #: Call the real write tools. Otherwise each replies "Done.", or with the scenario's stub.
+    allow_writes: bool
+    #: Trials at once, by default four.
+    concurrency: int
+    #: For all the suite's chat calls together. Without `cap_usd`, the cap is $5.
+    cap_tokens: int | None
+    cap_usd: float | None
+    #: A chat model that rules on support, in place of the agent's own checker.
+    judge: Any
+    scorers: Mapping[str, scoring.Scorer] | None
+    #: The `k` of the retrieval scores, by default 10.
+    cutoff: int
+    #: A folder for the traces.
+    out: str | Path | None
+    #: Is given the number of trials that are done, and of all.
+    progress: Callable[[int, int], None]
+
+
+def evaluate(agent: Subject, suite: Suite, **options: Unpack[Options]) -> Report:
+    """`agent` may be a function, called for each trial, that returns or yields an agent or `(agent, state)`."""
+    return reports({"": agent}, suite, **options)[""]
+
+
+def reports(
+    subjects: Mapping[str, Subject],
+    suite: Suite,
     *,
     trials: int = 1,
     seed: int = 0,
@@ -44,18 +76,8 @@ def evaluate(
     cutoff: int = 10,
     out: str | Path | None = None,
     progress: Callable[[int, int], None] = lambda *_: None,
-) -> Report:
-    """Play each scenario `trials` times, with the seeds from `seed` up.
-
-    Args:
-        agent: An agent; or a function, called for each trial, that returns or yields one or `(agent, state)`.
-        faults: Added to each scenario's own.
-        allow_writes: Call the real write tools. Otherwise each replies "Done.", or with the scenario's stub.
-        cap_tokens, cap_usd: For all the suite's chat calls together. Without `cap_usd`, the cap is $5.
-        judge: A chat model that rules on support, in place of the agent's own checker.
-        cutoff: The `k` of the retrieval scores.
-        out: A folder for the traces.
-    """
+) -> dict[str, Report]:
+    """One for each subject, all of the same trials. With `out`, each one's traces go under its `file_name`."""
     if min(trials, concurrency, cutoff) < 1:
         raise UsageError("trials, concurrency and cutoff must each be at least 1.")
     if stray := [name for name, scorer in (scorers or {}).items() if not callable(scorer)]:
@@ -63,26 +85,78 @@ def evaluate(
     scenarios = load(suite) if isinstance(suite, str | Path) else [Scenario.model_validate(one) for one in suite]
     check_names(scenarios)
     cap, judge = Cap(cap_tokens, cap_usd), judge if isinstance(judge, ChatModel | None) else ChatModel(judge)
-    runner = _Runner(agent, faults, allow_writes, cap, judge, scorers or {}, cutoff, Path(out) if out else None)
+    runners = {
+        name: _Runner(subject, faults, allow_writes, cap, judge, scorers or {}, cutoff, folder_of(name, out))
+        for name, subject in subjects.items()
+    }
+    for runner in runners.values():
+        runner.check(scenarios)
     # Round by round, so that a suite which meets its cap has tried every scenario about as often.
-    plan = [(scenario, seed + number) for number in range(trials) for scenario in scenarios]
-    done = []
+    plan = [
+        (scenario, seed + number, in_turn(list(runners), index + number))
+        for number in range(trials)
+        for index, scenario in enumerate(scenarios)
+    ]
+    done, fault = _play(runners, plan, concurrency, progress)
+    notes = {f"Scenarios are {one.origin}." for one in scenarios if one.origin == "model-written"}
+    if why := fault or (cap.reached and f"at its cap of {cap.reached}"):
+        notes.add(f"The suite stopped {why}, after {len(done)} of {len(plan)} trials.")
+    return {
+        name: Report(
+            trials=tuple(each[name] for each in done),
+            planned=len(plan),
+            tokens=cap.spent.tokens,
+            cost_usd=cap.spent.cost_usd,
+            notes=tuple(sorted({*notes, *runner.notes, *(() if why else runner.idle_faults(scenarios))})),
+        )
+        for name, runner in runners.items()
+    }
+
+
+def folder_of(name: str, out: str | Path | None) -> Path | None:
+    return Path(out) / (name and file_name(name)) if out else None
+
+
+def in_turn(names: Sequence[str], number: int) -> list[str]:
+    """An order and then its reverse, rotating: whoever comes later finds the caches warm, ours and the provider's."""
+    first = number // 2 % len(names)
+    return [*names[first:], *names[:first]][:: -1 if number % 2 else 1]
+
+
+def _play(
+    runners: Mapping[str, "_Runner"],
+    plan: Sequence[tuple[Scenario, int, list[str]]],
+    concurrency: int,
+    progress: Callable[[int, int], None],
+) -> tuple[list[dict[str, Trial]], str | None]:
+    """The trials that every runner finished, and what error ended the suite. One that comes first is raised."""
+    done, errors = [], list[tuple[Scenario, Exception]]()
+
+    def each(scenario: Scenario, seed: int, order: list[str]) -> dict[str, Trial] | None:
+        try:
+            return None if errors else {name: runners[name].trial(stores, scenario, seed) for name in order}
+        except CapReached:
+            return None
+        except Exception as error:  # what has been paid for is still reported
+            errors.append((scenario, error))
+            return None
+
     with _stores(min(concurrency, len(plan))) as stores, ThreadPoolExecutor(concurrency) as pool:
-        for count, trial in enumerate(pool.map(lambda job: runner.trial(stores, *job), plan), 1):
-            done += [trial] if trial else []
-            progress(count, len(plan))
-    notes = runner.notes | {f"Scenarios are {one.origin}." for one in scenarios if one.origin == "model-written"}
-    if cap.reached:
-        notes.add(f"The suite stopped at its cap of {cap.reached}, after {len(done)} of {len(plan)} trials.")
-    else:
-        notes.update(runner.idle_faults(scenarios))
-    spent: dict[str, Any] = {"tokens": cap.spent.tokens, "cost_usd": cap.spent.cost_usd}
-    return Report(trials=tuple(done), planned=len(plan), notes=tuple(sorted(notes)), **spent)
+        for runner in runners.values() if len(runners) > 1 and plan else ():
+            runner.warm_up(stores, plan[-1][0])
+        for count, trials in enumerate(pool.map(lambda job: each(*job), plan), 1):
+            done += [trials] if trials else []
+            progress(count * len(runners), len(plan) * len(runners))
+    for scenario, error in errors:
+        if not done:
+            raise error
+        return done, mask(f"on {type(error).__name__} in {scenario.name!r} ({str(error).rstrip('.'):.200})")
+    return done, None
 
 
 @dataclass(frozen=True)
 class _Runner:
-    source: Agent | Callable[[], Any]
+    subject: Subject
     faults: Sequence[Fault]
     allow_writes: bool
     cap: Cap
@@ -94,21 +168,30 @@ class _Runner:
     #: Each fault that struck, after its scenario's name.
     struck: set[tuple[str, Fault]] = field(default_factory=set)
 
-    def trial(self, stores: SimpleQueue[Database], scenario: Scenario, seed: int) -> Trial | None:
+    def check(self, scenarios: Sequence[Scenario]) -> None:
+        with staged(self.subject) as (agent, state):
+            for model in agent._world.chat.values():
+                self.cap.check_priced(model.card.name, model.card.price)
+            for scenario in scenarios:
+                check_fit(scenario, (*scenario.faults, *self.faults), agent, state)
+
+    def warm_up(self, stores: SimpleQueue[Database], scenario: Scenario) -> None:
+        """A trial that is not counted, for what only a first run pays: imports, connections, a server's loading."""
+        with suppress(CapReached):
+            unseen = replace(self, faults=(), allow_writes=False, judge=None, out=None, notes=set(), struck=set())
+            unseen.trial(stores, scenario.replace(faults=()), 0)
+
+    def trial(self, stores: SimpleQueue[Database], scenario: Scenario, seed: int) -> Trial:
         if self.cap.reached:
-            return None
+            raise CapReached
         store = stores.get()
         try:
-            with staged(self.source) as (agent, state):
+            with staged(self.subject) as (agent, state):
                 return self._judged(scenario, seed, apart(agent, store), state)
-        except CapReached:
-            return None
         finally:
             stores.put(store)
 
     def _judged(self, scenario: Scenario, seed: int, agent: Agent, state: State | None) -> Trial:
-        for model in agent._world.chat.values():
-            self.cap.check_priced(model.card.name, model.card.price)
         models, faults = agent._world.models, (*scenario.faults, *self.faults)
         supports = judging.by_judge(self.judge, self.cap) if self.judge else judging.by_checker(models.checker)
         schedule = FaultSchedule(faults, seed=f"{scenario.name} {seed}")
@@ -151,28 +234,10 @@ class _Runner:
             yield "Writes were simulated: no write tool was called."
 
     def _save(self, name: str, seed: int, turns: Sequence[Observed]) -> Iterator[str]:
-        stem = f"{re.sub(r'[^a-z0-9]+', '-', name.lower())[:60].strip('-')}-{digest(name)[:6]}-{seed}".lstrip("-")
         for number, turn in enumerate(turns, 1) if self.out else ():
             assert self.out
-            turn.trace.save(self.out / (file := f"traces/{stem}-{number}.jsonl"))
+            turn.trace.save(self.out / (file := f"traces/{file_name(name)}-{seed}-{number}.jsonl"))
             yield file
-
-
-@contextmanager
-def staged(source: Any) -> Iterator[tuple[Agent, State | None]]:
-    with ExitStack() as stack:
-        made = source
-        if callable(source):
-            made = (contextmanager(source) if inspect.isgeneratorfunction(source) else source)()
-        if isinstance(made, AbstractContextManager) and not isinstance(made, Agent):
-            made = stack.enter_context(made)
-        agent, state = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
-        if not isinstance(agent, Agent) or not (state is None or callable(state)):
-            raise UsageError(
-                f"A {type(made).__name__} cannot be evaluated; give an Agent, or a function that returns one or "
-                "(agent, state)."
-            )
-        yield agent, state
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """What keeps a suite from doing harm: a store of its own, stand-ins for writes, and a cap on spending."""
 
 import copy
+import inspect
 import threading
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,6 +25,28 @@ from cragline.tools.breaker import Breaker
 
 #: US dollars, for a suite that names no cap.
 DEFAULT_CAP_USD = 5.0
+
+#: An agent; or a function that returns or yields one, or `(agent, state)`.
+Subject = Agent | Callable[[], Any]
+#: Describes the world that the agent's tools act on.
+State = Callable[[], Any]
+
+
+@contextmanager
+def staged(subject: Subject) -> Iterator[tuple[Agent, State | None]]:
+    with ExitStack() as stack:
+        made: Any = subject
+        if callable(subject):
+            made = (contextmanager(subject) if inspect.isgeneratorfunction(subject) else subject)()
+        if isinstance(made, AbstractContextManager) and not isinstance(made, Agent):
+            made = stack.enter_context(made)
+        agent, state = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
+        if not isinstance(agent, Agent) or not (state is None or callable(state)):
+            raise UsageError(
+                f"A {type(made).__name__} cannot be evaluated; give an Agent, or a function that returns one or "
+                "(agent, state)."
+            )
+        yield agent, state
 
 
 def apart(agent: Agent, database: Database) -> Agent:

@@ -10,6 +10,7 @@ from cragline.core.answer import Citation
 from cragline.core.documents import Passage
 from cragline.core.errors import UsageError
 from cragline.evals import metrics
+from cragline.evals.calibration.labels import Labelled
 from cragline.evals.datasets import REFUSALS
 from cragline.evals.expectations import matched, misstated
 from cragline.evals.judging import Supports
@@ -31,8 +32,8 @@ def scored(
     seen: Observed, models: Models, supports: Supports, scorers: Mapping[str, Scorer], cutoff: int
 ) -> dict[str, float]:
     own = ((name, _number(name, scorer(seen.trace, seen.expect))) for name, scorer in scorers.items())
-    scores = (*_retrieval(seen, cutoff), *_outcome(seen), *_grounding(seen, supports), *_relevance(seen, models), *own)
-    return {name: float(score) for name, score in scores if score is not None}
+    scores = (*_retrieval(seen, cutoff), *_context(seen), *_outcome(seen), *_grounding(seen, supports))
+    return {name: float(score) for name, score in (*scores, *_relevance(seen, models), *own) if score is not None}
 
 
 def _number(name: str, score: Any) -> float | None:
@@ -45,15 +46,30 @@ def _number(name: str, score: Any) -> float | None:
 def _retrieval(seen: Observed, k: int) -> Scores:
     tools = {card.name for card in seen.trace.opening.setup.tools}
     gold = {name: grade for name, grade in seen.expect.gold.items() if name not in tools}
-    ranked = list(dict.fromkeys(named(one.doc_id, gold) for one in seen.passages if one.kind == "document"))
-    for measure in (metrics.recall, metrics.hit_rate, metrics.mrr, metrics.ndcg) if gold else ():
-        yield f"{measure.__name__}@{k}", measure(ranked, gold, k)
+    found, final = (
+        list(dict.fromkeys(named(one.doc_id, gold) for one in passages if one.kind == "document"))
+        for passages in (seen.passages, seen.ranking)
+    )
+    if gold:
+        yield f"final_recall@{k}", metrics.recall(final, gold, k)
+        for measure in (metrics.recall, metrics.hit_rate, metrics.mrr, metrics.ndcg):
+            yield f"{measure.__name__}@{k}", measure(found, gold, k)
+
+
+def _context(seen: Observed) -> Scores:
+    """A refusal before any writing had no answer in its context. No source holds a "yes" or a "no"."""
+    facts, sources = seen.expect.facts, seen.prompted
+    answers = tuple(one for one in seen.expect.answers if one.casefold().rstrip(".") not in ("yes", "no"))
+    if (facts or answers) and seen.trace.opening.setup.model and (sources or seen.answer.status != "answered"):
+        has_answer = not answers or any(map(Labelled(text="", answers=answers).accepts, sources or ()))
+        yield "answer_in_context", has_answer and all(says("\n".join(sources or ()), fact) for fact in facts)
 
 
 def _outcome(seen: Observed) -> Scores:
     expect, answer, question = seen.expect, seen.answer, seen.trace.opening.question
-    if expect.facts or expect.answers:
-        yield "correctness", not any(misstated(answer.text, expect, question))
+    if expect.facts or expect.answers:  # a refusal may happen to hold the words
+        ended_well = not expect.status or answer.status in expect.status
+        yield "correctness", ended_well and not any(misstated(answer.text, expect, question))
     refuses = answer.status in REFUSALS
     should_refuse = "answered" not in expect.status and not set(expect.status).isdisjoint(REFUSALS)
     wanted_more = not expect.reason and (expect.gold or any(misstated(answer.text, expect.replace(never=()), question)))

@@ -1,7 +1,7 @@
 """One playing of one scenario, and its record."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,17 +14,15 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.evals.causes import Cause
 from cragline.evals.observed import Observed
-from cragline.evals.sandbox import Cap, Writes
+from cragline.evals.sandbox import Cap, State, Writes
 from cragline.evals.scenario import Scenario, Turn
 from cragline.graph.prompts import Prompts
 from cragline.graph.turn import FINISH
 from cragline.runtime.intercepting import intercepting
 from cragline.storage.leases import LeaseLost
-from cragline.testing import FaultSchedule
+from cragline.testing import Fault, FaultSchedule
 from cragline.testing.faults import REMOTE
 
-#: Describes the world that the agent's tools act on.
-State = Callable[[], Any]
 #: Nodes of the graph that are in no answer's path.
 _NO_STEPS = ("__start__", "begin", FINISH)
 
@@ -48,6 +46,7 @@ class Trial(Record):
     helped_by: tuple[str, ...] = ()
     duplicates: int = 0
     overruns: int = 0
+    model_calls: int = 0
     tokens: int = 0
     cost_usd: float | None = 0.0
     seconds: float = 0.0
@@ -75,6 +74,7 @@ class Trial(Record):
             helped_by=tuple(name for name, helped in helps.items() if helped),
             duplicates=sum(turn.writes.duplicates for turn in turns),
             overruns=sum(bool(turn.overruns()) for turn in turns),
+            model_calls=sum(turn.answer.usage.model_calls for turn in turns),
             tokens=sum(int(turn.spent("tokens") or 0) for turn in turns),
             cost_usd=None if None in costs else sum(filter(None, costs)),
             seconds=sum(turn.answer.usage.seconds for turn in turns),
@@ -86,7 +86,6 @@ def played(
     scenario: Scenario, agent: Agent, state: State | None, faults: FaultSchedule, cap: Cap, *, allow_writes: bool
 ) -> Iterator[Observed]:
     """Each turn, asked only when the one before has been taken."""
-    _check_fit(scenario, faults, agent, state)
     history: list[Any] = list(scenario.history)
     for turn in scenario.turns:
         writes, earlier = Writes(scenario.stubs, are_real=allow_writes), len(faults.injected)
@@ -111,7 +110,7 @@ def _answered(turn: Turn, scenario: Scenario, agent: Agent, history: list[Any] |
             return answer
 
 
-def _check_fit(scenario: Scenario, faults: FaultSchedule, agent: Agent, state: State | None) -> None:
+def check_fit(scenario: Scenario, faults: Sequence[Fault], agent: Agent, state: State | None) -> None:
     """A misspelt name would make a fault that never strikes, or forbid what can never happen."""
     cards: dict[str, Any] = {name: one.card for name, one in agent._world.tools.items()}
 
@@ -121,7 +120,7 @@ def _check_fit(scenario: Scenario, faults: FaultSchedule, agent: Agent, state: S
             raise UsageError(f"Scenario {scenario.name!r} names the {what} {stray!r}; {choice}.")
 
     places = {kind: kind for kind in REMOTE} | dict.fromkeys(Prompts.model_fields, "chat")
-    for fault in faults.faults:
+    for fault in faults:
         anywhere, tools = fault.replace(at=None), dict.fromkeys(cards, "tool")
         known = [name for name, kind in (*places.items(), *tools.items()) if anywhere.can_strike(kind, name)]
         check("place", [fault.at] if fault.at else [], known)

@@ -283,9 +283,10 @@ def test_scores_are_kept_apart():
     scores = {name: (round(one.value, 1), one.scenarios) for name, one in report.scores().items()}
     assert scores.pop("context_relevance")[0] > 0
     assert scores == {
-        **dict.fromkeys(["recall@1", "hit_rate@1", "mrr@1", "ndcg@1", "answer_relevance", "brief"], (1, 1)),
+        **dict.fromkeys(["final_recall@1", "recall@1", "hit_rate@1", "mrr@1", "ndcg@1", "brief"], (1, 1)),
+        "answer_relevance": (1, 1),
         **dict.fromkeys(["faithfulness", "citation_precision", "citation_recall", "refusal_recall"], (1, 1)),
-        **dict.fromkeys(["correctness", "refusal_precision"], (0.5, 2)),
+        **dict.fromkeys(["answer_in_context", "correctness", "refusal_precision"], (0.5, 2)),
     }
     assert any("the same checker that the agent uses" in note for note in report.notes)
 
