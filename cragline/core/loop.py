@@ -63,16 +63,17 @@ def iterate_sync(items: AsyncGenerator[T]) -> Generator[T]:
 async def in_own_thread(work: Callable[[], T]) -> T:
     """Run someone else's blocking code. In the loop's pool, a call that hangs would starve the rest and block exit."""
     future: Future[T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(carried(error))
-
-    threading.Thread(target=copy_context().run, args=[run], name="cragline-call", daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[settle, future, work], name="cragline-call", daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def settle(future: Future[T], work: Callable[[], T]) -> None:
+    """Do the work and give `future` its outcome, unless that was cancelled."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(carried(error))
 
 
 def carried(error: BaseException) -> Exception:

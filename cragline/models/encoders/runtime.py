@@ -1,21 +1,19 @@
 """onnxruntime, set up so that a text's result depends neither on its neighbours nor on the number of cores."""
 
 import ctypes
-import itertools
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
-from queue import PriorityQueue
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cragline.core.errors import ModelLoadError
+from cragline.core.pool import Pool
 from cragline.models.encoders import settings
 
 Floats = NDArray[np.float32]
@@ -85,29 +83,7 @@ def across_cores(work: Callable[[Item], Result], items: Sequence[Item], *, can_w
     return [future.result() for future in futures]
 
 
-class _Pool:
-    """Threads that take the work that is due first."""
-
-    def __init__(self, cores: int) -> None:
-        self._threads = ThreadPoolExecutor(cores, thread_name_prefix=_WORKER)
-        self._waiting: PriorityQueue[tuple[float, int, Callable[[], Any], Future[Any]]] = PriorityQueue()
-        self._numbers = itertools.count()
-
-    def submit(self, work: Callable[[], Result], due: float) -> Future[Result]:
-        future: Future[Result] = Future()
-        self._waiting.put((due, next(self._numbers), work, future))
-        self._threads.submit(self._take_one)
-        return future
-
-    def _take_one(self) -> None:
-        _, _, work, future = self._waiting.get()
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-
 @cache
-def _pool(cores: int, process: int) -> _Pool:
+def _pool(cores: int, process: int) -> Pool:
     """One for each process, because threads do not survive a fork."""
-    return _Pool(cores)
+    return Pool(cores, _WORKER)
