@@ -13,12 +13,12 @@ from cragline.core.documents import Candidate, Passage, SearchResult
 from cragline.core.errors import CallError, UsageError
 from cragline.core.log import logger
 from cragline.core.principal import DEFAULT_TENANT, Principal
-from cragline.knowledge.reranking import hosted_reranker, reranked
+from cragline.knowledge.reranking import own_reranker, reranked
 from cragline.knowledge.retrieved import admitted, shortlist
 from cragline.knowledge.scope import Where, scope_of
 from cragline.models.foreign import call_foreign, checked_timeout
 from cragline.models.local import Models
-from cragline.policies.searching import Searching
+from cragline.policies.searching import RANKING, Searching
 from cragline.storage.database import DEFAULT_STORE, Database, batches
 from cragline.storage.tables.runs import run_sources, runs
 
@@ -48,12 +48,12 @@ class Retriever:
                 keeps what `search` has given them for as long as they keep the roles that they had then.
             timeout: Seconds for one call of either.
             store: Where runs and conversations are kept.
-            reranker: A hosted one, as for `Knowledge`.
+            reranker: As for `Knowledge`.
         """
         if not (may_read is None or callable(may_read)):
             raise UsageError(f"`may_read` is a {type(may_read).__name__}; give a function (principal, doc_ids).")
         self._search, self._wanted = _entry_point(search)
-        self._may_read, self._timeout, self._hosted = may_read, checked_timeout(timeout), hosted_reranker(reranker)
+        self._may_read, self._timeout, self._reranker = may_read, checked_timeout(timeout), own_reranker(reranker)
         self.models = models or Models()
         self.database = Database(store)
 
@@ -66,26 +66,16 @@ class Retriever:
         where: Where | None = None,
         rerank: bool = True,
         effort: Searching | None = None,
-        **_: Any,
+        **options: Any,
     ) -> SearchResult:
         """The best passages of what `search` gives. The options that only an index of ours has are ignored."""
-        asker, depth = Principal.model_validate(principal or {}), max((effort or Searching()).rerank_depth, k)
-        offered = zip(_OFFERED, (asker, depth, where), strict=True)
-        options = {name: value for name, value in offered if name in self._wanted}
-        scope = scope_of(asker, where)
-        given = self._call(partial(self._search, query, **options))
-        # What was never told who asks cannot have kept tenants apart.
-        documents = admitted(
-            given, scope, asker.tenant, trusted="principal" in options or asker.tenant == DEFAULT_TENANT
-        )
-        if self._may_read:
-            allowed = self.may_read(asker, (one.document.id for one in documents))
-            documents = [one for one in documents if one.document.id in allowed]
-        pool, notes = shortlist(query, documents, depth)
+        asker, effort = Principal.model_validate(principal or {}), effort or RANKING
+        depth = max(effort.rerank_depth, k)
+        pool, notes = self._first_stage(query, depth, asker, where, effort=effort, **options)
         found = SearchResult(hits=tuple(pool), candidates=tuple(map(_candidate, pool)), notes=notes)
         if not rerank:
             return found.replace(hits=found.hits[:k])
-        return reranked(query, found, k, self.models.reranker, self._hosted)
+        return reranked(query, found, k, self.models.reranker, self._reranker)
 
     def mendings(self, query: str, *, principal: Principal | None = None) -> dict[str, str]:
         """There is no vocabulary to mend a spelling from."""
@@ -107,6 +97,8 @@ class Retriever:
 
     def warm(self) -> None:
         self.models.reranker.warm()
+        if self._reranker:
+            self._reranker.warm()
 
     def close(self) -> None:
         self.database.close()
@@ -116,6 +108,23 @@ class Retriever:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _first_stage(
+        self, query: str, depth: int, asker: Principal, where: Where | None, **_: Any
+    ) -> tuple[list[Passage], tuple[str, ...]]:
+        """At most `depth` passages that the asker may read, best first, and notes."""
+        offered = zip(_OFFERED, (asker, depth, where), strict=True)
+        options = {name: value for name, value in offered if name in self._wanted}
+        scope = scope_of(asker, where)
+        given = self._call(partial(self._search, query, **options))
+        # What was never told who asks cannot have kept tenants apart.
+        documents = admitted(
+            given, scope, asker.tenant, trusted="principal" in options or asker.tenant == DEFAULT_TENANT
+        )
+        if self._may_read:
+            allowed = self.may_read(asker, (one.document.id for one in documents))
+            documents = [one for one in documents if one.document.id in allowed]
+        return shortlist(query, documents, depth)
 
     def _call(self, work: Callable[[], Any]) -> Any:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from cragline.core.errors import CallError, UsageError
 from cragline.core.loop import in_own_thread, run_sync
-from cragline.models.encoders.provided import _may_pass
+from cragline.models.encoders.provided import may_pass
 
 #: A generator is read no further than this.
 MOST_RESULTS = 1000
@@ -30,8 +30,8 @@ def call_foreign(role: str, work: Callable[[], Any], seconds: float) -> Any:
         # Its words may hold a key or another's text, and these reach the journal. The cause is there for the log.
         status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
         said = f"The {role} failed with {type(error).__name__}{f' (HTTP {status})' if status else ''}."
-        code = f"{role}_unavailable" if _may_pass(error) else f"{role}_error"
-        raise CallError(said, code=code, retryable=_may_pass(error)) from error
+        code = f"{role}_unavailable" if may_pass(error) else f"{role}_error"
+        raise CallError(said, code=code, retryable=may_pass(error)) from error
 
 
 async def _within(work: Callable[[], Any], seconds: float) -> Any:

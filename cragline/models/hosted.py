@@ -18,6 +18,9 @@ class HostedReranker:
     After a failure it is left alone for `rest` seconds, so that an outage does not cost every question its `timeout`.
     """
 
+    stage = "hosted"
+    may_hang = True
+
     def __init__(self, rerank: Any, *, timeout: float = 5.0, rest: float = 30.0) -> None:
         if not (callable(rerank) or hasattr(rerank, "compress_documents")):
             raise UsageError(
@@ -44,6 +47,9 @@ class HostedReranker:
             logger().warning("hosted_reranker_failed", exc_info=True)
             self._resting_until = time.monotonic() + self._rest
             return None
+
+    def warm(self) -> None:
+        """Nothing is called: warming is off a run's clock, and outside its journal."""
 
 
 def _one_each(reply: Any, count: int) -> dict[int, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,13 +14,14 @@ from cragline.models.encoders.progress import show_progress
 from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.encoders.reader import Reader
 from cragline.models.encoders.reranker import LocalReranker
+from cragline.models.encoders.shortened import Shortened
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
 __all__ = ["MULTILINGUAL", "Checker", "Embedder", "Models", "Reader", "Reranker", "show_progress"]
 
-Embedder = LocalEmbedder | fast.FastEmbedder | ProvidedEmbedder
+Embedder = LocalEmbedder | fast.FastEmbedder | ProvidedEmbedder | Shortened
 Reranker = LocalReranker | fast.FastReranker
 
 #: There is no multilingual reader among them: the English one says that it does not read other text.
@@ -31,12 +33,15 @@ MULTILINGUAL = {
 
 
 class Models:
-    """Each is a Hugging Face name, `name@revision` or a folder, and is loaded on first need, once in a process."""
+    """Each is a Hugging Face name, `name@revision` or a folder, and is loaded on first need, once in a process.
+
+    An embedder's name may end in `:N`, to keep only the first N numbers of each vector.
+    """
 
     def __init__(
         self,
         *,
-        embedder: str | Path | Embeddings | None = None,
+        embedder: str | Path | Embeddings | Shortened | None = None,
         reranker: str | Path | None = None,
         reader: str | Path | None = None,
         checker: str | Path | None = None,
@@ -59,12 +64,20 @@ class Models:
             model.warm()
 
 
-def _embedder(model: str | Path | Embeddings) -> Embedder:
+def embedder_named(model: str | Path) -> LocalEmbedder | fast.FastEmbedder:
+    source = sources.source_of(model)
+    return fast.FastEmbedder(source) if fast.serves(source, "embedder") else LocalEmbedder(source)
+
+
+def _embedder(model: str | Path | Embeddings | Shortened) -> Embedder:
+    if isinstance(model, Shortened):
+        return model
     if isinstance(model, str) and model.startswith("langchain:"):
         raise UsageError(f"The embedder {model} cannot be made from its name; pass that Embeddings object instead.")
+    if isinstance(model, str) and (cut := re.fullmatch(r"(.+):(-?[0-9]{1,9})", model)) and not Path(model).is_dir():
+        return Shortened(embedder_named(cut[1]), int(cut[2]))
     if isinstance(model, str | Path):
-        source = sources.source_of(model)
-        return fast.FastEmbedder(source) if fast.serves(source, "embedder") else LocalEmbedder(source)
+        return embedder_named(model)
     if not hasattr(model, "embed_documents"):
         raise UsageError(f"The embedder is a {type(model).__name__}; give a name, a folder or a LangChain Embeddings.")
     return ProvidedEmbedder(model)

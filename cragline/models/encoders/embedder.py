@@ -23,9 +23,6 @@ class LocalEmbedder(LocalModel):
         """The most tokens of a passage, as `count_tokens` counts them, that the model sees at once."""
         return self._room(self._encoder.vocabulary.ids(self._encoder.card.passage_prefix.rstrip()))
 
-    def count_tokens(self, text: str) -> int:
-        return len(self._encoder.vocabulary.encode(text))
-
     def embed_passages(self, texts: Sequence[str]) -> Floats:
         return self._embed(self._encoder.card.passage_prefix, texts, can_wait=True)
 

@@ -13,12 +13,14 @@ from cragline.core.errors import ModelLoadError
 from cragline.models.encoders import runtime, settings
 from cragline.models.encoders.embedder import checked_vectors
 from cragline.models.encoders.runtime import Floats, across_cores
-from cragline.models.encoders.sources import PINNED, Folder, Repository, Source
+from cragline.models.encoders.sources import PINNED, Folder, Repository, Source, source_of
 from cragline.models.encoders.vocabulary import Vocabulary, windows
 from cragline.policies.language import is_english
 
 _loaded: dict[tuple[str, Source], Any] = {}
 _loading = threading.Lock()
+#: fastembed takes no new models of these kinds, so a folder is run as if it were this one.
+_LAID_OUT_LIKE = {"late": "colbert-ir/colbertv2.0", "sparse": "prithivida/Splade_PP_en_v1"}
 
 
 def serves(source: Source, role: str) -> bool:
@@ -71,8 +73,8 @@ class _Fast:
         options = {"cache_dir": str(cache), "threads": 1, "providers": runtime.providers()}
         try:
             if isinstance(self._source, Folder):
-                _register(self._source.path, self.role)
-                return _runner(self.role)(self.name, specific_model_path=self.name, **options)
+                known_as = _LAID_OUT_LIKE.get(self.role) or _register(self._source.path, self.role)
+                return _runner(self.role)(known_as, specific_model_path=self.name, **options)
             _require_files(_catalogue(self.role)[self.name], cache)
             return _runner(self.role)(self.name, **options)
         except ModelLoadError:
@@ -114,12 +116,36 @@ class FastReranker(_Fast):
         return across_cores(lambda text: float(max(rerank(query, self._parts(text, room, 64), batch_size=1))), texts)
 
 
+class FastVectors(_Fast):
+    """`role` is `late`, for a vector for each token, or `sparse`, for a weight for each word of a vocabulary."""
+
+    def __init__(self, role: str, model: str | Path) -> None:
+        self.role, source = role, source_of(model)
+        known = [name for name, entry in _catalogue(role).items() if not entry.get("requires_idf")]
+        if not ((source.path / "model.onnx").exists() if isinstance(source, Folder) else source.name in known):
+            raise ModelLoadError(f"{source.name} is no folder with a model.onnx, nor one of {', '.join(known)}.")
+        super().__init__(source)
+
+    def of_query(self, text: str) -> Any:
+        return next(iter(self._model.query_embed(text)))
+
+    def of_passage(self, text: str) -> list[Any]:
+        """One output for each window."""
+        parts = self._parts(text, self._limit - self._vocabulary.overhead(1), 64)
+        return list(self._model.passage_embed(parts, batch_size=1))
+
+
 def _runner(role: str) -> Any:
     runtime.onnxruntime()  # first, so that its telemetry is off
-    from fastembed import TextEmbedding
+    from fastembed import LateInteractionTextEmbedding, SparseTextEmbedding, TextEmbedding
     from fastembed.rerank.cross_encoder import TextCrossEncoder
 
-    return TextEmbedding if role == "embedder" else TextCrossEncoder
+    return {
+        "embedder": TextEmbedding,
+        "reranker": TextCrossEncoder,
+        "late": LateInteractionTextEmbedding,
+        "sparse": SparseTextEmbedding,
+    }[role]
 
 
 def _catalogue(role: str) -> dict[str, Any]:
@@ -141,11 +167,11 @@ def _require_files(entry: dict[str, Any], cache: Path) -> None:
         require_reachable(Repository(repository, "main"))
 
 
-def _register(folder: Path, role: str) -> None:
+def _register(folder: Path, role: str) -> str:
     from fastembed.common.model_description import ModelSource, PoolingType
 
     if str(folder) in _catalogue(role):
-        return
+        return str(folder)
     described: dict[str, object] = {"sources": ModelSource(hf=folder.name), "model_file": _onnx_file(folder)}
     if role == "embedder":
         pooling = folder / "1_Pooling" / "config.json"
@@ -153,3 +179,4 @@ def _register(folder: Path, role: str) -> None:
         size = json.loads((folder / "config.json").read_bytes())["hidden_size"]
         described |= {"pooling": PoolingType.CLS if first else PoolingType.MEAN, "normalization": True, "dim": size}
     _runner(role).add_custom_model(str(folder), **described)
+    return str(folder)

@@ -55,7 +55,7 @@ class ProvidedEmbedder:
 
     def _call(self, embed: Callable[[], list[list[float]]]) -> list[list[float]]:
         retrying = Retrying(
-            retry=retry_if_exception(_may_pass),
+            retry=retry_if_exception(may_pass),
             stop=stop_after_attempt(_ATTEMPTS),
             wait=wait_random_exponential(multiplier=0.5, max=8),
             reraise=True,
@@ -63,7 +63,7 @@ class ProvidedEmbedder:
         try:
             return retrying(embed)
         except Exception as error:
-            code = "embedder_unavailable" if _may_pass(error) else "embedder_error"
+            code = "embedder_unavailable" if may_pass(error) else "embedder_error"
             raise ModelError(f"The embedder {self.name} failed: {error}", code=code) from error
 
 
@@ -73,7 +73,7 @@ def _name(embeddings: Embeddings) -> str:
     return ":".join(["langchain", type(embeddings).__name__, *(str(s) for s in settings if isinstance(s, str | int))])
 
 
-def _may_pass(error: BaseException) -> bool:
+def may_pass(error: BaseException) -> bool:
     """Every provider has its own classes for an outage, but they agree on HTTP statuses and on a few words."""
     status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(status, int):
