@@ -3,6 +3,7 @@
 from pydantic import BaseModel, JsonValue
 
 from cragline.core.budget import Spend
+from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence
 from cragline.core.excerpts import excerpts
 from cragline.graph import prompts
@@ -54,7 +55,7 @@ async def _graded(turn: Turn, step: Step) -> Turn:
         return turn.but(grade="incorrect", evidence=(), extract=None)
     if turn.model:
         verdict = "correct" if on_topic >= settings.correct else "ambiguous"
-        return turn.but(grade=verdict, evidence=await _cut_down(turn, step))
+        return turn.but(grade=verdict, evidence=await _for_the_writer(turn, step))
     turn = await with_extracts(turn, step, turn.found)
     if turn.extract and turn.extract.method == "sentence" and not is_english(turn.question):
         turn = turn.cut("The reader does not read this language, so the reranker alone chose the sentence.")
@@ -63,21 +64,27 @@ async def _graded(turn: Turn, step: Step) -> Turn:
     return turn.but(grade="correct" if is_settled else "ambiguous", evidence=kept)
 
 
-async def _cut_down(turn: Turn, step: Step) -> tuple[Evidence, ...]:
-    settings, earlier = turn.settings.grading, {kept.passage.id: kept for kept in turn.evidence}
+async def _for_the_writer(turn: Turn, step: Step) -> tuple[Evidence, ...]:
+    earlier = {kept.passage.id: kept for kept in turn.evidence}
     evidence: list[Evidence] = []
-    passages = grading.worth_keeping(turn.found, settings)
+    passages = grading.worth_keeping(turn.found, turn.settings.grading)
     for passage in passages:
-        most, parts = grading.sentences_of(passage, passages[0], settings), excerpts(passage)
         if evidence and passage.id in earlier:
             evidence.append(earlier[passage.id])
-        elif parts and passage.layout == "table":
-            evidence.append(Evidence(passage=passage, excerpts=tuple(rows.closest(turn.question, parts))))
-        elif parts:
-            best = (await rank(turn, step, parts)).parts
-            steps = quoting.steps(best[0], parts, anywhere=form(turn.question) == "steps")
-            evidence.append(Evidence(passage=passage, excerpts=(*steps, *(e for e in best[:most] if e not in steps))))
+        elif kept := await cut_down(turn, step, passage, passages[0]):
+            evidence.append(kept)
     return tuple(evidence)
+
+
+async def cut_down(turn: Turn, step: Step, passage: Passage, best: Passage) -> Evidence | None:
+    """The sentences or rows that a prompt holds of `passage`: fewer, the further it is behind `best`."""
+    if not (parts := excerpts(passage)):
+        return None
+    if passage.layout == "table":
+        return Evidence(passage=passage, excerpts=tuple(rows.closest(turn.question, parts)))
+    ranked, most = (await rank(turn, step, parts)).parts, grading.sentences_of(passage, best, turn.settings.grading)
+    steps = quoting.steps(ranked[0], parts, anywhere=form(turn.question) == "steps")
+    return Evidence(passage=passage, excerpts=(*steps, *(one for one in ranked[:most] if one not in steps)))
 
 
 async def _second_opinion(turn: Turn, step: Step) -> bool:

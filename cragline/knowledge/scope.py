@@ -58,7 +58,7 @@ class Scope(NamedTuple):
 def labels_of(tenant: str, doc_id: str, access: Access, metadata: Mapping[str, Any]) -> Labels:
     fields = dict(_flattened({**metadata, "doc_id": doc_id}))
     values = [_equals(key, value) for key, listed in fields.items() for value in _listed(listed)]
-    numbers = {_label(key): number for key, value in fields.items() if (number := _number(value)) is not None}
+    numbers = {_label(key): number for key, value in fields.items() if (number := as_number(value)) is not None}
     rights = rights_of(tenant, access)
     return Labels(rights.tenant, rights.names + values, numbers)
 
@@ -81,7 +81,7 @@ def scope_of(principal: Principal, where: Where | None = None) -> Scope:
 
 
 def _bounds(key: str, wanted: Mapping[str, Any]) -> dict[str, float]:
-    bounds = {bound: number for bound in _BOUNDS if (number := _number(wanted.get(bound))) is not None}
+    bounds = {bound: number for bound in _BOUNDS if (number := as_number(wanted.get(bound))) is not None}
     if not bounds or len(bounds) < len(wanted):
         raise UsageError(f"The filter on {key} cannot be used; give gt, gte, lt or lte with a number or an ISO date.")
     return bounds
@@ -110,7 +110,7 @@ def _equals(key: str, value: Any) -> str:
     return _label((key, str(value)))
 
 
-def _number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
     """A number or a date as a point on one line. A date with no zone is in UTC."""
     if isinstance(value, bool) or not isinstance(value, int | float | str | date):
         return None

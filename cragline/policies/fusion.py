@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from cragline.core.documents import Passage
+from cragline.policies.evidence.overlap import whole
 
 RRF_K = 60
 #: How many of the first places one document may fill.
@@ -25,6 +26,17 @@ def reciprocal_rank(stages: Iterable[Scores]) -> dict[int, float]:
         for rank, chunk in enumerate(ranked(scores), 1):
             fused[chunk] += 1 / (RRF_K + rank)
     return dict(fused)
+
+
+def interleaved(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
+    """Several sources' passages by reciprocal rank. Copies add up, and the earliest source's stands for them."""
+    firsts: dict[str, tuple[int, Passage]] = {}
+    stages = [
+        {firsts.setdefault(whole(hit), (len(firsts), hit))[0]: -rank for rank, hit in enumerate(hits)}
+        for hits in rankings
+    ]
+    fused, passages = reciprocal_rank(stages), dict(firsts.values())
+    return [passages[n].replace(score=fused[n]) for n in ranked(fused)]
 
 
 def standardised(stages: Iterable[Scores]) -> dict[int, float]:

@@ -34,13 +34,13 @@ def rivals(question: str, best: Excerpt, others: Sequence[Excerpt]) -> list[Riva
     met = wanted & said(in_place(best))
     if share(wanted, met) < 0.5:
         return []
-    equals = (other for other in others if other.shown != best.shown and _fits(question, met, other))
+    equals = (other for other in others if other.shown != best.shown and fits(question, met, in_place(other)))
     return [rival for other in equals if (rival := _rival(question, best, other))]
 
 
-def _fits(question: str, met: frozenset[str], other: Excerpt) -> bool:
+def fits(question: str, met: frozenset[str], text: str) -> bool:
     """Another author words the same rule otherwise, so one word in three may be missing, but no name or number."""
-    held = said(in_place(other))
+    held = said(text)
     return share(met, held) >= 0.66 and all(term.role == "word" for term in terms(question) if key(term) in met - held)
 
 

@@ -1,0 +1,51 @@
+"""Diversity (maximal marginal relevance, Carbonell and Goldstein, 1998)."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from cragline.core.documents import Passage
+from cragline.extending import Step, Technique, Turn, node
+from cragline.graph.grade import cut_down
+from cragline.policies.evidence.grading import TRAILING, in_order, standing, worth_keeping
+from cragline.policies.evidence.overlap import pieces, whole
+
+
+class MMR(Technique):
+    """Fills the writer's prompt with passages that are relevant and unlike each other.
+
+    It chooses after the grader, so that a conflict between two passages that are much alike is still seen. Likeness
+    is by shared words, which costs no call. With no chat model there is no prompt, and it does nothing.
+    """
+
+    #: One minus the paper's lambda: 0 goes by relevance alone.
+    diversity: float = Field(default=0.5, ge=0, le=1)
+
+    @node(before="generate")
+    async def diversify(self, turn: Turn, step: Step) -> Turn:
+        found, grading = {passage.id for passage in turn.found}, turn.settings.grading
+        kept = {one.passage.id: one for one in turn.evidence if one.passage.id in found}
+        if not (turn.model and turn.is_unwritten and kept):
+            return turn
+        eligible = kept.keys() | {one.id for one in worth_keeping(turn.found, grading.replace(passages=len(found)))}
+        chosen = self._chosen([one for one in in_order(turn.found) if one.id in eligible], len(kept))
+        evidence = [kept.get(one.id) or await cut_down(turn, step, one, chosen[0]) for one in chosen]
+        of_tools = (one for one in turn.evidence if one.passage.id not in found)
+        return turn.but(evidence=(*of_tools, *filter(None, evidence)))
+
+    def _chosen(self, ranked: Sequence[Passage], count: int) -> list[Passage]:
+        words, chosen, rest = {one.id: pieces(whole(one)) for one in ranked}, [ranked[0]], list(ranked[1:])
+
+        def likeness(one: Passage, other: Passage) -> float:
+            ours, theirs = words[one.id], words[other.id]
+            return float(len(ours & theirs) / ((len(ours) * len(theirs)) ** 0.5 or 1))
+
+        def marginal(one: Passage) -> float:
+            is_scored = "relevance" in one.scores
+            worth = standing(one) / TRAILING if is_scored else -ranked.index(one) / len(ranked)
+            return (1 - self.diversity) * worth - self.diversity * max(likeness(one, other) for other in chosen)
+
+        while rest and len(chosen) < count:
+            chosen.append(max(rest, key=marginal))
+            rest.remove(chosen[-1])
+        return chosen
