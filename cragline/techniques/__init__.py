@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cragline.techniques.colbert import ColBERT as ColBERT
+    from cragline.techniques.compression import Compression as Compression
     from cragline.techniques.decomposition import Decomposition as Decomposition
     from cragline.techniques.federated import Federated as Federated
     from cragline.techniques.first_and_last import FirstAndLast as FirstAndLast
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 # Each is imported on first use, so that a replay loads no model's library.
 _HOMES: dict[str, str] = {
     "ColBERT": "colbert",
+    "Compression": "compression",
     "Decomposition": "decomposition",
     "Federated": "federated",
     "FirstAndLast": "first_and_last",

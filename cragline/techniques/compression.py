@@ -1,0 +1,73 @@
+"""Context compression: the sentences that are likeliest to answer, for their length, up to a share of the tokens.
+
+Sentences are kept whole or not at all, so citations stay exact, and claims are still checked against whole passages.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from pydantic import Field
+
+from cragline.core.documents import Excerpt
+from cragline.extending import Evidence, Step, Technique, Turn, node, rerank
+from cragline.graph.prompts import sources
+from cragline.policies.evidence.asking import form
+from cragline.policies.evidence.grading import standing
+from cragline.policies.evidence.linking import mentions
+from cragline.policies.evidence.overlap import asked, covers, in_place, said, share
+from cragline.policies.tokens import likely_tokens
+
+
+class Compression(Technique):
+    #: The share of the sources' tokens to keep. The best sentence, tables, code, steps and tools' results always stay.
+    ratio: float = Field(default=0.5, gt=0, le=1)
+
+    @node(before="generate")
+    async def compress(self, turn: Turn, step: Step) -> Turn:
+        if not (turn.model and turn.is_unwritten and turn.evidence):
+            return turn
+        parts = [part for kept in turn.evidence for part in kept.excerpts]
+        if (logits := await rerank(step, turn.question, [in_place(part) for part in parts])) is None:
+            return turn
+        chosen = [part for part in parts if part is parts[0] or _must_stay(turn.question, part, parts[0])]
+        room = self.ratio * likely_tokens(sources(turn.evidence))
+        for _, part in sorted(zip(_worth(turn, parts, logits), parts, strict=True), key=lambda pair: -pair[0]):
+            if likely_tokens(sources(_only(turn.evidence, [*chosen, part]))) <= room:
+                chosen.append(part)
+        return turn.but(evidence=_only(turn.evidence, chosen))
+
+
+def _worth(turn: Turn, parts: Sequence[Excerpt], logits: Sequence[float]) -> Iterator[float]:
+    """Each sentence's log-odds of holding the answer, per token. The weights were fitted on SQuAD 2.0 and HotpotQA."""
+    question, evidence = turn.question, turn.evidence
+    ranked = [part for _, part in sorted(zip(logits, parts, strict=True), key=lambda pair: pair[0])]
+    tops = {part.passage.id: part for part in ranked}
+    best = tops[evidence[0].passage.id]
+    still_open = asked(question) - said(in_place(best))
+    for part, logit in zip(parts, logits, strict=True):
+        passage, top = part.passage, tops[part.passage.id]
+        others = [kept.passage for kept in evidence[:2] if kept.passage.title != passage.title]
+        yield (
+            0.25 * logit
+            + 0.38 * standing(passage)
+            + 0.93 * (part is top)
+            + 0.44 * (0 <= part.start - top.end < 3)
+            + 0.35 * (passage is best.passage)
+            + 1.07 * covers(question, part.shown)
+            # A second hop's answer has few of the question's words. It has the rest, or its subject is named.
+            + 1.43 * share(still_open, said(part.shown))
+            + 2.20 * (best.passage in others and mentions(best.shown, passage))
+            + 1.03 * any(mentions(other.text, passage) for other in others)
+            - math.log(likely_tokens(part.shown) or 1)
+        )
+
+
+def _must_stay(question: str, part: Excerpt, best: Excerpt) -> bool:
+    is_step = form(question) == "steps" and part.passage is best.passage
+    return is_step or part.passage.layout != "prose" or part.passage.kind == "tool"
+
+
+def _only(evidence: Sequence[Evidence], chosen: Sequence[Excerpt]) -> tuple[Evidence, ...]:
+    wanted = set(map(id, chosen))
+    cut = (kept.replace(excerpts=tuple(part for part in kept.excerpts if id(part) in wanted)) for kept in evidence)
+    return tuple(kept for kept in cut if kept.excerpts)
