@@ -18,7 +18,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# make bench DATA=folder [ROWS="answer check"]; docs/performance.md has the rest.
+# make bench DATA=folder [ROWS="answer check"]; docs/measurements.md has the rest.
 ifeq ($(MAKECMDGOALS)$(DATA),bench)
 $(error Name the folder of data sets, as in make bench DATA=path)
 endif

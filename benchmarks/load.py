@@ -3,7 +3,7 @@
     python -m benchmarks.load DATA
 
 DATA holds squad2/ and clapnq/. It takes about ten minutes, needs Linux and PostgreSQL's server programs, and exits
-with 1 if a check fails. docs/limits.md has the figures.
+with 1 if a check fails. docs/measurements.md has the figures.
 """
 
 import argparse

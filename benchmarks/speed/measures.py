@@ -15,7 +15,7 @@ CRAGLINE = Path(sys.executable).with_name("cragline")
 SIZES, PEER_SIZES = (2_000, 20_000, 100_000, 1_000_000), (2_000, 20_000)
 #: The fastest settings that leave a peer's outputs as they are. `kernels` in this file compares them with the rest.
 FASTEST = {"kernels": "onednn", "batch": 1}
-#: The quickest batch for Haystack's ranker on the machine of docs/performance.md.
+#: The quickest batch for Haystack's ranker on the machine of docs/measurements.md.
 RANKED_AT_ONCE = 4
 
 

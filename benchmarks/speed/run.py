@@ -1,4 +1,4 @@
-"""Runs cragline and its peers in turn, and prints the table of docs/performance.md. `make bench` calls this."""
+"""Runs cragline and its peers in turn, and prints the table of docs/measurements.md. `make bench` calls this."""
 
 import argparse
 import json
@@ -25,7 +25,7 @@ def main():
     if unknown := set(given.rows) - MEASURES.keys():
         parser.error(f"there is no row {unknown.pop()}; choose from {', '.join(MEASURES)}")
     if not (given.data / "squad2/queries.jsonl").exists():
-        parser.error(f"{given.data} has no squad2/queries.jsonl; docs/performance.md describes the data")
+        parser.error(f"{given.data} has no squad2/queries.jsonl; docs/measurements.md describes the data")
     bench = Bench(given.data.absolute(), given.work.absolute(), given.threads, given.share)
     results = bench.work / ("results" if given.share == 1 else "trial")
     results.mkdir(parents=True, exist_ok=True)

@@ -221,7 +221,7 @@ def test_pruning_spares_unfinished_runs_and_the_ledger_and_repeats_no_effect(whe
 
 
 def test_the_manual_names_every_field_of_the_format():
-    manual = (Path(__file__).parents[2] / "docs" / "traces.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
     records = [Closing, entries.Opening, entries.Setup, entries.Place, entries.Failure, entries.Reserved]
 
     fields = {name for record in (*records, entries.Called, entries.Decided) for name in record.model_fields}
