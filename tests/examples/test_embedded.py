@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
@@ -54,14 +52,3 @@ def test_the_own_node_and_policy_shape_the_answer_and_replay_from_the_command_li
     assert agent.ask("Hello", principal=Principal(id="u13")).reason == "suspended"
     assert json.loads(CliRunner().invoke(application(), words).stdout)["same"]
     assert "front_desk" in page(agent.trace(answer.run_id))
-
-
-def test_the_page_on_embedding_runs_as_it_is_written(knowledge, tmp_path, monkeypatch, capsys):
-    text = (Path(__file__).parents[2] / "docs" / "embedding.md").read_text()
-    (tmp_path / ".cragline").symlink_to(knowledge.database.folder)
-    monkeypatch.chdir(tmp_path)
-
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names := {})
-    names["agent"].knowledge.close()
-
-    assert capsys.readouterr().out.count("Laptops are replaced every three years [1].") == 3

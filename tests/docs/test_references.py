@@ -1,0 +1,73 @@
+"""What the prose points at exists: pages, headings, files, commands, flags and names."""
+
+import re
+from functools import cache
+from itertools import pairwise
+from pkgutil import resolve_name
+
+import pytest
+
+from tests.docs.not_run import cragline_takes
+from tests.docs.pages import PAGES, ROOT, tokens
+
+EVERY_PAGE = [*PAGES, *(ROOT / "examples").glob("*/README.md")]
+#: A file, and an attribute of a span.
+NOT_PYTHON = ("cragline.toml", "cragline.run_id")
+each_page = pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def inline(page, *kinds):
+    return [child for token in tokens(page) for child in token.children or () if child.type in kinds]
+
+
+def targets(page):
+    named = (link.attrs.get("href") or link.attrs["src"] for link in inline(page, "link_open", "image"))
+    return [target for target in named if "://" not in target]
+
+
+@cache
+def anchors(page):
+    headings = (text.content for opening, text in pairwise(tokens(page)) if opening.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(target, page):
+    name, _, anchor = target.partition("#")
+    file = page.parent / name if name else page
+    return file.exists() and (not anchor or anchor in anchors(file))
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    assert [target for target in targets(page) if not leads_somewhere(target, page)] == []
+
+
+@each_page
+def test_the_commands_and_names_in_prose_exist(page):
+    for code in (span.content for span in inline(page, "code_inline")):
+        if code.startswith("cragline "):
+            cragline_takes(re.sub(r"[][]", "", code).split()[1:])
+        elif re.match(r"cragline/\S+(/|\.py)$", code):
+            assert (ROOT / code).exists()
+        elif (name := re.match(r"cragline(\.\w+)+", code)) and name[0] not in NOT_PYTHON:
+            assert resolve_name(name[0])
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} - set(targets(PAGES[0])) == set()
+
+
+def test_the_pages_that_source_files_name_exist():
+    patterns = (
+        "Makefile",
+        "deploy/*",
+        "cragline/**/*.py",
+        "benchmarks/*.py",
+        "benchmarks/speed/*.py",
+        "examples/**/*.py",
+    )
+    text = "".join(file.read_text(encoding="utf-8") for pattern in patterns for file in ROOT.glob(pattern))
+
+    named = set(re.findall(r"\bdocs/[a-z-]+\.md(?:#[\w-]+)?", text))
+
+    assert named and [target for target in named if not leads_somewhere(target, ROOT / "README.md")] == []
