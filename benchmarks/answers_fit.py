@@ -116,7 +116,7 @@ def main():
         for doubtful in ((0, 1), (0, 0))
     )
     rows = whole + [row for row in glanced if row["method"].startswith("glance")]
-    write(rows, local_models(open_store(WORKPLACE, given.work)))
+    write(rows, local_models(open_store(WORKPLACE, given.work).models))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,9 @@
 PYTEST_DONT_REWRITE: without this word, pytest warns when a package that has a plugin was imported before it.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from cragline.core.exports import lazily as _lazily
 
 if TYPE_CHECKING:
     from cragline.agent import Agent as Agent
@@ -12,13 +13,13 @@ if TYPE_CHECKING:
     from cragline.core.answer import Answer as Answer
     from cragline.core.answer import Citation as Citation
     from cragline.core.budget import Budget as Budget
-    from cragline.core.budget import Cap as Cap
     from cragline.core.chat import Price as Price
     from cragline.core.documents import Document as Document
     from cragline.core.documents import Passage as Passage
     from cragline.core.errors import CraglineError as CraglineError
     from cragline.core.errors import Refused as Refused
     from cragline.core.errors import UsageError as UsageError
+    from cragline.core.events import Event as Event
     from cragline.core.principal import Principal as Principal
     from cragline.graph.settings import Settings as Settings
     from cragline.knowledge import Knowledge as Knowledge
@@ -29,17 +30,16 @@ if TYPE_CHECKING:
     from cragline.runtime.trace import Trace as Trace
     from cragline.tools import tool as tool
 
-# Each name is imported on first use, so that `cragline --help` does not wait for LangGraph.
 _HOMES = {
     "Agent": "agent",
     "Answer": "core.answer",
     "Budget": "core.budget",
-    "Cap": "core.budget",
     "ChatModel": "models.chat",
     "Citation": "core.answer",
     "Config": "config",
     "CraglineError": "core.errors",
     "Document": "core.documents",
+    "Event": "core.events",
     "Knowledge": "knowledge",
     "Models": "models.local",
     "Passage": "core.documents",
@@ -55,12 +55,7 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'cragline' has no attribute {name!r}")
-    return getattr(import_module(f"cragline.{_HOMES[name]}"), name)
+__getattr__ = _lazily(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

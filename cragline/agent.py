@@ -14,12 +14,12 @@ from cragline.core.answer import Answer, Pending
 from cragline.core.budget import Budget
 from cragline.core.chat import Price
 from cragline.core.errors import CraglineError, UsageError
-from cragline.core.events import Checked, Done, Event
+from cragline.core.events import Checked, Done, Event, answer_of
 from cragline.core.log import logger
 from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
 from cragline.graph.bridge import Bridge
-from cragline.graph.calibrating import calibrated
+from cragline.graph.calibrating import calibrated, local_models
 from cragline.graph.chat_models import chat_models, check_enough
 from cragline.graph.execution import Execution
 from cragline.graph.extensions import Extension
@@ -42,12 +42,12 @@ from cragline.runtime import run as runs
 from cragline.runtime.call import World
 from cragline.runtime.credentials import masking
 from cragline.runtime.entries import Opening
-from cragline.runtime.hooks import Hooks
-from cragline.runtime.journal import sources
+from cragline.runtime.hooks import Hooks, hook_names
 from cragline.runtime.live import Live
-from cragline.runtime.trace import Trace
+from cragline.runtime.trace import Trace, stored_trace
 from cragline.storage import feedback
 from cragline.storage.database import DEFAULT_STORE, Database
+from cragline.storage.ledger import Ledger
 from cragline.storage.runs import Runs
 from cragline.tools.breaker import Breaker
 
@@ -118,13 +118,7 @@ class Agent:
                 f"`knowledge` is a {type(knowledge).__name__}; make it with cragline.Knowledge(...), "
                 "or wrap your own search in cragline.Retriever(...)."
             )
-        for name, value, kind in (
-            ("budget", budget, Budget),
-            ("price", price, Price),
-            ("settings", settings, Settings),
-        ):
-            if value is not None and not isinstance(value, kind):
-                raise UsageError(f"`{name}` is a {type(value).__name__}; make it with cragline.{kind.__name__}(...).")
+        _check_kinds(budget=(budget, Budget), price=(price, Price), settings=(settings, Settings))
         if not isinstance(hooks, Hooks):
             raise UsageError(f"`hooks` is a {type(hooks).__name__}; make it with cragline.extending.Hooks(...).")
         given = {"instructions": instructions, "budget": budget}
@@ -144,24 +138,25 @@ class Agent:
             hooks=hooks,
         )
         self._table = Table(NODES, extensions)
-        #: For an operator: the writes that were sent, and the switch that stops them.
-        self.ledger = self._world.ledger
+        self.ledger: Ledger = Ledger(self._world.database)
         self.observers = list(observers)
         #: The compiled LangGraph graph, to run alone or as a node of another.
         self.graph = self._build()
 
     def with_settings(self, settings: Settings) -> Self:
-        """An agent with the same store, models, tools and observers: a canary, or a cheaper way to answer."""
+        """An agent with the same store, calibration, models, tools and observers, such as a canary."""
+        _check_kinds(settings=(settings, Settings))
         check_enough(self._world.chat, settings)
+        grading = settings.grading.calibrated(self.settings.grading.calibration, local_models(self._world.models))
         other = copy.copy(self)
-        other.settings, other.graph = settings, other._build()
+        other.settings, other.graph = settings.replace(grading=grading), other._build()
         return other
 
     def ask(self, question: str, **asking: Unpack[Asking]) -> Answer:
         return run_sync(self.aask(question, **asking))
 
     async def aask(self, question: str, **asking: Unpack[Asking]) -> Answer:
-        return await _answer(self.astream(question, **asking))
+        return await answer_of(self.astream(question, **asking))
 
     def stream(self, question: str, **asking: Unpack[Asking]) -> Generator[Event]:
         """Progress, then each sentence once it is checked, then the answer. Closing it stops the spending."""
@@ -183,8 +178,8 @@ class Agent:
             raise UsageError(f"`approve` is True or False, not {approve!r}.")
         world, who = self._world, Principal.model_validate(principal or {})
         await resuming.decide(world, run_id, approval_id, approve=approve, principal=who)
-        answer = await _answer(self._events(self._execution(await resuming.rejoin(world, run_id, who))))
-        return self._with_effects(await asyncio.to_thread(runs.shown_to, who, answer, world))
+        answer = await answer_of(self._events(self._execution(await resuming.rejoin(world, run_id, who))))
+        return await asyncio.to_thread(as_shown, self, who, answer)
 
     def approvals(self, principal: Principal | None = None) -> list[Pending]:
         """Those that wait. With a `principal`, only their own and those whose rule names one of their roles."""
@@ -202,8 +197,8 @@ class Agent:
 
     def trace(self, run_id: str, *, principal: Principal | None = None) -> Trace:
         """A run's journal. With a `principal`, only for its asker or approver, who may read all that it holds."""
-        trace = Trace.from_store(self._world.runs, run_id)
-        if principal and not (trace.is_open_to(principal, self._world) or self._approves(principal, trace)):
+        trace = stored_trace(self._world.runs, run_id)
+        if principal and not resuming.may_read_trace(self._world, trace, principal):
             raise UsageError(f"Run {run_id} is not open to {principal.id}.")
         return trace
 
@@ -212,7 +207,7 @@ class Agent:
     ) -> None:
         """Record what a run's own asker thought of it, in place of what they said before."""
         asker = Principal.model_validate(principal or {})
-        feedback.give(self._world.runs.database, run_id, asker, helpful=helpful, comment=comment)
+        feedback.give(self._world.database, run_id, asker, helpful=helpful, comment=comment)
 
     def warm(self) -> None:
         """Load the index and every local model now, so that the first question does not wait for them."""
@@ -224,13 +219,9 @@ class Agent:
         interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
         return build(Bridge(self._start, interrupts), self._table)
 
-    def _approves(self, principal: Principal, trace: Trace) -> bool:
-        is_approver = resuming.is_approver(self._world, trace.opening.run_id, principal)
-        return is_approver and self._world.may_read(principal, sources(trace.entries))
-
     def _can_finish(self, opening: Opening) -> bool:
         """Several agents may share a store. A run is this one's if it has the run's tools, or with none its models."""
-        own = self._table.names, self._table.techniques, self._world.hooks.names
+        own = self._table.names, self._table.techniques, hook_names(self._world.hooks)
         if (opening.setup.extensions, opening.setup.techniques, opening.setup.hooks) != own:
             return False
         if opening.setup.tools:
@@ -240,7 +231,7 @@ class Agent:
 
     async def _finish(self, run: runs.Run) -> Answer | None:
         try:
-            return await _answer(self._events(self._execution(run)))
+            return await answer_of(self._events(self._execution(run)))
         except CraglineError:  # one run must not cost the others their answers
             logger(run_id=run.opening.run_id).exception("not_recovered")
             return None
@@ -281,6 +272,21 @@ class Agent:
             await started.run.close()
 
 
-async def _answer(events: AsyncGenerator[Event]) -> Answer:
-    [answer] = [event.answer async for event in events if isinstance(event, Done)]
-    return answer
+def world_of(agent: Agent) -> World:
+    """For the package's own faces, as are the next two. They are functions so that an agent does not offer them."""
+    return agent._world
+
+
+def table_of(agent: Agent) -> Table:
+    return agent._table
+
+
+def as_shown(agent: Agent, reader: Principal, answer: Answer) -> Answer:
+    """A stored answer, as `reader` may see it now."""
+    return agent._with_effects(runs.shown_to(reader, answer, agent._world))
+
+
+def _check_kinds(**given: tuple[object, type]) -> None:
+    for name, (value, kind) in given.items():
+        if value is not None and not isinstance(value, kind):
+            raise UsageError(f"`{name}` is a {type(value).__name__}; make it with cragline.{kind.__name__}(...).")

@@ -9,7 +9,7 @@ from cragline.core.chat import Price
 from cragline.core.errors import UsageError
 from cragline.core.layers import from_environment, from_file, layered, validated
 from cragline.core.record import Record
-from cragline.graph.settings import Settings
+from cragline.graph.settings import Settings, alone
 from cragline.policies.serving import Serving
 
 if TYPE_CHECKING:
@@ -81,14 +81,15 @@ class Config(Settings):
             if job not in parts:
                 other = getattr(self, job)
                 parts[job] = other.connected() if isinstance(other, Hosted) else other
-        model = parts.pop("model") if "model" in parts else self.chat_model()
+        model = parts.pop("model") if "model" in parts else chat_model(self)
         return Agent(
-            knowledge or Knowledge(self.store, qdrant=self.qdrant), model, **{"settings": self.alone(), **parts}
+            knowledge or Knowledge(self.store, qdrant=self.qdrant), model, **{"settings": alone(self), **parts}
         )
 
-    def chat_model(self) -> "ChatModel | None":
-        if self.model is None:
-            if self.base_url or self.price or self.window:
-                raise UsageError("base_url, price and window describe a chat model; name one with --model or `model`.")
-            return None
-        return Hosted(name=self.model, base_url=self.base_url, price=self.price, window=self.window).connected()
+
+def chat_model(config: Config) -> "ChatModel | None":
+    if config.model is None:
+        if config.base_url or config.price or config.window:
+            raise UsageError("base_url, price and window describe a chat model; name one with --model or `model`.")
+        return None
+    return Hosted(name=config.model, base_url=config.base_url, price=config.price, window=config.window).connected()

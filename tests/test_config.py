@@ -4,7 +4,7 @@ import tomllib
 import pytest
 from typer.testing import CliRunner
 
-from cragline import Agent, Budget, Config, Price, UsageError
+from cragline import Agent, Budget, Config, Price, Principal, Settings, UsageError
 from cragline.cli import application
 
 FILE = """
@@ -129,3 +129,14 @@ def test_commands_use_the_configured_store_and_settings_and_flags_win(folder, kn
     assert "Hello" in run("trace", "list")
     assert json.loads(run("ask", "When are laptops replaced?", "--json"))["reason"] == "max_bytes"
     assert json.loads(run("ask", "When are laptops replaced?", "--json", "--max-bytes", "9000"))["reason"] is None
+
+
+def test_a_changed_copy_is_checked_and_keeps_the_rest_of_a_group():
+    settings = Settings(grading={"passages": 2}, k=4).replace(grading={"confident": 0.8}, variant="strict")
+
+    assert settings == Settings(grading={"passages": 2, "confident": 0.8}, k=4, variant="strict")
+    assert "enabled" not in settings.replace(cache={"by_meaning": True}).cache.model_fields_set
+    assert Principal().replace(roles=["b", "a"]).roles == ("a", "b")
+    for wrong in ({"kk": 4}, {"k": 0}, {"grading": {"confidant": 0.8}}):
+        with pytest.raises(ValueError, match=next(iter(wrong))):
+            settings.replace(**wrong)

@@ -64,8 +64,10 @@ class AgentFlags:
         return parse_where(self.where)
 
     def agent(self, *, create: bool = False) -> "Agent":
+        from cragline.config import chat_model
+
         config = self.config()
-        model = config.chat_model()  # a mistake in it must not wait for the ingestion
+        model = chat_model(config)  # a mistake in it must not wait for the ingestion
         return config.agent(self._knowledge(config, create), model=model)
 
     def _knowledge(self, config: "Config", create: bool) -> "Knowledge":

@@ -50,7 +50,7 @@ def command(
     show_progress()
     knowledge, asker = Knowledge(store, create=False), options.principal(user, tenant, roles)
     asked = track(labelled, "Asking", console=err, transient=True, disable=not err.is_terminal)
-    report = calibrate(list(outcomes(knowledge, asked, asker)), precision, local_models(knowledge))
+    report = calibrate(list(outcomes(knowledge, asked, asker)), precision, local_models(knowledge.models))
     if is_stored := report.is_met and not dry_run:
         save_calibration(knowledge.database, report.calibration)
     _print(report, is_stored, as_json)

@@ -1,10 +1,8 @@
 """cragline effects"""
 
 import getpass
-from dataclasses import asdict
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
@@ -17,11 +15,6 @@ command = Typer(help="See the writes that tools have made, settle unknown ones, 
 
 AnyTenant = Annotated[str | None, Option("--tenant", help="One tenant, in place of all.", show_default=False)]
 By = Annotated[str | None, Option(help="Who is doing this. By default, your login name.", show_default=False)]
-
-
-class Settled(StrEnum):
-    succeeded = "succeeded"
-    failed = "failed"
 
 
 @command.command("list")
@@ -39,8 +32,7 @@ def list_effects(
     ledger = _ledger(store)
     rows = ledger.latest(tenant=tenant, outcome="unknown" if unknown else None, limit=limit)
     if json:
-        shown = ("key", "run_id", "tenant", "user_id", "tool", "arguments", "outcome", "attempts", "first_sent_at")
-        print_json({"effects": [{name: asdict(row)[name] for name in (*shown, "settled_by")} for row in rows]})
+        print_json({"effects": [row.model_dump(mode="json") for row in rows]})
     elif not rows:
         err.print("There are none.")
     for row in () if json else rows:
@@ -52,14 +44,16 @@ def list_effects(
 @command.command()
 def settle(
     key: Annotated[str, Argument(help="The write's idempotency key.")],
-    outcome: Annotated[Settled, Argument(help="`failed` only if it did not happen, and no longer can.")],
+    outcome: Annotated[
+        Literal["succeeded", "failed"], Argument(help="`failed` only if it did not happen, and no longer can.")
+    ],
     store: options.Store = options.DEFAULT_STORE,
     by: By = None,
 ) -> None:
     """Say what became of a write whose outcome is unknown. Its asker can then make that call again."""
     from cragline.cli.output import err
 
-    _ledger(store).settle(key, "succeeded" if outcome is Settled.succeeded else "failed", by=by or getpass.getuser())
+    _ledger(store).settle(key, outcome, by=by or getpass.getuser())
     err.print(f"Write {key} is settled: it {outcome}.")
 
 
@@ -89,7 +83,7 @@ def waiting(store: options.Store = options.DEFAULT_STORE, tenant: AnyTenant = No
     from cragline.policies.effects import described
     from cragline.storage.approvals import Approvals
 
-    found = Approvals(_ledger(store).database).waiting(tenant)
+    found = Approvals(options.database(store)).waiting(tenant)
     if json:
         print_json({"approvals": [pending.model_dump(mode="json") for pending in found]})
     elif not found:
@@ -113,7 +107,6 @@ def _time(seconds: float) -> str:
 
 
 def _ledger(store: str) -> "Ledger":
-    from cragline.storage.database import Database
     from cragline.storage.ledger import Ledger
 
-    return Ledger(Database(store, create=False))
+    return Ledger(options.database(store))

@@ -67,7 +67,6 @@ def _ending(key: "Key") -> str:
 
 
 def _keys(store: str, *, create: bool = False) -> "Keys":
-    from cragline.storage.database import Database
     from cragline.storage.keys import Keys
 
-    return Keys(Database(store, create=create))
+    return Keys(options.database(store, create=create))

@@ -7,6 +7,7 @@ from typer import Option
 
 if TYPE_CHECKING:
     from cragline.core.principal import Principal
+    from cragline.storage.database import Database
 
 DEFAULT_STORE = ".cragline"
 
@@ -29,3 +30,9 @@ def principal(user: str, tenant: str, roles: str) -> "Principal":
     if not user or not tenant:
         raise UsageError("--user and --tenant cannot be empty; give a name, or leave the flag out.")
     return Principal(id=user, tenant=tenant, roles=split(roles))
+
+
+def database(store: str, *, create: bool = False) -> "Database":
+    from cragline.storage.database import Database
+
+    return Database(store, create=create)

@@ -22,10 +22,9 @@ def command(
     from cragline.cli.output import out, plain, print_json
     from cragline.reports.report import report
     from cragline.reports.text import as_text
-    from cragline.storage.database import Database
 
     start, whose = time.time() - seconds_in(since, flag="--since"), tenants(tenant, all_tenants)
-    made = report(Database(store, create=False), since=start, tenant=whose, by=by, top=top)
+    made = report(options.database(store), since=start, tenant=whose, by=by, top=top)
     if as_json:
         print_json(made.model_dump(mode="json"))
     else:

@@ -151,14 +151,14 @@ def _row(run: "StoredRun") -> dict[str, object]:
 
 
 def find_trace(run: str, store: str, tenant: str) -> "Trace":
-    from cragline.runtime.trace import Trace
+    from cragline.runtime.trace import Trace, stored_trace
 
     if not re.fullmatch(r"[\w-]{1,64}", run) or Path(run).is_file():
         return Trace.load(run)
     runs = _runs(store)
     match runs.starting_with(tenant, run, limit=2):
         case [found]:
-            return Trace.from_store(runs, found.id)
+            return stored_trace(runs, found.id)
         case []:
             raise UsageError(f"Tenant {tenant} has no run {run}; check --tenant, and see `cragline trace list`.")
         case _:
@@ -188,7 +188,6 @@ def _hook(spec: str) -> Callable[[str], str]:
 
 
 def _runs(store: str) -> "Runs":
-    from cragline.storage.database import Database
     from cragline.storage.runs import Runs
 
-    return Runs(Database(store, create=False))
+    return Runs(options.database(store))

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from cragline.core.record import Record
+from cragline.core.record import Chosen, Record
 
 
-class Budget(Record):
+class Budget(Chosen):
     """Hard limits on one run. No call starts unless its worst case fits what is left."""
 
     #: Rounds of retrieval: the first, and one more for each rewrite.

@@ -22,6 +22,7 @@ CraglineError
 """
 
 import math
+from typing import Any
 
 
 class CraglineError(Exception):
@@ -80,12 +81,10 @@ class CallError(CraglineError):
         code: str | None = None,
         retryable: bool | None = None,
         retry_after: float | None = None,
-        billable: bool | None = None,
     ) -> None:
         super().__init__(message)
         self.code = code or self.code
         self.retryable = self.retryable if retryable is None else retryable
-        self.billable = self.billable if billable is None else billable
         self.retry_after = retry_after
 
 
@@ -104,6 +103,10 @@ class ModelError(CallError):
     `context_overflow` and `model_error`; or, for a hosted embedder, `embedder_unavailable` or `embedder_error`."""
 
     code = "model_error"
+
+    def __init__(self, message: str = "", *, billable: bool = False, **details: Any) -> None:
+        super().__init__(message, **details)
+        self.billable = billable
 
 
 class ToolError(CallError):

@@ -1,5 +1,6 @@
 """What `Agent.stream` yields."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -32,3 +33,8 @@ class Done(Record):
 
 
 Event = Annotated[Progress | Checked | Done, Field(discriminator="type")]
+
+
+async def answer_of(events: AsyncIterator[Event]) -> Answer:
+    [answer] = [event.answer async for event in events if isinstance(event, Done)]
+    return answer

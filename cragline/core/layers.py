@@ -57,7 +57,7 @@ def from_environment(shape: type[BaseModel]) -> Layer:
         if name == variable or not text or _NO_SETTING.fullmatch(name) or text.startswith("tcp://"):
             continue
         key = tuple(name.lower().split("__"))
-        kind = _keys(shape).get(key)
+        kind = keys_of(shape).get(key)
         value: Any = raw if kind is SecretStr else text if kind is str else _parsed(text)
         for part in reversed(key):
             value = {part: value}
@@ -69,7 +69,7 @@ def layered(shape: type[BaseModel], *layers: Layer) -> tuple[dict[str, Any], dic
     """The values together, and where each came from."""
     merged: dict[str, Any] = {}
     origins: dict[Key, str] = {}
-    known = _keys(shape)
+    known = keys_of(shape)
 
     def lay(onto: dict[str, Any], values: Mapping[str, Any], under: Key, origin: str) -> None:
         for name, value in values.items():
@@ -111,7 +111,7 @@ def _parsed(text: str) -> object:
         return text
 
 
-def _keys(shape: type[BaseModel], under: Key = ()) -> dict[Key, Any]:
+def keys_of(shape: type[BaseModel], under: Key = ()) -> dict[Key, Any]:
     """Every key at any depth, with its type."""
     keys: dict[Key, Any] = {}
     for name, field in shape.model_fields.items():
@@ -119,7 +119,7 @@ def _keys(shape: type[BaseModel], under: Key = ()) -> dict[Key, Any]:
         if get_origin(kind) in (Union, UnionType):
             kind = max((one for one in get_args(kind) if one is not NoneType), key=_is_record)
         keys[*under, name] = kind
-        keys |= _keys(kind, (*under, name)) if _is_record(kind) else {}
+        keys |= keys_of(kind, (*under, name)) if _is_record(kind) else {}
     return keys
 
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from pydantic import Field, field_validator
 
-from cragline.core.record import Record
+from cragline.core.record import Chosen
 
 DEFAULT_TENANT = "default"
 
 
-class Principal(Record):
+class Principal(Chosen):
     """An asker, as the application has authenticated them. No model ever sets this."""
 
     id: str = Field(default="anonymous", min_length=1)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,6 +15,22 @@ class Record(BaseModel):
 
     def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
+
+
+class Chosen(Record):
+    """A record that an application writes, and so may get wrong."""
+
+    def replace(self, **changes: object) -> Self:
+        """A copy with these changes, checked like a new one. A dict changes only the keys of a group that it names."""
+        return self.model_validate(_with(self, changes))
+
+
+def _with(record: Record, changes: Mapping[str, object]) -> dict[str, object]:
+    values = {name: getattr(record, name) for name in record.model_fields_set}
+    for name, change in changes.items():
+        group = getattr(record, name, None)
+        values[name] = _with(group, change) if isinstance(group, Record) and isinstance(change, Mapping) else change
+    return values
 
 
 def digest(value: object) -> str:

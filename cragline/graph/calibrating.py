@@ -2,6 +2,7 @@
 
 from cragline.knowledge import Knowledge
 from cragline.knowledge.retriever import Retriever
+from cragline.models.local import Models
 from cragline.policies.evidence import Grading
 from cragline.policies.evidence.calibration import JOBS
 from cragline.storage.calibration import load_calibration
@@ -9,8 +10,8 @@ from cragline.storage.calibration import load_calibration
 
 def calibrated(grading: Grading, knowledge: Knowledge | Retriever) -> Grading:
     stored = None if grading.calibration else load_calibration(knowledge.database)
-    return grading.calibrated(stored, local_models(knowledge))
+    return grading.calibrated(stored, local_models(knowledge.models))
 
 
-def local_models(knowledge: Knowledge | Retriever) -> dict[str, str]:
-    return {job: getattr(knowledge.models, job).name for job in JOBS}
+def local_models(models: Models) -> dict[str, str]:
+    return {job: getattr(models, job).name for job in JOBS}

@@ -11,7 +11,7 @@ from cragline.graph.question import MAX_QUESTION_CHARACTERS, Question
 from cragline.runtime.call import Attempt, Call
 from cragline.runtime.entries import Failure, Opening
 from cragline.runtime.gate import Gate, Step
-from cragline.runtime.hooks import HOOK_FAILED, Hooks, Point
+from cragline.runtime.hooks import HOOK_FAILED, Hooks, Point, hook_names, through
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ async def admitted(question: Question, hooks: Hooks) -> Question:
     if hooks.question is None:
         return question
     try:
-        [text] = await hooks.apply("question", [question.question], question.principal)
+        [text] = await through(hooks, "question", [question.question], question.principal)
         history = question.history and [
             message.replace(content=await _earlier(message.content, hooks, question.principal))
             for message in question.history
@@ -37,7 +37,7 @@ async def admitted(question: Question, hooks: Hooks) -> Question:
 async def _earlier(text: str, hooks: Hooks, principal: Principal) -> str:
     """Front ends send the whole conversation each time, so one blocked message must not block all that follow."""
     try:
-        return (await hooks.apply("question", [text], principal))[0]
+        return (await through(hooks, "question", [text], principal))[0]
     except Blocked:
         return WITHHELD
 
@@ -47,9 +47,9 @@ async def hooked(step: Step, opening: Opening, point: Point, texts: Sequence[str
         return list(texts)
 
     async def perform(attempt: Attempt) -> list[str]:
-        if point not in attempt.world.hooks.names:
+        if point not in hook_names(attempt.world.hooks):
             raise CallError(f"The run began with a {point} hook, and this agent has none.", code=HOOK_FAILED)
-        return await attempt.world.hooks.apply(point, texts, opening.principal)
+        return await through(attempt.world.hooks, point, texts, opening.principal)
 
     request: dict[str, object] = {"purpose": point, "texts": texts}
     # Named by content, so that its place does not depend on how far a model's stream has come.

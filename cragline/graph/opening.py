@@ -2,16 +2,16 @@
 
 import time
 import uuid
-from functools import cache, lru_cache
-from importlib.metadata import version
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cragline.core.record import digest
-from cragline.graph.settings import Settings
+from cragline.graph.settings import Settings, alone
 from cragline.graph.table import Table
 from cragline.runtime.call import World
 from cragline.runtime.credentials import mask, masked
-from cragline.runtime.entries import Opening, Setup
+from cragline.runtime.entries import Opening, Setup, release
+from cragline.runtime.hooks import hook_names
 
 if TYPE_CHECKING:
     from cragline.graph.question import Question
@@ -28,7 +28,7 @@ def opening_of(question: "Question", world: World, settings: Settings, table: Ta
     prompts = {**dict(settings.prompts), "instructions": settings.instructions}
     return Opening(
         **asked,
-        version=_version(),
+        version=release(),
         run_id=uuid.uuid4().hex,
         started_at=time.time(),
         setup=setup_of(world, settings, table),
@@ -46,18 +46,13 @@ def setup_of(world: World, settings: Settings, table: Table) -> Setup:
         tools=masked(cards) if settings.mask_credentials else cards,
         extensions=table.names,
         techniques=table.techniques,
-        hooks=world.hooks.names,
+        hooks=hook_names(world.hooks),
     )
 
 
 def as_recorded(settings: Settings) -> Settings:
-    settings = settings.alone()
+    settings = alone(settings)
     if not settings.mask_credentials:
         return settings
     prompts = settings.prompts.replace(**{name: _mask_once(text) for name, text in settings.prompts})
     return settings.replace(instructions=_mask_once(settings.instructions), prompts=prompts)
-
-
-@cache
-def _version() -> str:
-    return version("cragline")

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from cragline.core.budget import Budget, Cap
-from cragline.core.record import Record
+from cragline.core.record import Chosen
 from cragline.graph.prompts import Prompts
 from cragline.graph.wording import Wording
 from cragline.policies.caching import Caching
@@ -15,7 +15,7 @@ from cragline.policies.retry import Retry
 from cragline.policies.searching import Searching
 
 
-class Settings(Record):
+class Settings(Chosen):
     #: A label for these settings, by which reports and metrics tell a canary's runs from the rest.
     variant: str = Field(default="", max_length=64)
     #: What these settings leave out, in sentences. Every answer repeats them among its `cuts`.
@@ -49,8 +49,9 @@ class Settings(Record):
     #: Mask what looks like a credential in questions, tools' arguments and results, and errors.
     mask_credentials: bool = True
 
-    def alone(self) -> "Settings":
-        """Without what a subclass adds: a `Config` also holds addresses and secrets, which no trace may."""
-        if type(self) is Settings:
-            return self
-        return Settings(**{name: getattr(self, name) for name in Settings.model_fields})
+
+def alone(settings: Settings) -> Settings:
+    """Without what a subclass adds: a `Config` also holds addresses and secrets, which no trace may."""
+    if type(settings) is Settings:
+        return settings
+    return Settings(**{name: getattr(settings, name) for name in Settings.model_fields})

@@ -4,7 +4,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, SecretStr, model_validator
 
-from cragline.core.record import Record
+from cragline.core.record import Chosen, Record
 from cragline.policies.limits import Limits
 
 #: `ask` also covers the caller's own conversations, approvals, sources and feedback.
@@ -41,7 +41,7 @@ class Jwt(Record):
         return self
 
 
-class Serving(Record):
+class Serving(Chosen):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     host: str = "127.0.0.1"

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
-from cragline.runtime.trace import Trace
+from cragline.runtime.trace import Trace, stored_trace
 from cragline.storage.database import Database
 from cragline.storage.runs import Runs
 from cragline.storage.tables.feedback import feedback
@@ -40,9 +40,9 @@ def rows(database: Database, since: float, tenant: str | None) -> Iterator[Row]:
         found = connection.execute(query).all()
     for run_id, at, helpful, comment in found:
         try:
-            trace = Trace.from_store(Runs(database), run_id)
+            trace = stored_trace(Runs(database), run_id)
         except UsageError:
-            continue  # erased since it was listed
+            continue  # erased since it was listed, or of a newer format
         yield Row(
             run_id=run_id,
             at=at,

@@ -16,10 +16,11 @@ from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.runtime.hooks import Hooks
 from cragline.storage.approvals import Approvals
+from cragline.storage.database import Database
 from cragline.storage.leases import Lease
-from cragline.storage.ledger import Ledger
-from cragline.tools import Tool
+from cragline.storage.ledger import effects_of
 from cragline.tools.breaker import Breaker
+from cragline.tools.contract import Contract
 
 if TYPE_CHECKING:
     from cragline.knowledge.source import Source
@@ -37,24 +38,24 @@ class World:
     runs: "Runs"
     models: "Models"
     knowledge: "Source | None"
-    #: By job: `model`, `judge`.
+    #: By job: `model`, `strong`, `fallback`, `judge`.
     chat: "dict[str, ChatModel]" = field(default_factory=dict)
-    tools: dict[str, Tool] = field(default_factory=dict)
+    tools: dict[str, Contract] = field(default_factory=dict)
     breaker: Breaker = field(default_factory=lambda: Breaker(time.monotonic))
     hooks: Hooks = Hooks()
     #: The kinds of call whose local models are in memory.
     prepared: set[str] = field(default_factory=set)
 
     @property
-    def ledger(self) -> Ledger:
-        return Ledger(self.runs.database)
+    def database(self) -> Database:
+        return self.runs.database
 
     @property
     def approvals(self) -> Approvals:
-        return Approvals(self.runs.database)
+        return Approvals(self.database)
 
     def effects(self, run_id: str) -> tuple[Effect, ...]:
-        return tuple(row.effect for row in self.ledger.of_run(run_id))
+        return effects_of(self.database, run_id)
 
     def may_read(self, principal: Principal, doc_ids: set[str]) -> bool:
         """Whether every one of these documents still exists, and is open to `principal`."""

@@ -1,5 +1,7 @@
 """What a journal holds. A trace is these same records, one to a line."""
 
+from functools import cache
+from importlib.metadata import version
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
@@ -12,6 +14,11 @@ from cragline.core.record import Record
 from cragline.core.tools import ToolCard
 
 FORMAT = 1
+
+
+@cache
+def release() -> str:
+    return version("cragline")
 
 
 class Setup(Record):

@@ -32,31 +32,32 @@ class Hooks:
     sentence: Hook | None = None
 
     def __post_init__(self) -> None:
-        if wrong := next((point for point in self.names if not callable(getattr(self, point))), None):
+        if wrong := next((point for point in hook_names(self) if not callable(getattr(self, point))), None):
             raise UsageError(f"The {wrong} hook is not a function; give one that takes a text and a principal.")
 
-    @property
-    def names(self) -> dict[str, str]:
-        hooks = {field.name: hook for field in fields(self) if (hook := getattr(self, field.name)) is not None}
-        return {point: getattr(hook, "__qualname__", type(hook).__name__) for point, hook in hooks.items()}
 
-    async def apply(self, point: Point, texts: Sequence[str], principal: Principal) -> list[str]:
-        if (hook := getattr(self, point)) is None:
-            return list(texts)
+def hook_names(hooks: Hooks) -> dict[str, str]:
+    given = {field.name: hook for field in fields(hooks) if (hook := getattr(hooks, field.name)) is not None}
+    return {point: getattr(hook, "__qualname__", type(hook).__name__) for point, hook in given.items()}
 
-        async def one(text: str) -> str:
-            changed = await attempt(lambda: hook(text, principal), HOOK_SECONDS, TimeoutError("no reply"))
-            if not isinstance(changed, str):
-                raise TypeError(f"A hook returns the text to use, and this one returned {type(changed).__name__}.")
-            if point != "provider" and not storable(changed).strip():
-                raise Blocked
-            return storable(changed)
 
-        try:
-            return [await one(text) if text.strip() else text for text in texts]
-        except Blocked:
-            raise
-        except Exception as error:
-            logger().exception("hook_failed", hook=point)
-            # Its message may repeat the very text that the hook was to keep out of the store.
-            raise CallError(f"The {point} hook raised {type(error).__name__}.", code=HOOK_FAILED) from error
+async def through(hooks: Hooks, point: Point, texts: Sequence[str], principal: Principal) -> list[str]:
+    if (hook := getattr(hooks, point)) is None:
+        return list(texts)
+
+    async def one(text: str) -> str:
+        changed = await attempt(lambda: hook(text, principal), HOOK_SECONDS, TimeoutError("no reply"))
+        if not isinstance(changed, str):
+            raise TypeError(f"A hook returns the text to use, and this one returned {type(changed).__name__}.")
+        if point != "provider" and not storable(changed).strip():
+            raise Blocked
+        return storable(changed)
+
+    try:
+        return [await one(text) if text.strip() else text for text in texts]
+    except Blocked:
+        raise
+    except Exception as error:
+        logger().exception("hook_failed", hook=point)
+        # Its message may repeat the very text that the hook was to keep out of the store.
+        raise CallError(f"The {point} hook raised {type(error).__name__}.", code=HOOK_FAILED) from error

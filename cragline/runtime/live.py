@@ -17,6 +17,7 @@ from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.entries import Called, Failure, Opening, Place, Reserved
 from cragline.runtime.gate import Gate
+from cragline.runtime.hooks import through
 from cragline.runtime.intercepting import intercepted
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Live:
         self.slots = asyncio.Semaphore(budget.max_concurrency)
         self.log = logger(run_id=opening.run_id)
         self._opening = opening
-        self._meters = [one.count_spend for one in observers if hasattr(one, "count_spend")]
+        self._meters = [meter for one in observers if (meter := getattr(one, "__cragline_spent__", None))]
 
     async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if call.prepare and call.kind not in self.world.prepared:
@@ -56,7 +57,7 @@ class Live:
             meter(self._opening, str(call.request.get("model")), spent)
 
     def _screen(self, texts: Sequence[str]) -> list[str]:
-        return run_sync(self.world.hooks.apply("provider", texts, self._opening.principal))
+        return run_sync(through(self.world.hooks, "provider", texts, self._opening.principal))
 
 
 class _Attempts(Generic[T]):

@@ -12,7 +12,9 @@ from cragline.policies.effects import is_asker, may_decide
 from cragline.runtime import run as runs
 from cragline.runtime.call import World
 from cragline.runtime.entries import Opening
+from cragline.runtime.journal import sources
 from cragline.runtime.run import Run
+from cragline.runtime.trace import Trace
 
 _WATCH_SECONDS = 0.25
 
@@ -31,6 +33,8 @@ async def decide(world: World, run_id: str, approval_id: str, *, approve: bool, 
         raise UsageError(f"{principal.id} may not approve this; it needs one of the roles {', '.join(pending.roles)}.")
     if pending.tool not in world.tools:
         raise UsageError(f"This agent has no tool {pending.tool}; resume the run with the agent that began it.")
+    if stored := await asyncio.to_thread(world.runs.get, run_id):
+        runs.check_not_newer(stored)
     await asyncio.to_thread(world.approvals.decide, approval_id, approve=approve, by=principal)
     logger(run_id=run_id).info("decided", approval_id=approval_id, approve=approve, by=principal.id)
 
@@ -48,10 +52,18 @@ def asker_of(world: World, run_id: str) -> Principal:
 
 
 def is_open_to(world: World, run_id: str, principal: Principal) -> bool:
-    return is_asker(principal, asker_of(world, run_id)) or is_approver(world, run_id, principal)
+    return is_asker(principal, asker_of(world, run_id)) or _is_approver(world, run_id, principal)
 
 
-def is_approver(world: World, run_id: str, principal: Principal) -> bool:
+def may_read_trace(world: World, trace: Trace, reader: Principal) -> bool:
+    """It holds documents as they were then, which a role that its asker has since lost may have been needed for."""
+    asker = trace.opening.principal
+    is_theirs = is_asker(reader, asker) and set(reader.roles) >= set(asker.roles)
+    is_party = is_theirs or _is_approver(world, trace.opening.run_id, reader)
+    return is_party and world.may_read(reader, sources(trace.entries))
+
+
+def _is_approver(world: World, run_id: str, principal: Principal) -> bool:
     """Whether a rule of this run names one of their roles, or they have decided one of its approvals."""
     for pending in world.approvals.of_run(run_id):
         ruling = world.approvals.ruling(pending.id)
@@ -69,8 +81,9 @@ async def orphans(world: World, is_mine: Callable[[Opening], bool]) -> AsyncGene
         for run_id in [run_id for run_id, until in watched.items() if until < time.time()]:
             del watched[run_id]
             stored = await asyncio.to_thread(world.runs.get, run_id)
-            is_wanted = stored and stored.state == "running" and is_mine(Opening.model_validate(stored.opening))
-            if stored and is_wanted and (run := await runs.take(world, stored)):
+            if stored is None or stored.state != "running" or runs.is_newer(stored):
+                continue
+            if is_mine(Opening.model_validate(stored.opening)) and (run := await runs.take(world, stored)):
                 yield run
         if watched:
             await asyncio.sleep(_WATCH_SECONDS)

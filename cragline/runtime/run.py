@@ -1,6 +1,7 @@
 """Owning a run: starting or taking it over, keeping its lease alive, and giving it up."""
 
 import asyncio
+import re
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -12,20 +13,20 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from cragline.core.answer import Answer
 from cragline.core.budget import Budget, Cap
-from cragline.core.errors import StoreUnavailable, UsageError
+from cragline.core.errors import StoreError, StoreUnavailable, UsageError
 from cragline.core.log import logger
 from cragline.core.loop import background_loop
 from cragline.core.principal import Principal
 from cragline.policies.budget import worst_case
 from cragline.runtime.call import World
 from cragline.runtime.clock import Clock
-from cragline.runtime.entries import Opening
+from cragline.runtime.entries import FORMAT, Opening, release
 from cragline.runtime.hooks import HOOK_FAILED
 from cragline.runtime.journal import ENTRIES, Journal, sources
 from cragline.storage import leases
 from cragline.storage.approvals import await_approval
 from cragline.storage.leases import Lease, LeaseLost
-from cragline.storage.runs import StoredRun, has_acted
+from cragline.storage.runs import StoredRun, has_acted, no_run
 from cragline.storage.spending import Allowance
 
 Started = TypeVar("Started", bound="Run | StoredRun | None")
@@ -115,13 +116,26 @@ async def join(world: World, run_id: str, asker: Principal | None = None) -> Run
         if run := await take(world, stored, asker):
             return run
         await asyncio.sleep(next(pauses))
-    raise UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
+    raise no_run(run_id)
 
 
 async def take(world: World, stored: StoredRun, asker: Principal | None = None) -> Run | None:
     """The run, unless another worker holds it."""
     run = await _never_dropped(asyncio.to_thread(_reopen, world, stored, asker))
     return run and await _in_turn(world, run)
+
+
+def is_newer(stored: StoredRun) -> bool:
+    """Whether a later cragline began it, as during a rolling upgrade. It may count on settings that this one lacks."""
+    ours, theirs = ([*map(int, re.findall(r"\d+", one)[:2])] for one in (release(), stored.opening.get("version", "")))
+    return theirs > ours or stored.opening.get("format", FORMAT) > FORMAT
+
+
+def check_not_newer(stored: StoredRun) -> None:
+    if is_newer(stored):
+        raise StoreError(
+            f"Run {stored.id} was begun by cragline {stored.opening['version']} and this is {release()}; upgrade it."
+        )
 
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
@@ -140,7 +154,7 @@ def withheld(run_id: str) -> Answer:
 def _answer_of(world: World, stored: StoredRun, asker: Principal | None) -> Answer:
     if stored.answer is None:
         return withheld(stored.id).replace(effects=world.effects(stored.id))
-    reader = asker or Opening.model_validate(stored.opening).principal
+    reader = asker or Principal.model_validate(stored.opening["principal"])
     return shown_to(reader, Answer.model_validate(stored.answer), world)
 
 
@@ -151,6 +165,7 @@ def _begin(world: World, opening: Opening) -> Run | StoredRun:
 
 
 def _reopen(world: World, stored: StoredRun, asker: Principal | None) -> Run | None:
+    check_not_newer(stored)
     opening = Opening.model_validate(stored.opening)
     if (lease := Lease.take(world.runs.database, stored.id, _allowance(opening))) is None:
         return None

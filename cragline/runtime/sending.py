@@ -19,7 +19,8 @@ from cragline.runtime.call import Attempt, World
 from cragline.runtime.entries import Failure
 from cragline.storage import ledger
 from cragline.storage.ledger import Intent, Row
-from cragline.tools import Tool, ToolContext
+from cragline.tools import ToolContext
+from cragline.tools.contract import Contract
 
 Send = Callable[[], Awaitable[ToolResult]]
 
@@ -29,14 +30,14 @@ POLL_SECONDS = 0.05
 @dataclass(frozen=True)
 class Sending:
     attempt: Attempt
-    tool: Tool
+    tool: Contract
     intent: Intent
     ctx: ToolContext
     spare_seconds: float
 
     async def once(self, arguments: Arguments, send: Send) -> ToolResult:
         while True:
-            row = await asyncio.to_thread(self.attempt.world.ledger.get, self.intent.key)
+            row = await asyncio.to_thread(ledger.row_of, self.attempt.world.database, self.intent.key)
             if row and row.outcome == "succeeded":
                 return ToolResult.model_validate(row.reply or {"text": DONE})
             in_doubt = row is not None and row.outcome == "unknown"
@@ -103,7 +104,7 @@ def their_code() -> Iterator[None]:
 
 
 def refuse_if_blocked(world: World, intent: Intent) -> None:
-    with world.ledger.database.read() as connection:
+    with world.database.read() as connection:
         _refuse(ledger.obstacle(connection, intent))
 
 

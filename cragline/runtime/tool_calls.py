@@ -17,8 +17,9 @@ from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.calls import in_thread
 from cragline.runtime.entries import Opening
 from cragline.runtime.sending import Send, Sending, refuse_if_blocked, their_code
-from cragline.storage.ledger import Intent, Row, conclude
-from cragline.tools import Tool, ToolContext
+from cragline.storage.ledger import Intent, Row, conclude, row_of
+from cragline.tools import ToolContext
+from cragline.tools.contract import Contract
 
 T = TypeVar("T")
 
@@ -103,7 +104,7 @@ def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Fi
     ctx = _context(opening, card, arguments)
 
     async def guard(attempt: Attempt, ask: Callable[[], Awaitable[Finding]]) -> Finding:
-        row = await asyncio.to_thread(attempt.world.ledger.get, ctx.idempotency_key)
+        row = await asyncio.to_thread(row_of, attempt.world.database, ctx.idempotency_key)
         if row and row.outcome != "unknown":  # an operator, or a worker that died just after, has found out
             return Finding(state="happened" if row.outcome == "succeeded" else "never", result=_result(row))
         finding = await ask()
@@ -128,7 +129,7 @@ def standing(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Sta
     key = _intent(opening, card, arguments).key
 
     def perform(world: World) -> Standing | None:
-        if (row := world.ledger.get(key)) is None:
+        if (row := row_of(world.database, key)) is None:
             return None
         return Standing(outcome=row.outcome, result=_result(row))
 
@@ -174,7 +175,7 @@ async def _watched(world: World, card: ToolCard, send: Send) -> ToolResult:
     return result
 
 
-def _using(card: ToolCard, use: Callable[[Tool], Awaitable[T]]) -> Callable[[Attempt], Awaitable[T]]:
+def _using(card: ToolCard, use: Callable[[Contract], Awaitable[T]]) -> Callable[[Attempt], Awaitable[T]]:
     async def perform(attempt: Attempt) -> T:
         tool = _tool(attempt.world, card)
         with their_code():
@@ -183,7 +184,7 @@ def _using(card: ToolCard, use: Callable[[Tool], Awaitable[T]]) -> Callable[[Att
     return perform
 
 
-def _tool(world: World, card: ToolCard) -> Tool:
+def _tool(world: World, card: ToolCard) -> Contract:
     """The tool of that name, if it is still the kind of thing that the run began with."""
     tool = world.tools.get(card.name)
     if tool is None or tool.card.effect != card.effect:

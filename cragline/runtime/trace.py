@@ -11,13 +11,11 @@ from pydantic import ValidationError
 
 from cragline.core.answer import Answer
 from cragline.core.errors import TraceError, UsageError
-from cragline.core.principal import Principal
 from cragline.core.record import Record, digest
-from cragline.runtime.call import World
 from cragline.runtime.entries import FORMAT, Called, Decided, Entry, Opening
-from cragline.runtime.journal import ENTRIES, sources
+from cragline.runtime.journal import ENTRIES
 from cragline.runtime.redaction import redacted
-from cragline.storage.runs import Runs
+from cragline.storage.runs import Runs, no_run
 
 
 class Closing(Record):
@@ -33,14 +31,6 @@ class Trace:
     opening: Opening
     entries: tuple[Entry, ...]
     answer: Answer | None
-
-    @classmethod
-    def from_store(cls, runs: Runs, run_id: str) -> "Trace":
-        run = runs.get(run_id)
-        if run is None or run.state == "erased":
-            raise UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
-        answer = Answer.model_validate(run.answer) if run.answer else None
-        return cls(Opening.model_validate(run.opening), tuple(ENTRIES.validate_python(runs.entries(run_id))), answer)
 
     @classmethod
     def load(cls, path: str | Path) -> "Trace":
@@ -76,14 +66,6 @@ class Trace:
         """With every piece of text passed through `redact`."""
         return self._of(redacted(self._lines(), redact))
 
-    def is_open_to(self, principal: Principal, world: World) -> bool:
-        asker = self.opening.principal
-        is_theirs = (principal.tenant, principal.id) == (asker.tenant, asker.id)
-        # It holds documents as they were then, which a role since lost may have been needed for.
-        return (
-            is_theirs and set(principal.roles) >= set(asker.roles) and world.may_read(principal, sources(self.entries))
-        )
-
     def dumps(self) -> str:
         lines = self._lines()
         lines[-1]["digest"] = _digest(lines)
@@ -94,6 +76,18 @@ class Trace:
 
     def _lines(self) -> list[dict[str, Any]]:
         return [record.model_dump(mode="json") for record in (self.opening, *self.entries, Closing(answer=self.answer))]
+
+
+def stored_trace(runs: Runs, run_id: str) -> Trace:
+    run = runs.get(run_id)
+    if run is None or run.state == "erased":
+        raise no_run(run_id)
+    if run.opening["format"] > FORMAT:
+        raise TraceError(
+            f"Run {run_id} has format {run.opening['format']} and this cragline reads {FORMAT}; upgrade it."
+        )
+    answer = Answer.model_validate(run.answer) if run.answer else None
+    return Trace(Opening.model_validate(run.opening), tuple(ENTRIES.validate_python(runs.entries(run_id))), answer)
 
 
 def trace_files(paths: Iterable[str | Path]) -> list[Path]:

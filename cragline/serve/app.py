@@ -14,7 +14,7 @@ from cragline.core.principal import Principal
 from cragline.policies.serving import Serving
 from cragline.serve import page
 from cragline.serve.authentication import Authentication
-from cragline.serve.callers import Caller
+from cragline.serve.callers import Caller, with_scope
 from cragline.serve.errors import BUG, PROBLEMS, Rejection, rejection_for
 from cragline.serve.intake import guarded
 from cragline.serve.loopback import LoopbackOnly, is_loopback
@@ -77,7 +77,7 @@ def _operating(service: Service, authentication: Authentication, metrics: Metric
     @router.get("/metrics", response_class=Response, responses=giving("text/plain"))
     def measure(caller: Annotated[Caller, Depends(authentication.caller)]) -> Response:
         """This worker's metrics, over all tenants, for Prometheus."""
-        caller.with_scope("metrics")
+        with_scope(caller, "metrics")
         body, content_type = metrics.exposition()
         return Response(body, media_type=content_type)
 

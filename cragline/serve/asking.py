@@ -8,14 +8,14 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, JsonValue, StrictBool
 
 from cragline.core.answer import Answer, Pending
-from cragline.core.events import Done
+from cragline.core.events import Done, answer_of
 from cragline.core.record import Record
 from cragline.graph.question import MAX_ID_CHARACTERS, MAX_QUESTION_CHARACTERS
 from cragline.knowledge.scope import scope_of
 from cragline.policies.effects import may_decide
 from cragline.serve.callers import Asker
 from cragline.serve.errors import Rejection, not_found
-from cragline.serve.exchange import Exchange, answer_of
+from cragline.serve.exchange import Exchange
 from cragline.serve.links import without_paths
 from cragline.serve.service import Served
 from cragline.serve.streams import EventStream, frame

@@ -18,10 +18,11 @@ class Caller:
     principal: Principal
     scopes: Sequence[Scope] = ("ask",)
 
-    def with_scope(self, scope: Scope) -> Principal:
-        if scope not in self.scopes:
-            raise Rejection(403, "missing_scope", f"This needs the scope `{scope}`, which you were not granted.")
-        return self.principal
+
+def with_scope(caller: Caller, scope: Scope) -> Principal:
+    if scope not in caller.scopes:
+        raise Rejection(403, "missing_scope", f"This needs the scope `{scope}`, which you were not granted.")
+    return caller.principal
 
 
 def as_caller(found: object) -> Caller:
@@ -41,7 +42,7 @@ async def whoami(request: Request) -> Caller:
 
 def _holding(scope: Scope) -> Callable[[Request], Awaitable[Principal]]:
     async def principal(request: Request) -> Principal:
-        return (await whoami(request)).with_scope(scope)
+        return with_scope(await whoami(request), scope)
 
     return principal
 

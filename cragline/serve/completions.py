@@ -12,14 +12,14 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, RootModel
 
 from cragline.core.answer import Answer, Citation
-from cragline.core.events import Checked, Done, Event
+from cragline.core.events import Checked, Done, Event, answer_of
 from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.serve.asking import IdempotencyKey
 from cragline.serve.callers import Asker
 from cragline.serve.chores import reply_to_chore
 from cragline.serve.errors import Rejection
-from cragline.serve.exchange import Exchange, answer_of
+from cragline.serve.exchange import Exchange
 from cragline.serve.service import Served, Service
 from cragline.serve.streams import EventStream, frame
 from cragline.storage.conversations import Conversations

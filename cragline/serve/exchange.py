@@ -14,7 +14,6 @@ from typing import Any, Self, Unpack
 from starlette.requests import ClientDisconnect, Request
 
 from cragline.agent import Asking
-from cragline.core.answer import Answer
 from cragline.core.errors import ModelError
 from cragline.core.events import Done, Event
 from cragline.core.principal import Principal
@@ -98,11 +97,6 @@ class Exchange:
             raise
         finally:
             self._chats.discard(chat)
-
-
-async def answer_of(events: AsyncIterator[Event]) -> Answer:
-    [answer] = [event.answer async for event in events if isinstance(event, Done)]
-    return answer
 
 
 def _hung_up(*, billable: bool) -> ModelError:

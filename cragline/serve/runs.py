@@ -10,11 +10,11 @@ from pydantic import Field, StrictBool
 from sqlalchemy import RowMapping
 
 from cragline import viewer
+from cragline.agent import as_shown
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import Record
-from cragline.runtime.run import shown_to
 from cragline.runtime.trace import Trace
 from cragline.serve.callers import Asker, Inspector
 from cragline.serve.errors import not_found
@@ -123,8 +123,8 @@ def view_trace(run_id: str, principal: Inspector, service: Served) -> Response:
 def _turn(row: RowMapping, reader: Principal, service: Service) -> Turn:
     if row["answer"] is None:
         return Turn(**row)
-    shown = shown_to(reader, Answer.model_validate(row["answer"]), service.world)
-    return Turn.model_validate({**row, "answer": without_paths(service.agent._with_effects(shown))})
+    shown = as_shown(service.agent, reader, Answer.model_validate(row["answer"]))
+    return Turn.model_validate({**row, "answer": without_paths(shown)})
 
 
 def _trace(run_id: str, reader: Principal, service: Service) -> Trace:

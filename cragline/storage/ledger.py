@@ -45,19 +45,31 @@ class Row(Intent):
     in_flight_until: float
     settled_by: str | None
 
-    @property
-    def effect(self) -> Effect:
-        return Effect(key=self.key, tool=self.tool, arguments=self.arguments, outcome=self.outcome)
+
+class Write(Effect):
+    """A write, as an operator sees it."""
+
+    run_id: str
+    tenant: str
+    user_id: str
+    attempts: int
+    #: Seconds since 1970.
+    first_sent_at: float
+    #: Who gave its outcome, when that was not the tool.
+    settled_by: str | None
 
 
-@dataclass(frozen=True)
 class Ledger:
-    database: Database
+    """For an operator: the writes that were sent, and the switch that stops them."""
 
-    def latest(self, *, tenant: str | None = None, outcome: Outcome | None = None, limit: int = 100) -> list[Row]:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def latest(self, *, tenant: str | None = None, outcome: Outcome | None = None, limit: int = 100) -> list[Write]:
         """Newest first."""
         wanted = {"tenant": tenant, "outcome": outcome}
-        return self._select(*(effects.c[name] == value for name, value in wanted.items() if value), limit=limit)
+        rows = _rows(self._database, *(effects.c[name] == one for name, one in wanted.items() if one), limit=limit)
+        return [Write(**{name: getattr(row, name) for name in Write.model_fields}) for row in rows]
 
     def settle(self, key: str, outcome: Literal["succeeded", "failed"], *, by: str) -> None:
         """An operator's word on a write whose outcome is unknown. It lifts the block on that call."""
@@ -65,10 +77,10 @@ class Ledger:
             raise UsageError(f"A write is settled as 'succeeded' or 'failed', not as {outcome!r}.")
         is_held = exists().where(runs.c.id == effects.c.run_id, runs.c.leased_until > time.time())
         unsettled = update(effects).where(effects.c.key == key, effects.c.outcome == "unknown", ~is_held)
-        with self.database.write() as connection:
+        with self._database.write() as connection:
             if connection.execute(unsettled.values(outcome=outcome, reply=None, settled_by=by)).rowcount:
                 return
-        if (row := self.get(key)) is None:
+        if (row := row_of(self._database, key)) is None:
             raise UsageError(f"The ledger has no write {key}; `cragline effects list` shows those that it has.")
         if row.outcome == "unknown":
             raise UsageError(f"A worker is still on write {key}; wait until its run has ended.")
@@ -77,33 +89,37 @@ class Ledger:
 
     def stop_writes(self, *, tenant: str | None = None, by: str) -> None:
         """From now on no worker starts a write, in this tenant or in any."""
-        with self.database.write() as connection:
+        with self._database.write() as connection:
             whose = tenant or _EVERY_TENANT
             connection.execute(delete(write_stops).where(write_stops.c.tenant == whose))
             connection.execute(insert(write_stops).values(tenant=whose, stopped_by=by, stopped_at=time.time()))
 
     def allow_writes(self, *, tenant: str | None = None) -> None:
         """Undo the `stop_writes` that named this tenant, or the one that named none."""
-        with self.database.write() as connection:
+        with self._database.write() as connection:
             connection.execute(delete(write_stops).where(write_stops.c.tenant == (tenant or _EVERY_TENANT)))
 
     def stops(self) -> dict[str | None, str]:
         """Who stopped writes, by tenant. None stands for every tenant."""
-        with self.database.read() as connection:
+        with self._database.read() as connection:
             return {row.tenant or None: row.stopped_by for row in connection.execute(select(write_stops))}
 
-    def get(self, key: str) -> Row | None:
-        return next(iter(self._select(effects.c.key == key)), None)
 
-    def of_run(self, run_id: str) -> list[Row]:
-        """In the order in which they were sent."""
-        return self._select(effects.c.run_id == run_id)[::-1]
+def row_of(database: Database, key: str) -> Row | None:
+    return next(iter(_rows(database, effects.c.key == key)), None)
 
-    @retried
-    def _select(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Row]:
-        query = select(effects).where(*conditions).order_by(effects.c.first_sent_at.desc()).limit(limit)
-        with self.database.read() as connection:
-            return [Row(**row) for row in connection.execute(query).mappings()]
+
+def effects_of(database: Database, run_id: str) -> tuple[Effect, ...]:
+    """In the order in which they were sent."""
+    rows = reversed(_rows(database, effects.c.run_id == run_id))
+    return tuple(Effect(key=row.key, tool=row.tool, arguments=row.arguments, outcome=row.outcome) for row in rows)
+
+
+@retried
+def _rows(database: Database, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Row]:
+    query = select(effects).where(*conditions).order_by(effects.c.first_sent_at.desc()).limit(limit)
+    with database.read() as connection:
+        return [Row(**row) for row in connection.execute(query).mappings()]
 
 
 def intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, *, urgent: bool) -> Obstacle | None:
@@ -112,7 +128,7 @@ def intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, *, ur
         return _intend(lease, intent, seen, timeout, urgent)
     except StoreUnavailable:
         # If it did commit, the row says `unknown` of a write that only this worker knows to be unsent.
-        row = Ledger(lease.database).get(intent.key)
+        row = row_of(lease.database, intent.key)
         if row is None or row.attempts == (seen.attempts if seen else 0):
             return _intend(lease, intent, seen, timeout, urgent)
         lease.renew()  # still ours, so no other worker can have made that attempt

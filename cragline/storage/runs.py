@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.storage import leases
 from cragline.storage.database import Database, batches, retried, upsert
@@ -140,6 +141,10 @@ class Runs:
         query = _STORED.where(*conditions).order_by(runs.c.started_at.desc()).limit(limit)
         with self.database.read() as connection:
             return [StoredRun(*row) for row in connection.execute(query)]
+
+
+def no_run(run_id: str) -> UsageError:
+    return UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
 
 
 def _insert(connection: Connection, run_id: str, names: dict[str, Any], opening: dict[str, Any]) -> StoredRun | None:

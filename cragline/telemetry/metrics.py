@@ -75,7 +75,7 @@ class Metrics:
         else:
             self._add("pauses", variant=variant)
 
-    def count_spend(self, opening: Opening, model: str, spend: Spend) -> None:
+    def __cragline_spent__(self, opening: Opening, model: str, spend: Spend) -> None:
         """The agent calls this after each attempt at a chat call, whatever becomes of its run."""
         variant = measures.variant(opening)
         self._add("tokens", spend.input_tokens, variant=variant, model=model, type="input")

@@ -1,6 +1,5 @@
 """The tool contract, typed errors and the built-in tools."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from cragline.core.errors import (
@@ -12,6 +11,7 @@ from cragline.core.errors import (
     ToolError,
     Unavailable,
 )
+from cragline.core.exports import lazily
 from cragline.tools.contract import Tool
 from cragline.tools.declare import tool
 from cragline.tools.rules import Approval, Reconciled, ToolContext
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from cragline.tools.sql import sql_tool
     from cragline.tools.web import web_search_tool
 
-#: Each built-in tool's module, which is imported only when the tool is asked for.
 _BUILT_IN = {
     "http_tool": "http",
     "lookup_tool": "documents",
@@ -53,9 +52,4 @@ __all__ = [
     "tool",
     "web_search_tool",
 ]
-
-
-def __getattr__(name: str) -> object:
-    if name not in _BUILT_IN:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_BUILT_IN[name]}"), name)
+__getattr__ = lazily(__name__, _BUILT_IN)

@@ -1,5 +1,6 @@
 """A tool as the runtime uses it. Each method makes one attempt: retries, budgets and the journal are the gate's."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
 
@@ -35,8 +36,19 @@ class Options(TypedDict, total=False):
     max_output: int
 
 
-class Tool:
+class Tool(ABC):
     """Made by `tool`. Calling it like a function calls the function that it was made from, with no checks."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @abstractmethod
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class Contract(Tool):
+    """Every `Tool` is one of these. What it adds is for the runtime alone."""
 
     def __init__(self, function: Callable[..., Any], bind: Binder, parameters: Parameters, options: Options) -> None:
         self._function, self._bind, self._parameters = function, bind, parameters

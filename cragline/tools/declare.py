@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 import docstring_parser
 
 from cragline.core.errors import UsageError
-from cragline.tools.contract import Options, Tool
+from cragline.tools.contract import Contract, Options, Tool
 from cragline.tools.parameters import from_signature
 from cragline.tools.rules import ToolContext
 
@@ -25,9 +25,11 @@ def tool(source: Any = None, /, **options: Unpack[Options]) -> Tool | Callable[[
 
     It counts as a write, which waits for approval and is never blindly retried, unless it says `effect="read"`.
     """
-    if source is None:
-        return partial(tool, **options)
-    if isinstance(source, Tool):
+    return partial(tool, **options) if source is None else declared(source, options)
+
+
+def declared(source: Any, options: Options) -> Contract:
+    if isinstance(source, Contract):
         if options:
             raise UsageError(f"{source.name} is a tool already; give it its options where it is made.")
         return source
@@ -40,7 +42,7 @@ def tool(source: Any = None, /, **options: Unpack[Options]) -> Tool | Callable[[
     return _from_function(source, options)
 
 
-def _from_function(function: Callable[..., Any], options: Options) -> Tool:
+def _from_function(function: Callable[..., Any], options: Options) -> Contract:
     named = function.func if isinstance(function, partial) else function
     name = options.get("name") or getattr(named, "__name__", type(named).__name__)
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -53,4 +55,4 @@ def _from_function(function: Callable[..., Any], options: Options) -> Tool:
         return partial(function, **values, **dict.fromkeys(contexts, ctx))
 
     description = (doc.description or "").strip() or name.replace("_", " ")
-    return Tool(function, bind, parameters, {"name": name, "description": description, **options})
+    return Contract(function, bind, parameters, {"name": name, "description": description, **options})

@@ -8,7 +8,7 @@ from cragline.core.documents import Passage
 from cragline.core.errors import InvalidArguments, NotFound, UsageError
 from cragline.core.tools import ToolResult
 from cragline.tools.contract import Options, Tool
-from cragline.tools.declare import tool
+from cragline.tools.declare import declared
 from cragline.tools.results import shown, to_result
 from cragline.tools.rules import ToolContext
 
@@ -41,7 +41,7 @@ def search_tool(
         """Search the documents. Each passage found is headed by its document's title and (doc_id)."""
         return knowledge.search(query, k, ctx.principal, mode=mode)
 
-    return tool(search_documents, **DEFAULTS | options)
+    return declared(search_documents, DEFAULTS | options)
 
 
 def lookup_tool(knowledge: "Knowledge", **options: Unpack[Options]) -> Tool:
@@ -58,7 +58,7 @@ def lookup_tool(knowledge: "Knowledge", **options: Unpack[Options]) -> Tool:
         result = to_result(parts[part - 1], "read", room + ROOM_FOR_NOTES // 2)
         return result.replace(text=f"{result.text}\n\n[Part {part} of {len(parts)}.]") if parts[1:] else result
 
-    made = tool(read_document, **DEFAULTS | options)
+    made = declared(read_document, DEFAULTS | options)
     return made
 
 

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import httpx
 
 from cragline.core.errors import Forbidden, InvalidArguments, OutcomeUnknown, ToolError, Unavailable, UsageError
-from cragline.tools.contract import Options, Tool
+from cragline.tools.contract import Contract, Options, Tool
 from cragline.tools.parameters import SchemaParameters
 from cragline.tools.results import from_json
 from cragline.tools.rules import ToolContext
@@ -42,7 +42,7 @@ def http_tool(
     async def request(url: str, method: str = allowed[0], body: Any = None, *, ctx: ToolContext) -> object:
         return await client.request(method, url, body, ctx.idempotency_key, made.card.timeout)
 
-    made: Tool = Tool(
+    made: Contract = Contract(
         request,
         lambda values, ctx: lambda: request(**values, ctx=ctx),
         _Parameters(allowed, client),

@@ -12,7 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import ValidationError
 
 from cragline.core.errors import InvalidArguments, OutcomeUnknown, ToolError
-from cragline.tools.contract import Options, Tool
+from cragline.tools.contract import Contract, Options
 from cragline.tools.parameters import SchemaParameters
 from cragline.tools.results import from_json
 from cragline.tools.rules import ToolContext
@@ -21,7 +21,7 @@ from cragline.tools.rules import ToolContext
 UNWATCHED = RunnableConfig(callbacks=[])
 
 
-def from_langchain(source: BaseTool, options: Options) -> Tool:
+def from_langchain(source: BaseTool, options: Options) -> Contract:
     # LangChain's errors do not say whether anything was done before them.
     failure = ToolError if options.get("effect") == "read" else OutcomeUnknown
     # Left to itself it may turn an error into an ordinary reply.
@@ -44,7 +44,7 @@ def from_langchain(source: BaseTool, options: Options) -> Tool:
         return partial(run_async if _is_async(source) else run, call)
 
     defaults: Options = {"name": source.name, "description": source.description}
-    return Tool(source.invoke, bind, _Parameters(source), defaults | options)
+    return Contract(source.invoke, bind, _Parameters(source), defaults | options)
 
 
 class _Parameters(SchemaParameters):

@@ -15,7 +15,7 @@ from cragline.core.chat import ToolSchema
 from cragline.core.errors import ToolError, UsageError
 from cragline.core.loop import run_sync
 from cragline.core.record import Record
-from cragline.tools.contract import Options, Tool
+from cragline.tools.contract import Contract, Options, Tool
 from cragline.tools.parameters import SchemaParameters
 from cragline.tools.rules import ToolContext
 
@@ -80,7 +80,7 @@ def _tool(pinned: ToolSchema, session: "Session", options: Options) -> Tool:
         return await session.call(pinned, values, ctx.idempotency_key, made.card)
 
     defaults = Options(name=re.sub(r"[^A-Za-z0-9_-]", "_", pinned.name)[:64], description=pinned.description)
-    made: Tool = Tool(
+    made: Contract = Contract(
         lambda **values: run_sync(call(values, ToolContext())),
         lambda values, ctx: partial(call, values, ctx),
         SchemaParameters(pinned.parameters),

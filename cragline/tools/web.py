@@ -15,7 +15,7 @@ from cragline.core.documents import Passage
 from cragline.core.errors import Forbidden, RateLimited, ToolError, Unavailable, UsageError
 from cragline.core.record import digest
 from cragline.tools.contract import Options, Tool
-from cragline.tools.declare import tool
+from cragline.tools.declare import declared
 from cragline.tools.wire import Reply, Secrets, clean_headers, exchange, retry_after, status_error
 
 MAX_RESULTS = 20
@@ -108,7 +108,7 @@ def web_search_tool(
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise Unavailable(f"The reply from {vendor} is not a list of results.") from None
 
-    made = tool(web_search, **Options(effect="read", max_output=12_000) | options)
+    made = declared(web_search, Options(effect="read", max_output=12_000) | options)
     made.card = made.card.replace(fallback=True)
     return made
 

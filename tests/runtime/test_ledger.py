@@ -9,6 +9,7 @@ import pytest
 
 from cragline import Budget, Knowledge, UsageError
 from cragline.graph import wiring
+from cragline.storage.ledger import row_of
 from cragline.storage.runs import forget_runs
 from cragline.tools import Forbidden, NotFound, OutcomeUnknown, RateLimited, Reconciled, Unavailable
 from tests.bank import ADA, BO, QUICK, REFUNDED, Bank, after, decide, in_turn, outcomes, refunder, refunds, together
@@ -221,5 +222,6 @@ def test_a_forgotten_user_leaves_keys_and_outcomes_and_no_arguments(worker, stor
         forget_runs(connection, tenant="default", user="ada")
     again = agent.ask(ASK, principal=ADA, request_id="r")
 
+    row = row_of(store.database, bank.paid[0])
     assert [(one.key, one.arguments, one.outcome) for one in again.effects] == [(bank.paid[0], {}, "succeeded")]
-    assert ("A17" in repr(agent.ledger.latest()), agent.approvals(), len(bank.requests)) == (False, [], 1)
+    assert ("A17" in repr(row), agent.approvals(), len(bank.requests)) == (False, [], 1)

@@ -11,7 +11,8 @@ from fastapi import FastAPI
 from pydantic import ValidationError
 
 from cragline import Agent, Principal, UsageError
-from cragline.serve import Caller, Jwt, Serving, application, authentication, router
+from cragline.policies.serving import Jwt
+from cragline.serve import Caller, Serving, application, authentication, router
 from cragline.storage.keys import Keys
 from tests.serve.serving import EVERYTHING, Server, ask, problem, serving
 

@@ -6,7 +6,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from cragline import Agent, Cap, Principal, Refused, Settings, UsageError
+from cragline import Agent, Principal, Refused, Settings, UsageError
+from cragline.core.budget import Cap
 from cragline.policies import overload
 from cragline.policies.limits import Limits
 from cragline.runtime.cores import Cores

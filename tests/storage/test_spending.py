@@ -8,7 +8,9 @@ import pytest
 from langchain_core.messages import AIMessage
 from sqlalchemy import select, update
 
-from cragline import Agent, Budget, Cap, Price, Principal, Refused, Settings, UsageError
+from cragline import Agent, Budget, Price, Principal, Refused, Settings, UsageError
+from cragline.agent import world_of
+from cragline.core.budget import Cap
 from cragline.storage import spending
 from cragline.storage.tables.limits import spending as totals
 from cragline.storage.tables.runs import runs
@@ -38,7 +40,7 @@ on_sqlite = pytest.mark.parametrize("worker", ["sqlite"], indirect=True)
 
 
 def counted(agent):
-    with agent.ledger.database.read() as connection:
+    with world_of(agent).database.read() as connection:
         return sum(connection.scalars(select(totals.c.tokens)))
 
 
@@ -112,7 +114,7 @@ def test_a_dead_workers_run_is_settled_by_whoever_recovers_it_with_its_lost_call
 
     async def stall():
         async with waiting_for_its_model(agent, slow):
-            with agent.ledger.database.write() as connection:
+            with world_of(agent).database.write() as connection:
                 connection.execute(update(runs).values(leased_until=1.0, epoch=runs.c.epoch + 1))
             return await uncapped.arecover()
 

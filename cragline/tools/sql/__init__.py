@@ -9,7 +9,7 @@ from pydantic import Field
 
 from cragline.core.errors import Forbidden, ToolError, UsageError
 from cragline.tools.contract import Options, Tool
-from cragline.tools.declare import tool
+from cragline.tools.declare import declared
 from cragline.tools.rules import ToolContext
 from cragline.tools.sql.engines import Engine, Rows
 from cragline.tools.sql.guard import confine
@@ -48,7 +48,7 @@ def sql_tool(
         return _records(engine.run(confine(query, engine.dialect, visible), max_rows + 1, seconds), max_rows)
 
     about = "\n".join(filter(None, [options.get("description"), _describe(engine, scopes, any(rules.values()))]))
-    made = tool(sql, **Options(effect="read") | options | Options(description=about))
+    made = declared(sql, Options(effect="read") | options | Options(description=about))
     return made
 
 
