@@ -1,15 +1,42 @@
+import difflib
+import re
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
-import cragline
+from tests.surface import MODULES, SNAPSHOT, surface
+
+ROOT = Path(__file__).parent.parent
 
 
-def test_the_public_names_are_these():
-    assert " ".join(cragline.__all__) == (
-        "Agent Answer Budget Cap ChatModel Citation Config CraglineError Document Knowledge Models Passage Price "
-        "Principal Refused Retriever Settings Trace UsageError replay tool"
+def test_the_public_surface_is_the_one_that_was_promised():
+    promised, found = SNAPSHOT.read_text(encoding="utf-8").splitlines(), surface().splitlines()
+
+    difference = "\n".join(difflib.unified_diff(promised, found, "promised", "found", lineterm=""))
+
+    assert not difference, (
+        f"{difference}\n\nA line with - may break a released program: bring it back. A line with + must be kept for "
+        "good: if that is meant, run `python -m tests.surface`, and commit tests/surface.txt."
     )
-    assert all(getattr(cragline, name).__name__ == name for name in cragline.__all__)
+
+
+def test_the_docs_and_examples_name_nothing_else():
+    files = [
+        ROOT / "README.md",
+        *ROOT.glob("docs/*.md"),
+        *ROOT.glob("examples/**/*.md"),
+        *ROOT.glob("examples/**/*.py"),
+    ]
+    text = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    public = {*MODULES, *(f"{module}.{name}" for module in MODULES for name in import_module(module).__all__)}
+    inner = "|".join(path.stem for path in (ROOT / "cragline").iterdir())
+
+    imports = re.findall(r"from (cragline[\w.]*) import (\([^)]*\)|[\w, ]+)", text)
+    named = {f"{module}.{name}" for module, names in imports for name in re.findall(r"(?<!as )\b(?!as\b)\w+", names)}
+    named |= set(re.findall(rf"\bcragline\.(?:{inner})\b(?:\.\w+)?", text))
+
+    assert named - public == set()
 
 
 def test_the_help_imports_no_heavy_library():
