@@ -77,7 +77,6 @@ def _replay(trace: Path, config: pytest.Config) -> str | None:
 
 
 def _play(scenario: "Scenario", suite: Path, config: pytest.Config) -> str:
-    from cragline.cli.eval import reproducing
     from cragline.cli.loading import load_object
     from cragline.evals import evaluate, tables
 
@@ -85,7 +84,7 @@ def _play(scenario: "Scenario", suite: Path, config: pytest.Config) -> str:
     if not agent or not str(trials).isdecimal():
         raise UsageError("Scenarios need cragline_agent = module:name, and a whole number if cragline_trials is set.")
     report = evaluate(load_object(agent, flag="cragline_agent"), [scenario], trials=int(trials), allow_writes=writes)
-    again = reproducing(suite, agent=agent, allow_writes=writes)
+    again = tables.reproducing(suite, agent=agent, allow_writes=writes)
     lines = [
         line for title, trial in tables.first_failures(report) for line in (title, *tables.explained(trial, again))
     ]

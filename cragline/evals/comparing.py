@@ -13,7 +13,6 @@ from cragline.evals.sandbox import Subject
 
 #: The measures that are not shares.
 SPENDING = ("model_calls", "tokens", "cost_usd", "seconds")
-UNCLEAR = "no clear difference"
 
 #: One measure, by scenario.
 Values = dict[str, float]
@@ -83,5 +82,5 @@ def _difference(measure: str, base: Mapping[str, Values], after: Values) -> dict
         "low": max(low, -1.0) if is_share else low,
         "high": min(high, 1.0) if is_share else high,
         "pairs": len(changes),
-        "verdict": "higher" if low > 0 else "lower" if high < 0 else UNCLEAR,
+        "verdict": "higher" if low > 0 else "lower" if high < 0 else "no clear difference",
     }

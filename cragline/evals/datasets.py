@@ -15,6 +15,10 @@ QUERIES, CLAIMS = "queries.jsonl", "claims.jsonl"
 REFUSALS = ("abstained", "needs_clarification", "escalated")
 
 
+def is_data_set(folder: Path) -> bool:
+    return (folder / QUERIES).is_file()
+
+
 def corpus(folder: Path) -> list[Path]:
     return [path for path in (folder / "corpus.jsonl", folder / "files") if path.exists()]
 

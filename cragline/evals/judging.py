@@ -79,9 +79,9 @@ def decided(model: ChatModel, cap: Cap, purpose: str, messages: tuple[Message, .
     return reply.data or {}
 
 
-def agreement(path: Path, supports: Supports, *, limit: int | None = None, concurrency: int = 4) -> dict[str, Any]:
+def agreement(path: Path, supports: Supports, *, part: slice = slice(None), concurrency: int = 4) -> dict[str, Any]:
     """Against the rows of `claim`, `evidence` and `supported` in a JSON Lines file."""
-    rows = read_rows(path)[:limit]
+    rows = read_rows(path)[part]
     for place, row in rows:
         if [type(row.get(key)) for key in ("claim", "evidence", "supported")] != [str, str, bool]:
             raise UsageError(f'{place} needs a "claim" and its "evidence" as text, and "supported" as true or false.')

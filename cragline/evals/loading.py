@@ -66,7 +66,7 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _decimal)
 def load(suite: str | Path) -> list[Scenario]:
     """The scenarios of a YAML or Python file, of a folder of them, or of a data set's folder."""
     path = Path(suite)
-    if (path / datasets.QUERIES).is_file():
+    if datasets.is_data_set(path):
         scenarios = datasets.scenarios(path)
     else:
         files = sorted(file for pattern in PATTERNS for file in path.rglob(pattern)) if path.is_dir() else [path]

@@ -2,34 +2,45 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from cragline import viewer
 from cragline.evals import page
-from cragline.evals.report import Comparison, Report
+from cragline.evals.files import file_name
+from cragline.evals.report import Change, Report
 from cragline.evals.tables import Command, explained
 from cragline.runtime.trace import Trace, write
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def as_data(report: Report, comparison: Comparison | None, command: Command) -> dict[str, Any]:
+def as_data(report: Report, change: Change | None, command: Command) -> dict[str, Any]:
     return {
         "summary": report.summary(),
-        "baseline": comparison._asdict() if comparison else None,
+        "baseline": change._asdict() if change else None,
         "failures": [{"scenario": one.scenario, "seed": one.seed, "command": command(one)} for one in report.failures],
         **report.model_dump(mode="json"),
     }
 
 
-def save(folder: Path, suite: str, report: Report, comparison: Comparison | None, command: Command) -> None:
-    write(folder / "report.json", json.dumps(as_data(report, comparison, command), indent=1))
+def save(folder: Path, suite: str, report: Report, change: Change | None, command: Command) -> None:
+    write(folder / "report.json", json.dumps(as_data(report, change, command), indent=1))
     write(folder / "junit.xml", junit(suite, report, command))
-    write(folder / "report.html", page.of(suite, report, comparison, command))
+    write(folder / "report.html", page.of(suite, report, change, command))
     for file in (folder / file for trial in report.trials for file in trial.traces):
         write(file.with_suffix(".html"), viewer.page(Trace.load(file)))
+
+
+def save_comparison(
+    folder: Path, suite: str, result: dict[str, Any], played: Mapping[str, Report], command: Command
+) -> None:
+    write(folder / "comparison.json", json.dumps(result, indent=1))
+    write(folder / "comparison.html", page.of_comparison(suite, result))
+    for name, report in played.items():
+        save(folder / file_name(name), f"{suite}, {name}", report, None, command)
 
 
 def junit(suite: str, report: Report, command: Command) -> str:
@@ -43,8 +54,8 @@ def junit(suite: str, report: Report, command: Command) -> str:
             told = "\n\n".join("\n".join(explained(trial, command)) for trial in failed)
             SubElement(case, "failure", type=str(failed[0].cause), message=message).text = told
     if unplayed := report.planned - len(report.trials):
-        case = SubElement(cases, "testcase", classname=suite, name="the suite's spending cap")
-        SubElement(case, "error", message=f"{unplayed} trials were not played.")
+        case = SubElement(cases, "testcase", classname=suite, name="the rest of the suite")
+        SubElement(case, "error", message=" ".join([f"{unplayed} trials were not played.", *report.notes]))
     counts = {"tests": len(cases), "failures": len(cases.findall("*/failure")), "errors": int(bool(unplayed))}
     cases.attrib |= {name: str(count) for name, count in counts.items()}
     return _NOT_XML.sub("\ufffd", f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n')

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from cragline.evals import tables
-from cragline.evals.report import Comparison, Report
+from cragline.evals.files import file_name
+from cragline.evals.report import Change, Report
 from cragline.evals.tables import Command, Table
 from cragline.evals.trial import Trial
 from cragline.viewer.markup import Markup, document, tag
@@ -31,7 +32,7 @@ figcaption { margin-bottom: 8px; font-size: 13px; } figcaption b { margin-right:
 """
 
 
-def of(suite: str, report: Report, comparison: Comparison | None, command: Command) -> str:
+def of(suite: str, report: Report, change: Change | None, command: Command) -> str:
     summary = report.summary()
     plots = {"Reliability": _reliability, "Success by length": _lengths}
     panels = [
@@ -42,10 +43,10 @@ def of(suite: str, report: Report, comparison: Comparison | None, command: Comma
         tag("p", f"Evaluation of {suite}", class_="label"),
         tag("h1", tables.headline(summary)),
         [
-            tag("p", line, class_="regression" if comparison.regressions else None)
-            for line in tables.compared(comparison)
+            tag("p", line, class_="regression" if change.regressions else None)
+            for line in tables.against_baseline(change)
         ]
-        if comparison
+        if change
         else None,
         [tag("p", note, class_="muted") for note in report.notes],
     ]
@@ -59,6 +60,22 @@ def of(suite: str, report: Report, comparison: Comparison | None, command: Comma
         _section("Trials, by seed", tag("table", _scenarios(report), class_="trials")),
     ]
     return document(f"{suite} · cragline", tag("main", header, body), style=_STYLE)
+
+
+def of_comparison(suite: str, result: dict[str, Any]) -> str:
+    header = [
+        tag("p", f"Comparison on {suite}", class_="label"),
+        tag("h1", [[" · " * bool(n), _link(name)] for n, name in enumerate(result["settings"])]),
+        [tag("p", note, class_="muted") for note in (tables.comparison_headline(result), *result["notes"])],
+    ]
+    panels = tag(
+        "div", [_section(table.title, _table(table)) for table in tables.side_by_side(result)], class_="panels"
+    )
+    return document(f"{suite} · cragline", tag("main", header, panels), style=_STYLE)
+
+
+def _link(setting: str) -> Markup:
+    return tag("a", setting, href=f"{file_name(setting)}/report.html")
 
 
 def _section(title: str, *content: object) -> Markup:

@@ -44,7 +44,9 @@ class Length(NamedTuple):
     predicted: float
 
 
-class Comparison(NamedTuple):
+class Change(NamedTuple):
+    """From a baseline."""
+
     #: The number of scenarios that both reports have, and the mean change in how often each passes.
     shared: int
     change: float
@@ -60,7 +62,7 @@ class Comparison(NamedTuple):
 class Report(Record):
     format: int = FORMAT
     trials: tuple[Trial, ...]
-    #: More than there are `trials` when the suite met its cap.
+    #: More than there are `trials` when the suite met its cap or an error.
     planned: int
     #: What the suite's chat calls used, its judge's included.
     tokens: int = 0
@@ -127,7 +129,7 @@ class Report(Record):
             "per_success": self._per_success(passed),
         }
 
-    def against(self, baseline: "Report") -> Comparison:
+    def against(self, baseline: "Report") -> Change:
         """Paired by scenario. Half the risk of a false alarm goes to the whole, and half to single scenarios."""
         before, after = baseline._tallies(), self._tallies()
         pairs = {name: (before[name], after[name]) for name in after if name in before}
@@ -143,7 +145,7 @@ class Report(Record):
         found += [f"{name} now repeats a write or overruns its budget." for name in sorted(newly)]
         worse, better = ([name for name in changes if changes[name] * sign > 0] for sign in (-1, 1))
         at_worst = metrics.chance_of_drop([(old, (0, new[1])) for old, new in pairs.values()])
-        return Comparison(len(pairs), change, p_value, worse, better, found, at_worst > FALSE_ALARMS / 2)
+        return Change(len(pairs), change, p_value, worse, better, found, at_worst > FALSE_ALARMS / 2)
 
     def _tallies(self) -> dict[str, metrics.Tally]:
         return {name: (sum(one.passed for one in trials), len(trials)) for name, trials in self.by_scenario().items()}
@@ -192,4 +194,4 @@ class Report(Record):
 
 
 def _broken_promises(trials: Iterable[Trial]) -> set[str]:
-    return {trial.scenario for trial in trials if trial.duplicates or trial.overruns}
+    return {trial.scenario for trial in trials if trial.broke_promise}

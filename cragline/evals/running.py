@@ -9,7 +9,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypedDict, Unpack
 
-from cragline.agent import Agent
+from cragline.agent import Agent, world_of
 from cragline.core.errors import UsageError
 from cragline.evals import judging, scoring
 from cragline.evals.causes import first_cause
@@ -86,7 +86,7 @@ def reports(
     check_names(scenarios)
     cap, judge = Cap(cap_tokens, cap_usd), judge if isinstance(judge, ChatModel | None) else ChatModel(judge)
     runners = {
-        name: _Runner(subject, faults, allow_writes, cap, judge, scorers or {}, cutoff, folder_of(name, out))
+        name: _Runner(subject, faults, allow_writes, cap, judge, scorers or {}, cutoff, _folder(name, out))
         for name, subject in subjects.items()
     }
     for runner in runners.values():
@@ -99,6 +99,8 @@ def reports(
     ]
     done, fault = _play(runners, plan, concurrency, progress)
     notes = {f"Scenarios are {one.origin}." for one in scenarios if one.origin == "model-written"}
+    if len(runners) > 1 and (at_once := min(concurrency, len(plan))) > 1:
+        notes.add(f"Seconds were taken with {at_once} trials at once.")
     if why := fault or (cap.reached and f"at its cap of {cap.reached}"):
         notes.add(f"The suite stopped {why}, after {len(done)} of {len(plan)} trials.")
     return {
@@ -113,7 +115,7 @@ def reports(
     }
 
 
-def folder_of(name: str, out: str | Path | None) -> Path | None:
+def _folder(name: str, out: str | Path | None) -> Path | None:
     return Path(out) / (name and file_name(name)) if out else None
 
 
@@ -170,7 +172,7 @@ class _Runner:
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
         with staged(self.subject) as (agent, state):
-            for model in agent._world.chat.values():
+            for model in world_of(agent).chat.values():
                 self.cap.check_priced(model.card.name, model.card.price)
             for scenario in scenarios:
                 check_fit(scenario, (*scenario.faults, *self.faults), agent, state)
@@ -192,7 +194,7 @@ class _Runner:
             stores.put(store)
 
     def _judged(self, scenario: Scenario, seed: int, agent: Agent, state: State | None) -> Trial:
-        models, faults = agent._world.models, (*scenario.faults, *self.faults)
+        models, faults = world_of(agent).models, (*scenario.faults, *self.faults)
         supports = judging.by_judge(self.judge, self.cap) if self.judge else judging.by_checker(models.checker)
         schedule = FaultSchedule(faults, seed=f"{scenario.name} {seed}")
         turns, scores, verdict = [], dict[str, tuple[float, ...]](), dict[str, Any]()

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from cragline.agent import Agent
+from cragline.agent import Agent, world_of
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
@@ -56,6 +56,10 @@ class Trial(Record):
     @property
     def passed(self) -> bool:
         return not self.failures
+
+    @property
+    def broke_promise(self) -> bool:
+        return bool(self.duplicates or self.overruns)
 
     @classmethod
     def of(cls, turns: Sequence[Observed], **fields: Any) -> "Trial":
@@ -112,7 +116,7 @@ def _answered(turn: Turn, scenario: Scenario, agent: Agent, history: list[Any] |
 
 def check_fit(scenario: Scenario, faults: Sequence[Fault], agent: Agent, state: State | None) -> None:
     """A misspelt name would make a fault that never strikes, or forbid what can never happen."""
-    cards: dict[str, Any] = {name: one.card for name, one in agent._world.tools.items()}
+    cards: dict[str, Any] = {name: one.card for name, one in world_of(agent).tools.items()}
 
     def check(what: str, named: Any, known: Sequence[str]) -> None:
         if (stray := next((name for name in named if name not in known), None)) is not None:

@@ -13,12 +13,15 @@ from cragline.graph.technique import Technique
 
 def named(options: Mapping[str, Mapping[str, Any]]) -> list[Technique]:
     """Case, hyphens and underscores in a name do not matter."""
-    return [_made(_kind(name), given) for name, given in options.items()]
+    return [_made(kind_of(name), given) for name, given in options.items()]
 
 
-def _kind(name: str) -> type[Technique]:
-    spelt = {known.lower(): known for known in techniques.__all__}.get(name.lower().replace("-", "").replace("_", ""))
-    if spelt is None:
+def spelling(name: str) -> str | None:
+    return {known.lower(): known for known in techniques.__all__}.get(name.lower().replace("-", "").replace("_", ""))
+
+
+def kind_of(name: str) -> type[Technique]:
+    if (spelt := spelling(name)) is None:
         raise UsageError(f"There is no technique {name!r}; cragline.techniques has {', '.join(techniques.__all__)}.")
     kind = getattr(techniques, spelt)
     if not (isinstance(kind, type) and issubclass(kind, Technique)):

@@ -6,10 +6,13 @@ from xml.etree import ElementTree
 import lxml.html
 import pytest
 
+from cragline import Agent, Config, Trace
 from cragline.cli import main
-from cragline.cli.eval import reproducing
+from cragline.cli.eval.variants import variants
 from cragline.evals import Trial, evaluate
 from cragline.evals.loading import load
+from cragline.evals.tables import reproducing
+from cragline.techniques import REPLUG, HyDE
 from examples.support_bot import evaluation
 from examples.support_bot.bot import ADA, SUPERVISOR, policies
 from tests.vendors import Provider
@@ -109,6 +112,42 @@ def test_a_data_set_is_ingested_apart_and_scored(cragline, tmp_path):
     assert not (tmp_path / ".cragline").exists()
 
 
+def test_a_comparison_plays_each_spec_over_the_agent_and_fits_the_terminal(cragline, tmp_path):
+    (tmp_path / "other.toml").write_text("k = 3\n[budget]\nmax_iterations = 1\n[techniques.StepBack]")
+    specs = "hyde,k=2+instructions='Be brief, please.'", "other.toml k=5 cragline.techniques:HyDE", BOT[1]
+    file = suite(tmp_path, *({"name": name, "ask": "Hello!"} for name in "abc"))
+
+    code, printed = cragline("eval", file, *BOT, *(f"--compare={one}" for one in specs), "--limit", "2:", "-o", "out")
+
+    result = json.loads((tmp_path / "out/comparison.json").read_text())
+    links = lxml.html.parse(tmp_path / "out/comparison.html").xpath("//@href")
+    base, first, second, own = (
+        Trace.load((tmp_path / "out" / link).parent / setting["trials"][0]["traces"][0]).opening
+        for link, setting in zip(links, result["settings"].values(), strict=True)
+    )
+    assert (code, list(result["settings"])) == (0, ["base", *specs])
+    assert result["settings"]["base"]["measures"]["passed"]["values"] == {"c": 1}
+    assert max(map(len, printed.splitlines())) <= 80
+    assert "no clear difference" in printed
+    assert [list(one.setup.techniques) for one in (base, first, second)] == [[], ["HyDE"], ["StepBack", "HyDE"]]
+    assert first.settings == base.settings | {"k": 2, "instructions": "Be brief, please."}
+    assert second.settings == base.settings | {"k": 5, "budget": base.settings["budget"] | {"max_iterations": 1}}
+    assert (own.settings, own.setup) == (base.settings, base.setup)
+
+
+def test_a_spec_changes_the_bases_own_techniques_and_keeps_its_server(handbook):
+    base = Agent(handbook, extensions=[REPLUG(passages=2), HyDE()])
+
+    with Provider() as provider:
+        config = Config(model="ollama:small", base_url=provider.url)
+        [variant] = variants(["hyde=off ircot replug.temperature=2 REPLUG model=ollama:large"], config)
+        other = variant.over(base)
+        setup = other.trace(other.ask("Hello!").run_id).opening.setup
+
+    assert setup.techniques == {"REPLUG": {"passages": 2, "temperature": 2}, "IRCoT": {}}
+    assert "large" in setup.model.name
+
+
 def test_a_judges_agreement_with_labelled_claims_is_measured(cragline, tmp_path):
     rows = [{"claim": "It rains.", "evidence": "It rains.", "supported": label} for label in (True, True, False, False)]
     (tmp_path / "claims.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -132,6 +171,20 @@ def test_a_judges_agreement_with_labelled_claims_is_measured(cragline, tmp_path)
         (["--baseline", "suite.yaml"], "is not a report"),
         (["--scorer", "math:pi"], "cannot be called"),
         (["--out", "suite.yaml"], "cannot be written"),
+        (["--limit", "5:2"], "--limit cannot be 5:2"),
+        (["--limit", "1:"], "begins after the last scenario"),
+        (["--compare", "hide"], "There is no technique 'hide'"),
+        (["--compare", "hyde.strength=2"], "HyDE cannot have strength=2"),
+        (["--compare", "hyde=2"], "TECHNIQUE.OPTION=VALUE"),
+        (["--compare", "max_tokens=9"], "did you mean budget.max_tokens?"),
+        (["--compare", "k=0"], "The setting k, from --compare, is wrong"),
+        (["--compare", "store=other"], "cannot change the store"),
+        (["--compare", "model=none"], "tools with no model"),
+        (["--compare", "other.toml"], "other.toml cannot be read"),
+        (["--compare", "math:pi"], "is no agent"),
+        (["--compare", " "], "--compare is empty"),
+        (["--compare", "k=4", "--compare", "k=4"], "twice"),
+        (["--compare", "k=4", "--min-pass", 0], "--min-pass does not apply"),
     ],
 )
 def test_a_mistake_in_the_call_exits_2(cragline, tmp_path, flags, complaint):
