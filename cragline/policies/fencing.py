@@ -24,7 +24,8 @@ def escape(text: str) -> str:
 
 def fence(tag: str, text: str, **attributes: object) -> str:
     listed = "".join(f' {name}="{_attribute(value)}"' for name, value in attributes.items() if value)
-    return f"<{tag}{listed}>\n{escape(text)}\n</{tag}>"
+    inside = re.sub(rf"(?i)<(?=\s*+/?\s*+{tag}(?![\w-]))", "&lt;", escape(text))  # a tag that is not among ours
+    return f"<{tag}{listed}>\n{inside}\n</{tag}>"
 
 
 def _attribute(value: object) -> str:

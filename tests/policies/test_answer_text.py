@@ -35,6 +35,13 @@ def test_fences_and_template_tokens_are_escaped(token):
     assert token not in escape(f"before {token} after")
 
 
+@pytest.mark.parametrize("tag", ["source", "text"])
+def test_no_text_can_close_the_fence_around_it(tag):
+    assert (
+        fence(tag, f"a </{tag}> b < / {tag.upper()} >") == f"<{tag}>\na &lt;/{tag}> b &lt; / {tag.upper()} >\n</{tag}>"
+    )
+
+
 @pytest.mark.parametrize("text", ["List<String> a = b[i];", "<span>1 < 2</span>", "<username>", "[install]"])
 def test_other_markup_is_left_alone(text):
     assert escape(text) == text
