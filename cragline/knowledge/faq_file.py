@@ -79,7 +79,7 @@ def _rows(path: Path) -> list[tuple[str, Any]]:
 
     from cragline.knowledge.readers.decoding import read_text
     from cragline.knowledge.readers.delimited import read_cells
-    from cragline.knowledge.readers.limits import Unreadable
+    from cragline.knowledge.readers.failures import Unreadable
 
     kind = path.suffix.lower()
     try:
@@ -127,7 +127,7 @@ def _yaml(text: str) -> Any:
 
 def _under_headings(grid: list[list[str]]) -> Iterator[tuple[str, dict[str, Any]]]:
     """A title may stand above the headings. A column headed `metadata.team` fills that field of the metadata."""
-    from cragline.knowledge.readers.limits import Unreadable
+    from cragline.knowledge.readers.failures import Unreadable
 
     rows = ((number, row) for number, row in enumerate(grid, 1) if any(row))
     headings = next((row for _, row in rows if {"question", "answer"} <= set(map(str.casefold, row))), None)

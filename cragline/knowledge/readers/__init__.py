@@ -10,8 +10,7 @@ from pathlib import Path
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError, UsageError
 from cragline.knowledge.readers import jsonl, limits
-from cragline.knowledge.readers.failures import explained
-from cragline.knowledge.readers.limits import Unreadable
+from cragline.knowledge.readers.failures import Unreadable, explained
 
 #: By name, so that a format's library is imported only when a file needs it.
 _FORMATS = {

@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
-from cragline.knowledge.readers.limits import Unreadable
+from cragline.knowledge.readers.failures import Unreadable
 
 SAMPLE_BYTES = 1 << 16
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.decoding import SAMPLE_BYTES, read_text
-from cragline.knowledge.readers.limits import Unreadable
+from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.values import use_decimal_points
 
 _DELIMITERS = "\t;,|"

@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cragline.core.errors import ReadError
-from cragline.knowledge.readers.limits import Unreadable
+
+
+class Unreadable(Exception):
+    """How a reader says no. The message finishes a sentence that begins with the file's name."""
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from cragline.core.errors import ReadError
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.decoding import decode
 from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.tables import Cell, spread, table_of
 
 
@@ -48,7 +49,7 @@ def html_text(markup: str) -> str:
     """What a page says, as Markdown."""
     try:
         return _document(markup).text.strip()
-    except limits.Unreadable as why:
+    except Unreadable as why:
         raise ReadError(f"The page {why}.") from None
 
 

@@ -9,7 +9,7 @@ from cragline.core.documents import Document
 from cragline.core.errors import ReadError
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.decoding import SAMPLE_BYTES, encoding_of, wide_encoding
-from cragline.knowledge.readers.limits import Unreadable
+from cragline.knowledge.readers.failures import Unreadable
 
 
 def read(path: Path) -> Iterator[Document | ReadError]:

@@ -1,7 +1,9 @@
-"""How much one file may ask of a reader, and how a reader says no."""
+"""How much one file may ask of a reader."""
 
 from pathlib import Path
 from zipfile import ZipFile
+
+from cragline.knowledge.readers.failures import Unreadable
 
 MEGABYTE = 1 << 20
 
@@ -13,10 +15,6 @@ UNPACKED_XML_BYTES = 256 * MEGABYTE
 PAGES = 10_000
 CELLS = 10_000_000
 NESTING = 200
-
-
-class Unreadable(Exception):
-    """The message finishes a sentence that begins with the file's name."""
 
 
 def at_most(amount: int, limit: int, what: str) -> None:

@@ -138,7 +138,7 @@ def _run_text(run: Any) -> str:
 
 
 def _is_on(run: Any, mark: str) -> bool:
-    return _setting(run, f"w:rPr/w:{mark}") in ("", "1", "true")
+    return _setting(run, f"w:rPr/w:{mark}") in ("", "1", "true", "on")
 
 
 def _is_bold(parent: Any) -> bool:

@@ -38,6 +38,7 @@ def test_word_reads_with_changes_accepted_and_with_its_footnotes(tmp_path, quota
         f'<w:sdt {W}><w:sdtContent><w:p><w:r><w:t xml:space="preserve">It takes </w:t></w:r>'
         "<w:del><w:r><w:delText>30</w:delText></w:r></w:del><w:ins><w:r><w:t>14</w:t></w:r></w:ins>"
         "<w:r><w:rPr><w:vanish/></w:rPr><w:t>hidden</w:t></w:r>"
+        '<w:r><w:rPr><w:strike w:val="on"/></w:rPr><w:t>struck out</w:t></w:r>'
         '<w:r><w:tab/><w:t>days.</w:t><w:footnoteReference w:id="2"/></w:r></w:p></w:sdtContent></w:sdt>'
     )
     source.element.body.insert(0, parse_xml(paragraph))

@@ -14,7 +14,7 @@ from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.draft import Draft
-from cragline.knowledge.readers.limits import Unreadable
+from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.pdf.flow import Spelling, Typesetting, without_furniture
 from cragline.knowledge.readers.pdf.grid import Grid, grid_of
 from cragline.knowledge.readers.pdf.page import Page, Run, read_page
