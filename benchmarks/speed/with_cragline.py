@@ -11,7 +11,7 @@ from script import Scripted
 from side import serve, timed
 
 from cragline import Agent, Knowledge, Models
-from cragline.cli.verify import _verify
+from cragline.cli.verify import verdict_on
 from cragline.core.documents import Passage
 
 #: A hosted model's pace, of about 60 tokens a second.
@@ -42,7 +42,7 @@ def check(claims):
 
     def whole(row, claim):
         passage = Passage(id="1", doc_id="1", text=row["evidence"], start=0, end=len(row["evidence"]))
-        return _verify(claim, [passage], "", checker).label == "supported"
+        return verdict_on(claim, [passage], "", checker).label == "supported"
 
     return {
         "model": timed(by_model, claims),

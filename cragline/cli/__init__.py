@@ -65,9 +65,9 @@ def application(*, plain_help: bool = False) -> typer.Typer:
 def _configure(context: typer.Context) -> None:
     """Gives every command the configured store, and stops it at a misspelt setting."""
     from cragline.cli.output import err
-    from cragline.models.encoders.progress import draw_on
+    from cragline.models.encoders.progress import show_progress
 
-    draw_on(err)
+    show_progress(err)
     if Path("cragline.toml").exists() or any(name.startswith("CRAGLINE_") for name in os.environ):
         from cragline.config import Config
 

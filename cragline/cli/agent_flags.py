@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from cragline.cli import options
-from cragline.cli.ingest import progress_bar
-from cragline.cli.output import err, plain
+from cragline.cli.loading import load_agent
+from cragline.cli.output import err, plain, progress_bar
 from cragline.cli.where import Where, parse_where
+from cragline.core.errors import UsageError
 
 if TYPE_CHECKING:
     from cragline.agent import Agent
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from cragline.core.chat import Price
     from cragline.core.principal import Principal
     from cragline.knowledge import Knowledge
+
+_BESIDE_AN_AGENT = ("store", "tenant", "roles", "user", "where")
 
 
 def _model(text: str, *names: str, **more: Any) -> Any:
@@ -70,13 +73,19 @@ class AgentFlags:
         model = chat_model(config)  # a mistake in it must not wait for the ingestion
         return config.agent(self._knowledge(config, create), model=model)
 
+    def agent_or_own(self, spec: str | None, *, create: bool = False) -> "Agent":
+        """The application's own, if `--agent` names one."""
+        if not spec:
+            return self.agent(create=create)
+        if self != replace(AgentFlags(), **{name: getattr(self, name) for name in _BESIDE_AN_AGENT}):
+            raise UsageError("--agent brings its own documents, models and budget; leave their flags out.")
+        return load_agent(spec)
+
     def _knowledge(self, config: "Config", create: bool) -> "Knowledge":
         from cragline.knowledge import Knowledge
         from cragline.knowledge.readers import walk
-        from cragline.models.local import show_progress
 
         next(walk(self.docs or []), None)  # a missing path must not leave an empty store behind
-        show_progress()
         knowledge = Knowledge(self.store, qdrant=config.qdrant, create=create or bool(self.docs))
         if self.docs:
             with progress_bar("Ingesting") as progress:
@@ -90,7 +99,6 @@ class AgentFlags:
 
         from cragline.config import Config
         from cragline.core.budget import Budget
-        from cragline.core.errors import UsageError
 
         limits = {name: limit for name in Budget.model_fields if (limit := getattr(self, name)) is not None}
         try:
@@ -100,23 +108,27 @@ class AgentFlags:
             flag = "--" + str(fault["loc"][0]).replace("_", "-")
             raise UsageError(f"{flag} cannot be {fault['input']}: {fault['msg'].lower()}.") from error
         named = {name: value for name, value in vars(self).items() if name in Config.model_fields}
-        named |= {"price": self._price(), "budget": limits, "editing": self.observe and {"observe_only": True}}
+        named |= {
+            "price": parse_price(self.price),
+            "budget": limits,
+            "editing": self.observe and {"observe_only": True},
+        }
         given = {name: value for name, value in named.items() if value}
         if self.model and Config.load().model not in (None, self.model):
             given = {"base_url": None, "price": None, "window": None, **given}  # they describe the configured model
         return Config.load(**given)
 
-    def _price(self) -> "Price | None":
-        from cragline.core.chat import Price
-        from cragline.core.errors import UsageError
 
-        if self.price is None:
-            return None
-        try:
-            for_input, for_output = map(float, self.price.split(","))
-            return Price(input=for_input, output=for_output)
-        except ValueError as error:
-            raise UsageError(f"--price cannot be {self.price}; give two amounts, as in 0.15,0.60.") from error
+def parse_price(amounts: str | None) -> "Price | None":
+    from cragline.core.chat import Price
+
+    if amounts is None:
+        return None
+    try:
+        for_input, for_output = map(float, amounts.split(","))
+        return Price(input=for_input, output=for_output)
+    except ValueError as error:
+        raise UsageError(f"--price cannot be {amounts}; give two amounts, as in 0.15,0.60.") from error
 
 
 def with_agent_flags(command: Callable[..., None]) -> Callable[..., None]:

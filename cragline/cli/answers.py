@@ -1,4 +1,4 @@
-"""An answer, as a person at a terminal reads it."""
+"""Answers and passages, as a person at a terminal reads them."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -11,6 +11,7 @@ from cragline.cli.output import err, out, plain
 
 if TYPE_CHECKING:
     from cragline.core.answer import Answer, Citation
+    from cragline.core.documents import Passage
     from cragline.core.events import Event
 
 _DOING = {
@@ -68,3 +69,9 @@ def _summary(answer: "Answer") -> str:
         f"run {answer.run_id}",
     )
     return " · ".join(str(part) for part in parts if part)
+
+
+def print_passage(number: int, passage: "Passage", remark: str) -> None:
+    place = [passage.doc_id, " > ".join(passage.headings), passage.page and f"page {passage.page}", passage.location]
+    out.print(plain(f"{number}. {', '.join(str(part) for part in place if part)} ({remark})"), style="bold")
+    out.print(plain("\n".join(filter(None, (passage.table_head, passage.text)))), end="\n\n")

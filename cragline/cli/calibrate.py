@@ -34,7 +34,6 @@ def command(
     from cragline.evals.files import read_rows
     from cragline.graph.calibrating import local_models
     from cragline.knowledge import Knowledge
-    from cragline.models.local import show_progress
     from cragline.storage.calibration import save_calibration
 
     if (questions is None) != reset or (reset and dry_run):
@@ -47,7 +46,6 @@ def command(
         return
     labelled = [Labelled.of(row, place) for place, row in read_rows(questions)]
     check_size(labelled)
-    show_progress()
     knowledge, asker = Knowledge(store, create=False), options.principal(user, tenant, roles)
     asked = track(labelled, "Asking", console=err, transient=True, disable=not err.is_terminal)
     report = calibrate(list(outcomes(knowledge, asked, asker)), precision, local_models(knowledge.models))

@@ -59,7 +59,7 @@ def show(
     json: options.Json = False,
 ) -> None:
     """Show a document as it was read, chunk by chunk."""
-    from cragline.cli.search import show_passage
+    from cragline.cli.answers import print_passage
     from cragline.core.errors import UsageError
     from cragline.knowledge import Knowledge
 
@@ -73,7 +73,7 @@ def show(
         chunks = [passage.model_dump(mode="json", exclude={"score", "scores"}) for passage in passages]
         return print_json({"doc_id": doc_id, **document.model_dump(exclude={"id", "regions"}), "chunks": chunks})
     for number, passage in enumerate(passages, 1):
-        show_passage(number, passage, f"characters {passage.start}-{passage.end}")
+        print_passage(number, passage, f"characters {passage.start}-{passage.end}")
     return None
 
 

@@ -66,9 +66,8 @@ def _chat(spec: str, base_url: str | None, window: int | None, seconds: int) -> 
 
 
 def _installation(store: str) -> Iterator["Finding"]:
-    from cragline.models.local import Models, show_progress
+    from cragline.models.local import Models
 
-    show_progress()
     yield from local_models(Models())
     yield from _store(store)
 

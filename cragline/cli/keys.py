@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from cragline.cli import options
+from cragline.cli.output import err, print_list
 
 if TYPE_CHECKING:
     from cragline.storage.keys import Key, Keys
@@ -23,8 +24,6 @@ def create(
     store: options.Store = options.DEFAULT_STORE,
 ) -> None:
     """Print a new key. From the first one on, the server lets nobody in without a key."""
-    from cragline.cli.output import err
-
     principal = options.principal(user, tenant, roles)
     print(_keys(store, create=True).create(principal, options.split(scopes), days=days))
     err.print("Keep this key: the store has only its hash.")
@@ -32,21 +31,12 @@ def create(
 
 @command.command("list")
 def list_keys(
-    tenant: Annotated[str | None, Option(help="One tenant, in place of all.", show_default=False)] = None,
+    tenant: options.AnyTenant = None,
     store: options.Store = options.DEFAULT_STORE,
     json: options.Json = False,
 ) -> None:
     """The keys' ids, and what each stands for."""
-    from cragline.cli.output import err, out, plain, print_json
-
-    found = _keys(store).all(tenant)
-    if json:
-        print_json({"keys": [key.model_dump(mode="json") for key in found]})
-    elif not found:
-        err.print("There are none.")
-    for key in () if json else found:
-        rights = f"roles {','.join(key.roles) or '-'}  scopes {','.join(key.scopes)}"
-        out.print(plain(f"{key.id}  {key.tenant}/{key.user_id}  {rights}{_ending(key)}"))
+    print_list("keys", _keys(store).all(tenant), _line, as_json=json)
 
 
 @command.command()
@@ -54,16 +44,15 @@ def revoke(
     key: Annotated[str, Argument(help="Its id, or the key itself.")], store: options.Store = options.DEFAULT_STORE
 ) -> None:
     """Stop a key from working, on every worker within two seconds."""
-    from cragline.cli.output import err
-
     _keys(store).revoke(key)
     err.print("The key is revoked.")
 
 
-def _ending(key: "Key") -> str:
+def _line(key: "Key") -> str:
+    line = f"{key.id}  {key.tenant}/{key.user_id}  roles {','.join(key.roles) or '-'}  scopes {','.join(key.scopes)}"
     if key.ends_at is None:
-        return ""
-    return f"  {'until' if key.works else 'ended'} {datetime.fromtimestamp(key.ends_at, UTC):%Y-%m-%d}"
+        return line
+    return f"{line}  {'until' if key.works else 'ended'} {datetime.fromtimestamp(key.ends_at, UTC):%Y-%m-%d}"
 
 
 def _keys(store: str, *, create: bool = False) -> "Keys":

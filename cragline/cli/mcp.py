@@ -17,7 +17,6 @@ def command(
     ] = None,
 ) -> None:
     """Offer ask and search to another agent, over standard input and output, with the rights that the flags give."""
-    from cragline.cli.loading import load_agent
     from cragline.core.errors import UsageError
 
     try:
@@ -25,8 +24,6 @@ def command(
     except ModuleNotFoundError as error:
         raise UsageError(f"{error.name} is not installed; install cragline with its `mcp` extra.") from error
     asker, where = flags.principal, flags.filter
-    if agent and flags != AgentFlags(None, flags.store, flags.tenant, flags.roles, flags.user, flags.where):
-        raise UsageError("--agent brings its own documents, models and budget; leave their flags out.")
     with redirect_stdout(sys.stderr):  # what a module prints as it loads would pass for a message
-        served = load_agent(agent) if agent else flags.agent()
+        served = flags.agent_or_own(agent)
     server(served, asker, where).run()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from cragline.cli import options
+from cragline.cli.agent_flags import parse_price
 from cragline.cli.loading import load_agent, load_object
 from cragline.core.errors import TraceError, UsageError
 
@@ -102,10 +103,9 @@ def _model(spec: str | None, base_url: str | None, price: str | None, live: bool
         raise UsageError("--base-url and --price describe a chat model; name one with --model.")
     if spec is None or not live:
         return spec
-    from cragline.cli.agent_flags import AgentFlags
     from cragline.models.chat import ChatModel
 
-    return ChatModel(spec, base_url=base_url, price=AgentFlags(price=price)._price())
+    return ChatModel(spec, base_url=base_url, price=parse_price(price))
 
 
 def _parts(agent: str | None, store: str | None, extensions: str | None) -> "Changes":

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from typer import Option
 
 from cragline.cli import options
-from cragline.cli.trace import seconds_in, tenants
 
 
 def command(
@@ -15,7 +14,7 @@ def command(
     top: Annotated[int, Option(min=1, help="How many unanswered questions and comments to list.")] = 10,
     store: options.Store = options.DEFAULT_STORE,
     tenant: options.Tenant = "default",
-    all_tenants: Annotated[bool, Option("--all-tenants")] = False,
+    all_tenants: options.AllTenants = False,
     as_json: options.Json = False,
 ) -> None:
     """Trends, drift and unanswered questions, from recorded runs and feedback."""
@@ -23,7 +22,7 @@ def command(
     from cragline.reports.report import report
     from cragline.reports.text import as_text
 
-    start, whose = time.time() - seconds_in(since, flag="--since"), tenants(tenant, all_tenants)
+    start, whose = time.time() - options.seconds_in(since, flag="--since"), options.tenants(tenant, all_tenants)
     made = report(options.database(store), since=start, tenant=whose, by=by, top=top)
     if as_json:
         print_json(made.model_dump(mode="json"))

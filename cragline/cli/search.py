@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from cragline.cli import options
-from cragline.cli.output import err, out, plain, print_json
+from cragline.cli.output import err, print_json
 from cragline.cli.where import Where, parse_where
 
 if TYPE_CHECKING:
@@ -34,14 +34,12 @@ def command(
     from cragline.core.errors import UsageError
     from cragline.knowledge import Knowledge
     from cragline.knowledge.hops import search_in_hops
-    from cragline.models.local import show_progress
 
     if (query is None) == (batch is None):
         raise UsageError("Give either a query or --batch FILE.")
     rows = questions(batch) if batch else [Row(id="", text=query or "")]
     principal, wanted = options.principal(user, tenant, roles), parse_where(where)
     how = {"where": wanted, "mode": mode, "rerank": rerank, "widen": widen}
-    show_progress()
     noted: set[str] = set()
     with Knowledge(store, create=False) as knowledge:
         for row in rows:
@@ -57,13 +55,9 @@ def command(
 
 
 def _show(hits: "tuple[Passage, ...]") -> None:
+    from cragline.cli.answers import print_passage
+
     if not hits:
         err.print("Nothing was found in the documents that you may read.")
     for rank, hit in enumerate(hits, 1):
-        show_passage(rank, hit, f"score {hit.score:.2f}")
-
-
-def show_passage(number: int, passage: "Passage", remark: str) -> None:
-    place = [passage.doc_id, " > ".join(passage.headings), passage.page and f"page {passage.page}", passage.location]
-    out.print(plain(f"{number}. {', '.join(str(part) for part in place if part)} ({remark})"), style="bold")
-    out.print(plain("\n".join(filter(None, (passage.table_head, passage.text)))), end="\n\n")
+        print_passage(rank, hit, f"score {hit.score:.2f}")

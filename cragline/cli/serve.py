@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from cragline.cli.agent_flags import AgentFlags, with_agent_flags
+from cragline.core.errors import UsageError
 
 if TYPE_CHECKING:
     from cragline.agent import Agent
@@ -28,10 +29,12 @@ def command(
     from cragline.serve import application
     from cragline.telemetry import exporting
 
+    if flags.where:
+        raise UsageError("--where cannot be served; send `where` with each question.")
     _log_to_stderr()
     given = {name: value for name, value in (("host", host), ("port", port)) if value is not None}
     settings = flags.config().server.replace(**given)
-    agent = _caching(_agent(flags, own))
+    agent = _caching(flags.agent_or_own(own, create=True))
     app = application(agent, settings, anonymous=flags.principal)
     agent.warm()  # here, a model that cannot be had is one sentence and not uvicorn's traceback
 
@@ -53,17 +56,6 @@ def command(
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=settings.drain_seconds,
         )
-
-
-def _agent(flags: AgentFlags, own: str | None) -> "Agent":
-    from cragline.cli.loading import load_agent
-    from cragline.core.errors import UsageError
-
-    if flags.where:
-        raise UsageError("--where cannot be served; send `where` with each question.")
-    if own and flags != AgentFlags(store=flags.store, tenant=flags.tenant, roles=flags.roles, user=flags.user):
-        raise UsageError("--agent brings its own documents, models and budget; leave their flags out.")
-    return load_agent(own) if own else flags.agent(create=True)
 
 
 def _caching(agent: "Agent") -> "Agent":

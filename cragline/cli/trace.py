@@ -21,8 +21,6 @@ command = Typer(help="List, show, export and prune recorded runs.", no_args_is_h
 Run = Annotated[str, Argument(help="A run's id or the start of one, or a trace file.", metavar="RUN")]
 Output = Annotated[Path | None, Option("--output", "-o", help="The file to write.", show_default=False)]
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-
 
 @command.command("list")
 def list_runs(
@@ -112,31 +110,20 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Count them, and drop nothing.")] = False,
     store: options.Store = options.DEFAULT_STORE,
     tenant: options.Tenant = "default",
-    all_tenants: Annotated[bool, Option("--all-tenants")] = False,
+    all_tenants: options.AllTenants = False,
     as_json: options.Json = False,
 ) -> None:
     """Drop old finished runs. Unfinished ones, those with a write of unknown outcome, and the ledger stay."""
     from cragline.cli.output import out, print_json
     from cragline.storage import retention
 
-    before, whose = time.time() - seconds_in(older_than, flag="--older-than"), tenants(tenant, all_tenants)
-    count = (retention.prunable if dry_run else retention.prune)(_runs(store).database, before, whose)
+    before = time.time() - options.seconds_in(older_than, flag="--older-than")
+    whose = options.tenants(tenant, all_tenants)
+    count = (retention.prunable if dry_run else retention.prune)(options.database(store), before, whose)
     if as_json:
         print_json({"runs": count, "dry_run": dry_run})
     else:
         out.print(f"{'Would drop' if dry_run else 'Dropped'} {count} run{'s' * (count != 1)}.")
-
-
-def seconds_in(age: str, *, flag: str) -> float:
-    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip())):
-        raise UsageError(f"{flag} cannot be {age}; give a number and s, m, h, d or w, as in 30d.")
-    return float(found[1]) * _SECONDS[found[2]]
-
-
-def tenants(tenant: str, all_tenants: bool) -> str | None:
-    if not tenant:
-        raise UsageError("--tenant cannot be empty; give a name, or --all-tenants.")
-    return None if all_tenants else tenant
 
 
 def _row(run: "StoredRun") -> dict[str, object]:

@@ -28,19 +28,18 @@ def command(
     from cragline.cli.output import err, print_json
     from cragline.core.documents import Passage
     from cragline.core.errors import UsageError
-    from cragline.models.local import Models, show_progress
+    from cragline.models.local import Models
     from cragline.policies.claims import Checking
 
-    show_progress()
     model = Models(checker=checker).checker
     if model.name.partition("@")[0] != Checking().checker:
         err.print(f"The weights and thresholds were fitted for {Checking().checker}, not for this checker.")
     if batch and claim is None and evidence is None:
         for row in claims(batch):
             passage = Passage(id="evidence", doc_id="evidence", text=row.evidence, start=0, end=len(row.evidence))
-            print_json({"id": row.id, **_fields(_verify(row.claim, [passage], question, model))})
+            print_json({"id": row.id, **_fields(verdict_on(row.claim, [passage], question, model))})
     elif claim and claim.strip() and evidence and not batch:
-        verdict = _verify(claim, _passages(evidence), question, model)
+        verdict = verdict_on(claim, _passages(evidence), question, model)
         print_json(_fields(verdict)) if as_json else _show(verdict)
     else:
         raise UsageError(
@@ -65,7 +64,7 @@ def _passages(path: Path) -> list["Passage"]:
     return passages
 
 
-def _verify(text: str, evidence: Sequence["Passage"], question: str, checker: "Checker") -> "Verdict":
+def verdict_on(text: str, evidence: Sequence["Passage"], question: str, checker: "Checker") -> "Verdict":
     from cragline.core.loop import run_sync
     from cragline.policies.claims import check_all
 

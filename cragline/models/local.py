@@ -10,7 +10,6 @@ from cragline.core.errors import UsageError
 from cragline.models.encoders import fast, sources
 from cragline.models.encoders.checker import Checker
 from cragline.models.encoders.embedder import LocalEmbedder
-from cragline.models.encoders.progress import show_progress
 from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.encoders.reader import Reader
 from cragline.models.encoders.reranker import LocalReranker
@@ -19,7 +18,7 @@ from cragline.models.encoders.shortened import Shortened
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-__all__ = ["MULTILINGUAL", "Checker", "Embedder", "Models", "Reader", "Reranker", "show_progress"]
+__all__ = ["MULTILINGUAL", "Checker", "Embedder", "Models", "Reader", "Reranker"]
 
 Embedder = LocalEmbedder | fast.FastEmbedder | ProvidedEmbedder | Shortened
 Reranker = LocalReranker | fast.FastReranker

@@ -75,7 +75,6 @@ def test_without_a_network_a_whole_download_is_used_and_a_damaged_one_is_not(hub
 def test_progress_is_a_bar_on_a_terminal_and_one_line_in_a_log(monkeypatch, is_terminal):
     console = Console(file=io.StringIO(), force_terminal=is_terminal, highlight=False, _environ={})
     monkeypatch.setattr(progress, "_console", console)
-    monkeypatch.setattr(progress, "_shown", True)
     download(MODEL)
     shown, line = console.file.getvalue(), "Downloading acme/tiny (2 MB)\n"
     assert (shown.count(line), "2.0/2.0 MB" in shown, shown == line) == (1, is_terminal, not is_terminal)

@@ -6,24 +6,17 @@ from typing import Any
 
 from rich.console import Console
 
-_shown = False
-_console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+_console: Console | None = None
 
 
-def show_progress(shown: bool = True) -> None:
-    """Show, for the whole process, the downloads and builds that delay a model's first use."""
-    global _shown
-    _shown = shown
-
-
-def draw_on(console: Console) -> None:
-    """For a program with spinners or bars of its own: only displays on one console can share a terminal."""
+def show_progress(console: Console) -> None:
+    """For the whole process. Only displays on one console can share a terminal, so it is the program's own."""
     global _console
     _console = console
 
 
 def note(message: str) -> None:
-    if _shown:
+    if _console:
         _console.print(message)
 
 
@@ -33,8 +26,8 @@ def downloading(name: str | None) -> Iterator[type]:
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
-    is_drawn = name and _shown and _console.is_terminal
-    with Progress(*columns, console=_console, transient=True, disable=not is_drawn) as bar:
+    is_drawn = name and _console and _console.is_terminal
+    with Progress(*columns, console=_console or Console(stderr=True), transient=True, disable=not is_drawn) as bar:
         task = bar.add_task("", total=None, visible=False)
 
         def advance(done: float, total: float | None) -> None:
