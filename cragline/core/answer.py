@@ -12,6 +12,7 @@ Status = Literal[
     "answered", "abstained", "needs_clarification", "needs_approval", "escalated", "out_of_budget", "failed"
 ]
 Outcome = Literal["succeeded", "failed", "unknown"]
+Label = Literal["supported", "doubtful", "unsupported"]
 
 
 class Citation(Record):
@@ -38,7 +39,7 @@ class Claim(Record):
     """A factual sentence of the answer, and how it fared. Only in observe mode is one shown without support."""
 
     text: str
-    verdict: Literal["supported", "doubtful", "unsupported"]
+    verdict: Label
     support: float
     citations: tuple[int, ...]
 

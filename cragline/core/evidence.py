@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from cragline.core.answer import Label
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.record import Record
 
@@ -25,7 +26,7 @@ class Statement(Record):
     lead: str = " "
     excerpts: tuple[Excerpt, ...] = ()
     #: None for what is not a claim, such as a courtesy.
-    verdict: Literal["supported", "doubtful", "unsupported"] | None = "supported"
+    verdict: Label | None = "supported"
     support: float = 1.0
 
 

@@ -10,7 +10,7 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 
 Arguments = dict[str, JsonValue]
-Effect = Literal["read", "write"]
+EffectKind = Literal["read", "write"]
 
 DAY = 24 * 60 * 60.0
 #: The result of a write that returned nothing.
@@ -25,7 +25,7 @@ class ToolCard(Record):
     description: str
     #: The JSON Schema of the arguments.
     parameters: dict[str, JsonValue]
-    effect: Effect = "write"
+    effect: EffectKind = "write"
     #: Whether the backend acts once on an idempotency key, for `key_lifetime` seconds from its first use.
     idempotent: bool = False
     key_lifetime: float = Field(default=DAY, gt=0, allow_inf_nan=False)
@@ -77,7 +77,7 @@ class Ruling(Record):
     at: float
 
 
-class Finding(Record):
+class Reconciliation(Record):
     """What a backend says of a write whose outcome was unknown. `never`: it did not happen, and no longer can."""
 
     state: Literal["happened", "never", "unknown"]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from cragline.agent import Agent
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, CraglineError, UsageError
-from cragline.core.tools import Arguments, Finding, ToolResult
+from cragline.core.tools import Arguments, Reconciliation, ToolResult
 from cragline.policies.effects import call_id
 from cragline.runtime.call import Attempt, Call
 from cragline.runtime.entries import Place
@@ -93,11 +93,15 @@ class Writes:
         if use.name in self.stubs or (card.effect == "write" and not self.are_real):
             result = ToolResult(text=self.stubs.get(use.name, "Done."))
             if call.kind == "reconcile":
-                return Finding(state="happened", result=result) if self._sent[key] else Finding(state="never")
+                return (
+                    Reconciliation(state="happened", result=result)
+                    if self._sent[key]
+                    else Reconciliation(state="never")
+                )
         else:
             result = await onward(attempt)
         # A real call that timed out is seen to have landed only when the backend is asked about it.
-        has_landed = call.kind == "tool" or (isinstance(result, Finding) and result.state == "happened")
+        has_landed = call.kind == "tool" or (isinstance(result, Reconciliation) and result.state == "happened")
         is_known = self._sent[key] and (card.idempotent or call.kind == "reconcile")
         if card.effect == "write" and has_landed and not is_known:
             self._sent[key] += 1

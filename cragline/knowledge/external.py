@@ -71,14 +71,14 @@ def _converted(item: Any) -> Document:
     if isinstance(item, Document):
         return item.replace(id=storable(item.id))
     metadata = storable_json(item.metadata)
-    link = _first(metadata, "url", "uri", "link", "source")
-    if not (doc_id := item.id or _first(metadata, "id", "doc_id") or link):
+    link = first_of(metadata, "url", "uri", "link", "source")
+    if not (doc_id := item.id or first_of(metadata, "id", "doc_id") or link):
         raise UsageError('A document has no id; set its `id`, or "id" or "source" in its metadata.')
-    title = _first(metadata, "title") or ""
+    title = first_of(metadata, "title") or ""
     return Document(id=storable(doc_id), text=storable(item.page_content), title=title, uri=link, metadata=metadata)
 
 
-def _first(metadata: Mapping[str, Any], *keys: str) -> str | None:
+def first_of(metadata: Mapping[str, Any], *keys: str) -> str | None:
     return next((str(metadata[key]) for key in keys if metadata.get(key) not in (None, "")), None)
 
 
@@ -88,7 +88,7 @@ def _joined(pages: Sequence[Document]) -> Document:
         return pages[0]
     starts = accumulate((len(page.text) + 2 for page in pages), initial=0)
     regions = (
-        Region(start=at, end=at + len(page.text), page=_page(page)) for page, at in zip(pages, starts, strict=False)
+        Region(start=at, end=at + len(page.text), page=page_of(page)) for page, at in zip(pages, starts, strict=False)
     )
     shared = {
         key: value for key, value in pages[0].metadata.items() if all(p.metadata.get(key) == value for p in pages)
@@ -96,7 +96,7 @@ def _joined(pages: Sequence[Document]) -> Document:
     return pages[0].replace(text="\n\n".join(page.text for page in pages), regions=tuple(regions), metadata=shared)
 
 
-def _page(page: Document) -> int | None:
+def page_of(page: Document) -> int | None:
     """LangChain's PDF loaders count `page` from 0, and Unstructured counts `page_number` from 1."""
     number, index = page.metadata.get("page_number"), page.metadata.get("page")
     return number if isinstance(number, int) else index + 1 if isinstance(index, int) else None

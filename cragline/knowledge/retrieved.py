@@ -9,7 +9,7 @@ from cragline.core.errors import CallError, UsageError
 from cragline.core.record import digest, storable
 from cragline.knowledge.catalogue import storable_json
 from cragline.knowledge.chunking import chunk, indexed_text
-from cragline.knowledge.external import _first, _page
+from cragline.knowledge.external import first_of, page_of
 from cragline.knowledge.rights import own_access
 from cragline.knowledge.scope import Scope, labels_of
 from cragline.policies.access import Access
@@ -41,7 +41,7 @@ def admitted(given: Any, scope: Scope, tenant: str, *, trusted: bool) -> list[Re
             document, access = own_access(_document(item))
         except UsageError as error:
             raise _unusable("`roles` or `users` that are not names; give them as lists of strings") from error
-        if (owner := _first(document.metadata, "tenant")) is None and not trusted:
+        if (owner := first_of(document.metadata, "tenant")) is None and not trusted:
             raise _unusable("a document of no `tenant`, and was not told who asks; wrap it in a function that is")
         if scope.admits(labels_of(owner or tenant, document.id, access or Access(), document.metadata)):
             offset = document.metadata.get("start_index")
@@ -73,9 +73,11 @@ def _document(item: Any) -> Document:
     if not isinstance(getattr(item, "page_content", None), str):
         raise _unusable(f"a {type(item).__name__} among its documents; give LangChain's Document or cragline's")
     text, metadata = storable(item.page_content), storable_json(item.metadata)
-    link = _first(metadata, "url", "uri", "link", "source")
-    doc_id = _first(metadata, "doc_id") or link or item.id or _first(metadata, "id", "_id") or digest(text)
-    return Document(id=storable(doc_id), text=text, title=_first(metadata, "title") or "", uri=link, metadata=metadata)
+    link = first_of(metadata, "url", "uri", "link", "source")
+    doc_id = first_of(metadata, "doc_id") or link or item.id or first_of(metadata, "id", "_id") or digest(text)
+    return Document(
+        id=storable(doc_id), text=text, title=first_of(metadata, "title") or "", uri=link, metadata=metadata
+    )
 
 
 def _passages(document: Document, offset: int, rank: int) -> Iterator[Passage]:
@@ -83,7 +85,7 @@ def _passages(document: Document, offset: int, rank: int) -> Iterator[Passage]:
     about = {"doc_id": document.id, "title": document.title, "uri": document.uri, "metadata": metadata}
     score = 1 / (RRF_K + rank)
     for part in chunk(document, count_tokens=lambda text: len(text.encode()), window=PASSAGE_SIZE):
-        place = {"start": offset + part.start, "end": offset + part.end, "page": part.page or _page(document)}
+        place = {"start": offset + part.start, "end": offset + part.end, "page": part.page or page_of(document)}
         named = {"id": digest([document.id, part.text])[:16], "score": score, "scores": {"retriever": score}}
         yield Passage.model_validate(dict(part) | place | about | named)
 

@@ -11,7 +11,7 @@ from cragline.core.answer import Answer, Effect, Outcome, Pending
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, ToolError
 from cragline.core.record import Record
-from cragline.core.tools import Arguments, Finding, Ruling, ToolCard, ToolResult
+from cragline.core.tools import Arguments, Reconciliation, Ruling, ToolCard, ToolResult
 from cragline.policies.effects import call_id, idempotency_key
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.calls import in_thread
@@ -100,24 +100,24 @@ def write(opening: Opening, card: ToolCard, arguments: Arguments, *, spare_secon
     return replace(_use(opening, card, arguments), guard=guard)
 
 
-def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Finding]:
+def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Reconciliation]:
     ctx = _context(opening, card, arguments)
 
-    async def guard(attempt: Attempt, ask: Callable[[], Awaitable[Finding]]) -> Finding:
+    async def guard(attempt: Attempt, ask: Callable[[], Awaitable[Reconciliation]]) -> Reconciliation:
         row = await asyncio.to_thread(row_of, attempt.world.database, ctx.idempotency_key)
         if row and row.outcome != "unknown":  # an operator, or a worker that died just after, has found out
-            return Finding(state="happened" if row.outcome == "succeeded" else "never", result=_result(row))
-        finding = await ask()
-        if finding.state != "unknown":
-            reply = finding.result.model_dump(mode="json") if finding.result else None
-            outcome: Outcome = "succeeded" if finding.state == "happened" else "failed"
+            return Reconciliation(state="happened" if row.outcome == "succeeded" else "never", result=_result(row))
+        found = await ask()
+        if found.state != "unknown":
+            reply = found.result.model_dump(mode="json") if found.result else None
+            outcome: Outcome = "succeeded" if found.state == "happened" else "failed"
             await asyncio.to_thread(conclude, attempt.lease, ctx.idempotency_key, outcome, reply)
-        return finding
+        return found
 
     return Call(
         kind="reconcile",
         request={"tool": card.name, "arguments": arguments},
-        returns=Finding,
+        returns=Reconciliation,
         perform=_using(card, lambda tool: tool.reconcile(arguments, ctx)),
         guard=guard,
         worst=Spend(tool_calls=1),

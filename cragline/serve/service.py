@@ -13,8 +13,8 @@ from cragline.core.errors import Refused
 from cragline.core.log import logger
 from cragline.knowledge import Knowledge
 from cragline.policies.serving import Serving
+from cragline.serve.admission import Admission
 from cragline.serve.errors import Rejection
-from cragline.serve.limits import Admission
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from cragline.core.errors import Forbidden, OutcomeUnknown, ToolError, Unavailable, UsageError
 from cragline.core.record import storable
-from cragline.core.tools import ApprovalTerms, Arguments, Effect, Finding, ToolCard, ToolResult
+from cragline.core.tools import ApprovalTerms, Arguments, EffectKind, Reconciliation, ToolCard, ToolResult
 from cragline.tools.attempt import attempt
 from cragline.tools.parameters import Parameters, check_json
 from cragline.tools.results import cut, to_result
@@ -25,7 +25,7 @@ class Options(TypedDict, total=False):
 
     name: str
     description: str
-    effect: Effect
+    effect: EffectKind
     idempotent: bool
     key_lifetime: float
     reconcile: Rule | None
@@ -105,17 +105,17 @@ class Contract(Tool):
             raise
         return self._result(value)
 
-    async def reconcile(self, arguments: Arguments, ctx: ToolContext) -> Finding:
+    async def reconcile(self, arguments: Arguments, ctx: ToolContext) -> Reconciliation:
         """Ask the backend what became of a write. Silence, a typed error and "not found" are all unknown."""
         try:
             said = await self._ask(self._reconcile, arguments, ctx) if self._reconcile else None
         except ToolError:
             said = None
         if said is None:
-            return Finding(state="unknown")
+            return Reconciliation(state="unknown")
         if not isinstance(said, Reconciled):
             raise UsageError(f"`reconcile` of {self.name} must return Reconciled.happened(), .never() or .unknown().")
-        return Finding(state=said.state, result=self._result(said.result) if said.state == "happened" else None)
+        return Reconciliation(state=said.state, result=self._result(said.result) if said.state == "happened" else None)
 
     def _check_roles(self, ctx: ToolContext) -> None:
         if not self.card.open_to(ctx.principal):

@@ -11,13 +11,13 @@ from pydantic import BaseModel
 
 from cragline.core.documents import Passage
 from cragline.core.record import storable
-from cragline.core.tools import DONE, Effect, ToolResult
+from cragline.core.tools import DONE, EffectKind, ToolResult
 
 CUT = "\n[The rest was cut.]"
 MAX_DEPTH = 16
 
 
-def to_result(value: object, effect: Effect, limit: int) -> ToolResult:
+def to_result(value: object, effect: EffectKind, limit: int) -> ToolResult:
     """Takes any value: a write that has happened must not be called failed for what it returned."""
     if isinstance(value, ToolResult) and len(value.text) <= limit:
         return value

@@ -13,10 +13,11 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.core.errors import Forbidden, RateLimited, ToolError, Unavailable, UsageError
+from cragline.core.headers import retry_after
 from cragline.core.record import digest
 from cragline.tools.contract import Options, Tool
 from cragline.tools.declare import declared
-from cragline.tools.wire import Reply, Secrets, clean_headers, exchange, retry_after, status_error
+from cragline.tools.wire import Reply, Secrets, clean_headers, exchange, status_error
 
 MAX_RESULTS = 20
 MAX_QUERY_WORDS = 50

@@ -1,13 +1,10 @@
 """What the tools that speak HTTP share: one exchange, its failures as typed errors, and keys kept out of both."""
 
 import json
-import math
 import re
 import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
@@ -22,6 +19,7 @@ from cragline.core.errors import (
     Unavailable,
     UsageError,
 )
+from cragline.core.headers import retry_after
 
 MAX_BODY_BYTES = 2_000_000
 SHORTEST_SECRET = 6
@@ -98,19 +96,6 @@ def status_error(status: int, headers: Mapping[str, str], message: str, *, write
     unsure = status >= 500 or (write and (status == 409 or status < 400))
     kind = REFUSALS.get(status, OutcomeUnknown if unsure else ToolError)
     return kind(message, retry_after=retry_after(headers.get("retry-after", "")))
-
-
-def retry_after(value: str) -> float | None:
-    """Seconds to wait, from a number or a date."""
-    try:
-        seconds = float(value)
-    except ValueError:
-        try:
-            when = parsedate_to_datetime(value)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
 async def _read(response: httpx.Response) -> Reply:

@@ -11,7 +11,7 @@ from cragline.core.budget import Cap
 from cragline.policies import overload
 from cragline.policies.limits import Limits
 from cragline.runtime.cores import Cores
-from cragline.serve.limits import Admission
+from cragline.serve.admission import Admission
 from cragline.serve.overload import stepped_down
 from cragline.testing import ScriptedModel
 from tests.serve.serving import problem, serving

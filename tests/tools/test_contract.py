@@ -18,7 +18,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import digest
-from cragline.core.tools import ApprovalTerms, Finding, ToolCard, ToolResult
+from cragline.core.tools import ApprovalTerms, Reconciliation, ToolCard, ToolResult
 from cragline.tools import (
     Approval,
     Forbidden,
@@ -293,12 +293,15 @@ def raising(error):
 @pytest.mark.parametrize(
     ("reconcile", "finding"),
     [
-        (lambda ctx: Reconciled.happened(ctx.idempotency_key), Finding(state="happened", result={"text": "key-1"})),
-        (lambda: Reconciled.never(), Finding(state="never")),
-        (lambda: Reconciled.unknown(), Finding(state="unknown")),
-        (lambda: None, Finding(state="unknown")),
-        (raising(NotFound()), Finding(state="unknown")),
-        (None, Finding(state="unknown")),
+        (
+            lambda ctx: Reconciled.happened(ctx.idempotency_key),
+            Reconciliation(state="happened", result={"text": "key-1"}),
+        ),
+        (lambda: Reconciled.never(), Reconciliation(state="never")),
+        (lambda: Reconciled.unknown(), Reconciliation(state="unknown")),
+        (lambda: None, Reconciliation(state="unknown")),
+        (raising(NotFound()), Reconciliation(state="unknown")),
+        (None, Reconciliation(state="unknown")),
     ],
 )
 def test_reconciling_is_unknown_unless_the_backend_is_sure(reconcile, finding):
@@ -312,7 +315,7 @@ def test_false_from_reconcile_is_not_taken_for_never():
 
 def test_a_rule_that_hangs_is_given_up_on(never):
     slow = tool(refund, allow=lambda: never(), reconcile=lambda: never(), timeout=0.02)
-    assert asyncio.run(slow.reconcile(REFUND, context())) == Finding(state="unknown")
+    assert asyncio.run(slow.reconcile(REFUND, context())) == Reconciliation(state="unknown")
     with pytest.raises(Unavailable):
         call(slow, **REFUND)
 

@@ -1,14 +1,12 @@
 """Every provider's errors, translated in one place."""
 
-import math
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from langchain_core import exceptions as langchain
 
 from cragline.core.errors import ModelError
+from cragline.core.headers import retry_after
 from cragline.models.chat.secrets import origin, redact, secrets_of
 from cragline.models.chat.vendors.base import NO_STREAM, Vendor
 
@@ -127,23 +125,11 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _retry_after(error: Exception) -> float | None:
     for cause in _causes(error):  # Ollama's error has no response, but the one beneath it does
         headers = getattr(getattr(cause, "response", None), "headers", None) or {}
-        if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
+        if (milliseconds := retry_after(headers.get("retry-after-ms", ""))) is not None:
             return milliseconds / 1000
-        if (seconds := _seconds(headers.get("retry-after", ""))) is not None:
+        if (seconds := retry_after(headers.get("retry-after", ""))) is not None:
             return seconds
     return None
-
-
-def _seconds(value: str) -> float | None:
-    try:
-        seconds = float(value)
-    except ValueError:
-        try:
-            date = parsedate_to_datetime(value)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return max(0.0, seconds) if math.isfinite(seconds) else None
 
 
 def _message(code: str, error: Exception, vendor: Vendor) -> str:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Literal
 
+from cragline.core.answer import Label
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
@@ -22,7 +22,6 @@ from cragline.policies.claims.support import Checking, held, is_vetoed, pairs, s
 from cragline.policies.claims.terms import PROMISES, keys, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
-Label = Literal["supported", "doubtful", "unsupported"]
 
 #: Characters, and words. Aligning a claim with its source takes time that grows faster than its length.
 LONGEST_QUOTE, LONGEST_CLAIM = 4000, 200

@@ -43,7 +43,7 @@ def _sheet(path: Path) -> tuple[Engine, list[str]]:
     try:
         with closing(sqlite3.connect(":memory:")) as connection:
             for name, table in zip(names, tables, strict=True):
-                _fill(connection, name, _distinct(table.columns), table.rows)
+                _fill(connection, name, table.columns, table.rows)
             connection.commit()
             image = connection.serialize()
     except sqlite3.Error as error:
@@ -58,7 +58,7 @@ def _sheet(path: Path) -> tuple[Engine, list[str]]:
     return SQLite(connect), names
 
 
-def _fill(connection: sqlite3.Connection, name: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
+def _fill(connection: sqlite3.Connection, name: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     stored = [[str(v) if isinstance(v, int) and abs(v) >= 2**63 else v for v in row] for row in rows]
     typed = (f"{quote(column, 'sqlite')} {_kind(row[n] for row in stored)}" for n, column in enumerate(columns))
     connection.execute(f"CREATE TABLE {quote(name, 'sqlite')} ({', '.join(typed)})")
