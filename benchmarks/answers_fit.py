@@ -18,9 +18,9 @@ import numpy as np
 from answers_cache import remember
 
 from cragline import Agent, Budget, Knowledge
-from cragline.evals.calibration import logistic
 from cragline.graph.calibrating import local_models
 from cragline.graph.settings import Settings
+from cragline.policies import logistic
 from cragline.policies.evidence import Grading, fitted
 
 PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]

@@ -61,7 +61,7 @@ LOOK_UP_SECONDS = 10.0
 
 async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) -> tuple[Passage, ...]:
     """The best passages for `query`, under the asker's rights and filter."""
-    asker, where, effort = turn.opening.principal, turn.opening.where, turn.settings.search.thorough()
+    asker, where, effort = turn.opening.principal, turn.where, turn.settings.search.thorough()
     call = calls.search(
         query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room(step)
     )

@@ -79,7 +79,8 @@ def _is_whole(turn: Turn, ending: Ending) -> bool:
     is_plain_answer = (ending.status, ending.basis, ending.notice) == ("answered", "evidence", None)
     is_checked = bool(ending.statements) and all(one.verdict in ("supported", None) for one in ending.statements)
     gave_up = turn.fallback or turn.acting.messages or turn.settings.cuts
-    return is_plain_answer and is_checked and not (ending.cached or gave_up)
+    # Bounds may come from "last week", which will not mean the same tomorrow.
+    return is_plain_answer and is_checked and not (ending.cached or gave_up or turn.bounds)
 
 
 def _is_repeatable(call: Called) -> bool:

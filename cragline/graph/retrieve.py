@@ -35,7 +35,7 @@ async def retrieve(turn: Turn, step: Step) -> Move:
 
 
 async def _search(turn: Turn, step: Step) -> list[calls.Found]:
-    is_simple = turn.model is None and turn.hops == 1 and not turn.hopping
+    is_simple = turn.model is None and turn.hops <= 1 and not turn.hopping
     searches = [
         calls.search(
             query,
@@ -43,8 +43,8 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
             # Hits are graded against the question, so reranking them against another query would be thrown away.
             rerank=query == turn.question,
             topic="" if turn.hopping else turn.topic,
-            principal=turn.opening.principal,
-            where=turn.opening.where,
+            principal=turn.principal,
+            where=turn.where,
             effort=turn.settings.search if is_simple else turn.settings.search.thorough(),
             max_bytes=room(step, len(turn.queries)),
         )

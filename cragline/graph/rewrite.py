@@ -26,6 +26,8 @@ async def rewrite(turn: Turn, step: Step) -> Move:
     is_first = step.visit == 1
     if is_first and turn.grade != "correct" and (move := await _respell(turn, step)):
         return move
+    if not turn.hops:
+        return await conclude(turn, step, "the documents are not thought to have the answer")
     if not turn.model and turn.hops == 1 and is_exhausted(turn.question, turn.found):
         return await conclude(turn, step, "the best passage already has the question's words")
     if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or is_first):

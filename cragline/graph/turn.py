@@ -18,6 +18,7 @@ from cragline.core.principal import Principal
 from cragline.core.tools import ToolCard
 from cragline.graph.acting import Acting
 from cragline.graph.settings import Settings
+from cragline.knowledge.scope import Bounds, Where, narrowed
 from cragline.policies.editing import Judged
 from cragline.runtime.entries import Opening
 from cragline.runtime.gate import Step
@@ -71,7 +72,9 @@ class Turn:
     searched: tuple[str, ...] = ()
     #: Words of the conversation, which lean each search towards it.
     topic: str = ""
-    #: The rounds of retrieval that the question is thought to need.
+    #: By metadata field, such as `{"price": {"lt": 500}}`. They narrow the caller's filter, and cannot widen it.
+    bounds: Mapping[str, Bounds] = field(default_factory=dict)
+    #: The rounds of retrieval that the question is thought to need. With 0, a weak search is not corrected.
     hops: int = 1
     #: Whether `queries` ask for a part of the answer, rather than for the whole in other words.
     hopping: bool = False
@@ -104,6 +107,11 @@ class Turn:
     @property
     def principal(self) -> Principal:
         return self.opening.principal
+
+    @property
+    def where(self) -> Where | None:
+        """The filter of every search."""
+        return narrowed(self.opening.where, self.bounds)
 
     @property
     def model(self) -> ModelCard | None:

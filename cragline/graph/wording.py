@@ -26,6 +26,8 @@ class Wording(Record):
     hung_up: str = "I stopped there, because the connection was closed."
     blocked: str = "I can't help with that."
     failed: str = "Something went wrong, and I could not answer."
+    #: Goes before an answer that has `basis="model"`.
+    unverified: str = "Unverified: this comes from the chat model's own knowledge, not from the documents."
     #: The readings of an ambiguous question go in place of `{}`.
     which: str = "Which do you mean: {}?"
     yes: str = "Yes."

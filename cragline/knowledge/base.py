@@ -31,6 +31,7 @@ from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
 from cragline.knowledge.spelling import mendings
 from cragline.knowledge.store import Store, View
+from cragline.knowledge.whole import whole
 from cragline.knowledge.widening import Widen
 from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.local import MULTILINGUAL, Models
@@ -237,6 +238,10 @@ class Knowledge:
         """Each misspelt word of the query, and the word of the principal's documents that it was meant as."""
         scope = scope_of(Principal.model_validate(principal or {}))
         return self._store.look(lambda view: mendings(view, query, scope), {})
+
+    def _whole(self, principal: Principal, where: Where | None, max_bytes: int) -> tuple[Passage, ...]:
+        scope = scope_of(principal, where)
+        return self._store.look(lambda view: whole(view, scope, max_bytes), ())
 
     def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
         """Those of the documents that exist, and that the principal may read now."""

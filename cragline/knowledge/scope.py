@@ -17,6 +17,7 @@ from cragline.policies.access import Access, granted, held
 
 #: A metadata key to a value, a list of values (any of them), or bounds such as `{"gte": "2025-01-01"}`.
 Where = Mapping[str, Any]
+Bounds = Mapping[str, float | str]
 
 _BOUNDS: dict[str, Callable[[float, float], bool]] = {
     "gt": operator.gt,
@@ -45,9 +46,7 @@ class Scope(NamedTuple):
     def admits(self, labels: Labels) -> bool:
         names = set(labels.names)
         return all(names.intersection(choice) for choice in (self.grants, *self.choices)) and all(
-            field in labels.numbers and _BOUNDS[bound](labels.numbers[field], limit)
-            for field, bounds in self.ranges.items()
-            for bound, limit in bounds.items()
+            _is_within(labels.numbers.get(field), limits) for field, limits in self.ranges.items()
         )
 
     def unfiltered(self) -> "Scope":
@@ -78,6 +77,26 @@ def scope_of(principal: Principal, where: Where | None = None) -> Scope:
         else:
             scope.choices.append([_equals(key, value) for value in _listed(wanted)])
     return scope
+
+
+def narrowed(where: Where | None, bounds: Mapping[str, Bounds]) -> Where | None:
+    """A filter that admits only what `where` does, and of that only what is within the bounds."""
+    if not bounds:
+        return where
+    both = dict(where or {})
+    for key, added in bounds.items():
+        limits = _bounds(key, added)
+        if isinstance(given := both.get(key, {}), Mapping):
+            standing = _bounds(key, given) if key in both else {}
+            tighter = (b for b, limit in limits.items() if b not in standing or _BOUNDS[b](limit, standing[b]))
+            both[key] = {**given, **{bound: added[bound] for bound in tighter}}
+        else:
+            both[key] = [value for value in _listed(given) if _is_within(as_number(value), limits)]
+    return both
+
+
+def _is_within(number: float | None, limits: Mapping[str, float]) -> bool:
+    return number is not None and all(_BOUNDS[bound](number, limit) for bound, limit in limits.items())
 
 
 def _bounds(key: str, wanted: Mapping[str, Any]) -> dict[str, float]:

@@ -61,6 +61,22 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
         kept = {"hits": found.hits[:fitting], "candidates": candidates, "left_out": len(found.hits) - fitting}
         return Found.model_validate({**dict(found), **kept})
 
+    return _searching({"query": query, "principal": principal, **options}, max_bytes, perform)
+
+
+def everything(question: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Found]:
+    """A search whose hits are all that the asker may read, if that fits `max_bytes`. Otherwise it has none."""
+
+    def perform(world: World) -> Found:
+        from cragline.knowledge import Knowledge  # a replay imports no index
+
+        source = world.knowledge
+        return Found(hits=source._whole(principal, where, max_bytes)) if isinstance(source, Knowledge) else Found()
+
+    return _searching({"query": question, "principal": principal, "where": where, "whole": True}, max_bytes, perform)
+
+
+def _searching(request: dict[str, object], max_bytes: int, perform: Callable[[World], Found]) -> Call[Found]:
     def wherever_it_may_hang(attempt: Attempt) -> Awaitable[Found]:
         # A local search cannot hang, and must not be left running in a daemon thread at exit.
         source, work = attempt.world.knowledge, retried(partial(perform, attempt.world))
@@ -75,7 +91,7 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
 
     return Call(
         kind="search",
-        request={"query": query, "principal": principal, "max_bytes": max_bytes, **options},
+        request={**request, "max_bytes": max_bytes},
         returns=Found,
         perform=wherever_it_may_hang,
         prepare=prepare,

@@ -18,8 +18,9 @@ class Decomposition(Rewriter):
     """
 
     prompt: str = (
-        "Split the question into two or three short questions, each of which asks for one fact and names its subject. "
-        "If it asks for only one fact, repeat it. Do not answer."
+        "Split the question into two or three short questions that each ask for one fact. Do not answer them. "
+        'For "Is the Nile longer than the river in Rome?" write '
+        '["How long is the Nile?", "Which river is in Rome?"].'
     )
 
     @node(before="grade")

@@ -17,7 +17,10 @@ class RAGFusion(Rewriter):
     places go by the reranker, where the original gives the writer the fused order.
     """
 
-    prompt: str = "Write three short search queries that ask the same as the question in other words. Do not answer it."
+    prompt: str = (
+        "Write three short search queries that ask the same as the question in other words. Do not answer it. "
+        'For "Why is my screen black?" write ["blank display causes", "monitor shows no picture", "fix dark screen"].'
+    )
 
     @node(before="grade")
     async def rag_fusion(self, turn: Turn, step: Step) -> Turn | Move:

@@ -3,9 +3,10 @@ import random
 import pytest
 
 from cragline import UsageError
-from cragline.evals.calibration import Labelled, Outcome, calibrate, logistic
+from cragline.evals.calibration import Labelled, Outcome, calibrate
 from cragline.evals.calibration.drawing import described, verdict
 from cragline.evals.calibration.fitting import Share
+from cragline.policies import logistic
 from cragline.policies.evidence.calibration import log_odds, sigmoid
 
 MODELS = {"reranker": "a", "reader": "b", "checker": "c"}

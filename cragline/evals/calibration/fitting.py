@@ -8,11 +8,11 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.evals import metrics
-from cragline.evals.calibration import logistic
 from cragline.evals.calibration.labels import Labelled
 from cragline.graph.calibrating import local_models
 from cragline.graph.settings import Settings
 from cragline.knowledge import Knowledge
+from cragline.policies import logistic
 from cragline.policies.evidence import Calibration, Grading
 from cragline.policies.evidence.calibration import log_odds
 
@@ -68,7 +68,7 @@ def outcomes(
     knowledge: Knowledge, questions: Iterable[Labelled], principal: Principal | None = None
 ) -> Iterator[Outcome]:
     """Asks each question with no threshold. What is searched and read does not depend on one."""
-    unchanged = Calibration(models=local_models(knowledge), slope=1, intercept=0, threshold=0)
+    unchanged = Calibration(models=local_models(knowledge.models), slope=1, intercept=0, threshold=0)
     agent = Agent(knowledge, settings=Settings(grading=Grading(calibration=unchanged)))
     for question in questions:
         answer = agent.ask(question.text, principal=principal, history=question.history)

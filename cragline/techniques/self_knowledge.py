@@ -1,0 +1,62 @@
+"""Answers from the chat model's own knowledge, after SKR (Wang et al., 2023)."""
+
+from pydantic import BaseModel
+
+from cragline.extending import Move, Step, Technique, Turn, decide, node
+from cragline.graph.turn import Ending
+from cragline.policies.claims import defuse, parse
+from cragline.policies.claims.terms import keys, terms
+from cragline.policies.evidence.overlap import whole
+from cragline.policies.queries import general
+from cragline.runtime import calls
+
+
+class Known(BaseModel):
+    is_general_knowledge: bool
+    answer: str
+
+
+class SelfKnowledge(Technique):
+    """Gives up "checked or refused" for general knowledge. Such an answer has `basis="model"` and a visible label.
+
+    SKR asks the model whether it knows, and skips the search if it does. A model will say that it knows your refund
+    policy, so here its word comes last: the documents must be off the subject, and rules must find that the question
+    names a subject which is in no passage found, no tool and none of the instructions.
+    """
+
+    #: Names of the team, its products and its people, for askers whose documents may not mention them.
+    ours: tuple[str, ...] = ()
+    prompt: str = (
+        "Decide whether the question is general knowledge that an encyclopedia answers. It is not if it is about a "
+        "company's own rules, products or people. If it is and you are sure, answer in one or two sentences. "
+        "Otherwise leave the answer empty."
+    )
+
+    @node(before="rewrite")
+    async def self_knowledge(self, turn: Turn, step: Step) -> Turn | Move:
+        if step.visit > 1 or not (turn.model and _has_no_other_source(turn) and self._is_general(turn)):
+            return turn
+        if (await step.call(calls.spelling(turn.question, turn.principal))).words:
+            return turn  # it may be a name of ours, misspelt
+        known = await decide(turn, step, self.prompt, turn.question, Known)
+        if not (known and known.is_general_knowledge and _may_be_shown(text := " ".join(known.answer.split()))):
+            return turn
+        labelled = f"{turn.settings.wording.unverified}\n\n{defuse(text)}".strip()
+        return turn.end(Ending("answered", notice=labelled, basis="model"), "general knowledge")
+
+    def _is_general(self, turn: Turn) -> bool:
+        asked, found = keys(terms(turn.question)), map(whole, turn.found)
+        tools = (f"{card.name} {card.description}" for card in turn.opening.setup.tools if not card.hands_off)
+        is_claimed = any(asked & keys(terms(text)) for text in (*self.ours, *tools))
+        return not is_claimed and general.is_general(turn.question, (turn.settings.instructions, *found))
+
+
+def _has_no_other_source(turn: Turn) -> bool:
+    """A question that had to be completed or reworded leans on the conversation, or on the team's own words."""
+    is_as_asked = turn.question == turn.opening.question and not turn.where
+    return turn.grade == "incorrect" and is_as_asked and not (turn.acting.messages or turn.web_search)
+
+
+def _may_be_shown(answer: str) -> bool:
+    sentences = parse(answer, complete=True)
+    return bool(sentences) and all(one.kind == "claim" for one in sentences) and not general.is_ours(answer)

@@ -1,0 +1,50 @@
+"""A small collection goes whole into the prompt."""
+
+from pydantic import Field
+
+from cragline.core.excerpts import excerpts
+from cragline.extending import Evidence, Move, Step, Technique, Turn, node
+from cragline.graph.retrieve import room
+from cragline.policies.evidence.grading import relevance
+from cragline.policies.queries.hops import needs_a_hop
+from cragline.runtime import calls
+
+#: Below any chance that the grader gives, and above that of a policy's "incorrect".
+_ANY_CHANCE = 1e-9
+
+
+class WholeCollection(Technique):
+    """When all that the asker may read fits `max_bytes`, the chat model is given all of it, and nothing is searched.
+
+    The passages still go by way of the grader, which refuses none. That keeps evidence policies and the look for
+    conflicts, and puts the best first, so that a prompt which must be cut loses the least.
+    """
+
+    #: Of text, in UTF-8. A call reserves a token for each byte, so leave room in `max_tokens` and the model's window.
+    max_bytes: int = Field(default=10_000, ge=1, le=calls.SEARCH_BYTES)
+
+    @node(before="retrieve", exits=["grade"])
+    async def whole_collection(self, turn: Turn, step: Step) -> Turn | Move:
+        if turn.model is None or turn.found or turn.searched or turn.has_results:
+            return turn
+        size = min(self.max_bytes, room(step))
+        call = calls.everything(turn.question, principal=turn.principal, where=turn.where, max_bytes=size)
+        if not (found := (await step.call(call)).hits):
+            return turn
+        lenient = turn.settings.grading.replace(incorrect=_ANY_CHANCE, correct=_ANY_CHANCE)
+        turn = turn.but(settings=turn.settings.replace(grading=lenient), queries=(), hopping=False, hops=0)
+        return turn.but(found=found).go("grade", f"all {len(found)} passages fit")
+
+    @node(before="generate")
+    async def whole_prompt(self, turn: Turn, step: Step) -> Turn:
+        if turn.hops or turn.searched or not turn.is_unwritten:
+            return turn
+        best = {kept.passage.id: kept.excerpts for kept in turn.evidence}
+        passages = [kept.passage for kept in turn.evidence]
+        passages += sorted((one for one in turn.found if one.id not in best), key=relevance, reverse=True)
+        evidence = []
+        for passage in passages:
+            first = best.get(passage.id, ())
+            if parts := (*first, *(part for part in excerpts(passage) if part not in first)):
+                evidence.append(Evidence(passage=passage, excerpts=parts))
+        return turn.but(evidence=tuple(evidence), hops=2 if needs_a_hop(turn.question) else 1)
