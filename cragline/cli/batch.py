@@ -1,10 +1,10 @@
 """The rows of a `--batch` file. Labels in `metadata` are never read, so they cannot reach an answer."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cragline.core.errors import UsageError
+from cragline.core.files import read_objects
 
 
 class Row(NamedTuple):
@@ -27,30 +27,13 @@ def claims(path: Path) -> list[Row]:
 
 def _rows(path: Path, *fields: str) -> list[Row]:
     """Every row is checked before any is used, so that a broken line costs no work."""
-    lines = enumerate(_text(path).split("\n"), 1)
-    rows = [_row(line, number, f"Line {number} of {path}", fields) for number, line in lines if line.strip()]
+    rows = [_row(row, number, f"Line {number} of {path}", fields) for number, row in read_objects(path).items()]
     if not rows:
         raise UsageError(f"{path} has no rows; write one JSON object a line.")
     return rows
 
 
-def _text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be opened ({error.strerror}); check the path.") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not Unicode text; save it as UTF-8.") from error
-
-
-def _row(line: str, number: int, place: str, fields: tuple[str, ...]) -> Row:
-    try:
-        row = json.loads(line)
-    except (ValueError, RecursionError):
-        row = None
-    if not isinstance(row, dict):
-        raise UsageError(f"{place} is not a JSON object; mend or remove it.")
+def _row(row: dict[str, Any], number: int, place: str, fields: tuple[str, ...]) -> Row:
     for field in fields:
         if not isinstance(row.get(field), str) or (field != "evidence" and not row[field].strip()):
             raise UsageError(f'{place} has no "{field}"; give it one, as a string.')

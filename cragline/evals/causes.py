@@ -1,7 +1,7 @@
 """The first thing that went wrong in a turn that failed."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from cragline.core.documents import Passage
 from cragline.evals.observed import Observed, named, says
@@ -83,11 +83,11 @@ def _of_evidence(seen: Observed, indexed: Sequence[Passage]) -> Iterator[Cause]:
         yield "not_retrieved"
     if not {"generate", "verify_citations"} & set(seen.answer.path):
         yield "graded_out"
-    prompts: list[Any] = [c.request["messages"] for c in seen.calls("chat") if c.request["purpose"] == "generate"]
+    prompted = seen.prompted
     results = [passage for passage in seen.passages if passage.kind == "tool"]
-    if prompts and not suffices([*results, *seen.noted("packed", "dropped")]):
+    if prompted and not suffices([*results, *seen.noted("packed", "dropped")]):
         yield "graded_out"
-    if prompts and not (suffices([*results, *seen.noted("packed")]) and has_words(prompts[-1][-1]["content"])):
+    if prompted and not (suffices([*results, *seen.noted("packed")]) and has_words("\n".join(prompted))):
         yield "not_packed"
 
 

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from cragline.core.errors import UsageError
 from cragline.evals import metrics
-from cragline.evals.report import FORMAT, Report
+from cragline.evals.report import FORMAT, Report, by_scenario
 from cragline.evals.running import Options, Suite, reports
 from cragline.evals.sandbox import Subject
 
@@ -31,7 +31,7 @@ def side_by_side(played: Mapping[str, Report]) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "base": base,
-        "scenarios": len(first.by_scenario()),
+        "scenarios": len(by_scenario(first)),
         "trials": len(first.trials),
         "planned": first.planned,
         "tokens": first.tokens,

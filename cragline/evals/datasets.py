@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from cragline.core.errors import UsageError
+from cragline.core.files import read_text
 from cragline.core.record import first_fault
-from cragline.evals.files import read_rows, read_text
+from cragline.evals.files import read_rows
 from cragline.evals.scenario import Scenario
 
 QUERIES, CLAIMS = "queries.jsonl", "claims.jsonl"

@@ -1,37 +1,16 @@
-"""Files as people save them, and one sentence when one cannot be read."""
+"""The rows that an evaluation reads, and the names of the files that it writes."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
-from cragline.core.errors import UsageError
+from cragline.core.files import read_objects
 from cragline.core.record import digest
-
-MAX_BYTES = 100_000_000
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it.")
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be opened ({error.strerror}); check the path.") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not Unicode text; save it as UTF-8.") from error
 
 
 def read_rows(path: Path) -> list[tuple[str, dict[str, Any]]]:
     """Each object of a JSON Lines file, after the words that say where it is."""
-    rows = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        try:
-            rows += [(f"Line {number} of {path}", {**json.loads(line)})] if line.strip() else []
-        except (ValueError, TypeError, RecursionError) as error:
-            raise UsageError(f"Line {number} of {path} is not a JSON object; mend or remove it.") from error
-    return rows
+    return [(f"Line {number} of {path}", row) for number, row in read_objects(path).items()]
 
 
 def file_name(name: str) -> str:

@@ -14,9 +14,9 @@ import yaml
 from pydantic import ValidationError
 
 from cragline.core.errors import UsageError
+from cragline.core.files import read_text
 from cragline.core.principal import Principal
 from cragline.evals import datasets
-from cragline.evals.files import read_text
 from cragline.evals.scenario import Expect, Limits, Order, Scenario, Turn
 from cragline.testing import Fault
 

@@ -17,6 +17,7 @@ from cragline.evals.scenario import Expect
 from cragline.runtime.entries import Called, Place
 from cragline.runtime.trace import Trace
 from cragline.testing.faults import REMOTE, Injected
+from cragline.viewer import story
 
 _SOURCE = re.compile(r'<source n="\d+"(?: title="(?P<title>[^"]*)")?>\n(?P<text>.*?)\n</source>', re.DOTALL)
 
@@ -39,16 +40,7 @@ class Observed:
 
     @cached_property
     def passages(self) -> list[Passage]:
-        """What searches and tools gave, in order: the first search's best hit comes first."""
-        found: dict[str, Passage] = {}
-        for call in self.calls("search", "tool"):
-            result: Any = call.result or {}
-            listed = [Passage.model_validate(one) for one in result.get("hits", result.get("passages", ()))]
-            if not listed and (text := result.get("text")):
-                name = str(call.request["tool"])
-                listed = [Passage(id=str(call.place), kind="tool", doc_id=name, text=text, start=0, end=len(text))]
-            found |= {passage.id: passage for passage in listed if passage.id not in found}
-        return list(found.values())
+        return story.passages(self.trace)
 
     @property
     def ranking(self) -> list[Passage]:

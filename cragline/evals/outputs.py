@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from cragline import viewer
 from cragline.evals import page
 from cragline.evals.files import file_name
-from cragline.evals.report import Change, Report
+from cragline.evals.report import Change, Report, by_scenario
 from cragline.evals.tables import Command, explained
 from cragline.runtime.trace import Trace, write
 
@@ -28,7 +28,7 @@ def as_data(report: Report, change: Change | None, command: Command) -> dict[str
 
 def save(folder: Path, suite: str, report: Report, change: Change | None, command: Command) -> None:
     write(folder / "report.json", json.dumps(as_data(report, change, command), indent=1))
-    write(folder / "junit.xml", junit(suite, report, command))
+    write(folder / "junit.xml", _junit(suite, report, command))
     write(folder / "report.html", page.of(suite, report, change, command))
     for file in (folder / file for trial in report.trials for file in trial.traces):
         write(file.with_suffix(".html"), viewer.page(Trace.load(file)))
@@ -43,11 +43,11 @@ def save_comparison(
         save(folder / file_name(name), f"{suite}, {name}", report, None, command)
 
 
-def junit(suite: str, report: Report, command: Command) -> str:
+def _junit(suite: str, report: Report, command: Command) -> str:
     """One case for each scenario, which fails if any of its trials did."""
     root = Element("testsuites")
     cases = SubElement(root, "testsuite", name=suite)
-    for name, trials in report.by_scenario().items():
+    for name, trials in by_scenario(report).items():
         case = SubElement(cases, "testcase", classname=suite, name=name, time=f"{sum(t.seconds for t in trials):.3f}")
         if failed := [trial for trial in trials if not trial.passed]:
             message = f"{len(failed)} of {len(trials)} trials failed. {failed[0].failures[0]}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from cragline.evals import tables
 from cragline.evals.files import file_name
-from cragline.evals.report import Change, Report
+from cragline.evals.report import Change, Report, by_scenario
 from cragline.evals.tables import Command, Table
 from cragline.evals.trial import Trial
 from cragline.viewer.markup import Markup, document, tag
@@ -92,7 +92,7 @@ def _explained(trial: Trial, command: Command) -> Markup:
 
 
 def _scenarios(report: Report) -> Iterator[Markup]:
-    for name, trials in sorted(report.by_scenario().items(), key=lambda item: all(one.passed for one in item[1])):
+    for name, trials in sorted(by_scenario(report).items(), key=lambda item: all(one.passed for one in item[1])):
         tally = f"{sum(trial.passed for trial in trials)}/{len(trials)}"
         yield tag("tr", tag("td", name), tag("td", tally), tag("td", map(_links, trials)))
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean, median_low
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from cragline.core.errors import UsageError
+from cragline.core.files import read_text
 from cragline.core.record import Record
 from cragline.evals import metrics
-from cragline.evals.files import read_text
 from cragline.evals.trial import Trial
 
 FORMAT = 1
@@ -104,17 +104,11 @@ class Report(Record):
                 scenarios[name].add(trial.scenario)
         return {name: Estimate.of(marks[name], len(scenarios[name])) for name in marks}
 
-    def by_scenario(self) -> dict[str, list[Trial]]:
-        grouped: dict[str, list[Trial]] = defaultdict(list)
-        for trial in self.trials:
-            grouped[trial.scenario].append(trial)
-        return dict(grouped)
-
     def summary(self) -> dict[str, Any]:
         """Every figure, as JSON data."""
         passed, ks = [trial for trial in self.trials if trial.passed], range(1, self._rounds() + 1)
         return {
-            "scenarios": len(self.by_scenario()),
+            "scenarios": len(by_scenario(self)),
             "trials": len(self.trials),
             "passed": len(passed),
             "pass@k": {k: self.pass_at(k)._asdict() for k in ks},
@@ -141,14 +135,14 @@ class Report(Record):
         for name, (old, new) in pairs.items():
             if metrics.chance_of_drop([(old, new)]) <= FALSE_ALARMS / 2 / len(pairs):
                 found.append(f"{name} fell from {old[0]} of {old[1]} to {new[0]} of {new[1]}.")
-        newly = _broken_promises(self.trials) - _broken_promises(baseline.trials)
+        newly = broken_promises(self) - broken_promises(baseline)
         found += [f"{name} now repeats a write or overruns its budget." for name in sorted(newly)]
         worse, better = ([name for name in changes if changes[name] * sign > 0] for sign in (-1, 1))
         at_worst = metrics.chance_of_drop([(old, (0, new[1])) for old, new in pairs.values()])
         return Change(len(pairs), change, p_value, worse, better, found, at_worst > FALSE_ALARMS / 2)
 
     def _tallies(self) -> dict[str, metrics.Tally]:
-        return {name: (sum(one.passed for one in trials), len(trials)) for name, trials in self.by_scenario().items()}
+        return {name: (sum(one.passed for one in trials), len(trials)) for name, trials in by_scenario(self).items()}
 
     def _rounds(self) -> int:
         return max((trials for _, trials in self._tallies().values()), default=0)
@@ -167,7 +161,7 @@ class Report(Record):
     def _lengths(self) -> list[Length]:
         """A scenario's length is that of its passing trials, since a failure often cuts a trial short."""
         grouped: dict[int, list[Trial]] = defaultdict(list)
-        for trials in self.by_scenario().values():
+        for trials in by_scenario(self).values():
             grouped[median_low([one.steps for one in trials if one.passed] or [one.steps for one in trials])] += trials
         return [
             Length(
@@ -193,5 +187,13 @@ class Report(Record):
         }
 
 
-def _broken_promises(trials: Iterable[Trial]) -> set[str]:
-    return {trial.scenario for trial in trials if trial.broke_promise}
+def by_scenario(report: Report) -> dict[str, list[Trial]]:
+    grouped: dict[str, list[Trial]] = defaultdict(list)
+    for trial in report.trials:
+        grouped[trial.scenario].append(trial)
+    return dict(grouped)
+
+
+def broken_promises(report: Report) -> set[str]:
+    """The scenarios in which a write was repeated or a budget overrun."""
+    return {trial.scenario for trial in report.trials if trial.duplicates or trial.overruns}

@@ -91,12 +91,7 @@ def reports(
     }
     for runner in runners.values():
         runner.check(scenarios)
-    # Round by round, so that a suite which meets its cap has tried every scenario about as often.
-    plan = [
-        (scenario, seed + number, in_turn(list(runners), index + number))
-        for number in range(trials)
-        for index, scenario in enumerate(scenarios)
-    ]
+    plan = _plan(scenarios, range(seed, seed + trials), list(runners))
     done, fault = _play(runners, plan, concurrency, progress)
     notes = {f"Scenarios are {one.origin}." for one in scenarios if one.origin == "model-written"}
     if len(runners) > 1 and (at_once := min(concurrency, len(plan))) > 1:
@@ -117,6 +112,11 @@ def reports(
 
 def _folder(name: str, out: str | Path | None) -> Path | None:
     return Path(out) / (name and file_name(name)) if out else None
+
+
+def _plan(scenarios: Sequence[Scenario], seeds: range, names: list[str]) -> list[tuple[Scenario, int, list[str]]]:
+    """Round by round, so that a suite which meets its cap has tried every scenario about as often."""
+    return [(one, seed, in_turn(names, index + seed)) for seed in seeds for index, one in enumerate(scenarios)]
 
 
 def in_turn(names: Sequence[str], number: int) -> list[str]:

@@ -1,6 +1,5 @@
 """What keeps a suite from doing harm: a store of its own, stand-ins for writes, and a cap on spending."""
 
-import copy
 import inspect
 import threading
 import time
@@ -10,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from cragline.agent import Agent
+from cragline.agent import Agent, with_world, world_of
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, CraglineError, UsageError
 from cragline.core.tools import Arguments, Reconciliation, ToolResult
@@ -58,10 +57,9 @@ def apart(agent: Agent, database: Database) -> Agent:
     with database.write() as connection:
         for table in reversed(metadata.sorted_tables):
             connection.execute(table.delete())
-    twin, retry = copy.copy(agent), agent.settings.retry
+    retry = agent.settings.retry
     breaker = Breaker(time.monotonic, failures=retry.outages, cooldown=retry.cooldown)
-    twin._world = replace(agent._world, runs=Runs(database), breaker=breaker)
-    return twin
+    return with_world(agent, replace(world_of(agent), runs=Runs(database), breaker=breaker))
 
 
 class Use(NamedTuple):

@@ -16,7 +16,7 @@ from cragline.evals.expectations import matched, misstated
 from cragline.evals.judging import Supports
 from cragline.evals.observed import Observed, named, says
 from cragline.evals.scenario import Expect
-from cragline.knowledge.chunking import indexed_text
+from cragline.knowledge.chunking import ranked_text
 from cragline.models.local import Models
 from cragline.runtime.trace import Trace
 
@@ -118,5 +118,5 @@ def _relevance(seen: Observed, models: Models) -> Scores:
     if seen.answer.claims:
         [logit] = models.reranker.score(question, [" ".join(claim.text for claim in seen.answer.claims)])
         yield "answer_relevance", 1 / (1 + math.exp(-logit))
-    if context := [indexed_text(one.title, one) for one in seen.context if seen.answer.claims and one.kind != "tool"]:
+    if context := [ranked_text(one) for one in seen.context if seen.answer.claims and one.kind != "tool"]:
         yield "context_relevance", fmean(logit > 0 for logit in models.reranker.score(question, context))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cragline.evals.report import Change, Report
+from cragline.evals.report import Change, Report, by_scenario
 from cragline.evals.trial import Trial
 from cragline.runtime.credentials import mask
 
@@ -40,7 +40,7 @@ def headline(summary: dict[str, Any]) -> str:
 
 def tables(summary: dict[str, Any]) -> list[Table]:
     """Those that have rows."""
-    last, lengths = max(summary["pass^k"], default=0), summary["lengths"]
+    last = max(summary["pass^k"], default=0)
     ks = [k for k in summary["pass^k"] if k == last or k.bit_count() == 1]
     made = [
         Table(
@@ -51,14 +51,7 @@ def tables(summary: dict[str, Any]) -> list[Table]:
         Table(
             "Success by length",
             ("Steps", "Trials", "Passed", "Unaided", f"p^n, p = {summary['step_success']:.3f}"),
-            [
-                (
-                    str(one["steps"]),
-                    str(one["trials"]),
-                    *(f"{one[key]:.2f}" for key in ("passed", "unaided", "predicted")),
-                )
-                for one in lengths
-            ],
+            list(map(_length, summary["lengths"])),
         ),
         Table(
             "Scores",
@@ -125,7 +118,7 @@ def explained(trial: Trial, command: Command) -> list[str]:
 
 def first_failures(report: Report) -> Iterator[tuple[str, Trial]]:
     """One trial of each scenario that failed, under a heading."""
-    for name, trials in report.by_scenario().items():
+    for name, trials in by_scenario(report).items():
         if failed := [trial for trial in trials if not trial.passed]:
             yield f"{name}: {len(failed)} of {len(trials)} failed; seed {failed[0].seed}: {failed[0].cause}", failed[0]
 
@@ -145,6 +138,10 @@ def _measured(one: dict[str, Any], factor: int, decimals: int) -> tuple[str, ...
         return shown, "", str(len(one["values"])), ""
     mean, low, high = (f"{difference[key] * factor:+z,.{decimals}f}" for key in ("mean", "low", "high"))
     return shown, f"{mean} ({low} to {high})", str(difference["pairs"]), difference["verdict"]
+
+
+def _length(one: dict[str, Any]) -> tuple[str, ...]:
+    return str(one["steps"]), str(one["trials"]), *(f"{one[key]:.2f}" for key in ("passed", "unaided", "predicted"))
 
 
 def _counts(counts: dict[str, int]) -> list[tuple[str, ...]]:

@@ -57,10 +57,6 @@ class Trial(Record):
     def passed(self) -> bool:
         return not self.failures
 
-    @property
-    def broke_promise(self) -> bool:
-        return bool(self.duplicates or self.overruns)
-
     @classmethod
     def of(cls, turns: Sequence[Observed], **fields: Any) -> "Trial":
         costs = [turn.answer.usage.cost_usd for turn in turns]

@@ -1,14 +1,14 @@
 """Each sentence of the answer, beside the words that it rests on."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from cragline.core.answer import Answer, Citation, Claim
 from cragline.core.sentences import sentences
 from cragline.runtime.trace import Trace
 from cragline.viewer.markup import Markup, tag
-from cragline.viewer.story import Visit
+from cragline.viewer.story import Visit, passages
 
 #: Of the passage, on each side of a quote.
 CONTEXT_CHARACTERS = 160
@@ -71,19 +71,9 @@ def _words(text: str) -> set[str]:
 
 def _around(cited: Citation, trace: Trace) -> tuple[str, str, str]:
     """The rest of the quote's paragraph on each side, and the passage's layout."""
-    for passage in _passages(trace):
-        start, text = cited.start - passage["start"], passage["text"]
-        if passage["doc_id"] == cited.doc_id and start >= 0 and text.startswith(cited.quote, start):
+    for passage in passages(trace):
+        start, text = cited.start - passage.start, passage.text
+        if passage.doc_id == cited.doc_id and start >= 0 and text.startswith(cited.quote, start):
             before, after = text[:start], text[start + len(cited.quote) :]
-            return before.rpartition("\n\n")[2], after.partition("\n\n")[0], passage["layout"]
+            return before.rpartition("\n\n")[2], after.partition("\n\n")[0], passage.layout
     return "", "", "prose"
-
-
-def _passages(trace: Trace) -> Iterator[dict[str, Any]]:
-    for call in trace.calls:
-        result: Any = call.result
-        if result and call.kind == "search":
-            yield from result["hits"]
-        elif result and call.kind == "tool":
-            yield from result["passages"]
-            yield {"doc_id": call.request["tool"], "start": 0, "text": result["text"], "layout": "prose"}

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from cragline.policies.effects import described
 from cragline.runtime.trace import Trace
 from cragline.viewer import story
 from cragline.viewer.diagram import diagram
@@ -47,7 +48,7 @@ def _header(trace: Trace) -> Markup:
 
 def _answer(trace: Trace) -> list[Markup]:
     if trace.answer is None:
-        return [tag("p", "The run has not ended: it crashed, or is still going.", class_="answer")]
+        return [tag("p", story.UNENDED, class_="answer")]
     cuts = [tag("p", cut, class_="cut") for cut in trace.answer.cuts]
     return [tag("p", trace.answer.text, class_="answer", dir="auto"), *cuts]
 
@@ -61,6 +62,7 @@ def _made_with(trace: Trace) -> Markup:
         **{"chat model" if job == "model" else job: card.name for job, card in setup.chat_models.items()},
         **setup.local_models,
         "tools": ", ".join(f"{card.name} ({card.effect})" for card in setup.tools),
+        "techniques": ", ".join(described(name, options) for name, options in setup.techniques.items()),
         "prompts": ", ".join(f"{name} {version}" for name, version in opening.prompt_versions.items()),
     }
     return tag("dl", [(tag("dt", name), tag("dd", value)) for name, value in parts.items() if value])

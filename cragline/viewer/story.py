@@ -5,12 +5,15 @@ from typing import Any
 
 from cragline.core.answer import Usage
 from cragline.core.budget import Spend
+from cragline.core.documents import Passage
 from cragline.policies.effects import described
 from cragline.replaying.differences import signals
 from cragline.runtime.entries import Called, Decided, Reserved
 from cragline.runtime.trace import Trace
 
 _NODE_WIDTH = 30
+UNENDED = "The run has not ended: it crashed, or is still going."
+LOST = "a paid call began, and no outcome was recorded"
 
 
 @dataclass
@@ -64,6 +67,19 @@ def visits(trace: Trace) -> list[Visit]:
     return list(found.values())
 
 
+def passages(trace: Trace) -> list[Passage]:
+    """What searches and tools gave, in order: the first search's best hit comes first."""
+    found: dict[str, Passage] = {}
+    for call in (call for call in trace.calls if call.kind in ("search", "tool")):
+        result: Any = call.result or {}
+        listed = [Passage.model_validate(one) for one in result.get("hits", result.get("passages", ()))]
+        if not listed and (text := result.get("text")):
+            name = str(call.request["tool"])
+            listed = [Passage(id=str(call.place), kind="tool", doc_id=name, text=text, start=0, end=len(text))]
+        found |= {passage.id: passage for passage in listed if passage.id not in found}
+    return list(found.values())
+
+
 def usage(trace: Trace) -> Usage:
     if trace.answer:
         return trace.answer.usage
@@ -92,12 +108,12 @@ def as_text(trace: Trace, *, every_call: bool = False) -> str:
         way = f"{visit.node} → {visit.to}" if visit.to else visit.node
         why = " ".join(visit.why.split()) + (f" ({'; '.join(visit.signals)})" if visit.signals else "")
         details = [summary(call) for call in visit.calls if every_call or _matters(call)]
-        details += ["a paid call began, and no outcome was recorded" for _ in visit.lost]
+        details += [LOST for _ in visit.lost]
         details += [
             f"{claim['verdict']}: {claim['text']} ({claim['why']})".removesuffix(" ()") for claim in visit.claims
         ]
         lines += [f"{visit.at:6.2f} s  {way:<{_NODE_WIDTH}}{why}", *(f"{'':12}{line:.200}" for line in details)]
-    lines += ["", trace.answer.text if trace.answer else "The run has not ended: it crashed, or is still going."]
+    lines += ["", trace.answer.text if trace.answer else UNENDED]
     lines += trace.answer.cuts if trace.answer else ()
     cost = f" · ${spent.cost_usd:.4f}" if spent.cost_usd else ""
     totals = f"{spent.seconds:.1f} s · {spent.input_tokens + spent.output_tokens:,} tokens{cost}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from cragline.runtime.entries import Called
 from cragline.viewer.markup import Markup, tag
-from cragline.viewer.story import Visit, summary
+from cragline.viewer.story import LOST, Visit, summary
 
 _COLOURS = {"chat": "chat", "search": "search", "tool": "tool", "reconcile": "tool"}
 _STAGES = ("dense", "bm25", "fused", "retriever", "rerank", "hosted")
@@ -23,15 +23,7 @@ def _visit(number: int, visit: Visit, seconds: float) -> Markup:
     signals = [tag("span", signal, class_="pill") for signal in visit.signals]
     heading = tag("h3", tag("span", number, class_="number"), tag("span", way), tag("span", visit.why), signals)
     calls = [_call(call, seconds) for call in sorted(visit.calls, key=lambda call: call.started)]
-    lost = [
-        tag(
-            "div",
-            tag("span", "a paid call began, and no outcome was recorded"),
-            _bar(one.at, one.at, seconds, "failed"),
-            class_="call",
-        )
-        for one in visit.lost
-    ]
+    lost = [tag("div", tag("span", LOST), _bar(one.at, one.at, seconds, "failed"), class_="call") for one in visit.lost]
     return tag("div", heading, calls, lost, class_="visit")
 
 

@@ -325,12 +325,9 @@ def test_a_suite_stops_at_its_cap_and_counts_no_trial_that_it_cut(cap):
 
 def test_trials_run_at_once():
     together = threading.Barrier(3, timeout=60)
+    suite, meeting = [Scenario(name="one", ask="Hello!")], {"met": lambda *_: together.wait() >= 0}
 
-    def stage():
-        together.wait()
-        return STAGE()
-
-    assert evaluate(stage, [Scenario(name="one", ask="Hello!")], trials=3, concurrency=3).pass_all(3).value == 1
+    assert evaluate(STAGE, suite, trials=3, concurrency=3, scorers=meeting).pass_all(3).value == 1
 
 
 def test_a_trial_comes_out_the_same_alone_as_among_others(tmp_path):

@@ -90,6 +90,7 @@ def _reported(
     from cragline.cli.eval import printing
     from cragline.cli.output import print_json
     from cragline.evals import outputs
+    from cragline.evals.report import broken_promises
 
     change = report.against(before) if before and report.trials else None
     if out:
@@ -97,17 +98,17 @@ def _reported(
     print_json(outputs.as_data(report, change, again)) if as_json else printing.report(report, change, again, out)
     if len(report.trials) < report.planned:
         return True
-    return bool(change.regressions) if change else any(trial.broke_promise for trial in report.trials)
+    return bool(change.regressions if change else broken_promises(report))
 
 
 def _compared(played: "dict[str, Report]", suite: str, again: "Command", out: Path | None, as_json: bool) -> int:
     from cragline.cli.eval import printing
     from cragline.cli.output import print_json
     from cragline.evals import comparing, outputs
+    from cragline.evals.report import broken_promises
 
     result = comparing.side_by_side(played)
     if out:
         outputs.save_comparison(out, suite, result, played, again)
     print_json(result) if as_json else printing.comparison(result, out)
-    broken = any(trial.broke_promise for report in played.values() for trial in report.trials)
-    return int(broken or result["trials"] < result["planned"])
+    return int(any(map(broken_promises, played.values())) or result["trials"] < result["planned"])

@@ -15,6 +15,7 @@ from cragline.core.errors import UsageError
 from cragline.evals import Report, Scenario
 from cragline.evals.datasets import corpus
 from cragline.evals.loading import load
+from cragline.evals.report import by_scenario
 from cragline.evals.sandbox import Subject
 from cragline.models.chat import ChatModel
 from cragline.testing.faults import Fault, Kind
@@ -45,7 +46,7 @@ def scenarios(suite: Path, flags: AgentFlags, only: list[str] | None, limit: str
 
 def baseline(path: Path, played: list[Scenario]) -> Report:
     report = Report.load(path)
-    if report.by_scenario().keys().isdisjoint(scenario.name for scenario in played):
+    if by_scenario(report).keys().isdisjoint(scenario.name for scenario in played):
         raise UsageError(f"{path} has none of these scenarios; name a report of the same suite.")
     return report
 
