@@ -14,6 +14,7 @@ from cragline.graph.deciding import decide
 from cragline.graph.turn import Draft, Turn
 from cragline.policies.claims import Sentence, check, parse
 from cragline.policies.editing import Judged, settled
+from cragline.policies.evidence.grading import is_partial
 from cragline.policies.evidence.overlap import in_place
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
@@ -86,7 +87,7 @@ async def _relevance(turn: Turn, step: Step, draft: Draft, excerpts: Sequence[Ex
 
     The reranker cannot tell for a tool's result, or for a passage that answers only a part of the question.
     """
-    if not excerpts or any(one.passage.kind == "tool" or "hop" in one.passage.scores for one in excerpts):
+    if not excerpts or any(one.passage.kind == "tool" or is_partial(one.passage) for one in excerpts):
         return None
     best = draft.evidence[0].excerpts[0]
     if turn.hops > 1 or best.passage.kind == "tool":

@@ -34,7 +34,7 @@ class EntityGraph(Technique):
         placed = first | {one.id for one in linked}
         bar = max([relevance(ranked[0]) - TRAILING, *(standing(one) for one in ranked if one.id not in placed)])
         lifted = (
-            one if standing(one) > bar else one.replace(scores={**one.scores, "hop": bar + 0.01 / place})
+            one if standing(one) > bar else one.replace(scores={**one.scores, "lifted": bar + 0.01 / place})
             for place, one in enumerate(linked, 1)
         )
         return turn.but(found=tuple({one.id: one for one in (*turn.found, *lifted)}.values()))

@@ -80,9 +80,19 @@ def answers_other_words(passage: Passage) -> bool:
     return passage.scores.get("reworded", 0.0) >= PLAINLY_RELEVANT
 
 
-def standing(passage: Passage) -> float:
+def is_partial(passage: Passage) -> bool:
+    """Whether it was brought in for one part of the question, and so may look beside the point of the whole."""
+    return "hop" in passage.scores or "lifted" in passage.scores
+
+
+def best_logit(passage: Passage) -> float:
     """What a later hop finds answers its own query, and may have little to do with the question's words."""
     return max(relevance(passage), passage.scores.get("hop", relevance(passage)))
+
+
+def standing(passage: Passage) -> float:
+    """`lifted` is a place that a technique gave it. That is no judgement of its text, so quoting goes by the logit."""
+    return max(best_logit(passage), passage.scores.get("lifted", best_logit(passage)))
 
 
 def in_order(found: Sequence[Passage]) -> list[Passage]:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from cragline.core.documents import Passage
-from cragline.policies.evidence.grading import TRAILING, relevance, standing
+from cragline.policies.evidence.grading import TRAILING, best_logit, relevance
 from cragline.policies.evidence.overlap import covers, whole
 
 
@@ -55,5 +55,5 @@ def _link(question: str, first: Passage, second: Passage, expected: bool) -> Lin
     if not expected and together <= covers(question, whole(first)):
         return None
     named = mentions(question, first) + mentions(question, second)
-    scores = relevance(first) + (relevance(second) + standing(second)) / 4
+    scores = relevance(first) + (relevance(second) + best_logit(second)) / 4
     return Link(first, second, scores + 10 * together + 4 * forward + 2 * back + named)
