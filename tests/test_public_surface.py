@@ -39,9 +39,15 @@ def test_the_docs_and_examples_name_nothing_else():
     assert named - public == set()
 
 
-def test_the_help_imports_no_heavy_library():
-    script = "import sys, cragline.cli as cli; cli.application(); print(*sys.modules)"
+def test_the_help_is_whole_and_imports_no_heavy_library():
+    script = "import atexit, sys, cragline.cli as cli; atexit.register(lambda: print('|', *sys.modules)); cli.main()"
 
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    printed = subprocess.run(
+        [sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True
+    ).stdout
 
-    assert not {"langgraph", "langchain_core", "onnxruntime", "sqlalchemy", "numpy", "qdrant_client"} & set(loaded)
+    shown, _, loaded = printed.rpartition("|")
+    assert "ingest" in shown and "..." not in shown.partition("Commands:")[2]
+    assert not {"langgraph", "langchain_core", "onnxruntime", "sqlalchemy", "numpy", "qdrant_client"} & set(
+        loaded.split()
+    )

@@ -56,10 +56,15 @@ def application(*, plain_help: bool = False) -> typer.Typer:
     for name in COMMANDS:
         command = importlib.import_module(f"cragline.cli.{name}").command
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, short_help=_first_sentence(command.info.help))
         else:
-            app.command(name)(command)
+            app.command(name, short_help=_first_sentence(command.__doc__))(command)
     return app
+
+
+def _first_sentence(text: str | None) -> str:
+    """Left to itself, the list of commands cuts a long one short."""
+    return (text or "").partition(". ")[0].removesuffix(".") + "."
 
 
 def _configure(context: typer.Context) -> None:

@@ -65,7 +65,7 @@ def _summary(answer: "Answer") -> str:
         f"{answer.status} ({answer.reason})" if answer.reason else answer.status,
         f"{usage.seconds:.1f} s",
         tokens and f"{'about ' * usage.estimated}{tokens:,} tokens",
-        usage.cost_usd and f"${usage.cost_usd:.4f}",
+        usage.cost_usd and f"${usage.cost_usd:.{4 if usage.cost_usd >= 0.001 else 6}f}",
         f"run {answer.run_id}",
     )
     return " · ".join(str(part) for part in parts if part)
