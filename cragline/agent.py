@@ -273,8 +273,14 @@ class Agent:
 
 
 def world_of(agent: Agent) -> World:
-    """For the package's own faces, as are the next two. They are functions so that an agent does not offer them."""
+    """For the package's own faces, as are the next three. They are functions so that an agent does not offer them."""
     return agent._world
+
+
+def with_world(agent: Agent, world: World) -> Agent:
+    twin = copy.copy(agent)
+    twin._world, twin.ledger = world, Ledger(world.database)
+    return twin
 
 
 def table_of(agent: Agent) -> Table:

@@ -14,7 +14,7 @@ from cragline.graph.table import Table
 from cragline.graph.technique import Technique
 from cragline.graph.turn import FINISH
 from cragline.replaying import differences
-from cragline.replaying.whatif import Parts, WhatIf
+from cragline.replaying.whatif import WhatIf
 from cragline.runtime.entries import Decided, Reserved
 from cragline.runtime.gate import Diverged
 from cragline.runtime.journal import Journal
@@ -23,6 +23,7 @@ from cragline.runtime.run import Run
 from cragline.runtime.trace import Trace
 
 if TYPE_CHECKING:
+    from cragline.agent import Agent
     from cragline.knowledge import Knowledge
 
 Outcome = Literal["same", "same_answer", "changed", "stopped"]
@@ -39,8 +40,8 @@ class Changes(TypedDict, total=False):
     changes: Mapping[str, object]
     #: A chat model, as `Agent` takes one.
     model: Any
-    #: An `Agent`, for its settings, models, tools and knowledge.
-    agent: Parts | None
+    #: For its settings, models, tools and knowledge.
+    agent: "Agent | None"
     knowledge: "Knowledge | None"
     #: Make the reads that the trace does not hold. A write is never made.
     live: bool

@@ -4,7 +4,7 @@ import difflib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import ValidationError
 
@@ -26,18 +26,11 @@ from cragline.runtime.gate import Diverged, Gate, Outside
 from cragline.techniques.naming import named
 
 if TYPE_CHECKING:
+    from cragline.agent import Agent
     from cragline.knowledge import Knowledge
 
 #: The window that a model is taken to have when only its name is known.
 _WINDOW = 8192
-
-
-class Parts(Protocol):
-    """An `Agent`."""
-
-    settings: Settings
-    _world: World
-    _table: Table
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class WhatIf:
     settings: Settings | None = None
     changes: Mapping[str, object] = field(default_factory=dict)
     model: Any = None
-    agent: Parts | None = None
+    agent: "Agent | None" = None
     knowledge: "Knowledge | None" = None
     live: bool = False
     extensions: Sequence[Extension | Technique] | None = None
@@ -54,7 +47,7 @@ class WhatIf:
         if self.extensions is not None:
             return Table(NODES, self.extensions)
         if self.agent:
-            return self.agent._table
+            return _parts(self.agent)[1]
         ours = {name: options for name, options in opening.setup.techniques.items() if name in techniques.__all__}
         if (table := Table(NODES, named(ours))).names != opening.setup.extensions:
             raise TraceError(
@@ -70,7 +63,10 @@ class WhatIf:
         return as_recorded(changed(given or _chosen(opening), self.changes))
 
     def setup_for(self, opening: Opening, settings: Settings) -> Setup:
-        setup = setup_of(self.agent._world, settings, self.agent._table) if self.agent else opening.setup
+        setup = opening.setup
+        if self.agent:
+            world, table = _parts(self.agent)
+            setup = setup_of(world, settings, table)
         if self.knowledge:
             models = self.knowledge.models
             setup = setup.replace(local_models={job: getattr(models, job).name for job in setup.local_models})
@@ -119,7 +115,7 @@ class WhatIf:
         from cragline.storage.runs import Runs
 
         if self.agent:
-            world = self.agent._world
+            world, _ = _parts(self.agent)
         else:
             names: dict[str, Any] = {job: name for job, name in setup.local_models.items() if job != "embedder"}
             world = World(runs=cast(Any, None), models=Models(**names), knowledge=None)
@@ -128,6 +124,12 @@ class WhatIf:
                 world, runs=Runs(self.knowledge.database), knowledge=self.knowledge, models=self.knowledge.models
             )
         return world if self.model is None else replace(world, chat={**world.chat, "model": _chat_model(self.model)})
+
+
+def _parts(agent: "Agent") -> tuple[World, Table]:
+    from cragline.agent import table_of, world_of  # a replay without an agent loads no index or model
+
+    return world_of(agent), table_of(agent)
 
 
 def changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
