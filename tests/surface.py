@@ -21,6 +21,7 @@ from typer.main import get_command
 import cragline
 from cragline import cli, serve
 from cragline.core.layers import keys_of
+from cragline.graph import state
 from cragline.serve import mcp
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -51,7 +52,9 @@ INTERNAL = {
     "Verdict": "claim unsafe",
     "ScriptedModel": "bind_tools",
     "Rewriter": "is_due",
-    "Scorer": "match scores warm",
+    "AdaptiveRAG": "hops",
+    "NoteWriter": "ask max_cost_usd max_tokens timeout",
+    "Scorer": "match scores stage warm",
     "Shortened": "count_tokens dimensions embed_passages embed_query multilingual name reads warm window",
     "Trial": "of",
     "Estimate": "of",
@@ -198,13 +201,16 @@ def _maker(kind, others):
 
 
 def _attributes(kind):
-    """Those that its constructor sets, each with its annotation if it has one."""
-    if not inspect.isfunction(init := vars(kind).get("__init__")) or dataclasses.is_dataclass(kind):
+    """Those that its body declares or its constructor sets, each with its annotation if it has one."""
+    if _fields(kind):
         return {}
+    declared = dict.fromkeys(inspect.get_annotations(kind), "")
+    if not inspect.isfunction(init := vars(kind).get("__init__")):
+        return declared
     nodes = list(ast.walk(ast.parse(inspect.getsource(init).strip())))
     annotations = {node.target: ast.unparse(node.annotation) for node in nodes if isinstance(node, ast.AnnAssign)}
     stored = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
-    return {node.attr: annotations.get(node, "") for node in stored if ast.unparse(node.value) == "self"}
+    return declared | {node.attr: annotations.get(node, "") for node in stored if ast.unparse(node.value) == "self"}
 
 
 def _fields(kind):
@@ -224,6 +230,12 @@ def _default(value, sign):
         return ""
     is_plain = value is None or (type(value) in (bool, int, float, str, tuple, dict) and len(repr(value)) < 40)
     return sign + (repr(value) if is_plain else "...")
+
+
+def graph():
+    yield "\n# The keys of agent.graph\n"
+    for shape in (state.Input, state.Output, state.Context):
+        yield f"{shape.__name__.lower()}: {', '.join(shape.__annotations__)}"
 
 
 def settings(python):
@@ -277,7 +289,7 @@ def surface():
     python = Python()
     keys = list(settings(python))
     command_line = ["\n# The command line", *commands(python, get_command(cli.application()), "cragline")]
-    return "\n".join([head, *python.lines(), *keys, *command_line, *served]) + "\n"
+    return "\n".join([head, *python.lines(), *graph(), *keys, *command_line, *served]) + "\n"
 
 
 if __name__ == "__main__":
