@@ -59,8 +59,9 @@ class Variant:
         values = layered(Settings, {"the agent": alone(agent.settings).model_dump(), "--compare": self.settings})
         settings, other = validated(Settings, *values), copy.copy(agent)
         jobs: dict[str, Any] = dict.fromkeys(("model", "judge")) | world_of(agent).chat | self.chat
-        if jobs["model"] is None and any(not one.card.fallback for one in world_of(agent).tools.values()):
-            raise UsageError(f"--compare {self.name} leaves the agent's tools with no model to choose them; name one.")
+        chooses = any(not (one.card.fallback or one.card.hands_off) for one in world_of(agent).tools.values())
+        if chooses and not (jobs["model"] and jobs["model"].card.calls_tools):
+            raise UsageError(f"--compare {self.name} leaves the agent's tools with no model to call them; name one.")
         chat = chat_models(settings, base_url=None, price=None, **jobs)
         kept = [one for one in table_of(agent).given if type(one) not in self.without]
         other._world = replace(world_of(agent), chat=chat)
