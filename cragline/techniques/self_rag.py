@@ -13,6 +13,8 @@ from cragline.policies.evidence.calibration import sigmoid
 from cragline.policies.evidence.grading import Chance, standing
 from cragline.policies.evidence.overlap import in_place
 
+SUPPORT = {"supported": 1.0, "doubtful": 0.5, "unsupported": 0.0}
+
 
 class Marked(NamedTuple):
     draft: Draft
@@ -63,5 +65,5 @@ async def _marked(turn: Turn, step: Step, written: Draft) -> Marked:
     """Use is judged by what a draft cites, since one that echoes the question always looks useful."""
     cited = [in_place(excerpt) for one in written.claims if not one.failed for excerpt in one.verdict.excerpts]
     logits = await rerank(step, turn.question, cited)
-    support = fmean(0 if one.failed else one.verdict.support for one in written.claims) if written.claims else 0.0
+    support = fmean(SUPPORT[one.verdict.label] for one in written.claims) if written.claims else 0.0
     return Marked(written, support, 1.0 if logits is None else max(map(sigmoid, logits), default=0.0))
