@@ -72,7 +72,7 @@ def search_again(turn: Turn, step: Step, queries: Iterable[str], why: str) -> Mo
     """Back to `retrieve` for what is still missing. None when no iteration is left, or no query is new."""
     if not (step.iterations_left and (new := unsearched(turn, list(queries)))):
         return None
-    return turn.but(queries=new, hopping=True).go("retrieve", why, queries=[*new])
+    return turn.but(queries=new, hopping=True, spare_hits=len(turn.found)).go("retrieve", why, queries=[*new])
 
 
 async def rerank(step: Step, query: str, texts: Sequence[str]) -> list[float] | None:

@@ -40,7 +40,7 @@ INTERNAL = {
     "Extension": "exits function how name target",
     "Step": "aside branch broken_limit bytes_left call charge gather node spent",
     "Turn": "acting acts end escalated escalating extract extracts fallback first_draft hand_off hopping hops model "
-    "new opening own_grade release reworded searched tools topic web_search",
+    "new opening own_grade release reworded searched spare_hits tools topic web_search",
     "Move": "ending notes to turn why",
     "Draft": "judged messages",
     "Opening": "setup",

@@ -100,7 +100,7 @@ async def _prepared(move: Move, was: Turn, step: Step, name: str) -> Move:
     """Fills in the internal fields that the next node counts on."""
     turn = move.turn.but(found=(found := tuple(move.turn.found)))
     if step.node == "retrieve":
-        turn = turn.but(searched=(*was.searched, *was.queries), queries=(), hopping=False)
+        turn = turn.but(searched=(*was.searched, *was.queries), queries=(), hopping=False, spare_hits=0)
     if move.to == "grade" and not found:
         return turn.end(Ending("abstained", "no_hits"), "no hits")
     if found != was.found:

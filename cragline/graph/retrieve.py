@@ -24,13 +24,13 @@ async def retrieve(turn: Turn, step: Step) -> Move:
         turn = turn.cut(f"{left_out} passages were not read, to fit max_bytes.")
     found, added = {passage.id: passage for passage in turn.found}, 0
     for query, result in zip(turn.queries, results, strict=True):
-        new = [hit for hit in result.hits if hit.id not in found or is_unjudged(found[hit.id])]
+        new = [hit for hit in result.hits if hit.id not in found or is_unjudged(found[hit.id])][: _hits(turn, query)]
         added += len(new)
         found |= {passage.id: passage for passage in await _scored(turn, step, query, new)}
     if not found:
         return turn.end(Ending("out_of_budget", "max_bytes") if left_out else Ending("abstained", "no_hits"), "no hits")
     searched = turn.searched + turn.queries
-    turn = turn.but(found=tuple(found.values()), new=added, searched=searched, queries=(), hopping=False)
+    turn = turn.but(found=tuple(found.values()), new=added, searched=searched, queries=(), hopping=False, spare_hits=0)
     return turn.go("grade", f"{added} new passages")
 
 
@@ -39,7 +39,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
     searches = [
         calls.search(
             query,
-            k=turn.settings.k if query == turn.question else min(turn.settings.k, HITS_OF_A_REWRITE),
+            k=_hits(turn, query) + turn.spare_hits,
             # Hits are graded against the question, so reranking them against another query would be thrown away.
             rerank=query == turn.question,
             topic="" if turn.hopping else turn.topic,
@@ -54,6 +54,10 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
     if failure := next((result for result in results if isinstance(result, CallError)), None):
         raise failure
     return [result for result in results if not isinstance(result, CallError)]
+
+
+def _hits(turn: Turn, query: str) -> int:
+    return turn.settings.k if query == turn.question else min(turn.settings.k, HITS_OF_A_REWRITE)
 
 
 async def _scored(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -> Sequence[Passage]:

@@ -60,6 +60,12 @@ class Ending:
 
 @dataclass(frozen=True)
 class Turn:
+    """One question on its way to an answer. It never changes: `but` gives a changed copy.
+
+    An application's node may read `question`, `principal`, `where`, `settings`, `history`, `queries`, `found`, `grade`
+    and `evidence`. docs/extending.md says which it may change. The other fields are internal.
+    """
+
     opening: Opening
     settings: Settings
     #: Shows the asker the start of the answer. Each call must repeat the statements of the one before.
@@ -78,6 +84,8 @@ class Turn:
     hops: int = 1
     #: Whether `queries` ask for a part of the answer, rather than for the whole in other words.
     hopping: bool = False
+    #: The hits that each of `queries` gets on top of its own, since so many may have been found already.
+    spare_hits: int = 0
     #: Whether other words have been tried.
     reworded: bool = False
     #: Every passage found so far, and how many of them the last round added.

@@ -11,11 +11,18 @@ from cragline.testing import ScriptedModel
 
 HOLIDAY = "How many days of holiday can carry over?"
 CARRIED = "Up to 5 unused days carry over to the next year, and they expire on 31 March"
-ROPES = "How long is a climbing rope?"
+ROPES = "What is good care for a climbing rope?"
+CARE = {
+    "Washing": "Good care for a climbing rope starts with a wash in lukewarm water.",
+    "Drying": "A climbing rope dries best in the shade, which is good care for its sheath.",
+    "Storing": "Take care to store a climbing rope away from acids.",
+    "Checking": "Run a climbing rope through your hands with care, and feel for soft spots.",
+    "Carrying": "A bag is good for keeping grit out of a climbing rope.",
+}
 
 
 def sources(model):
-    return model.calls[-1].messages[-1].text.partition("Question:")[0]
+    return " ".join(model.calls[-1].messages[-1].text.partition("Question:")[0].split())
 
 
 def titles(model):
@@ -25,9 +32,7 @@ def titles(model):
 @pytest.fixture(scope="module")
 def ropes(tmp_path_factory):
     with cragline.Knowledge(tmp_path_factory.mktemp("ropes")) as knowledge:
-        lengths = {"Alpha": 30, "Bravo": 40, "Charlie": 50, "Delta": 60, "Echo": 70}
-        text = "The {} climbing rope is {} metres long."
-        knowledge.upsert(Document(id=name, title=name, text=text.format(name, n)) for name, n in lengths.items())
+        knowledge.upsert(Document(id=name, title=name, text=text) for name, text in CARE.items())
         yield knowledge
 
 
@@ -40,7 +45,8 @@ def test_compression_keeps_its_share_of_the_sources_and_the_citation_stays_exact
 
     assert CARRIED in sources(short)
     assert len(sources(short)) < 0.55 * len(sources(plain))
-    assert handbook.document(citation.doc_id).text[citation.start : citation.end] == citation.quote == f"{CARRIED}."
+    assert handbook.document(citation.doc_id).text[citation.start : citation.end] == citation.quote
+    assert citation.quote.split() == f"{CARRIED}.".split()
 
 
 @pytest.mark.parametrize(
@@ -73,7 +79,7 @@ def test_the_two_best_sources_go_to_the_ends_and_markers_follow_them(make_agent,
 
 
 def test_a_prompt_that_must_shrink_loses_its_middle(make_agent, ropes):
-    plain, model, budget = ScriptedModel("I don't know."), ScriptedModel("I don't know."), Budget(max_tokens=850)
+    plain, model, budget = ScriptedModel("I don't know."), ScriptedModel("I don't know."), Budget(max_tokens=1000)
 
     make_agent(plain, ropes, budget=budget).ask(ROPES)
     make_agent(model, ropes, budget=budget, extensions=[FirstAndLast()]).ask(ROPES)

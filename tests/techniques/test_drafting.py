@@ -17,7 +17,7 @@ BORN = "Ines Varga was born in Porto"
 DAYS = "Within how many days can ropes be returned?"
 DOCUMENTS = {
     "Kestrel": "Kestrel is a climbing company. The Kestrel founder is Ines Varga.",
-    "Ines Varga": f"{BORN}. She studied geology.",
+    "Ines Varga": f"{BORN}. She studied geology, glaciers and volcanoes at university.",
     "Shop": "Ropes can be returned within 14 days.",
     "Terms": "Customers may send ropes back for a refund, and have a period of 30 days to do so.",
     "Questions": "You have 30 days to send ropes back to us.",
@@ -73,12 +73,13 @@ def test_ircot_stops_thinking_with_the_last_iteration(narrow):
 
 
 def test_iter_retgen_searches_with_a_draft_that_the_asker_never_sees(narrow):
-    agent = narrow(ScriptedModel(knows("Ines Varga was born near Varga, and studied geology [1].")), IterRetGen())
+    guess = "Ines Varga studied geology, glaciers and volcanoes at university, and was born in Lisbon"
+    agent = narrow(ScriptedModel(knows(f"{guess} [1].")), IterRetGen())
 
     *events, done = agent.stream(FOUNDER)
 
     assert "".join(event.text for event in events if isinstance(event, Checked)) == f"{BORN} [1]."
-    assert searches(agent, done.answer)[1] == f"{FOUNDER} Ines Varga was born near Varga, and studied geology."
+    assert searches(agent, done.answer)[1] == f"{FOUNDER} {guess}."
 
 
 def test_a_draft_is_not_paid_for_again_when_the_search_adds_nothing(narrow):
