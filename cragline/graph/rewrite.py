@@ -31,18 +31,17 @@ async def rewrite(turn: Turn, step: Step) -> Move:
     if not turn.model and turn.hops == 1 and is_exhausted(turn.question, turn.found):
         return await conclude(turn, step, "the best passage already has the question's words")
     if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or is_first):
-        ranked = sorted(turn.found, key=relevance, reverse=True)
-        if queries := unsearched(turn, [hops.bridge(turn.question, ranked[0]) or ""]):
-            return turn.but(queries=queries, hopping=True).go(
-                "retrieve", "a hop from the best passage", queries=[*queries]
-            )
+        bridge = hops.bridge(turn.question, max(turn.found, key=relevance))
+        if queries := unsearched(turn, [bridge or ""]):
+            turn = turn.but(queries=queries, hopping=True)
+            return turn.go("retrieve", "a hop from the best passage", queries=[*queries])
     if turn.grade != "correct" and not turn.reworded and (queries := unsearched(turn, await _reworded(turn, step))):
         return turn.but(queries=queries, reworded=True).go("retrieve", "other words", queries=[*queries])
     return await conclude(turn, step, "there is nothing new to search for")
 
 
 async def _respell(turn: Turn, step: Step) -> Move | None:
-    if not (mended := (await step.call(calls.spelling(turn.question, turn.opening.principal))).words):
+    if not (mended := (await step.call(calls.spelling(turn.question, turn.principal))).words):
         return None
     question = spelling.respelt(turn.question, mended)
     # What was found was scored against the misspelt question, so the search starts afresh.

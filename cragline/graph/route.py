@@ -32,9 +32,8 @@ async def route(turn: Turn, step: Step) -> Move:
         return chosen
     turn = await _standing_alone(chosen, step)
     if parts := hops.sub_questions(turn.question):
-        return turn.but(queries=(turn.question, *parts), hopping=True).go(
-            "retrieve", "a comparison", queries=list(parts)
-        )
+        turn = turn.but(queries=(turn.question, *parts), hopping=True)
+        return turn.go("retrieve", "a comparison", queries=[*parts])
     turn = turn.but(queries=(turn.question,), hops=2 if hops.needs_a_hop(turn.question) else 1)
     return turn.go("retrieve", "several hops" if turn.hops > 1 else "one search", question=turn.question)
 

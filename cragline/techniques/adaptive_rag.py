@@ -55,7 +55,7 @@ class AdaptiveRAG(Technique):
 
 def _loaded(given: Any) -> Iterable[Trace]:
     for one in [given] if isinstance(given, Trace | str | os.PathLike) else given:
-        yield from [one] if isinstance(one, Trace) else map(Trace.load, trace_files([one]))
+        yield from [one] if isinstance(one, Trace) else map(Trace.load, trace_files([os.fspath(one)]))
 
 
 def _labelled(trace: Trace) -> tuple[str, int] | None:

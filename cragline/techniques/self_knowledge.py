@@ -5,9 +5,8 @@ from pydantic import BaseModel
 from cragline.extending import Move, Step, Technique, Turn, decide, node
 from cragline.graph.turn import Ending
 from cragline.policies.claims import defuse, parse
-from cragline.policies.claims.terms import keys, terms
-from cragline.policies.evidence.overlap import whole
-from cragline.policies.queries import general
+from cragline.policies.evidence.overlap import said, whole
+from cragline.policies.queries import followups, general
 from cragline.runtime import calls
 
 
@@ -45,15 +44,16 @@ class SelfKnowledge(Technique):
         return turn.end(Ending("answered", notice=labelled, basis="model"), "general knowledge")
 
     def _is_general(self, turn: Turn) -> bool:
-        asked, found = keys(terms(turn.question)), map(whole, turn.found)
         tools = (f"{card.name} {card.description}" for card in turn.opening.setup.tools if not card.hands_off)
-        is_claimed = any(asked & keys(terms(text)) for text in (*self.ours, *tools))
-        return not is_claimed and general.is_general(turn.question, (turn.settings.instructions, *found))
+        is_claimed = any(said(turn.question) & said(text) for text in (*self.ours, *tools))
+        known = (turn.settings.instructions, *map(whole, turn.found))
+        return not is_claimed and general.is_general(turn.question, known)
 
 
 def _has_no_other_source(turn: Turn) -> bool:
     """A question that had to be completed or reworded leans on the conversation, or on the team's own words."""
-    is_as_asked = turn.question == turn.opening.question and not turn.where
+    leans = bool(turn.history) and followups.leans(turn.question)
+    is_as_asked = turn.question == turn.opening.question and not (leans or turn.where)
     return turn.grade == "incorrect" and is_as_asked and not (turn.acting.messages or turn.web_search)
 
 

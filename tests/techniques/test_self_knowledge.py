@@ -36,11 +36,13 @@ def weather(city: str) -> str:
     [
         ("What is the warranty on a Petzl harness?", {}),
         ("Who founded Acme?", {}),
+        ("Which receipt did Redfern Toys photograph?", {}),
         ("Who designed the Quillfeather?", {}),
         ("Who is the mayor of Manchester?", {}),
         ("Who is the mayor of Edinbrugh?", {}),
         ("What is the weather in Paris?", {}),
         (CAPITAL, {"where": {"doc_id": []}}),
+        ("What about the others in Mongolia?", {"history": [{"role": "user", "content": "Who gets a bicycle?"}]}),
     ],
 )
 def test_a_model_that_is_sure_of_everything_is_not_asked_about_what_may_be_ours(make_agent, question, asking):
@@ -70,7 +72,7 @@ def test_a_marker_cannot_pass_for_a_citation_and_the_sentence_hook_has_its_say(m
     def no_cities(text, principal):
         raise Blocked
 
-    marked = make_agent(sure_of("The capital is Ulaanbaatar [1]."), extensions=[SelfKnowledge()]).ask(CAPITAL)
+    marked = make_agent(sure_of("Ulaanbaatar [1]"), extensions=[SelfKnowledge()]).ask(CAPITAL)
     hooked = make_agent(sure_of(KNOWN), extensions=[SelfKnowledge()], hooks=Hooks(sentence=no_cities)).ask(CAPITAL)
 
     assert (marked.basis, "[1]" in marked.text) == ("model", False)

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 from cragline.policies.claims.links import without_addresses
 from cragline.policies.claims.quantities import MONTHS
-from cragline.policies.claims.terms import keys, stems, terms
+from cragline.policies.claims.terms import stems, terms
+from cragline.policies.evidence.overlap import asked, said, share
 from cragline.policies.language import is_english
 
 #: What every organisation has its own of, or changes from day to day.
@@ -32,16 +33,18 @@ def is_general(question: str, ours: Iterable[str] = ()) -> bool:
     if not (is_english(question) and _ASKS.match(question)) or is_ours(question) or _IDENTIFIER.search(question):
         return False
     defined = _DEFINES.fullmatch(question)
-    subjects = keys(terms(defined["subject"])) if defined else _names(question)
-    return bool(subjects) and not any(subjects & keys(terms(text)) for text in ours)
+    subjects = said(defined["subject"]) if defined else _names(question)
+    # Texts that speak of seats and rooms make "How many seats has the Amstel room?" ours, though they lack that room.
+    rest = asked(question) - subjects
+    return bool(subjects) and not any(subjects & said(text) or share(rest, said(text)) >= 0.5 for text in ours)
 
 
 def is_ours(text: str) -> bool:
     """Whether it speaks of the asker, of the team, or of their business, or gives an address."""
-    return bool(_PERSONAL.search(text) or keys(terms(text)) & _AFFAIRS) or without_addresses(text) != text
+    return bool(_PERSONAL.search(text) or said(text) & _AFFAIRS) or without_addresses(text) != text
 
 
-def _names(question: str) -> set[str]:
+def _names(question: str) -> frozenset[str]:
     """Neither a day, a month nor an abbreviation says whose affairs are meant."""
     names = (term for term in terms(question) if term.role == "name" and term.text.istitle())
-    return {term.key for term in names if not (term.text.lower() in MONTHS or _CALENDAR.fullmatch(term.text))}
+    return frozenset(one.key for one in names if not (one.text.lower() in MONTHS or _CALENDAR.fullmatch(one.text)))
