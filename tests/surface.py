@@ -39,7 +39,7 @@ INTERNAL = {
     "CallError": "billable",
     "Extension": "exits function how name target",
     "Step": "aside branch broken_limit bytes_left call charge gather node spent",
-    "Turn": "acting acts end escalated escalating extract extracts fallback first_draft hand_off hopping hops model "
+    "Turn": "acting acts end escalated escalating extract extracts fallback first_draft hand_off hopping hops "
     "new opening own_grade release reworded searched spare_hits tools topic web_search",
     "Move": "ending notes to turn why",
     "Draft": "judged messages",
@@ -47,9 +47,6 @@ INTERNAL = {
     "Failure": "exception of",
     "Listing": "digest key",
     "Access": "inherited is_open",
-    "Judged": "failed is_claim reaches",
-    "Sentence": "is_heading is_row is_rule kind lead leans_back markers",
-    "Verdict": "claim unsafe",
     "ScriptedModel": "bind_tools",
     "Rewriter": "is_due",
     "AdaptiveRAG": "hops",

@@ -19,7 +19,7 @@ from cragline.core.tools import ToolCard
 from cragline.graph.acting import Acting
 from cragline.graph.settings import Settings
 from cragline.knowledge.scope import Bounds, Where, narrowed
-from cragline.policies.editing import Judged
+from cragline.policies.editing import Judged, as_written
 from cragline.runtime.entries import Opening
 from cragline.runtime.gate import Step
 
@@ -41,8 +41,9 @@ class Draft:
     chances: tuple[Chance, ...] = ()
 
     @property
-    def claims(self) -> list[Judged]:
-        return [judged for judged in self.judged if judged.is_claim]
+    def claims(self) -> list[Statement]:
+        """Each with its verdict. One that is unsupported cites nothing."""
+        return [as_written(judged) for judged in self.judged if judged.is_claim]
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,7 @@ class Ending:
 class Turn:
     """One question on its way to an answer. It never changes: `but` gives a changed copy.
 
-    An application's node may read `question`, `principal`, `where`, `settings`, `history`, `queries`, `found`, `grade`
-    and `evidence`. docs/extending.md says which it may change. The other fields are internal.
+    docs/extending.md says which fields an application's node may read and change. The others are internal.
     """
 
     opening: Opening

@@ -55,7 +55,7 @@ def quotation(excerpt: Excerpt, lead: str = " ") -> Statement:
 def edit(draft: Sequence[Judged], editing: Editing) -> list[Statement]:
     """The statements that may be shown. A longer draft only adds to the list."""
     if editing.observe_only:
-        return [_as_written(judged) for judged in draft if not judged.verdict.unsafe]
+        return [as_written(judged) for judged in draft if not judged.verdict.unsafe]
     return [statement for _, statement in _kept(draft, editing)]
 
 
@@ -102,7 +102,7 @@ def _kept(draft: Sequence[Judged], editing: Editing) -> list[tuple[Judged, State
     return [(draft[index], statement) for index, statement in laid_out]
 
 
-def _as_written(judged: Judged) -> Statement:
+def as_written(judged: Judged) -> Statement:
     return Statement(
         text=_BY_NUMBER.sub(lambda opening: opening[1].upper(), judged.sentence.text),
         lead=judged.sentence.lead,
@@ -115,7 +115,7 @@ def _as_written(judged: Judged) -> Statement:
 def _made_safe(judged: Judged, editing: Editing, *, orphaned: bool) -> Statement | None:
     """`orphaned`: its pronoun would now point at the wrong sentence, or at none."""
     if judged.verdict.label == "supported" and not orphaned:
-        return _as_written(judged)
+        return as_written(judged)
     if judged.failed or not judged.reaches(editing.answering):
         return None
     source = quotation(judged.verdict.excerpts[0], judged.sentence.lead)

@@ -25,7 +25,7 @@ class FLARE(Technique):
         if written.chances:
             queries = list(self._unsure(written))
         else:
-            queries = [one.sentence.text for one in written.claims if one.verdict.label != "supported"]
+            queries = [one.text for one in written.claims if one.verdict != "supported"]
         again = search_again(turn.but(drafts=(*turn.drafts, written)), step, queries, "a sentence is doubtful")
         return again or turn.but(draft=written).go("verify_citations", "there is nothing more to look up")
 

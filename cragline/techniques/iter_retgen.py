@@ -17,10 +17,9 @@ class IterRetGen(Technique):
         if not turn.is_unwritten:
             return turn
         if written := await draft(turn, step):
-            turn, said = turn.but(drafts=(*turn.drafts, written)), [one.sentence.text for one in written.claims]
-        else:
-            said = [one.text for one in turn.extract.statements] if turn.extract else []
-        queries = [" ".join((turn.question, *said))] if step.visit < self.rounds else []
+            turn = turn.but(drafts=(*turn.drafts, written))
+        said = written.claims if written else turn.extract.statements if turn.extract else ()
+        queries = [" ".join((turn.question, *(one.text for one in said)))] if step.visit < self.rounds else []
         if move := search_again(turn, step, queries, "the draft is the next query"):
             return move
         return turn.but(draft=written).go("verify_citations", "the last draft") if written else turn

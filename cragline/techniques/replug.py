@@ -46,5 +46,5 @@ def _agree(question: str, one: Draft, other: Draft) -> bool:
 
 
 def _answer(question: str, written: Draft) -> frozenset[str]:
-    words = said(" ".join(one.sentence.text for one in written.claims if not one.failed))
+    words = said(" ".join(one.text for one in written.claims if one.verdict != "unsupported"))
     return words - said(question) or words

@@ -49,7 +49,7 @@ class SelfRAG(Technique):
         marked = [await _marked(turn, step, one) for one in turn.drafts]
         passed = [one for one in marked if one.supported >= self.supported and one.useful >= self.useful]
         best = max(passed or marked, key=lambda one: one.score)
-        query = " ".join((turn.question, *(one.sentence.text for one in best.draft.claims)))
+        query = " ".join((turn.question, *(one.text for one in best.draft.claims)))
         if best.score < self.retrieve and (move := search_again(turn, step, [query], "no draft is good enough")):
             return move
         if not passed:
@@ -63,7 +63,7 @@ def _chance(kept: Evidence) -> float:
 
 async def _marked(turn: Turn, step: Step, written: Draft) -> Marked:
     """Use is judged by what a draft cites, since one that echoes the question always looks useful."""
-    cited = [in_place(excerpt) for one in written.claims if not one.failed for excerpt in one.verdict.excerpts]
+    cited = [in_place(excerpt) for one in written.claims for excerpt in one.excerpts]
     logits = await rerank(step, turn.question, cited)
-    support = fmean(SUPPORT[one.verdict.label] for one in written.claims) if written.claims else 0.0
+    support = fmean(SUPPORT[one.verdict or "unsupported"] for one in written.claims) if written.claims else 0.0
     return Marked(written, support, 1.0 if logits is None else max(map(sigmoid, logits), default=0.0))

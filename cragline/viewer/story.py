@@ -70,7 +70,10 @@ def visits(trace: Trace) -> list[Visit]:
 def passages(trace: Trace) -> list[Passage]:
     """What searches and tools gave, in order: the first search's best hit comes first."""
     found: dict[str, Passage] = {}
-    for call in (call for call in trace.calls if call.kind in ("search", "tool")):
+    calls = [call for call in trace.calls if call.kind in ("search", "tool")]
+    # A journal has parallel calls in the order that they ended.
+    steps = list(dict.fromkeys(call.place.replace(ordinal=0) for call in calls))
+    for call in sorted(calls, key=lambda call: (steps.index(call.place.replace(ordinal=0)), call.place.ordinal)):
         result: Any = call.result or {}
         listed = [Passage.model_validate(one) for one in result.get("hits", result.get("passages", ()))]
         if not listed and (text := result.get("text")):
