@@ -7,6 +7,11 @@ from pkgutil import resolve_name
 
 import pytest
 
+from cragline.evals.report import FORMAT as EVAL_FORMAT
+from cragline.knowledge.index.contract import FORMAT as INDEX_FORMAT
+from cragline.models.encoders.cache import FORMAT as MODEL_FORMAT
+from cragline.runtime.entries import FORMAT as TRACE_FORMAT
+from cragline.storage.migrations import REVISIONS
 from tests.docs.not_run import cragline_takes
 from tests.docs.pages import PAGES, ROOT, tokens
 
@@ -71,3 +76,19 @@ def test_the_pages_that_source_files_name_exist():
     named = set(re.findall(r"\bdocs/[a-z-]+\.md(?:#[\w-]+)?", text))
 
     assert named and [target for target in named if not leads_somewhere(target, ROOT / "README.md")] == []
+
+
+@pytest.mark.parametrize(
+    ("row", "version"),
+    [
+        ("The store", int(REVISIONS[-1])),
+        ("A trace", TRACE_FORMAT),
+        ("report.json", EVAL_FORMAT),
+        ("The search index", INDEX_FORMAT),
+        ("Built local models", MODEL_FORMAT),
+    ],
+)
+def test_the_page_on_formats_gives_todays_versions(row, version):
+    text = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
+
+    assert re.search(rf"^\|[^|]*{row}[^|]*\| (\d+) \|", text, re.MULTILINE)[1] == str(version)

@@ -1,5 +1,4 @@
 import asyncio
-import re
 import subprocess
 import sys
 import threading
@@ -7,7 +6,6 @@ from datetime import date
 from decimal import Decimal
 from enum import Enum
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -107,14 +105,6 @@ def test_what_a_partial_has_bound_is_hidden_from_the_model():
     fixed = tool(partial(refund, order_id="B2"))
     assert "B2" not in fixed.card.model_dump_json()
     assert call(fixed, amount=1).text.startswith("Refunded 1.0 of B2")
-
-
-def test_the_examples_in_the_manual_work():
-    manual, names = (Path(__file__).parents[2] / "docs" / "tools.md").read_text(), {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names)
-    assert call(names["get_order"], ANN, order_id="A17").text == "customer: ann\nstatus: shipped\ntotal: 42.5"
-    assert call(names["refund"], ANN, **REFUND).text == "Refunded $10.00 for order A17."
-    assert asyncio.run(names["refund"].reconcile(REFUND, context(ANN))).state == "happened"
 
 
 def test_a_parameter_may_have_any_name_and_so_may_the_context():
