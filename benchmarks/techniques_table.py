@@ -1,5 +1,6 @@
 """Which agents benchmarks/techniques.py compares, on which set and how many questions."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from answers_fit import open_store
 
 from cragline import Agent, Budget, ChatModel, Settings
 from cragline import techniques as t
+from cragline.evals.observed import says
 from cragline.extending import node
 from cragline.policies.tokens import likely_tokens
 from cragline.testing import ScriptedModel
 
-OLLAMA = "http://127.0.0.1:11500"
+OLLAMA = f"http://{os.environ.get('OLLAMA_HOST', '127.0.0.1:11500')}"
 #: One core reads 30 tokens a second, so prompts and replies are short, and no second opinion is asked.
 SMALL = Settings(
     answer_tokens=64, grading={"passages": 3, "correct": 0.25}, budget=Budget(max_seconds=3600, max_tokens=16_000)
@@ -66,8 +68,17 @@ def source_tokens(trace, _):
 
 
 def found_tokens(trace, _):
-    hits = {hit["id"]: hit for call in trace.calls if call.kind == "search" for hit in call.result["hits"]}
-    return sum(likely_tokens(f"{hit['title']}\n{hit['text']}") for hit in hits.values())
+    return sum(likely_tokens(f"{hit['title']}\n{hit['text']}") for hit in _hits(trace))
+
+
+def answer_in_found(trace, expect):
+    found = " ".join(f"{hit['title']} {hit['text']}" for hit in _hits(trace))
+    answers = [answer for answer in expect.answers if answer.lower() not in ("yes", "no")]
+    return any(says(found, answer) for answer in answers) if answers else None
+
+
+def _hits(trace):
+    return {hit["id"]: hit for call in trace.calls if call.kind == "search" for hit in call.result["hits"]}.values()
 
 
 class Comparison(NamedTuple):
@@ -78,7 +89,7 @@ class Comparison(NamedTuple):
     scorers: dict = {}
 
 
-SIZES = {"source_tokens": source_tokens, "found_tokens": found_tokens}
+SIZES = {"source_tokens": source_tokens, "found_tokens": found_tokens, "answer_in_found": answer_in_found}
 COMPARISONS = {
     "compression-squad2": Comparison("squad2", None, each(Bench.scripted, t.Compression()), SIZES),
     "compression-hotpotqa": Comparison(

@@ -4,18 +4,24 @@ Sentences are kept whole or not at all, so citations stay exact, and claims are 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import Field
 
 from cragline.core.documents import Excerpt
+from cragline.core.signals import Reading
 from cragline.extending import Evidence, Step, Technique, Turn, node, rerank
 from cragline.graph.prompts import sources
 from cragline.policies.evidence.asking import form
+from cragline.policies.evidence.calibration import clamp
 from cragline.policies.evidence.grading import standing
 from cragline.policies.evidence.linking import mentions
 from cragline.policies.evidence.overlap import asked, covers, in_place, said, share
 from cragline.policies.tokens import likely_tokens
+from cragline.runtime import calls
+
+#: The passages that the reader, which is the slowest model, is given.
+READ = 3
 
 
 class Compression(Technique):
@@ -31,35 +37,44 @@ class Compression(Technique):
             return turn
         chosen = [part for part in parts if part is parts[0] or _must_stay(turn.question, part, parts[0])]
         room = self.ratio * likely_tokens(sources(turn.evidence))
-        for _, part in sorted(zip(_worth(turn, parts, logits), parts, strict=True), key=lambda pair: -pair[0]):
+        worth = _worth(turn, parts, logits, await _readings(turn, step))
+        for _, part in sorted(zip(worth, parts, strict=True), key=lambda pair: -pair[0]):
             if likely_tokens(sources(_only(turn.evidence, [*chosen, part]))) <= room:
                 chosen.append(part)
         return turn.but(evidence=_only(turn.evidence, chosen))
 
 
-def _worth(turn: Turn, parts: Sequence[Excerpt], logits: Sequence[float]) -> Iterator[float]:
+def _worth(
+    turn: Turn, parts: Sequence[Excerpt], logits: Sequence[float], readings: Mapping[str, Reading]
+) -> Iterator[float]:
     """Each sentence's log-odds of holding the answer, per token. The weights were fitted on SQuAD 2.0 and HotpotQA."""
-    question, evidence = turn.question, turn.evidence
-    ranked = [part for _, part in sorted(zip(logits, parts, strict=True), key=lambda pair: pair[0])]
-    tops = {part.passage.id: part for part in ranked}
-    best = tops[evidence[0].passage.id]
-    still_open = asked(question) - said(in_place(best))
+    best = parts[max(range(len(turn.evidence[0].excerpts)), key=logits.__getitem__)]
+    still_open = asked(turn.question) - said(in_place(best))
     for part, logit in zip(parts, logits, strict=True):
-        passage, top = part.passage, tops[part.passage.id]
-        others = [kept.passage for kept in evidence[:2] if kept.passage.title != passage.title]
+        passage, reading = part.passage, readings.get(part.passage.id)
+        others = [kept.passage for kept in turn.evidence[:2] if kept.passage.title != passage.title]
         yield (
-            0.25 * logit
-            + 0.38 * standing(passage)
-            + 0.93 * (part is top)
-            + 0.44 * (0 <= part.start - top.end < 3)
-            + 0.35 * (passage is best.passage)
-            + 1.07 * covers(question, part.shown)
+            0.16 * logit
+            + 0.29 * standing(passage)
+            + 0.51 * covers(turn.question, part.shown)
+            + (
+                2.41 + 0.22 * clamp(reading.margin, -10, 10)
+                if reading and part.start <= reading.start < part.end
+                else 0
+            )
             # A second hop's answer has few of the question's words. It has the rest, or its subject is named.
-            + 1.43 * share(still_open, said(part.shown))
-            + 2.20 * (best.passage in others and mentions(best.shown, passage))
-            + 1.03 * any(mentions(other.text, passage) for other in others)
+            + 1.25 * share(still_open, said(part.shown))
+            + 1.94 * (best.passage in others and mentions(best.shown, passage))
+            + 0.96 * any(mentions(other.text, passage) for other in others)
             - math.log(likely_tokens(part.shown) or 1)
         )
+
+
+async def _readings(turn: Turn, step: Step) -> dict[str, Reading]:
+    """The extractive reader's answer in each of the best passages, by id."""
+    passages = [kept.passage for kept in turn.evidence[:READ]]
+    readings = await step.call(calls.read(turn.question, [passage.text for passage in passages]))
+    return {passage.id: reading for passage, reading in zip(passages, readings or (), strict=False)}
 
 
 def _must_stay(question: str, part: Excerpt, best: Excerpt) -> bool:
