@@ -7,7 +7,7 @@ nor a note that was paid for.
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
@@ -93,7 +93,7 @@ def _write(name: str, annotator: Annotator, readings: Iterable[str], written: _W
 
 
 def _tidied(name: str, given: object) -> list[str]:
-    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    listed: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(text, str) for text in listed):
         raise UsageError(f"{name}.write returned {given!r:.60}; return a string, or a list of them that may be empty.")
     return list(dict.fromkeys(filter(None, (storable(text).strip() for text in listed))))

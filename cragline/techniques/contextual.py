@@ -5,6 +5,8 @@ the text just before the chunk, so that a call has a bounded cost and an edit is
 note is embedded apart from the chunk. Both searches and the reranker use it; the writer and the checker never see it.
 """
 
+import re
+
 from cragline.core.documents import Chunk, Document
 from cragline.knowledge.chunking import indexed_text
 from cragline.policies.fencing import fence
@@ -13,6 +15,9 @@ from cragline.techniques.note_writer import NoteWriter
 #: In characters.
 OPENING = 1000
 BEFORE = 1500
+#: After so much text, a small model has forgotten the task and copies the first source.
+_CUE = "In one short sentence, what is the second source about?"
+_ECHO = re.compile(r"^The second source(?: is about| is)?:? ")
 
 
 class ContextualRetrieval(NoteWriter):
@@ -31,4 +36,4 @@ class ContextualRetrieval(NoteWriter):
         return earlier and f"{fence('source', earlier)}\n{fence('source', indexed_text(document.title, chunk))}"
 
     def write(self, text: str) -> str:
-        return " ".join(self.ask(text).split())
+        return _ECHO.sub("", " ".join(self.ask(f"{text}\n\n{_CUE}").split()))

@@ -5,6 +5,7 @@ there. It needs no chat model and no iteration: one keyword search for each roun
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field
 
@@ -57,6 +58,6 @@ async def _linked(turn: Turn, step: Step) -> list[Passage]:
 async def _about(turn: Turn, step: Step, named: Sequence[str]) -> Sequence[Passage]:
     if not (wanted := keys("is", named)):
         return ()
-    scope = {"principal": turn.principal, "where": turn.opening.where, "max_bytes": room(step)}
+    scope: dict[str, Any] = {"principal": turn.principal, "where": turn.where, "max_bytes": room(step)}
     call = calls.search(query_for(wanted, turn.question), k=HITS, mode="keyword", rerank=False, **scope)
     return (await step.call(call)).hits

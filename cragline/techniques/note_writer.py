@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from typing import Any
 
 from cragline.core.budget import Spend
@@ -19,6 +20,8 @@ from cragline.runtime import calls
 
 #: The longest reply, reasoning aside.
 NOTE_TOKENS = 100
+#: A small model copies the fences of its prompt.
+_TAG = re.compile(r"</?(?:source|question)>")
 
 
 class NoteWriter(Annotator):
@@ -48,9 +51,8 @@ class NoteWriter(Annotator):
         cap = NOTE_TOKENS + Settings().reasoning_tokens * self._model.card.reasons
         messages = conversation(self.prompt, text)
         reply = run_sync(self._retried(ChatRequest(purpose="annotate", messages=messages, max_output_tokens=cap)))
-        if reply.finish == "stop":
-            return reply.text
-        return reply.text[: max((start for start, _ in sentences(reply.text)), default=0)]
+        note = _TAG.sub("", reply.text)
+        return note if reply.finish == "stop" else note[: max((start for start, _ in sentences(note)), default=0)]
 
     async def _retried(self, request: ChatRequest) -> ChatReply:
         retry = Retry()

@@ -4,6 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from cragline import Budget, Document, Knowledge, Principal, Retriever, Settings
+from cragline.extending import node
 from cragline.techniques import Entities, EntityGraph, relations_tool
 from cragline.techniques.entities import keys, names
 from cragline.testing import ScriptedModel
@@ -21,10 +22,14 @@ MERGER = Document(id="merger", title="Heron", text="Heron is the plan to buy the
 FEW = {"settings": Settings(k=3, budget=Budget(max_iterations=1))}
 
 
+def documents(texts):
+    return [Document(id=name, title=name, text=text, metadata={"letters": len(name)}) for name, text in texts.items()]
+
+
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
     with Knowledge(tmp_path_factory.mktemp("pages"), annotators=[Entities()]) as knowledge:
-        knowledge.upsert(Document(id=title, title=title, text=text) for title, text in PAGES.items())
+        knowledge.upsert(documents(PAGES))
         knowledge.upsert(MERGER, roles="board")
         yield knowledge
 
@@ -71,7 +76,7 @@ def test_the_keys_find_a_name_that_many_other_documents_repeat(make_agent, tmp_p
     crowd = {f"Review {n}": f"Odile Varga, Odile Varga! Year {1900 + n} was a fine film year." for n in range(20)}
     own = {"Odile Varga": "She grew up in Tarnwick, and studied painting. " + "The sea was cold that winter. " * 20}
     with Knowledge(tmp_path / "crowd") as plain:
-        plain.upsert(Document(id=title, title=title, text=text) for title, text in (PAGES | crowd | own).items())
+        plain.upsert(documents(PAGES | crowd | own))
         assert 'title="Odile Varga"' not in prompt(make_agent, plain, EntityGraph())
     with Knowledge(tmp_path / "crowd", annotators=[Entities()]) as keyed:
         keyed.reindex()
@@ -81,6 +86,14 @@ def test_the_keys_find_a_name_that_many_other_documents_repeat(make_agent, tmp_p
 def test_a_hop_keeps_to_the_askers_filter(pages, make_agent):
     where = {"doc_id": [title for title in PAGES if title != "Odile Varga"]}
     assert "Tarnwick" not in prompt(make_agent, pages, EntityGraph(), where=where)
+
+
+def test_a_hop_keeps_to_a_filter_that_an_earlier_node_set(pages, make_agent):
+    @node(before="retrieve")
+    async def narrow(turn, step):
+        return turn.but(bounds={"letters": {"gt": len("Odile Varga")}})
+
+    assert "Tarnwick" not in prompt(make_agent, pages, narrow, EntityGraph())
 
 
 def test_it_needs_no_chat_model_and_steps_aside_where_there_are_no_names(pages, make_agent):
@@ -105,19 +118,24 @@ def test_the_tool_puts_first_what_connects_two_names_and_then_what_is_about_one(
 
 def test_keys_change_no_plain_search_and_a_withheld_edge_neither_shows_nor_steers(pages, make_agent, tmp_path):
     def scores(knowledge, query):
-        return {hit.doc_id: hit.scores for hit in knowledge.search(query, rerank=False)}
+        return {hit.doc_id: hit.scores["bm25"] for hit in knowledge.search(query, rerank=False)}
 
     def calls(knowledge):
         agent = make_agent(None, knowledge, extensions=[EntityGraph()], **FEW)
         trace = agent.trace(agent.ask("Does Heron concern the director behind Salt Lantern?").run_id)
-        return [(call.request, call.result) for call in trace.calls if call.kind == "search"]
+        searches = (call for call in trace.calls if call.kind == "search")
+        return {(c.request["query"], h["doc_id"]): h["scores"]["bm25"] for c in searches for h in c.result["hits"]}
+
+    def near(expected):
+        """The index adds up a score in no fixed order."""
+        return pytest.approx(expected, rel=1e-4)
 
     with Knowledge(tmp_path / "other") as other:
-        other.upsert(Document(id=title, title=title, text=text) for title, text in PAGES.items())
-        assert scores(other, "Is Odile Varga a painter?") == scores(pages, "Is Odile Varga a painter?")
+        other.upsert(documents(PAGES))
+        assert scores(other, "Is Odile Varga a painter?") == near(scores(pages, "Is Odile Varga a painter?"))
     with Knowledge(tmp_path / "other", annotators=[Entities()]) as other:
         other.reindex()
-        assert calls(other) == calls(pages)
+        assert calls(other) == near(calls(pages))
 
         other.forget("Salt Lantern (film)")
         assert related(make_agent, other, "Odile Varga") == ["Odile Varga"]

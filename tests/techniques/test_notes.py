@@ -224,7 +224,9 @@ def test_a_document_stays_text_in_the_prompt():
     ("kind", "reply", "notes"),
     [
         (LikelyQuestions, "Here you are:\n1. Who pays? We do.\n- When?\n多久？", [" Who pays?", " When?", "多久？"]),
+        (LikelyQuestions, "<question>Who pays?</question>", ["Who pays?"]),
         (LikelyQuestions, "No idea.", []),
+        (ContextualRetrieval, "The second source is about\nQuillon's sales.", "Quillon's sales."),
         (Summaries, "It is whole. " + "It never ends " * 100, "It is whole. "),
     ],
 )
