@@ -11,8 +11,7 @@ from pydantic import Field
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node, policy
 from cragline.knowledge.scope import as_number
-from cragline.policies.evidence.overlap import asked, said, whole
-from cragline.policies.evidence.rivals import fits
+from cragline.policies.evidence.rivals import restates
 
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
@@ -43,8 +42,7 @@ class _Precedence(Technique):
         return [one for one in passages if one.id not in gone]
 
     def _replaces(self, question: str, one: Passage, other: Passage) -> bool:
-        met = asked(question) & said(whole(other))
-        return _logit(one) >= _logit(other) - self.margin and fits(question, met, whole(one))
+        return _logit(one) >= _logit(other) - self.margin and restates(question, one, other)
 
 
 class Recency(_Precedence):

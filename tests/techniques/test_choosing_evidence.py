@@ -16,6 +16,11 @@ PAGES = {
     "wiki/booking": ("A new parent books parental leave in the portal.", {"date": "2026-01"}),
     "wiki/laptops": ("Laptops are replaced every three years.", {"date": "2025-03-01"}),
     "wiki/undated": ("Laptops are replaced every five years.", {"date": "spring"}),
+    "wiki/gear": ("Harnesses for climbing courses are lent free by the front desk on weekdays.", {"date": 2020}),
+    "wiki/recall": (
+        "After a recall, we inspected, tested and replaced worn harnesses in climbing courses.",
+        {"date": 2026},
+    ),
     "sauna/1": ("The office sauna offers staff a hot steam room with cedar benches and fresh towels.", {}),
     "sauna/2": ("With cedar benches and fresh towels, a hot steam room is what the office sauna offers staff.", {}),
     "sauna/3": ("Next to the office sauna, employees can also book a massage.", {}),
@@ -96,6 +101,13 @@ def test_diversity_gives_the_writer_another_fact_in_place_of_a_repeated_one(page
     make_agent(model, pages, extensions=techniques, settings=two).ask("What does the office sauna offer staff?")
 
     assert (prompt(model).count("cedar"), prompt(model).count("massage")) == (copies, 2 - copies)
+
+
+def test_a_newer_passage_with_the_questions_words_must_also_say_the_same_kind_of_thing(pages):
+    question = "What about harnesses for climbing courses?"
+    kept = Recency.newest.function(Recency(margin=20), question, pages.retrieve(question).hits)
+
+    assert {"wiki/gear", "wiki/recall"} <= {hit.doc_id for hit in kept}
 
 
 def test_priority_can_be_written_down(pages):

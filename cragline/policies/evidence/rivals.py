@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cragline.core.documents import Excerpt
+from cragline.core.documents import Excerpt, Passage
+from cragline.core.excerpts import excerpts
 from cragline.policies.claims.quantities import Quantity
 from cragline.policies.claims.terms import Term, terms
 from cragline.policies.evidence import rows
 from cragline.policies.evidence.asking import form, wants_quantity
-from cragline.policies.evidence.overlap import asked, in_place, is_negated, key, place, said, share
+from cragline.policies.evidence.overlap import asked, covers, in_place, is_negated, key, place, said, share, whole
 
 #: A question with more words than this that matter has said what it means.
 SHORT_QUESTION = 4
@@ -34,11 +35,22 @@ def rivals(question: str, best: Excerpt, others: Sequence[Excerpt]) -> list[Riva
     met = wanted & said(in_place(best))
     if share(wanted, met) < 0.5:
         return []
-    equals = (other for other in others if other.shown != best.shown and fits(question, met, in_place(other)))
+    equals = (other for other in others if other.shown != best.shown and _fits(question, met, in_place(other)))
     return [rival for other in equals if (rival := _rival(question, best, other))]
 
 
-def fits(question: str, met: frozenset[str], text: str) -> bool:
+def restates(question: str, passage: Passage, other: Passage) -> bool:
+    """Whether `passage` has a sentence like the one of `other` that fits the question best, agreeing with it or not."""
+    if not (parts := excerpts(other)):
+        return False
+    wanted, best = asked(question), max(parts, key=lambda part: covers(question, in_place(part)))
+    met = wanted & said(in_place(best))
+    alike = (part for part in excerpts(passage) if _likeness(best, part) >= ALIKE)
+    is_fit = share(wanted, met) >= 0.5 and _fits(question, wanted & said(whole(other)), whole(passage))
+    return is_fit and any(_fits(question, met, in_place(part)) for part in alike)
+
+
+def _fits(question: str, met: frozenset[str], text: str) -> bool:
     """Another author words the same rule otherwise, so one word in three may be missing, but no name or number."""
     held = said(text)
     return share(met, held) >= 0.66 and all(term.role == "word" for term in terms(question) if key(term) in met - held)
