@@ -1,4 +1,4 @@
-"""The comparisons behind docs/techniques.md, each on answerable questions from the second half of a set.
+"""The comparisons behind docs/techniques.md, on answerable questions from the second half of a set.
 
     benchmarks/ollama.sh 360M &
     python benchmarks/techniques.py DATA WORK [--questions N] [COMPARISON ...]
@@ -15,14 +15,8 @@ from answers_cache import remember, remember_replies
 from techniques_table import COMPARISONS, Bench
 
 from cragline.evals import compare
-from cragline.evals.loading import load
 
 SHOWN = ("correctness", "final_recall@5", "ndcg@5", "answer_in_context", "model_calls", "tokens")
-
-
-def unseen(folder):
-    scenarios = load(folder)
-    return [one for one in scenarios[len(scenarios) // 2 :] if "answered" in one.turns[0].expect.status]
 
 
 def lines(result, measures):
@@ -30,7 +24,7 @@ def lines(result, measures):
         for measure in (measure for measure in measures if measure in setting["measures"]):
             mean, gap = (setting["measures"][measure][key] for key in ("mean", "difference"))
             change = "{mean:+.3f} ({low:+.3f} to {high:+.3f}) {verdict}".format(**gap) if gap else ""
-            yield f"  {name:<22}{measure:<20}{mean:>9.3f}  {change}"
+            yield f"  {name:<26}{measure:<20}{mean:>9.3f}  {change}"
 
 
 def main():
@@ -44,9 +38,9 @@ def main():
     remember(given.work / "models.sqlite")
     remember_replies(given.work / "replies.sqlite")
     for name in given.names:
-        data_set, questions, agents, scorers = COMPARISONS[name]
+        data_set, questions, agents, scorers, scenarios = COMPARISONS[name]
         bench = Bench(given.data / data_set, given.work)
-        suite = unseen(bench.folder)[: given.questions or questions]
+        suite = scenarios(bench.folder)[: given.questions or questions]
         result = compare(agents(bench), suite, concurrency=1, cutoff=5, scorers=scorers)
         (given.work / "techniques" / f"{name}.json").write_text(json.dumps(result))
         print(f"{name}: {data_set}, {result['scenarios']} questions", *lines(result, (*SHOWN, *scorers)), sep="\n")
