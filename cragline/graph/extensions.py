@@ -9,7 +9,7 @@ from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import OutOfBudget, UsageError
 from cragline.core.evidence import Grade
-from cragline.graph.generate import packed
+from cragline.graph.generate import adopting, packed
 from cragline.graph.retrieve import with_logits
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
 from cragline.runtime.gate import Step
@@ -31,17 +31,24 @@ class Extension:
     how: Literal["before", "replaces", "decides"]
     target: str
     exits: tuple[str, ...] = ()
+    order: int = 0
 
     def __str__(self) -> str:
         return f"{self.name} {self.how} {self.target}"
 
 
 def node(
-    *, before: str | None = None, replaces: str | None = None, exits: Iterable[str] = (), name: str | None = None
+    *,
+    before: str | None = None,
+    replaces: str | None = None,
+    exits: Iterable[str] = (),
+    name: str | None = None,
+    order: int = 0,
 ) -> Callable[[Callable[..., Any]], Extension]:
     """Makes a node of `async (Turn, Step) -> Move`. One that goes `before` another may return a `Turn`, to go on.
 
-    `exits` names where else it may send a run. Any node may end one.
+    `exits` names where else it may send a run. Any node may end one. Those before the same node run from the lowest
+    `order` to the highest, and otherwise as they were listed.
     """
     if (before is None) == (replaces is None):
         raise UsageError('A node needs one of `before` and `replaces`, as in @node(before="generate").')
@@ -55,7 +62,7 @@ def node(
         if not inspect.iscoroutinefunction(function):
             raise UsageError(f"The node {name or _name(function)} must be an `async def`.")
         how: Any = "replaces" if before is None else "before"
-        return Extension(function, name or _name(function), how, before or replaces or "", tuple(exits))
+        return Extension(function, name or _name(function), how, before or replaces or "", tuple(exits), order)
 
     return declare
 
@@ -106,7 +113,7 @@ async def _prepared(move: Move, was: Turn, step: Step, name: str) -> Move:
     if found != was.found:
         if move.to != "grade":
             raise ValueError(f'The node {name} changed `found` on its way to {move.to}; put it before="grade".')
-        turn = _to_grade_afresh(turn, await _with_relevance(found, turn.question, step))
+        turn = _to_grade_afresh(turn, was, await _with_relevance(found, turn.question, step))
     if move.to == "retrieve":
         queries = (turn.queries,) if isinstance(turn.queries, str) else turn.queries or (turn.question,)
         turn = turn.but(queries=tuple(turn.question if one == was.question else one for one in queries))
@@ -116,6 +123,7 @@ async def _prepared(move: Move, was: Turn, step: Step, name: str) -> Move:
         turn = turn.but(escalating=Ending("failed", move.why, notice=""))
     if move.to == "verify_citations" and turn.draft:
         move = replace(move, notes={**packed(turn.evidence, turn.draft.evidence), **move.notes})
+        turn = adopting(turn, turn.draft)
     return replace(move, turn=turn)
 
 
@@ -125,8 +133,11 @@ async def _with_relevance(found: Sequence[Passage], question: str, step: Step) -
     return tuple({one.id: one for one in (*found, *scored)}.values())
 
 
-def _to_grade_afresh(turn: Turn, found: tuple[Passage, ...]) -> Turn:
-    """What an earlier round kept may rest on a passage that is gone."""
+def _to_grade_afresh(turn: Turn, was: Turn, found: tuple[Passage, ...]) -> Turn:
+    """What an earlier round kept or drafted may rest on a passage that is gone."""
+    if gone := {one.id for one in was.found} - {one.id for one in found}:
+        drafts = (one for one in turn.drafts if gone.isdisjoint(kept.passage.id for kept in one.evidence))
+        turn = turn.but(drafts=tuple(drafts), graded=None)
     return turn.but(found=found, new=len(found), evidence=(), extract=None, extracts={})
 
 
@@ -150,7 +161,7 @@ def under_policies(node: Node, policies: Sequence[Extension]) -> Node:
             grade = grade or _as_grade(one.function(question, found), one)
         dropped = {one.id for one in move.turn.found} - {one.id for one in found}
         if dropped & {one.id for one in turn.found}:
-            turn = _to_grade_afresh(move.turn, found)
+            turn = _to_grade_afresh(move.turn, turn, found)
         else:
             turn = move.turn.but(found=found, new=move.turn.new - len(dropped))
         return replace(move, turn=turn.but(own_grade=grade), notes={**move.notes, "kept": len(found), "grade": grade})

@@ -23,7 +23,8 @@ class WholeCollection(Technique):
     #: Of text, in UTF-8. A call reserves a token for each byte, so leave room in `max_tokens` and the model's window.
     max_bytes: int = Field(default=10_000, ge=1, le=calls.SEARCH_BYTES)
 
-    @node(before="retrieve", exits=["grade"])
+    # Last, since it leaves the way: a filter or a glossary must have had its say.
+    @node(before="retrieve", exits=["grade"], order=1)
     async def whole_collection(self, turn: Turn, step: Step) -> Turn | Move:
         if turn.model is None or turn.found or turn.searched or turn.has_results:
             return turn
@@ -35,7 +36,8 @@ class WholeCollection(Technique):
         turn = turn.but(settings=turn.settings.replace(grading=lenient), queries=(), hopping=False, hops=0)
         return turn.but(found=found).go("grade", f"all {len(found)} passages fit")
 
-    @node(before="generate")
+    # First, since other techniques cut, order or write from the evidence.
+    @node(before="generate", order=-1)
     async def whole_prompt(self, turn: Turn, step: Step) -> Turn:
         if turn.hops or turn.searched or not turn.is_unwritten:
             return turn
