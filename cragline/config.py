@@ -73,10 +73,11 @@ class Config(Settings):
     def agent(self, knowledge: "Knowledge | Retriever | None" = None, **parts: Any) -> "Agent":
         """`parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object."""
         from cragline.agent import Agent
+        from cragline.graph.table import listed
         from cragline.knowledge import Knowledge
         from cragline.techniques.naming import named
 
-        parts["extensions"] = [*named(self.techniques), *parts.get("extensions", ())]
+        parts["extensions"] = [*named(self.techniques), *listed(parts.get("extensions", ()))]
         for job in ("judge", "strong_model", "fallback_model"):
             if job not in parts:
                 other = getattr(self, job)

@@ -69,8 +69,9 @@ async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) ->
 
 
 def search_again(turn: Turn, step: Step, queries: Iterable[str], why: str) -> Move | None:
-    """Back to `retrieve` for what is still missing. None when no iteration is left, or no query is new."""
-    if not (step.iterations_left and (new := unsearched(turn, list(queries)))):
+    """Back to `retrieve` for what is still missing. None with no iteration or time to spare, or no new query."""
+    new = unsearched(turn, queries)
+    if not (new and turn.is_unwritten and step.iterations_left and step.has_time_to_spare):
         return None
     return turn.but(queries=new, hopping=True, spare_hits=len(turn.found)).go("retrieve", why, queries=[*new])
 
@@ -83,9 +84,9 @@ async def rerank(step: Step, query: str, texts: Sequence[str]) -> list[float] | 
 async def decide(
     turn: Turn, step: Step, instructions: str, text: str, shape: type[Decision], *, evidence: Sequence[Evidence] = ()
 ) -> Decision | None:
-    """The chat model's view of `text`, or None when there is no model, no room to ask, or no sense in its reply."""
+    """The chat model's view of `text`, or None when there is no model, no room to ask, or no sound reply."""
     asked = prompts.conversation(instructions, prompts.sources(evidence), fence("text", text))
-    return await deciding.decide(turn, step, step.node, asked, shape)
+    return await deciding.if_possible(step, deciding.decide(turn, step, step.node, asked, shape))
 
 
 async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any) -> Any:

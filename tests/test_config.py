@@ -84,6 +84,18 @@ def test_a_mistake_in_the_file_is_named(folder, text, said):
         Config.load()
 
 
+def test_a_variable_changes_one_option_of_a_technique_and_keeps_the_rest(folder, monkeypatch):
+    (folder / "cragline.toml").write_text("[techniques.SelfRAG]\ndrafts = 2\n[techniques.FirstAndLast]")
+    monkeypatch.setenv("CRAGLINE_TECHNIQUES__SELF_RAG__USEFUL", "0.5")
+    monkeypatch.setenv("CRAGLINE_TECHNIQUES__SELF_RAG__RETRIEVE", "0")
+
+    agent = Config.load().agent()
+    chosen = agent.trace(agent.ask("Hello").run_id).opening.setup.techniques
+
+    assert list(chosen.items()) == [("SelfRAG", {"drafts": 2, "useful": 0.5, "retrieve": 0}), ("FirstAndLast", {})]
+    assert Config.load(techniques={}).techniques == {}
+
+
 def test_a_misspelt_variable_is_an_error_and_those_of_kubernetes_are_not(folder, monkeypatch):
     for name, value in {"SERVICE_HOST": "10.0.0.1", "PORT": "tcp://10.0.0.1:80", "DB_PORT_80_TCP_PORT": "80"}.items():
         monkeypatch.setenv(f"CRAGLINE_{name}", value)

@@ -14,8 +14,8 @@ class Evidence(Record):
 
     passage: Passage
     excerpts: tuple[Excerpt, ...]
-    #: Where a prompt must shrink, the highest goes first, and of equals the last.
-    rank: int = 0
+    #: Where it goes in the writer's prompt, lowest first. Equals keep their order.
+    place: int = 0
 
 
 class Statement(Record):

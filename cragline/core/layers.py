@@ -85,11 +85,18 @@ def layered(shape: type[BaseModel], *layers: Layer) -> tuple[dict[str, Any], dic
                 onto[name] = earlier if isinstance(earlier, dict) else {}
                 lay(onto[name], value, key, origin)
             else:
-                onto[name] = value
+                onto[name] = _over(onto.get(name), value) if value and get_origin(known[key]) is dict else value
 
     for origin, values in (item for layer in layers for item in layer.items()):
         lay(merged, values, (), origin)
     return merged, origins
+
+
+def _over(earlier: Any, later: Any, depth: int = 2) -> Any:
+    """A table of tables, such as `techniques`, keeps what a later layer does not name. An empty one clears it."""
+    if not (depth and isinstance(earlier, Mapping) and isinstance(later, Mapping)):
+        return later
+    return {**earlier, **{name: _over(earlier.get(name), value, depth - 1) for name, value in later.items()}}
 
 
 def validated(shape: type[M], values: Mapping[str, Any], origins: Mapping[Key, str]) -> M:

@@ -89,7 +89,7 @@ async def _relevance(turn: Turn, step: Step, draft: Draft, excerpts: Sequence[Ex
     """
     if not excerpts or any(one.passage.kind == "tool" or is_partial(one.passage) for one in excerpts):
         return None
-    best = draft.evidence[0].excerpts[0]
+    best = (turn.evidence or draft.evidence)[0].excerpts[0]
     if turn.hops > 1 or best.passage.kind == "tool":
         return None
     if best in excerpts:

@@ -6,11 +6,12 @@ from typing import TypeVar
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from cragline.core.chat import ChatRequest, Message, ModelCard
-from cragline.core.errors import ModelError, OutOfBudget
+from cragline.core.errors import Blocked, CallError, ModelError, OutOfBudget
 from cragline.graph.seats import Seat, first_up
 from cragline.graph.turn import Turn
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
+from cragline.runtime.hooks import HOOK_FAILED
 
 T = TypeVar("T")
 Decision = TypeVar("Decision", bound=BaseModel)
@@ -35,13 +36,24 @@ def has_room_twice(step: Step, request: ChatRequest, seat: Seat) -> bool:
     return not (broken_limit(step, request, seat.card) or step.broken_limit(worst + worst))
 
 
-async def unless_too_large(asking: Awaitable[T]) -> T | None:
+def is_a_hooks(error: CallError) -> bool:
+    """What a hook stops ends the run, however little the call was needed."""
+    return isinstance(error, Blocked) or error.code == HOOK_FAILED
+
+
+async def unless_it_fails(work: Awaitable[T]) -> T | None:
     try:
-        return await asking
-    except (ModelError, OutOfBudget) as error:
-        if error.code in TOO_LARGE:
-            return None
-        raise
+        return await work
+    except CallError as error:
+        if is_a_hooks(error):
+            raise
+        return None
+
+
+async def if_possible(step: Step, work: Awaitable[T]) -> T | None:
+    """The result of calls that a plain run would not make, or None when they fail or take the answer's time."""
+    with step.sparing():
+        return await unless_it_fails(work)
 
 
 async def decide(
@@ -57,9 +69,13 @@ async def decide(
         return (await step.call(seat.chat(request))).data if has_room_twice(step, request, seat) else None
 
     try:
-        return shape.model_validate(await unless_too_large(first_up(turn, step, job, ask)))
+        return shape.model_validate(await first_up(turn, step, job, ask))
     except ValidationError:
         return None
+    except (ModelError, OutOfBudget) as error:
+        if error.code in TOO_LARGE:
+            return None
+        raise
 
 
 def _schema(shape: type[BaseModel]) -> dict[str, JsonValue]:

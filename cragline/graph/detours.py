@@ -19,7 +19,7 @@ from cragline.runtime.gate import Step
 #: Where a node that searches may be sent instead.
 DETOURS = ["generate", "verify_citations", "search_web", "escalate"]
 
-_SEARCHING = ("retrieve", "grade", "rewrite")
+SEARCHING = ("retrieve", "grade", "rewrite")
 _WRITING = ("generate", "verify_citations")
 
 
@@ -53,11 +53,11 @@ def after_tools(turn: Turn, why: str) -> Move:
 
 def _detour(move: Move, node: str) -> Move:
     ending, has_results = move.ending, bool(move.turn.acting.results)
-    if has_results and node in _SEARCHING:
+    if has_results and node in SEARCHING:
         if move.to == "grade":
             return replace(move, turn=move.turn.but(question=_for_the_documents(move.turn)))
         return _after_searching(replace(move, turn=move.turn.but(question=move.turn.opening.question)))
-    if ending is None or ending.status == "answered" or node not in (*_SEARCHING, *_WRITING):
+    if ending is None or ending.status == "answered" or node not in (*SEARCHING, *_WRITING):
         return move
     if has_results:
         return _after_writing(move, ending)
@@ -103,7 +103,7 @@ def _before_refusing(move: Move, node: str) -> Move:
     if code := next(iter(turn.acting.failures.values()), None):
         # The question was one for a tool, so neither "no documents" nor the web is its answer.
         return turn.end(Ending("abstained" if code == "not_found" else "failed", code, notice=""), "a tool failed")
-    if turn.web_search and not turn.acting.searched_web and node in _SEARCHING:
+    if turn.web_search and not turn.acting.searched_web and node in SEARCHING:
         return turn.go("search_web", "the web may know")
     return move
 

@@ -12,7 +12,7 @@ from cragline.core.errors import CallError, ModelError, OutOfBudget
 from cragline.core.evidence import Evidence, Statement
 from cragline.graph import prompts
 from cragline.graph.checking import checked
-from cragline.graph.deciding import TOO_LARGE, broken_limit, has_room_twice, output_cap, unless_too_large
+from cragline.graph.deciding import TOO_LARGE, broken_limit, has_room_twice, output_cap, unless_it_fails
 from cragline.graph.extracting import extract
 from cragline.graph.seats import Seat, first_up, is_hard, patience
 from cragline.graph.turn import Draft, Ending, Move, Turn
@@ -23,6 +23,7 @@ from cragline.runtime.gate import Step
 
 #: The time that writing leaves for checking its last sentences: this many seconds, or a tenth of a short run.
 CHECKING_SECONDS = 2.0
+_BY_ANOTHER = "Another chat model wrote the answer, because the first was down."
 
 
 async def generate(turn: Turn, step: Step) -> Move:
@@ -44,21 +45,30 @@ async def drafted(
 ) -> Draft | None:
     """A checked answer from `evidence`, by default the turn's, of which the asker is shown nothing.
 
-    None when there is no chat model, or no room for this draft and then another.
+    None when there is no chat model, it fails, or there is no room or time for this draft and then another.
     """
-    if turn.model is None or not (evidence := turn.evidence if evidence is None else evidence):
+    evidence = turn.evidence if evidence is None else evidence
+    if not (turn.model and turn.is_unwritten and evidence):
         return None
-    unseen = turn.but(evidence=tuple(evidence), release=_withhold)
     if earlier := next((one for one in turn.drafts if one.messages == _prompt(turn, evidence)), None):
         return earlier
+    unseen = turn.but(release=_withhold)
+    job: calls.Job = "strong" if is_hard(turn) and turn.opening.setup.strong else "model"
 
     async def write(seat: Seat) -> Draft | None:
-        request, aside = _request(unseen, seat.card).replace(logprobs=logprobs), step.aside()
+        request, aside = _request(turn.but(evidence=evidence), seat.card).replace(logprobs=logprobs), step.aside()
         if not has_room_twice(step, request, seat):
             return None
-        return await checked(unseen, aside, await _write(unseen, aside, request, seat, unseen.evidence))
+        draft = await checked(unseen, aside, await _write(unseen, aside, request, seat, evidence))
+        return replace(draft, job=job, by_another=seat.job != job)
 
-    return await unless_too_large(first_up(turn, step, "model", write))
+    return await unless_it_fails(first_up(turn, step, job, write)) if step.has_time_to_spare else None
+
+
+def adopting(turn: Turn, draft: Draft) -> Turn:
+    """As if `generate` had written it."""
+    turn = turn.but(escalated=turn.escalated or draft.job == "strong")
+    return turn.cut(_BY_ANOTHER) if draft.by_another else turn
 
 
 async def _withhold(_: Sequence[Statement]) -> None:
@@ -81,14 +91,14 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
             seat = seat._replace(card=seat.card.replace(window=seat.chat(request).worst.tokens * 2 // 3))
             continue
         if seat.job != job:
-            turn = turn.cut("Another chat model wrote the answer, because the first was down.")
+            turn = turn.cut(_BY_ANOTHER)
         if evidence != turn.evidence:
             turn = turn.cut(
                 f"The context was cut from {_size(turn.evidence)} to {_size(evidence)} sentences, to fit {limit}."
             )
         if tokens < cap:
             turn = turn.cut(f"The reply was limited to {tokens} tokens, to fit {limit}.")
-        return turn.but(draft=draft).go("verify_citations", "written", **packed(turn.evidence, evidence))
+        return turn.but(draft=draft).go("verify_citations", "written", **packed(turn.evidence, draft.evidence))
     turn = turn.cut(f"The answer was not written by the chat model, because no prompt fits {limit}.")
     return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
 
@@ -150,7 +160,7 @@ async def _write(turn: Turn, step: Step, request: ChatRequest, seat: Seat, evide
     spare = min(CHECKING_SECONDS, turn.settings.budget.max_seconds / 10)
     writing = asyncio.create_task(step.call(seat.chat(request, on_text=pieces.put_nowait, spare_seconds=spare)))
     writing.add_done_callback(lambda _: pieces.put_nowait(None))
-    draft = Draft("", False, request.messages, tuple(evidence))
+    draft = Draft("", False, request.messages, _placed(evidence))
     try:
         while (piece := await pieces.get()) is not None:
             draft = replace(draft, text=draft.text + piece)
@@ -175,7 +185,11 @@ def _request(turn: Turn, card: ModelCard) -> ChatRequest:
 
 def _prompt(turn: Turn, evidence: Sequence[Evidence]) -> tuple[Message, ...]:
     system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.generate)))
-    return prompts.conversation(system, prompts.sources(evidence), prompts.question(turn.question))
+    return prompts.conversation(system, prompts.sources(_placed(evidence)), prompts.question(turn.question))
+
+
+def _placed(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
+    return tuple(sorted(evidence, key=lambda kept: kept.place))
 
 
 def _size(evidence: Sequence[Evidence]) -> int:

@@ -27,7 +27,7 @@ class Table:
         self.techniques = _options([one for one in self.given if isinstance(one, Technique)])
         _check(ours, self.extensions)
         #: The way to each of our nodes: those that were put before it, in order, and then itself.
-        self._ways = {name: [*(one.name for one in self._before(name)), name] for name in ours}
+        self._ways = {name: [*(one.name for one in self._all("before") if one.target == name), name] for name in ours}
         self.first = self._ways["route"][0]
         nodes = dict(ours)
         for one in self._all("replaces"):
@@ -48,11 +48,6 @@ class Table:
 
     def _all(self, how: str) -> list[Extension]:
         return sorted((one for one in self.extensions if one.how == how), key=lambda one: one.order)
-
-    def _before(self, name: str) -> list[Extension]:
-        """One that may answer in place of `generate` goes last, or it would skip those that guard the evidence."""
-        before = (one for one in self._all("before") if one.target == name)
-        return sorted(before, key=lambda one: name == "generate" and "verify_citations" in one.exits)
 
     def _wired(self, name: str, node: Node) -> Node:
         inner = with_further_searches(with_detours(under_policies(node, self._all("decides"))), self._ways["generate"])

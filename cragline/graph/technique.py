@@ -5,17 +5,17 @@ from functools import partial
 
 from pydantic import ConfigDict
 
-from cragline.core.record import Record
+from cragline.core.record import Chosen
 from cragline.graph.extensions import Extension
 
 
-class Technique(Record):
+class Technique(Chosen):
     """Its fields are its options, and its methods that `node` or `policy` decorate join the graph.
 
     A trace records the options, so they must hold nothing that an asker may not see.
     """
 
-    model_config = ConfigDict(ignored_types=(Extension,))
+    model_config = ConfigDict(ignored_types=(Extension,), allow_inf_nan=False)
 
 
 def extensions_of(technique: Technique) -> list[Extension]:

@@ -20,6 +20,7 @@ from cragline.graph.acting import Acting
 from cragline.graph.settings import Settings
 from cragline.knowledge.scope import Bounds, Where, narrowed
 from cragline.policies.editing import Judged, as_written
+from cragline.runtime.calls import Job
 from cragline.runtime.entries import Opening
 from cragline.runtime.gate import Step
 
@@ -39,6 +40,9 @@ class Draft:
     #: The sentences checked so far.
     judged: tuple[Judged, ...] = ()
     chances: tuple[Chance, ...] = ()
+    #: Of one that was written aside: whose job it was, and whether another model stood in.
+    job: Job = "model"
+    by_another: bool = False
 
     @property
     def claims(self) -> list[Statement]:
@@ -101,6 +105,8 @@ class Turn:
     draft: Draft | None = None
     #: Drafts that were set aside. None is written again from the same prompt.
     drafts: tuple[Draft, ...] = ()
+    #: The turn as it last set out for `generate`, which a further search starts from and can come back to.
+    graded: "Turn | None" = None
     #: The draft that `draft` repairs, or is about to.
     first_draft: Draft | None = None
     #: Set once writing is given up for quoting: how the run ends if there is nothing to quote either.

@@ -15,10 +15,9 @@ def packings(evidence: Sequence[Evidence], reply_tokens: int) -> Iterator[tuple[
     """
     kept, shorter = tuple(evidence), max(reply_tokens // 2, min(SHORTEST_REPLY, reply_tokens))
     yield kept, reply_tokens
-    by_rank = sorted(range(len(kept)), key=lambda place: kept[place].rank)
     for count in range(len(kept), 0, -1):
-        yield tuple(kept[place] for place in sorted(by_rank[:count])), shorter
-    best = kept[by_rank[0]]
+        yield kept[:count], shorter
+    best = kept[0]
     for count in range(len(best.excerpts) - 1, 0, -1):
         yield (best.replace(excerpts=best.excerpts[:count]),), shorter
     yield (best.replace(excerpts=best.excerpts[:1]),), max(shorter // 3, min(SHORTEST_REPLY, shorter))

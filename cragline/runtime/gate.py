@@ -7,7 +7,9 @@ A live result is read back from its record like a replayed one, so a node cannot
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from cragline.core.budget import Budget, Spend
@@ -82,7 +84,7 @@ class Step:
 
     def __init__(self, gate: Gate, node: str, visit: int, branch: str = "") -> None:
         self._gate, self.node, self.visit, self._branch = gate, node, visit, branch
-        self._calls = 0
+        self._calls = self._sparing = 0
 
     async def call(self, call: Call[T]) -> T:
         """The result, or a raised `CallError`."""
@@ -93,6 +95,8 @@ class Step:
 
     async def gather(self, calls: Sequence[Call[T]]) -> list[T | CallError]:
         """The result or the error of each call, made in parallel on one balance."""
+        if self._sparing:
+            calls = [replace(call, spare_seconds=max(call.spare_seconds, self._half_time)) for call in calls]
         first, self._calls = self._calls + 1, self._calls + len(calls)
         return await self._gate.gather([(self._place(ordinal), call) for ordinal, call in enumerate(calls, first)])
 
@@ -106,6 +110,15 @@ class Step:
         """A branch that no other of this step shares, for work that may be done twice in the same way."""
         self._calls += 1
         return self.branch(f"aside-{self._calls}")
+
+    @contextmanager
+    def sparing(self) -> Iterator[None]:
+        """For calls that the run can do without. They end by half of `max_seconds`, and leave the answer the rest."""
+        self._sparing += 1
+        try:
+            yield
+        finally:
+            self._sparing -= 1
 
     def broken_limit(self, more: Spend) -> str | None:
         """The limit that `more` would break, if any."""
@@ -132,6 +145,14 @@ class Step:
     @property
     def seconds_left(self) -> float:
         return self._gate.balance.budget.max_seconds - self._gate.seconds
+
+    @property
+    def has_time_to_spare(self) -> bool:
+        return self.seconds_left > self._half_time
+
+    @property
+    def _half_time(self) -> float:
+        return self._gate.balance.budget.max_seconds / 2
 
     def _place(self, ordinal: int) -> Place:
         return Place(node=self.node, visit=self.visit, branch=self._branch, ordinal=ordinal)

@@ -9,7 +9,7 @@ from cragline.core.record import digest
 #: Fields whose values are words of cragline's own, or ids that it made up.
 _STRUCTURE = frozenset(
     "type version run_id prompt_versions place node to path kind purpose role layout finish effect outcome state "
-    "status reason basis verdict code error key".split()
+    "status reason basis verdict code error key extensions".split()
 )
 #: Fields that hold other people's data, where any name may be used and may itself tell something.
 _DATA = frozenset({"arguments", "metadata", "where"})

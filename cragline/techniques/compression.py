@@ -1,6 +1,7 @@
 """Context compression: the sentences that are likeliest to answer, for their length, up to a share of the tokens.
 
 Sentences are kept whole or not at all, so citations stay exact, and claims are still checked against whole passages.
+What tools gave is left as it is.
 """
 
 import math
@@ -25,23 +26,29 @@ READ = 3
 
 
 class Compression(Technique):
-    #: The share of the sources' tokens to keep. The best sentence, tables, code, steps and tools' results always stay.
+    #: The share of the found passages' tokens to keep. The best sentence, tables, code and steps always stay.
     ratio: float = Field(default=0.5, gt=0, le=1)
 
     @node(before="generate")
     async def compress(self, turn: Turn, step: Step) -> Turn:
-        if not (turn.model and turn.is_unwritten and turn.evidence):
+        found = {passage.id for passage in turn.found}
+        searched = tuple(kept for kept in turn.evidence if kept.passage.id in found)
+        if not (turn.model and turn.is_unwritten and searched):
             return turn
+        of_tools = (kept for kept in turn.evidence if kept.passage.id not in found)
+        return turn.but(evidence=(*of_tools, *await self._shorter(turn.but(evidence=searched), step)))
+
+    async def _shorter(self, turn: Turn, step: Step) -> tuple[Evidence, ...]:
         parts = [part for kept in turn.evidence for part in kept.excerpts]
         if (logits := await rerank(step, turn.question, [in_place(part) for part in parts])) is None:
-            return turn
+            return turn.evidence
         chosen = [part for part in parts if part is parts[0] or _must_stay(turn.question, part, parts[0])]
         room = self.ratio * likely_tokens(sources(turn.evidence))
         worth = _worth(turn, parts, logits, await _readings(turn, step))
         for _, part in sorted(zip(worth, parts, strict=True), key=lambda pair: -pair[0]):
             if likely_tokens(sources(_only(turn.evidence, [*chosen, part]))) <= room:
                 chosen.append(part)
-        return turn.but(evidence=_only(turn.evidence, chosen))
+        return _only(turn.evidence, chosen)
 
 
 def _worth(
@@ -79,7 +86,7 @@ async def _readings(turn: Turn, step: Step) -> dict[str, Reading]:
 
 def _must_stay(question: str, part: Excerpt, best: Excerpt) -> bool:
     is_step = form(question) == "steps" and part.passage is best.passage
-    return is_step or part.passage.layout != "prose" or part.passage.kind == "tool"
+    return is_step or part.passage.layout != "prose"
 
 
 def _only(evidence: Sequence[Evidence], chosen: Sequence[Excerpt]) -> tuple[Evidence, ...]:

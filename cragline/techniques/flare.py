@@ -18,10 +18,12 @@ class FLARE(Technique):
     #: A word less likely than this makes its sentence doubtful. Without log-probabilities, the checker decides.
     threshold: float = Field(default=0.2, gt=0, lt=1)
 
-    @node(before="generate", exits=["retrieve", "verify_citations"])
+    @node(before="generate", exits=["retrieve", "verify_citations"], order=1)
     async def flare(self, turn: Turn, step: Step) -> Turn | Move:
-        if not turn.is_unwritten or (written := await draft(turn, step, logprobs=True)) is None:
+        if not turn.is_unwritten:
             return turn
+        if (written := await draft(turn, step, logprobs=True)) is None:
+            return turn.but(draft=turn.drafts[-1]).go("verify_citations", "no new draft") if turn.drafts else turn
         if written.chances:
             queries = list(self._unsure(written))
         else:

@@ -22,7 +22,7 @@ class IRCoT(Technique):
 
     @node(before="rewrite", exits=["retrieve"])
     async def reason_on(self, turn: Turn, step: Step) -> Turn | Move:
-        return await self._next_search(turn, step) or turn
+        return await self._next_search(turn, step) or turn.but(new=0)  # so that `reason` does not ask the same again
 
     @node(before="generate", exits=["retrieve"])
     async def reason(self, turn: Turn, step: Step) -> Turn | Move:

@@ -12,12 +12,14 @@ class IterRetGen(Technique):
     #: Drafts, the last of which is the answer. Each after the first takes an iteration.
     rounds: int = Field(default=2, ge=2, le=10)
 
-    @node(before="generate", exits=["retrieve", "verify_citations"])
+    @node(before="generate", exits=["retrieve", "verify_citations"], order=1)
     async def iterate(self, turn: Turn, step: Step) -> Turn | Move:
         if not turn.is_unwritten:
             return turn
         if written := await draft(turn, step):
             turn = turn.but(drafts=(*turn.drafts, written))
+        elif turn.drafts:
+            return turn.but(draft=turn.drafts[-1]).go("verify_citations", "no new draft")
         said = written.claims if written else turn.extract.statements if turn.extract else ()
         queries = [" ".join((turn.question, *(one.text for one in said)))] if step.visit < self.rounds else []
         if move := search_again(turn, step, queries, "the draft is the next query"):

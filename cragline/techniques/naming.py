@@ -12,8 +12,11 @@ from cragline.graph.technique import Technique
 
 
 def named(options: Mapping[str, Mapping[str, Any]]) -> list[Technique]:
-    """Case, hyphens and underscores in a name do not matter."""
-    return [_made(kind_of(name), given) for name, given in options.items()]
+    """Case, hyphens and underscores in a name do not matter, so a later spelling adds to an earlier one's options."""
+    kinds: dict[type[Technique], dict[str, Any]] = {}
+    for name, given in options.items():
+        kinds.setdefault(kind_of(name), {}).update(given)
+    return [_made(kind, given) for kind, given in kinds.items()]
 
 
 def spelling(name: str) -> str | None:

@@ -11,6 +11,7 @@ from pydantic import Field
 from cragline.extending import Draft, Move, Step, Technique, Turn, draft, node
 from cragline.policies.evidence.grading import relevance
 from cragline.policies.evidence.overlap import said
+from cragline.policies.queries.hops import compared
 
 
 class REPLUG(Technique):
@@ -18,10 +19,10 @@ class REPLUG(Technique):
     #: Of the softmax over the reranker's logits. The higher it is, the more a poorer passage counts.
     temperature: float = Field(default=4.0, gt=0)
 
-    @node(before="generate", exits=["verify_citations"])
+    @node(before="generate", exits=["verify_citations"], order=1)
     async def ensemble(self, turn: Turn, step: Step) -> Turn | Move:
-        # No one passage answers a question that takes hops, or a tool's result.
-        if not turn.is_unwritten or len(turn.evidence) < 2 or turn.hops > 1 or turn.has_results:
+        # No one passage answers a question that takes hops, compares, or rests on a tool's result.
+        if len(turn.evidence) < 2 or turn.hops > 1 or compared(turn.question) or turn.has_results:
             return turn
         best, votes = max(relevance(one.passage) for one in turn.evidence), list[tuple[Draft, float]]()
         for kept in turn.evidence[: self.passages]:
@@ -38,9 +39,9 @@ class REPLUG(Technique):
 
 
 def _agree(question: str, one: Draft, other: Draft) -> bool:
-    """Both say "I don't know", or they share most of what they add to the question. What failed has no vote."""
-    if not (one.claims or other.claims):
-        return True
+    """They share most of what they add to the question. What failed has no vote."""
+    if not one.claims:
+        return one is other  # passages that lack the answer are no evidence, however many, against one that has it
     first, second = _answer(question, one), _answer(question, other)
     return 2 * len(first & second) > min(len(first), len(second))
 

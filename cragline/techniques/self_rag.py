@@ -36,7 +36,7 @@ class SelfRAG(Technique):
     #: The most in a round: one from all the relevant passages, and the rest from one each.
     drafts: int = Field(default=3, ge=1, le=10)
 
-    @node(before="generate", exits=["retrieve", "verify_citations"])
+    @node(before="generate", exits=["retrieve", "verify_citations"], order=1)
     async def reflect(self, turn: Turn, step: Step) -> Turn | Move:
         if not turn.is_unwritten or turn.has_results:
             return turn
@@ -52,7 +52,7 @@ class SelfRAG(Technique):
         query = " ".join((turn.question, *(one.text for one in best.draft.claims)))
         if best.score < self.retrieve and (move := search_again(turn, step, [query], "no draft is good enough")):
             return move
-        if not passed:
+        if not passed and best.draft.claims:  # "I don't know", or a question back, ends as it always does
             return turn.refuse("unsupported" if best.supported < self.supported else "low_confidence")
         return turn.but(draft=best.draft).go("verify_citations", f"the best of {len(marked)} drafts")
 

@@ -39,7 +39,7 @@ class WholeCollection(Technique):
     # First, since other techniques cut, order or write from the evidence.
     @node(before="generate", order=-1)
     async def whole_prompt(self, turn: Turn, step: Step) -> Turn:
-        if turn.hops or turn.searched or not turn.is_unwritten:
+        if turn.settings.grading.correct != _ANY_CHANCE or not turn.is_unwritten:
             return turn
         best = {kept.passage.id: kept.excerpts for kept in turn.evidence}
         passages = [kept.passage for kept in turn.evidence]

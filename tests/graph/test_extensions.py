@@ -5,7 +5,8 @@ from pydantic import BaseModel
 
 import cragline
 from cragline import Budget, Principal, UsageError
-from cragline.extending import decide, look_up, node, policy, search
+from cragline.extending import Technique, decide, look_up, node, policy, search
+from cragline.techniques import FirstAndLast
 from cragline.testing import ScriptedModel
 from cragline.tools import Unavailable
 
@@ -215,6 +216,10 @@ def test_a_mistake_in_an_extension_fails_the_run_and_the_trace_names_it(make_age
     assert cause in agent.trace(answer.run_id).decisions[-1].why
 
 
+class Connected(FirstAndLast):
+    client: object
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -226,6 +231,11 @@ def test_a_mistake_in_an_extension_fails_the_run_and_the_trace_names_it(make_age
         (lambda: [node()(lost)], "one of `before` and `replaces`"),
         (lambda: [node(before="route")(print)], "async def"),
         (lambda: [policy("budget")(print)], "no policy 'budget'"),
+        (lambda: [FirstAndLast], r"is a class.*\[FirstAndLast\(\)\]"),
+        (lambda: FirstAndLast(), "give a list"),
+        (lambda: [FirstAndLast(), FirstAndLast()], "given twice"),
+        (lambda: [Technique()], "would do nothing"),
+        (lambda: [Connected(client=object())], "exclude=True"),
     ],
 )
 def test_an_extension_that_cannot_be_wired_is_refused_at_once(make_agent, make, cause):

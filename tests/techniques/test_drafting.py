@@ -1,50 +1,19 @@
 """The techniques that search again, or choose among drafts. Each run is also replayed, with no technique named."""
 
-import re
-
 import pytest
 from langchain_core.messages import AIMessage
 
-import cragline
-from cragline import Budget, Document, tool
+from cragline import Budget, tool
 from cragline.core.events import Checked
 from cragline.techniques import FLARE, REPLUG, IRCoT, IterRetGen, SelfRAG
 from cragline.testing import ScriptedModel
+from tests.techniques.shop import BORN, DAYS, DOCUMENTS, FOUNDER, by_source
 from tests.vendors import Provider, Refuse, Say
-
-FOUNDER = "Where was the Kestrel founder born?"
-BORN = "Ines Varga was born in Porto"
-DAYS = "Within how many days can ropes be returned?"
-DOCUMENTS = {
-    "Kestrel": "Kestrel is a climbing company. The Kestrel founder is Ines Varga.",
-    "Ines Varga": f"{BORN}. She studied geology, glaciers and volcanoes at university.",
-    "Shop": "Ropes can be returned within 14 days.",
-    "Terms": "Customers may send ropes back for a refund, and have a period of 30 days to do so.",
-    "Questions": "You have 30 days to send ropes back to us.",
-}
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    with cragline.Knowledge(tmp_path_factory.mktemp("shop")) as knowledge:
-        knowledge.upsert(Document(id=title, title=title, text=text) for title, text in DOCUMENTS.items())
-        yield knowledge
-
-
-@pytest.fixture
-def narrow(make_agent, shop):
-    """An agent whose searches give one passage, so that the second takes another search."""
-    settings = cragline.Settings(k=1, grading={"correct": 0.0, "incorrect": 0.0})
-    return lambda model, *techniques, **more: make_agent(model, shop, extensions=techniques, settings=settings, **more)
 
 
 def knows(otherwise):
     """A writer that gives the birthplace once its prompt holds it."""
     return lambda messages: f"{BORN} [1]." if BORN in messages[-1].text else otherwise
-
-
-def by_source(replies):
-    return lambda messages: replies[" ".join(re.findall(r'title="(\w+)"', messages[-1].text))]
 
 
 def searches(agent, answer):
