@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from cragline.core.documents import Document as Document
     from cragline.core.documents import Passage as Passage
     from cragline.core.errors import CraglineError as CraglineError
+    from cragline.core.errors import ModelError as ModelError
+    from cragline.core.errors import OutOfBudget as OutOfBudget
     from cragline.core.errors import Refused as Refused
     from cragline.core.errors import UsageError as UsageError
     from cragline.core.events import Event as Event
@@ -41,7 +43,9 @@ _HOMES = {
     "Document": "core.documents",
     "Event": "core.events",
     "Knowledge": "knowledge",
+    "ModelError": "core.errors",
     "Models": "models.local",
+    "OutOfBudget": "core.errors",
     "Passage": "core.documents",
     "Price": "core.chat",
     "Principal": "core.principal",

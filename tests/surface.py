@@ -37,7 +37,7 @@ INTERNAL = {
     "Retriever": "database may_hang may_read mendings retrieve still_says",
     "Models": "checker embedder named reader reranker",
     "CallError": "billable",
-    "Extension": "exits function how name target",
+    "Extension": "exits function how name order target",
     "Step": "aside branch broken_limit bytes_left call charge gather node spent",
     "Turn": "acting acts end escalated escalating extract extracts fallback first_draft hand_off hopping hops "
     "new opening own_grade release reworded searched spare_hits tools topic web_search",

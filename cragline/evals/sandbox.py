@@ -1,19 +1,19 @@
 """What keeps a suite from doing harm: a store of its own, stand-ins for writes, and a cap on spending."""
 
 import inspect
-import threading
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cragline.agent import Agent, with_world, world_of
 from cragline.core.budget import Spend
-from cragline.core.errors import CallError, CraglineError, UsageError
+from cragline.core.errors import CraglineError, UsageError
 from cragline.core.tools import Arguments, Reconciliation, ToolResult
 from cragline.policies.effects import call_id
+from cragline.runtime.balance import Allowance
 from cragline.runtime.call import Attempt, Call
 from cragline.runtime.entries import Place
 from cragline.runtime.intercepting import Onward
@@ -111,16 +111,14 @@ class CapReached(CraglineError):
     """The suite may spend no more. The trial that meets this is not counted."""
 
 
-class Cap:
+class Cap(Allowance):
     """No chat call of the suite starts unless its worst case fits, the judge's included."""
 
     def __init__(self, tokens: int | None = None, usd: float | None = None) -> None:
-        self.tokens, self.usd = tokens, usd
-        self.spent = Spend()
+        super().__init__("The suite", tokens, DEFAULT_CAP_USD if usd is None else usd)
+        self.usd = usd
         #: Which limit was met, in words.
         self.reached: str | None = None
-        self._held: list[Spend] = []
-        self._lock = threading.Lock()
 
     async def __call__(self, place: Place, call: Call[Any], onward: Onward, attempt: Attempt) -> Any:
         return await (self.within(call, lambda: onward(attempt)) if call.kind == "chat" else onward(attempt))
@@ -129,27 +127,9 @@ class Cap:
         if self.usd is not None and price is None:
             raise UsageError(f"The suite's cap is in dollars, but {name} has no known price; give one, or cap tokens.")
 
-    async def within(self, call: Call[Any], make: Callable[[], Awaitable[Any]]) -> Any:
-        self._reserve(spent := call.worst)
-        try:
-            result = await make()
-            spent = call.cost(result) if call.cost else spent
-            return result
-        except CallError as error:
-            spent = spent if error.billable else Spend()
-            raise
-        finally:
-            with self._lock:
-                self._held.remove(call.worst)
-                self.spent += spent
-
-    def _reserve(self, worst: Spend) -> None:
-        with self._lock:
-            most, usd = sum(self._held, self.spent + worst), DEFAULT_CAP_USD if self.usd is None else self.usd
-            if self.tokens is not None and most.tokens + most.margin_tokens > self.tokens:
-                self.reached = f"{self.tokens:,} tokens"
-            elif most.cost_usd + most.margin_usd > usd:
-                self.reached = f"${usd:g}"
-            if self.reached:
-                raise CapReached(f"The suite reached its cap of {self.reached}.")
-            self._held.append(worst)
+    def _hold(self, worst: Spend) -> None:
+        if not self.reached and (refusal := self.reserve(worst)):
+            tokens, usd = self.budget.max_tokens, self.budget.max_cost_usd
+            self.reached = f"{tokens:,} tokens" if refusal.code == "max_tokens" else f"${usd:g}"
+        if self.reached:
+            raise CapReached(f"The suite reached its cap of {self.reached}.")

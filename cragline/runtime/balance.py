@@ -1,8 +1,15 @@
-"""What is left of a run's budget."""
+"""What is left of a budget."""
+
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from cragline.core.budget import Budget, Spend
-from cragline.core.errors import OutOfBudget
+from cragline.core.errors import CallError, OutOfBudget
 from cragline.policies.budget import broken_limit
+from cragline.runtime.call import Call
+
+T = TypeVar("T")
 
 
 class Balance:
@@ -26,3 +33,30 @@ class Balance:
     def settle(self, held: Spend, spent: Spend) -> None:
         self._held.remove(held)
         self.spent += spent
+
+
+class Allowance(Balance):
+    """A balance for the chat calls that `spender` makes outside any run, from any thread. None is no limit."""
+
+    def __init__(self, spender: str, tokens: int | None, usd: float | None) -> None:
+        super().__init__(Budget().model_copy(update={"max_tokens": tokens, "max_cost_usd": usd}))
+        self._spender, self._lock = spender, threading.Lock()
+
+    async def within(self, call: Call[T], make: Callable[[], Awaitable[T]]) -> T:
+        with self._lock:
+            self._hold(spent := call.worst)
+        try:
+            result = await make()
+            spent = call.cost(result) if call.cost else spent
+            return result
+        except CallError as error:
+            spent = spent if error.billable else Spend()
+            raise
+        finally:
+            with self._lock:
+                self.settle(call.worst, spent)
+
+    def _hold(self, worst: Spend) -> None:
+        if refusal := self.reserve(worst):
+            limit = f"{refusal.code}={getattr(self.budget, refusal.code):,}"
+            raise OutOfBudget(f"{self._spender} has reached {limit}; make one with more to go on.", code=refusal.code)

@@ -12,6 +12,7 @@ from cragline.core.errors import (
     CraglineError,
     ModelError,
     ModelLoadError,
+    OutOfBudget,
     Refused,
     StoreError,
     StoreUnavailable,
@@ -85,6 +86,8 @@ def rejection_for(error: Exception) -> Rejection | None:
             rejection.headers |= error.headers or {}
             return rejection
         case _ if isinstance(error, _OUTAGES) or (isinstance(error, exc.DBAPIError) and error.connection_invalidated):
+            return _unavailable(error)
+        case OutOfBudget():  # an annotator's, since a run's is an answer
             return _unavailable(error)
         case UsageError():
             return Rejection(422, "invalid_request", str(error))

@@ -7,7 +7,7 @@ from typing import Any
 
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest
-from cragline.core.errors import ModelError, OutOfBudget, UsageError
+from cragline.core.errors import ModelError, UsageError
 from cragline.core.loop import run_sync
 from cragline.core.record import digest
 from cragline.core.sentences import sentences
@@ -17,6 +17,7 @@ from cragline.graph.settings import Settings
 from cragline.models.chat import ChatModel
 from cragline.policies.retry import Retry
 from cragline.runtime import calls
+from cragline.runtime.balance import Allowance
 
 #: The longest reply, reasoning aside.
 NOTE_TOKENS = 100
@@ -28,7 +29,7 @@ class NoteWriter(Annotator):
     """`model` is given as an agent's is. `timeout` is in seconds, for each attempt.
 
     `max_tokens` and `max_cost_usd` cap all the calls that this object ever makes: none starts unless its worst case
-    fits. `spent` is what they have used.
+    fits. `spent` is what they have used. Past the cap an ingestion raises `OutOfBudget`; a failure is a `ModelError`.
     """
 
     prompt = ""
@@ -40,11 +41,12 @@ class NoteWriter(Annotator):
         self._model = model if isinstance(model, ChatModel) else ChatModel(model)
         if max_cost_usd is not None and self._model.card.price is None:
             raise UsageError(f"The price of {self._model.card.name} is not known; cap max_tokens and not max_cost_usd.")
-        self.max_tokens, self.max_cost_usd, self.timeout = max_tokens, max_cost_usd, timeout
+        self._allowance, self._timeout = Allowance(type(self).__name__, max_tokens, max_cost_usd), timeout
         self.version = digest([self._model.card.name, self.prompt])
-        self.spent = Spend()
-        #: The worst cases of the calls in flight. Only the event loop's thread touches these two.
-        self._held: list[Spend] = []
+
+    @property
+    def spent(self) -> Spend:
+        return self._allowance.spent
 
     def ask(self, text: str) -> str:
         """The model's reply, without a last sentence that the limit on its length broke off."""
@@ -66,32 +68,14 @@ class NoteWriter(Annotator):
         return await self._within_cap(request)
 
     async def _within_cap(self, request: ChatRequest) -> ChatReply:
-        call = calls.chat(request, self._model.card)
-        self._reserve(spent := call.worst)
-        try:
-            reply = await self._in_time(request)
-            spent = call.cost(reply) if call.cost else spent
-        except ModelError as error:
-            spent = spent if error.billable else Spend()
-            raise
-        finally:
-            self._held.remove(call.worst)
-            self.spent += spent
+        reply = await self._allowance.within(calls.chat(request, self._model.card), lambda: self._in_time(request))
         if reply.finish == "cut":
             raise ModelError(f"{self._model.card.name} broke off its reply.", code="model_unavailable", retryable=True)
         return reply
 
     async def _in_time(self, request: ChatRequest) -> ChatReply:
         try:
-            return await asyncio.wait_for(self._model.complete(request), self.timeout)
+            return await asyncio.wait_for(self._model.complete(request), self._timeout)
         except TimeoutError as error:
-            message = f"{self._model.card.name} wrote no note in {self.timeout:g} seconds; give a longer `timeout`."
+            message = f"{self._model.card.name} wrote no note in {self._timeout:g} seconds; give a longer `timeout`."
             raise ModelError(message, code="model_unavailable", billable=True) from error
-
-    def _reserve(self, worst: Spend) -> None:
-        most = sum(self._held, self.spent + worst)
-        needs = {"max_tokens": most.tokens + most.margin_tokens, "max_cost_usd": most.cost_usd + most.margin_usd}
-        for limit, needed in needs.items():
-            if (cap := getattr(self, limit)) is not None and needed > cap:
-                raise OutOfBudget(f"{type(self).__name__} has reached {limit}={cap:,}; raise it to go on.", code=limit)
-        self._held.append(worst)

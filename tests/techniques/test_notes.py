@@ -3,10 +3,9 @@
 import pytest
 from langchain_core.embeddings import Embeddings
 
-from cragline import Document, Knowledge, Models, Principal, UsageError
+from cragline import Document, Knowledge, ModelError, Models, OutOfBudget, Principal, UsageError
 from cragline.core.chat import Price
 from cragline.core.documents import Chunk
-from cragline.core.errors import ModelError, OutOfBudget
 from cragline.extending import Annotator
 from cragline.models.chat import ChatModel
 from cragline.storage.moving import move
@@ -199,7 +198,7 @@ def test_a_failure_loses_no_document_and_no_note(open_store, replies, options, e
     with pytest.raises(error, match=f"(?s){words}.*The same call again writes the rest"):
         knowledge.upsert(documents())
     assert (len(knowledge.documents()), matched(knowledge, "blurbs")) == (3, ["leave"])
-    assert 0 < summaries.spent.tokens <= summaries.max_tokens
+    assert 0 < summaries.spent.tokens <= options.get("max_tokens", 1000)
 
     open_store(Summaries(model := ScriptedModel("Blurbs."))).upsert(documents())
     assert len(model.calls) == 2
