@@ -45,13 +45,18 @@ class QuestionFilters(Technique):
             **{field: partial(bounds.amounts, units=units) for field, units in self.numbers.items()},
             **({self.date: partial(bounds.dates, today=today)} if self.date else {}),
         }
-        if turn.searched or turn.has_results or not any(read(turn.question) for read in readers.values()):
+        if step.visit > 1 or turn.has_results or not any(read(turn.question) for read in readers.values()):
             return turn
         for best in await search(turn, step, turn.question, k=1):
             for field, read in readers.items():
                 if (found := read(turn.question)) and self._has(best, field) and not _is_subject(found, best):
                     turn = _filtered(turn, field, found)
         return turn
+
+    @node(before="search_web")
+    async def unfiltered_question(self, turn: Turn, step: Step) -> Turn:
+        """No filter reaches the web, so what it gives must answer the question with its range in it."""
+        return turn.but(question=turn.opening.question) if turn.bounds else turn
 
     def _has(self, passage: Passage, field: str) -> bool:
         """A year alone is a number, which no range of dates would admit."""

@@ -2,10 +2,11 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from cragline import Document, Knowledge, Settings
+from cragline import Document, Knowledge, Passage, Settings, tool
 from cragline.knowledge.scope import narrowed
 from cragline.policies.queries import bounds
 from cragline.techniques import QuestionFilters
+from cragline.testing import ScriptedModel
 
 FILTERS = QuestionFilters(date="published", numbers={"shop.price": ["$", "dollars"]})
 RECENTLY = (datetime.now(UTC) - timedelta(3)).date().isoformat()
@@ -59,6 +60,34 @@ def test_when_nothing_matches_both_filters_neither_is_dropped(make_agent, dated,
     assert "as a filter" in answer.cuts[0]
 
 
+def test_what_the_web_gives_must_answer_the_question_with_its_range(make_agent, dated):
+    text, url = "The outage of 1999 was caused by a storm.", "https://example.org/outage"
+
+    @tool(effect="read")
+    def web_search(query: str) -> list[Passage]:
+        return [Passage(id="web:1", kind="web", doc_id=url, text=text, start=0, end=len(text))]
+
+    web_search.card = web_search.card.replace(fallback=True)
+    model, question = ScriptedModel({"generate": f"{text} [1]", "*": {}}), "What caused the outage in 1999?"
+
+    make_agent(model, dated, tools=[web_search], extensions=[FILTERS]).ask(question)
+
+    assert f"Question: {question}" in model.calls[-1].prompt
+
+
+@pytest.mark.parametrize(
+    ("question", "is_filtered"),
+    [
+        ("Did the outage happen before 2023?", False),
+        ("Was ist in 2023 nicht kaputt gegangen?", False),
+        ("Was there an outage before 2023?", True),
+        ("Has anything broken since March?", True),
+    ],
+)
+def test_a_range_that_is_asked_about_or_is_in_another_language_is_no_filter(question, is_filtered):
+    assert bool(bounds.dates(question, date(2025, 5, 14))) == is_filtered
+
+
 def test_a_relative_date_counts_from_the_recorded_start_and_is_never_cached(make_agent, dated):
     agent = make_agent(None, dated, extensions=[FILTERS], settings=Settings(cache={"enabled": True}))
 
@@ -101,6 +130,9 @@ def test_bounds_only_ever_narrow_a_filter(where, both):
         ("yesterday", "2025-05-13", "2025-05-14"),
         ("last week", "2025-05-05", "2025-05-12"),
         ("this quarter", "2025-04-01", "2025-07-01"),
+        ("on or after 2024-01-15", "2024-01-15", None),
+        ("in or before 2020", None, "2021-01-01"),
+        ("from March through May", "2025-03-01", "2025-06-01"),
         ("since last year", "2024-01-01", None),
         ("in the past six months", "2024-11-14", "2025-05-15"),
     ],
@@ -127,6 +159,18 @@ def test_dates_are_read(words, start, end):
         "in Marseille",
         "over 2000",
         "on 5 March",
+        "in March-May",
+        "in Q1 2024 and Q2",
+        "in 2023–24",
+        "in 2023 and before",
+        "since May '23",
+        "more this year than last",
+        "in 2023 compared to the year before",
+        "after 2000 ms",
+        "on the last day",
+        "in my last week",
+        "in the last month before retirement",
+        "with next day delivery",
     ],
 )
 def test_what_is_not_one_range_of_dates_is_no_filter(words):
@@ -142,6 +186,15 @@ def test_what_is_not_one_range_of_dates_is_no_filter(words):
         ("$40 or less", {"lte": 40}),
         ("between 10 and 20 dollars", {"gte": 10, "lte": 20}),
         ("over $10 and under $20", {"gt": 10, "lt": 20}),
+        ("between $1 and $2 million", {"gte": 1_000_000, "lte": 2_000_000}),
+        ("between $500 and $2k", {"gte": 500, "lte": 2000}),
+        ("no greater than $10", {"lte": 10}),
+        ("no cheaper than $10", {"gte": 10}),
+        ("never over $10", None),
+        ("good without going over $10", None),
+        ("under $5 000", None),
+        ("under $2 bn", None),
+        ("under $10-20", None),
         ("under 5kg", {"lt": 5}),
         ("under 18", None),
         ("under £500", None),

@@ -7,6 +7,8 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from cragline.policies.language import is_english
+
 Bounds: TypeAlias = dict[str, float | str]
 
 _MONTHS = "january february march april may june july august september october november december".split()
@@ -15,41 +17,57 @@ _COUNTS = "one two three four five six seven eight nine ten eleven twelve".split
 _IN_DAYS, _IN_MONTHS = {"day": 1, "week": 7}, {"month": 1, "quarter": 3, "year": 12}
 _UNIT = "day|week|month|quarter|year"
 _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?(?:st|nd|rd|th)?"
+#: "My last week", "next day delivery" and "the last month before retiring" do not count from today.
+_NOBODYS = "".join(rf"(?<!\b{word} )" for word in "the my our your his her its their".split()) + "(?<!['’]s )"
 _RELATIVE = (
-    rf"(?:today|yesterday|(?<!the )(?:this|last|next) (?:{_UNIT})"
-    rf"|the (?:last|past) (?:(?:\d{{1,3}}|{'|'.join(_COUNTS)}) )?(?:{_UNIT})s?)\b(?! of\b)(?:['’]s)?"
+    rf"(?:today|yesterday|{_NOBODYS}(?:this|last|next) (?!day)(?:{_UNIT})"
+    rf"|the (?!last day\b)(?:last|past) (?:(?:\d{{1,3}}|{'|'.join(_COUNTS)}) )?(?:{_UNIT})s?)"
+    r"\b(?! (?:of|before)\b)(?:['’]s)?"
 )
-#: A number before a plural, as in "after 2000 requests", is no year.
+#: A number before a plural or a unit, as in "after 2000 requests", is no year.
+_COUNTED = r"[-–/.,]\d| (?!was|has|does|onwards)\w\w+s\b| ?(?:[%€]|(?:ms|km|kg|[kmgt]b|bit|usd|eur|gbp)\b)"
 _PERIOD = (
     rf"(?:\d{{4}}-\d\d-\d\d|(?:{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY},?|{_MONTH}|q[1-4]) {_YEAR}|{_RELATIVE}"
-    rf"|(?:{_MONTH})\b(?! \d)|{_YEAR}(?![-/.,]\d)(?! (?!was|has|does|onwards)\w\w+s\b))(?!\w)"
+    rf"|(?:{_MONTH})\b(?! \d)|{_YEAR}(?!{_COUNTED}))(?!\w)"
 )
 #: Which end of the period each side of the range is.
 _SIDES = {
-    "since": {"gte": 0},
+    **{side: {"gte": 0} for side in ("since", "on or after", "in or after")},
+    **{side: {"lt": 1} for side in ("until", "up to", "on or before", "in or before")},
     "after": {"gte": 1},
     "before": {"lt": 0},
-    "until": {"lt": 1},
-    "up to": {"lt": 1},
 }
 _DATES = re.compile(
-    rf"\b(?:(?:between|from) (?P<first>{_PERIOD}) (?:and|to|until) (?P<last>{_PERIOD})"
+    rf"\b(?:(?:between|from) (?P<first>{_PERIOD}) (?:and|to|until|till|through) (?P<last>{_PERIOD})"
     rf"|from (?P<onwards>{_PERIOD}) on(?:wards?)?\b"
     rf"|(?:(?P<side>{'|'.join(_SIDES)}) |(?:in|on|during|from) |(?:within |over |for )?(?={_RELATIVE}))"
     rf"(?P<period>{_PERIOD}))",
     re.IGNORECASE,
 )
-_ANY_DATE = rf"\b(?:{_YEAR}\b|{_RELATIVE}|(?:and|or) (?:{_MONTH})\b)"
+#: What speaks of another time than the range's. NUL stands where the range was.
+_ANY_DATE = (
+    rf"\b(?:{_YEAR}\b|{_RELATIVE}|q[1-4]\b|(?:and|or|to) (?:{_MONTH})\b|(?:compared|versus|vs)\b)"
+    rf"|\0(?:[-–/,] ?(?:{_MONTH})\b| ['’]\d| than\b|,? (?:and|or) (?:later|earlier|before|after|since|beyond)\b)"
+)
 
+_LESS = ("less than", "fewer than", "cheaper than", "shorter than")
+_MORE = ("more than", "greater than", "longer than")
 _COMPARING = {
-    **dict.fromkeys(("at most", "up to", "no more than", "not more than"), "lte"),
-    **dict.fromkeys(("at least", "no less than", "not less than"), "gte"),
-    **dict.fromkeys(("under", "below", "less than", "fewer than", "cheaper than", "shorter than"), "lt"),
-    **dict.fromkeys(("over", "above", "more than", "greater than", "longer than"), "gt"),
+    **dict.fromkeys(("at most", "up to", *(f"{no} {more}" for no in ("no", "not") for more in _MORE)), "lte"),
+    **dict.fromkeys(("at least", *(f"{no} {less}" for no in ("no", "not") for less in _LESS)), "gte"),
+    **dict.fromkeys(("under", "below", *_LESS), "lt"),
+    **dict.fromkeys(("over", "above", *_MORE), "gt"),
 }
 _NUMBER = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,6})?(?:k| thousand| million| billion)?"
 _SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_EXCEPTS = re.compile(r"(?i)(?:\bnot|n['’]t|\bexcept|\bexcluding|\bother than|\boutside)\b|\bor (?:later|earlier)\b")
+#: What would make an amount a part of another, as in "$5 000", "$10-20" or "$2 bn".
+_GOES_ON = r"[\w/]|[-–.,]\d| \d{3}\b| (?:k|mn?|mil|bn?|hundred|grand|trillion)\b"
+_EXCEPTS = re.compile(
+    r"(?i)n['’]t\b|\b(?:no|(?:can)?not|never|none|nothing|without|except|excluding|(?:other|rather) than|outside"
+    r"|(?:apart|aside) from|instead of|avoid)\b"
+)
+#: In "Is the Condor under $500?" the range is what is asked. In "Is there a tent under $500?" it is a filter.
+_YES_OR_NO = re.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have|will) (?!(?:there|you|we|any\w*)\b)")
 
 
 class Range(NamedTuple):
@@ -70,7 +88,7 @@ def dates(question: str, today: date) -> Range | None:
 def amounts(question: str, units: Sequence[str]) -> Range | None:
     """Only a number with one of the units counts, since "under 18" may be about anything."""
     unit = "|".join(map(re.escape, sorted(units, key=len, reverse=True)))
-    amount = rf"(?:(?:{unit}) ?{_NUMBER}|{_NUMBER} ?(?:{unit}))(?![\w/]|[.,]\d)"
+    amount = rf"(?:(?:{unit}) ?{_NUMBER}|{_NUMBER} ?(?:{unit}))(?!{_GOES_ON})"
     phrases = re.compile(
         rf"\b(?:between|from) (?P<low>{amount}|{_NUMBER}) (?:and|to) (?P<high>{amount})"
         rf"|\b(?P<comparing>{'|'.join(_COMPARING)}) (?P<limit>{amount})"
@@ -82,6 +100,8 @@ def amounts(question: str, units: Sequence[str]) -> Range | None:
 
 def _range(question: str, phrases: re.Pattern[str], read: Callable[[re.Match[str]], Bounds], any_: str) -> Range | None:
     """None unless all that the question says of such values comes to one range: "in 2023 or 2024" does not."""
+    if not is_english(question) or _YES_OR_NO.match(question):
+        return None
     found, rest = list(phrases.finditer(question)), phrases.sub("\0", question)
     sides = [side for one in found for side in read(one).items()]
     if not found or not _is_one_range(sides) or re.search(any_, rest, re.IGNORECASE) or _EXCEPTS.search(rest):
@@ -150,13 +170,20 @@ def _moved(day: date, unit: str, count: int) -> date:
 
 def _amount_bounds(found: re.Match[str]) -> Bounds:
     if found["low"]:
-        return {"gte": _amount(found["low"]), "lte": _amount(found["high"])}
+        (low, own), (high, scale) = _number(found["low"]), _number(found["high"])
+        shares_scale = own == 1 and low < high  # "between 1 and 2 million"
+        return {"gte": float(low * (scale if shares_scale else own)), "lte": float(high * scale)}
     if found["end"]:
         return {"lte" if found["less"] else "gte": _amount(found["end"])}
     return {_COMPARING[found["comparing"].lower()]: _amount(found["limit"])}
 
 
 def _amount(text: str) -> float:
+    number, scale = _number(text)
+    return float(number * scale)
+
+
+def _number(text: str) -> tuple[Decimal, int]:
     """The "k" of "5kg" is the unit's."""
     number, scale = re.findall(rf"(\d[\d,.]*)(?: ?({'|'.join(_SCALES)})\b)?", text.lower())[0]
-    return float(Decimal(number.replace(",", "")) * _SCALES.get(scale, 1))
+    return Decimal(number.replace(",", "")), _SCALES.get(scale, 1)
