@@ -1,5 +1,7 @@
 """What the agent says in its own voice. An application may change every sentence, and so the language."""
 
+from pydantic import Field
+
 from cragline.core.answer import Effect
 from cragline.core.record import Record
 from cragline.policies.effects import described
@@ -26,8 +28,10 @@ class Wording(Record):
     hung_up: str = "I stopped there, because the connection was closed."
     blocked: str = "I can't help with that."
     failed: str = "Something went wrong, and I could not answer."
-    #: Goes before an answer that has `basis="model"`.
-    unverified: str = "Unverified: this comes from the chat model's own knowledge, not from the documents."
+    #: Goes before an answer that has `basis="model"`. Many front ends show only the text, so it cannot be blank.
+    unverified: str = Field(
+        default="Unverified: this comes from the chat model's own knowledge, not from the documents.", pattern=r"\S"
+    )
     #: The readings of an ambiguous question go in place of `{}`.
     which: str = "Which do you mean: {}?"
     yes: str = "Yes."

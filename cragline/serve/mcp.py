@@ -52,7 +52,8 @@ def server(agent: Agent, principal: Principal, where: Mapping[str, Any] | None =
         request_id: Annotated[str | None, Field(description="Use the same one when you retry a question.")] = None,
     ) -> Answer:
         """Answer a question from the team's documents, with checked citations. Unless `status` is `answered`, the
-        documents gave no answer and `reason` says why."""
+        documents gave no answer and `reason` says why. If `basis` is `model`, the answer is not theirs, and is
+        unverified."""
         with _told():
             return await agent.aask(
                 question, principal=principal, thread_id=thread_id or None, request_id=request_id or None, where=where

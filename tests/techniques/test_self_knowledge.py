@@ -1,10 +1,11 @@
 import pytest
 
-from cragline import Settings, tool
+from cragline import Retriever, Settings, tool
 from cragline.extending import Blocked, Hooks
 from cragline.policies.queries.general import is_general
-from cragline.techniques import SelfKnowledge
+from cragline.techniques import Federated, Glossary, SelfKnowledge
 from cragline.testing import ScriptedModel
+from cragline.tools import Unavailable
 
 CAPITAL = "What is the capital of Mongolia?"
 KNOWN = "The capital of Mongolia is Ulaanbaatar."
@@ -41,13 +42,16 @@ def weather(city: str) -> str:
         ("Who is the mayor of Manchester?", {}),
         ("Who is the mayor of Edinbrugh?", {}),
         ("What is the weather in Paris?", {}),
+        ("What is Nightjar?", {}),
+        ("Who founded Kestrel?", {"history": [{"role": "user", "content": "Kestrel is our carrier."}]}),
         (CAPITAL, {"where": {"doc_id": []}}),
         ("What about the others in Mongolia?", {"history": [{"role": "user", "content": "Who gets a bicycle?"}]}),
     ],
 )
 def test_a_model_that_is_sure_of_everything_is_not_asked_about_what_may_be_ours(make_agent, question, asking):
     model, own = sure_of("It is two years."), SelfKnowledge(ours=["Quillfeather"])
-    agent = make_agent(model, extensions=[own], instructions="You work for Acme.", tools=[weather])
+    glossary = Glossary(terms={"Nightjar": "the move to the cloud"})
+    agent = make_agent(model, extensions=[own, glossary], instructions="You work for Acme.", tools=[weather])
 
     assert agent.ask(question, **asking).status == "abstained"
     assert "self_knowledge" not in [call.purpose for call in model.calls]
@@ -66,6 +70,22 @@ def test_a_model_that_is_sure_of_everything_is_not_asked_about_what_may_be_ours(
 )
 def test_doubt_a_promise_or_a_link_is_no_answer(make_agent, model):
     assert make_agent(model, extensions=[SelfKnowledge()]).ask(CAPITAL).status == "abstained"
+
+
+def test_a_search_that_left_a_source_out_does_not_show_that_the_documents_lack_it(make_agent, handbook, tmp_path):
+    def down(query, principal):
+        raise Unavailable
+
+    with Retriever(down, store=tmp_path / "wiki") as wiki:
+        agent = make_agent(sure_of(KNOWN), Federated(handbook, wiki=wiki), extensions=[SelfKnowledge()])
+        answer = agent.ask(CAPITAL)
+
+    assert (answer.status, "wiki" in answer.cuts[0]) == ("abstained", True)
+
+
+def test_the_label_cannot_be_blank():
+    with pytest.raises(ValueError, match="unverified"):
+        Settings(wording={"unverified": " "})
 
 
 def test_a_marker_cannot_pass_for_a_citation_and_the_sentence_hook_has_its_say(make_agent):
@@ -92,6 +112,7 @@ def test_a_question_that_names_a_subject_in_the_world_is_general(question):
         "When are salaries paid?",
         "What is served on Friday?",
         "What is the SLA?",
+        "What is PTO?",
         "How long does delivery to France take?",
         "Where do we meet in Paris?",
         "Where is A17?",

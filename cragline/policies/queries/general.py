@@ -25,6 +25,7 @@ _CALENDAR = re.compile(r"(?i)(?:mon|tues|wednes|thurs|fri|satur|sun)days?|weeken
 _PERSONAL = re.compile(r"(?<!War )\bI\b|\bus\b|(?i:\b(?:me|my|mine|we|ours?|you|yours?|here|now|currently)\b)")
 _ASKS = re.compile(r"(?i)(?:(?:in|on|at|to|from|by|for) )?(?:what|which|who|whom|whose|when|where|why|how)\b")
 _DEFINES = re.compile(r"(?i)what(?:['’]s| is| are) (?!the\b)(?:an? )?(?P<subject>[\w-]+(?: [\w-]+)?)\??")
+_ABBREVIATION = re.compile(r"[A-Z]{2}")
 _IDENTIFIER = re.compile(r"[^\W\d]-?\d|_|[#@]\w")
 
 
@@ -33,7 +34,7 @@ def is_general(question: str, ours: Iterable[str] = ()) -> bool:
     if not (is_english(question) and _ASKS.match(question)) or is_ours(question) or _IDENTIFIER.search(question):
         return False
     defined = _DEFINES.fullmatch(question)
-    subjects = said(defined["subject"]) if defined else _names(question)
+    subjects = said(defined["subject"]) if defined and not _ABBREVIATION.search(question) else _names(question)
     # Texts that speak of seats and rooms make "How many seats has the Amstel room?" ours, though they lack that room.
     rest = asked(question) - subjects
     return bool(subjects) and not any(subjects & said(text) or share(rest, said(text)) >= 0.5 for text in ours)
