@@ -1,13 +1,12 @@
 """An entity graph, built with no chat model: a document is about its title, and a chunk links to the names in it.
 
-The edges are keys in the keyword index, such as `is_ada_lovelace` and `has_charles_babbage`, so looking one up is a
+The edges are keys in the keyword index, such as `is_ada_lovelace` and `of_charles_babbage`, so looking one up is a
 search: it is under the asker's rights, and an edge goes when its chunk does. Unlike GraphRAG's or HippoRAG's, an edge
 has no label. The passage that makes it says what the relation is, and can be cited.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import combinations_with_replacement
 
 from cragline.core.documents import Chunk, Document
 from cragline.extending import Annotator
@@ -28,14 +27,17 @@ class Entities(Annotator):
 
     def reads(self, document: Document, chunk: Chunk) -> str:
         about = keys("is", [subject_of(document.title)]) if chunk.start < OPENING else []
-        return " ".join([*about, *keys("has", names(chunk.text))])
+        return " ".join([*about, *keys("of", names(chunk.text))])
 
     def write(self, text: str) -> str:
         return text
 
 
 def keys(edge: str, named: Iterable[str]) -> list[str]:
-    """Where a store lacks the keys, a search for one still matches the words in it. "is" and "has" are stop words."""
+    """Where a store lacks the keys, a search for one still matches the words in it, since "is" and "of" are stop words.
+
+    "has" is one too, but a question about `has_many` would then find every sentence that begins with "Many".
+    """
     spelt = ("_".join(re.findall(r"[^\W_]+", name.casefold())) for name in named)
     return [f"{edge}_{name}" for name in dict.fromkeys(spelt) if len(name) > 2]
 
@@ -50,8 +52,8 @@ def names(text: str) -> Iterator[str]:
     for run in spelt_names(text):
         words = re.sub(r"['’]s\b", "", run).split()
         yield run
-        capitals = [at for at, word in enumerate(words) if not word.islower()]
-        for start, end in combinations_with_replacement(capitals, 2):
-            stands_alone = start - 1 not in capitals and end + 1 not in capitals
-            if end - start < LONGEST_NAME and (start < end or stands_alone):
-                yield " ".join(words[start : end + 1])
+        capitals = {at for at, word in enumerate(words) if not word.islower()}
+        for start in sorted(capitals):
+            for end in filter(capitals.__contains__, range(start, start + LONGEST_NAME)):
+                if start < end or not {start - 1, end + 1} & capitals:
+                    yield " ".join(words[start : end + 1])

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
+from cragline.graph.deciding import if_possible
 from cragline.graph.retrieve import room, with_logits
 from cragline.policies.evidence.grading import TRAILING, in_order, is_unjudged, relevance, standing
 from cragline.policies.evidence.linking import mentions
@@ -31,7 +32,9 @@ class EntityGraph(Technique):
             return turn
         ranked = in_order(turn.found)
         first = {ranked[0].id, turn.found[0].id}  # these go first whatever their scores
-        linked = [one for one in await _linked(turn, step) if one.id not in first][: self.links]
+        linked = [one for one in await if_possible(step, _linked(turn, step)) or () if one.id not in first][
+            : self.links
+        ]
         placed = first | {one.id for one in linked}
         bar = max([relevance(ranked[0]) - TRAILING, *(standing(one) for one in ranked if one.id not in placed)])
         lifted = (

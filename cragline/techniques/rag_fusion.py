@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from cragline.core.documents import Passage
-from cragline.extending import Move, Step, Turn, decide, node, search
+from cragline.extending import Move, Step, Turn, decide, node
 from cragline.graph.rewrite import Queries, unsearched
 from cragline.policies.fusion import RRF_K
-from cragline.techniques.rewriting import Rewriter, credited, joined, to_grade
+from cragline.techniques.rewriting import Rewriter, credited, hits_for, joined, to_grade
 
 
 class RAGFusion(Rewriter):
@@ -27,7 +27,7 @@ class RAGFusion(Rewriter):
         written = await decide(turn, step, self.prompt, turn.question, Queries) if self.is_due(turn, step) else None
         if not (queries := unsearched(turn, written.queries if written else ())):
             return turn
-        rankings = [turn.found, *[await search(turn, step, query) for query in queries]]
+        rankings = [turn.found, *[await hits_for(turn, step, query, turn.settings.k) for query in queries]]
         best = _fused(rankings)[: turn.settings.k]
         found = joined(turn.found, best)
         for hit in (hit for hits in rankings[1:] for hit in hits if hit.id == best[0].id):

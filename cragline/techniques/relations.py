@@ -26,7 +26,7 @@ def relations_tool(knowledge: "Knowledge", **options: Unpack[Options]) -> Tool:
         names: Annotated[list[Name], Field(min_length=1, max_length=4)], ctx: ToolContext
     ) -> list[Passage]:
         """Find what the documents say of people, places or things, by name. Give two to see what connects them."""
-        query = query_for(keys("is", names) + keys("has", names), " ".join(names))
+        query = query_for(keys("is", names) + keys("of", names), " ".join(names))
         hits = knowledge.retrieve(query, k=HITS, principal=ctx.principal, mode="keyword", rerank=False).hits
 
         def closeness(hit: Passage) -> tuple[int, int]:

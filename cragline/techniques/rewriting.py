@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from cragline.core.documents import Passage
 from cragline.extending import Move, Step, Technique, Turn, search
+from cragline.graph.deciding import if_possible
 from cragline.graph.rewrite import unsearched
 from cragline.policies.evidence import grading
 from cragline.policies.evidence.calibration import probability
@@ -30,12 +31,17 @@ async def searched_too(turn: Turn, step: Step, written: Iterable[str]) -> Turn |
     """The best hit of each query is ranked by how well it answers that query, and the rest by the question."""
     if not (queries := unsearched(turn, written)):
         return turn
-    rankings = [hits for query in queries if (hits := await search(turn, step, query, k=HITS))]
+    rankings = [hits for query in queries if (hits := await hits_for(turn, step, query, HITS))]
     found = joined(turn.found, [hit for hits in rankings for hit in hits])
     for best, *_ in rankings:
         found[best.id] = credited(found[best.id], best)
     # Where the reranker does not read the language, this order is all that the grader has.
     return to_grade(turn, found, [turn.found[0], *(hits[0] for hits in rankings)], queries)
+
+
+async def hits_for(turn: Turn, step: Step, query: str, k: int) -> Sequence[Passage]:
+    """Empty if the search fails, since the run has the question's own hits to go on with."""
+    return await if_possible(step, search(turn, step, query, k=k)) or ()
 
 
 def joined(found: Sequence[Passage], hits: Iterable[Passage]) -> dict[str, Passage]:

@@ -52,13 +52,21 @@ def related(make_agent, knowledge, *wanted, principal=None):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("by Odile Varga's son", "has_odile_varga_s has_odile_varga"),
-        ("to Queen Anne of Britain", "has_queen_anne_of_britain has_queen_anne has_anne_of_britain has_britain"),
+        ("by Odile Varga's son", "of_odile_varga_s of_odile_varga"),
+        ("to Queen Anne of Britain", "of_queen_anne_of_britain of_queen_anne of_anne_of_britain of_britain"),
         ("an iPhone, or 北京", ""),
     ],
 )
 def test_the_keys_of_a_text(text, expected):
-    assert keys("has", names(text)) == expected.split()
+    assert keys("of", names(text)) == expected.split()
+
+
+def test_a_long_run_of_capitals_gives_a_few_names_for_each_word():
+    assert len(list(names("A " * 4000))) < 6 * 4000
+
+
+def test_an_identifier_in_a_question_is_no_key(pages):
+    assert max(hit.scores["bm25"] for hit in pages.search("has_tarnwick", mode="keyword", rerank=False)) < 20
 
 
 def test_a_named_document_reaches_the_writer_though_it_has_no_word_of_the_question(pages, make_agent):

@@ -4,8 +4,9 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from cragline import Budget, Document, Principal, Retriever, tool
-from cragline.techniques import Decomposition, HyDE, RAGFusion, StepBack
+from cragline.techniques import Decomposition, EntityGraph, HyDE, RAGFusion, StepBack
 from cragline.testing import ScriptedModel
+from cragline.tools import Forbidden
 
 EXPECTING = "My wife is expecting. How long can I stay home?"
 LEAVE = "Every new parent gets 16 weeks of parental leave at full pay"
@@ -90,6 +91,17 @@ def test_with_no_chat_model_or_no_room_for_one_they_step_aside(make_agent, optio
     answer = make_agent(**options, extensions=ALL).ask(LAPTOPS)
 
     assert (answer.text, answer.usage.model_calls) == ("Laptops are replaced every three years [1].", 0)
+
+
+def test_a_search_for_other_words_that_fails_costs_no_answer(make_agent, tmp_path):
+    def search(query, principal):
+        if query != LAPTOPS:
+            raise Forbidden
+        return [Document(id="it", text="Laptops are replaced every three years.")]
+
+    model = ScriptedModel(WRITTEN | {"generate": "Laptops are replaced every three years [1]."})
+    with Retriever(search, store=tmp_path) as retriever:
+        assert make_agent(model, retriever, extensions=[*ALL, EntityGraph()]).ask(LAPTOPS).status == "answered"
 
 
 def test_one_that_is_not_always_on_waits_for_a_weak_search(make_agent):
