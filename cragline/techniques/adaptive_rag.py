@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, Self
 
-from pydantic import FiniteFloat
+from pydantic import FiniteFloat, field_validator
 
 from cragline.core.errors import UsageError
 from cragline.extending import Move, Step, Technique, Turn, node
@@ -29,6 +29,13 @@ class AdaptiveRAG(Technique):
     #: The log-odds of no retrieval, and else of several hops.
     none: Weights = NONE
     several: Weights = SEVERAL
+
+    @field_validator("none", "several")
+    @classmethod
+    def _weigh_signals(cls, weights: Weights) -> Weights:
+        if not weights.keys() <= signals("").keys():
+            raise ValueError(f"the signals are {', '.join(signals(''))}")
+        return weights
 
     @classmethod
     def learn(cls, traces: Iterable[Trace | str | os.PathLike[str]] | str | os.PathLike[str]) -> Self:

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from cragline.extending import Step, Technique, Turn, node, search
+from cragline.graph.question import MAX_QUESTION_CHARACTERS
 from cragline.policies.evidence import grading, overlap
 from cragline.policies.evidence.calibration import probability
 
@@ -15,6 +16,8 @@ Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, 
 MOST_TRIED = 4
 #: A letter or digit of a script that puts spaces between words.
 _LETTER = r"[^\W\u0e00-\u9fff]"
+#: A term may be plural, and is not the start of an identifier such as PTO-123.
+_END = rf"(?=s?(?!{_LETTER}|-\d))"
 
 
 class Glossary(Technique):
@@ -33,7 +36,8 @@ class Glossary(Technique):
             return turn
         best, _ = await _fit(turn, step, turn.question)
         for said, meant in swaps[:MOST_TRIED]:
-            if (question := _swapped(turn.question, said, meant)) == turn.question:
+            question = _swapped(turn.question, said, meant)
+            if question == turn.question or len(question) > MAX_QUESTION_CHARACTERS:
                 continue
             chance, text = await _fit(turn, step, question)
             if chance > best and _pattern(meant, text).search(text):
@@ -62,7 +66,7 @@ async def _fit(turn: Turn, step: Step, question: str) -> tuple[float, str]:
 def _pattern(wording: str, text: str) -> re.Pattern[str]:
     """ "IT" and "SAFe" are not "it" and "safe", unless a longer one is typed in a text with no capitals."""
     is_cased = any(map(str.isupper, wording.split()[0][1:])) and not (text.islower() and len(wording) > 2)
-    return re.compile(rf"(?<!{_LETTER}){re.escape(wording)}(?=s?(?!{_LETTER}))", 0 if is_cased else re.IGNORECASE)
+    return re.compile(rf"(?<!{_LETTER}){re.escape(wording)}{_END}", 0 if is_cased else re.IGNORECASE)
 
 
 def _swapped(text: str, said: str, meant: str) -> str:

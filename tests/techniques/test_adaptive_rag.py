@@ -27,6 +27,11 @@ def test_it_learns_each_class_from_what_runs_needed_and_keeps_only_numbers(make_
         AdaptiveRAG.learn(traces[3:])
 
 
+def test_a_weight_for_no_signal_is_refused():
+    with pytest.raises(ValueError, match="the signals are bias"):
+        AdaptiveRAG(none={"baias": 1})
+
+
 def test_several_hops_search_again_after_a_correct_grade(make_agent):
     answer = make_agent(ScriptedModel(WRITTEN), extensions=[AdaptiveRAG(several={"bias": 1})]).ask(BOTH)
 

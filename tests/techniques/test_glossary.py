@@ -1,6 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
+from cragline import replay
 from cragline.techniques import Glossary
 from cragline.testing import ScriptedModel
 
@@ -31,10 +32,31 @@ def test_the_writer_is_asked_in_the_documents_wording(make_agent):
 
 
 @pytest.mark.parametrize(
-    "question", ["Where is the VPN required?", "Is it paid in full?", "Is PTO paid holiday?", "What is a LAPTOP?"]
+    "question",
+    [
+        "Where is the VPN required?",
+        "Is it paid in full?",
+        "Is PTO paid holiday?",
+        "What is a LAPTOP?",
+        "What is PTO-123?",
+    ],
 )
 def test_the_documents_own_wording_an_ordinary_word_or_both_wordings_are_left_alone(make_agent, question):
     assert make_agent(extensions=[GLOSSARY]).ask(question).cuts == ()
+
+
+def test_a_swap_cannot_make_a_question_too_long_to_search_for(make_agent):
+    glossary = Glossary(terms={"PTO": "zzz " * 49})
+
+    assert make_agent(extensions=[glossary]).ask("PTO " * 120).status == "abstained"
+
+
+def test_a_redacted_trace_hides_the_terms_and_replays(make_agent):
+    agent = make_agent(extensions=[GLOSSARY])
+    trace = agent.trace(agent.ask("How much PTO do I get?").run_id).redacted(lambda text: text.replace("PTO", "XYZ"))
+
+    assert "PTO" not in trace.dumps()
+    assert replay(trace).same
 
 
 def test_an_empty_term_is_refused():

@@ -2,7 +2,7 @@ import pytest
 
 from cragline import Budget, Document, Principal, Retriever
 from cragline.extending import policy
-from cragline.techniques import HyDE, WholeCollection
+from cragline.techniques import Compression, HyDE, IterRetGen, WholeCollection
 from cragline.testing import ScriptedModel
 
 EXPECTING = "My wife is expecting. How long can I stay home?"
@@ -18,6 +18,16 @@ def test_all_of_a_small_collection_reaches_the_writer_and_the_answer_is_checked(
     assert (answer.text, answer.usage.iterations) == (REPLACED, 0)
     assert "retrieve" not in answer.path
     assert all(words in model.calls[0].prompt for words in ("Edinburgh", "custom-made", "doctor's note", "v2.3.1"))
+
+
+def test_it_stays_whole_after_a_further_search_and_undoes_no_compression(make_agent):
+    iterating, compressing = ScriptedModel(REPLACED), ScriptedModel(REPLACED)
+
+    make_agent(iterating, extensions=[IterRetGen(), WholeCollection()]).ask(LAPTOPS)
+    make_agent(compressing, extensions=[Compression(ratio=0.1), WholeCollection()]).ask(LAPTOPS)
+
+    assert all("Edinburgh" in call.prompt and "custom-made" in call.prompt for call in iterating.calls)
+    assert len(compressing.calls[0].prompt) < len(iterating.calls[0].prompt) / 2
 
 
 def test_the_grader_refuses_nothing_that_the_writer_could_answer(make_agent):
