@@ -149,9 +149,7 @@ class Knowledge:
 
     def forget(self, doc_ids: Names = (), *, user: str | None = None, tenant: str = DEFAULT_TENANT) -> Forgotten:
         """Erase documents, or a user, from the store's files, with every run that was made from them."""
-        if not (wanted := listed(doc_ids)) and not user:
-            raise UsageError("There is nothing to forget; give a document's id or a user.")
-        return erasure.forget(self._store, tenant, wanted, user)
+        return erasure.forget(self._store, tenant, listed(doc_ids), user)
 
     def reindex(
         self,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select, update
 
-from cragline.core.errors import StoreError
+from cragline.core.errors import StoreError, UsageError
 from cragline.knowledge import catalogue
 from cragline.knowledge.edit import Edit, editing
 from cragline.knowledge.store import Store
@@ -26,20 +26,34 @@ class Forgotten(NamedTuple):
 
 def forget(store: Store, tenant: str, doc_ids: Collection[str], user: str | None) -> Forgotten:
     """Documents that were deleted earlier still have their runs and their traces on disk erased."""
-    with editing(store.database) as edit:
-        stored = catalogue.named(edit.connection, tenant, doc_ids)
+    documents, runs = _erase(store.database, tenant, doc_ids, user, are_ours=True)
+    return Forgotten(documents, runs, store.renew_index())
+
+
+def forget_retrieved(database: Database, tenant: str, doc_ids: Collection[str], user: str | None) -> Forgotten:
+    """For a retriever's documents. One of the same id in this store's catalogue is another document, and stays."""
+    return Forgotten(*_erase(database, tenant, doc_ids, user, are_ours=False), 0)
+
+
+def _erase(
+    database: Database, tenant: str, doc_ids: Collection[str], user: str | None, *, are_ours: bool
+) -> tuple[int, int]:
+    if not (doc_ids or user):
+        raise UsageError("There is nothing to forget; give a document's id or a user.")
+    with editing(database) as edit:
+        stored = catalogue.named(edit.connection, tenant, doc_ids) if are_ours else {}
         edit.remove(tenant, list(stored.values()))
         if user:
             _strike(edit, tenant, user)
             keys.revoke_all(edit.connection, tenant, user)
         edit.set(erased=edit.state.erased + 1)
     # Only now that no new run can read the documents is it known which runs may have.
-    with store.database.write() as connection:
+    with database.write() as connection:
         warn_runs(connection, tenant, doc_ids, edit.state.erased)
         runs = forget_runs(connection, tenant=tenant, doc_ids=doc_ids, user=user)
         answers.empty(connection, tenant)
-    _scrub(store.database)
-    return Forgotten(len(stored), runs, store.renew_index())
+    _scrub(database)
+    return len(stored), runs
 
 
 def _strike(edit: Edit, tenant: str, user: str) -> None:

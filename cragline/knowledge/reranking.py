@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cragline.core.documents import Passage, SearchResult
+from cragline.core.errors import UsageError
 from cragline.knowledge.chunking import ranked_text
 from cragline.models.hosted import HostedReranker
 from cragline.models.local import Reranker
@@ -16,6 +17,8 @@ OwnReranker = HostedReranker | Scorer
 
 
 def own_reranker(given: object) -> OwnReranker | None:
+    if isinstance(given, type):
+        raise UsageError(f"`reranker` is a class; give one of them, as in reranker={given.__name__}().")
     return given if given is None or isinstance(given, OwnReranker) else HostedReranker(given)
 
 

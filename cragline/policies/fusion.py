@@ -31,10 +31,8 @@ def reciprocal_rank(stages: Iterable[Scores]) -> dict[int, float]:
 def interleaved(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
     """Several sources' passages by reciprocal rank. Copies add up, and the earliest source's stands for them."""
     firsts: dict[str, tuple[int, Passage]] = {}
-    stages = [
-        {firsts.setdefault(whole(hit), (len(firsts), hit))[0]: -rank for rank, hit in enumerate(hits)}
-        for hits in rankings
-    ]
+    orders = ([firsts.setdefault(whole(hit), (len(firsts), hit))[0] for hit in hits] for hits in rankings)
+    stages = [{n: -order.index(n) for n in order} for order in orders]
     fused, passages = reciprocal_rank(stages), dict(firsts.values())
     return [passages[n].replace(score=fused[n]) for n in ranked(fused)]
 

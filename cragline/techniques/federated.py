@@ -17,7 +17,6 @@ from cragline.knowledge import Knowledge, erasure
 from cragline.knowledge.retriever import Retriever
 from cragline.knowledge.rights import Names, listed
 from cragline.knowledge.scope import Where
-from cragline.knowledge.store import Store
 from cragline.policies.fusion import interleaved
 from cragline.tools.breaker import OPEN, Breaker
 
@@ -75,9 +74,10 @@ class Federated(Retriever):
         for name, source in self._sources.items():
             if name != MAIN and isinstance(source, Knowledge) and (user or own[name]):
                 counts.append(source.forget(own[name], user=user, tenant=tenant))
-        main = self._sources[MAIN]
-        store = main._store if isinstance(main, Knowledge) else Store(self.database, self.models, None, {})
-        counts.append(erasure.forget(store, tenant, wanted, user))
+        if isinstance(main := self._sources[MAIN], Knowledge):  # last, so that no new run can read the others
+            counts.append(main.forget(wanted, user=user, tenant=tenant))
+        else:
+            counts.append(erasure.forget_retrieved(self.database, tenant, wanted, user))
         return erasure.Forgotten(*map(sum, zip(*counts, strict=True)))
 
     def warm(self) -> None:

@@ -21,7 +21,8 @@ class MMR(Technique):
     #: One minus the paper's lambda: 0 goes by relevance alone.
     diversity: float = Field(default=0.5, ge=0, le=1)
 
-    @node(before="generate")
+    # Early, since it would bring back what another node had cut or taken out.
+    @node(before="generate", order=-1)
     async def diversify(self, turn: Turn, step: Step) -> Turn:
         found, grading = {passage.id for passage in turn.found}, turn.settings.grading
         kept = {one.passage.id: one for one in turn.evidence if one.passage.id in found}

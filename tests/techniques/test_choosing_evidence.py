@@ -3,6 +3,7 @@
 import pytest
 
 from cragline import Config, Document, Knowledge, Settings
+from cragline.extending import node
 from cragline.techniques import MMR, Priority, Recency
 from cragline.testing import ScriptedModel
 
@@ -114,3 +115,16 @@ def test_priority_can_be_written_down(pages):
     agent = Config(techniques={"priority": {"order": ["policy/*"]}}).agent(pages)
 
     assert agent.ask(LEAVE).documents == {"policy/leave"}
+
+
+def test_diversity_does_not_bring_back_what_an_earlier_node_took_out(pages, make_agent):
+    @node(before="generate")
+    async def no_massage(turn, step):
+        return turn.but(evidence=tuple(kept for kept in turn.evidence if "massage" not in kept.passage.text))
+
+    make_agent(model := writer(), pages, extensions=[no_massage, MMR(diversity=1)]).ask(
+        "What does the office sauna offer?"
+    )
+
+    assert "sauna" in prompt(model).partition("Question:")[0]
+    assert "massage" not in prompt(model)

@@ -1,8 +1,10 @@
 """Several sources behind one agent."""
 
 import pytest
+from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from cragline import Document, Knowledge, Principal, Retriever, Settings, UsageError
+from cragline.extending import Hooks
 from cragline.techniques import Federated
 from tests.knowledge.stores import FACTS, documents, files_holding, ids
 
@@ -104,6 +106,42 @@ def test_a_retriever_can_be_the_main_source(main, wiki, make_agent):
 
     assert [cited.doc_id for cited in make_agent(None, both).ask(LEAVE, principal=ANN).citations] == ["handbook::leave"]
     assert both.forget(user="ann").runs == 1
+
+
+def test_forgetting_a_retrievers_page_spares_a_document_of_that_id_in_the_same_store(main, wiki, tmp_path, make_agent):
+    both = Federated(Retriever(wiki.search, store=tmp_path / "main"), handbook=main)
+    make_agent(None, both).ask(PARKING, principal=ANN)
+
+    assert both.forget("leave")[:2] == (0, 1)
+    assert main.document("leave")
+    assert not files_holding(tmp_path, b"37 parking")
+    with pytest.raises(UsageError, match="nothing to forget"):
+        both.forget()
+
+
+def test_the_provider_hook_reaches_another_sources_hosted_embedder(main, tmp_path, make_agent):
+    sent = []
+
+    class Hosted(DeterministicFakeEmbedding):
+        def embed_query(self, text):
+            sent.append(text)
+            return super().embed_query(text)
+
+    with Knowledge(tmp_path / "hosted", embedder=Hosted(size=16)) as hosted:
+        hosted.upsert(Document(id="parking", text=SPACES))
+        hooks = Hooks(provider=lambda text, _: text.replace("office", "[place]"))
+        make_agent(None, Federated(main, hosted=hosted), hooks=hooks).ask(PARKING)
+
+    assert PARKING.replace("office", "[place]") in sent
+    assert not any("office" in text for text in sent)
+
+
+def test_a_later_copy_in_the_same_source_does_not_pull_the_first_down(main, wiki):
+    wiki.pages = documents({"first": SPACES, "second": "Bicycles go in the cellar.", "copy": SPACES})
+
+    hits = ids(Federated(main, wiki=wiki.retriever).retrieve(PARKING, rerank=False).hits)
+
+    assert [one for one in hits if "::" in one] == ["wiki::first", "wiki::second"]
 
 
 def test_copies_count_once_and_rise_and_sources_that_disagree_are_both_shown(main, wiki, make_agent):

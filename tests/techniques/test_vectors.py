@@ -130,3 +130,8 @@ def test_a_model_of_another_kind_is_refused_at_once(tmp_path):
     for kind, model in ((ColBERT, MINI), (ColBERT, tmp_path), (SPLADE, "Qdrant/bm25")):
         with pytest.raises(UsageError, match=r"no folder with a model\.onnx, nor one of"):
             kind(model)
+
+
+def test_a_class_is_not_taken_for_a_hosted_reranker(tmp_path):
+    with pytest.raises(UsageError, match=r"reranker=ColBERT\(\)"):
+        Knowledge(tmp_path, reranker=ColBERT)
