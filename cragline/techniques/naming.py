@@ -20,7 +20,7 @@ def named(options: Mapping[str, Mapping[str, Any]]) -> list[Technique]:
 
 
 def spelling(name: str) -> str | None:
-    return {known.lower(): known for known in techniques.__all__}.get(name.lower().replace("-", "").replace("_", ""))
+    return next((known for known in techniques.__all__ if _plain(known) == _plain(name)), None)
 
 
 def kind_of(name: str) -> type[Technique]:
@@ -32,9 +32,15 @@ def kind_of(name: str) -> type[Technique]:
     return kind
 
 
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "").replace("_", "")
+
+
 def _made(kind: type[Technique], options: Mapping[str, Any]) -> Technique:
     try:
         return kind.model_validate(options)
     except ValidationError as error:
+        if (fault := error.errors()[0])["type"] == "missing":
+            raise UsageError(f"{kind.__name__} needs the option {fault['loc'][0]}; give it.") from error
         known = ", ".join(kind.model_fields) or "none"
         raise UsageError(f"{kind.__name__} cannot have {first_fault(error)}; its options are {known}.") from error

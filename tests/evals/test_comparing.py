@@ -11,6 +11,7 @@ from cragline.evals import Report, Scenario, Trial, compare, evaluate
 from cragline.evals.comparing import side_by_side
 from cragline.evals.running import in_turn
 from cragline.extending import draft, node
+from cragline.techniques import FLARE
 from cragline.testing import ScriptedModel
 
 REFUND = {
@@ -133,3 +134,11 @@ def test_an_error_in_mid_suite_keeps_the_trials_before_it(handbook):
     assert report.notes == ("The suite stopped on ZeroDivisionError in 'b' (division by zero), after 1 of 3 trials.",)
     with pytest.raises(ZeroDivisionError):
         evaluate(Agent(handbook), suite[1:], scorers={"brittle": brittle}, concurrency=1)
+
+
+def test_a_technique_that_had_no_chat_model_does_not_pass_for_one_with_no_gain(handbook):
+    agents = {"plain": Agent(handbook), "flare": Agent(handbook, extensions=[FLARE()])}
+
+    result = compare(agents, [Scenario(name="hello", ask="Hello!")])
+
+    assert any("no chat model" in note for note in result["notes"])

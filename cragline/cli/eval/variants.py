@@ -63,6 +63,8 @@ class Variant:
         if chooses and not (jobs["model"] and jobs["model"].card.calls_tools):
             raise UsageError(f"--compare {self.name} leaves the agent's tools with no model to call them; name one.")
         chat = chat_models(settings, base_url=None, price=None, **jobs)
+        if absent := [kind for kind in self.without if kind not in map(type, table_of(agent).given)]:
+            raise UsageError(f"--compare {self.name} takes away {absent[0].__name__}, which the base does not have.")
         kept = [one for one in table_of(agent).given if type(one) not in self.without]
         other._world = replace(world_of(agent), chat=chat)
         other._table = Table(NODES, reduce(_joined, self.extensions, kept))
@@ -78,15 +80,12 @@ def variants(specs: Sequence[str], config: Config) -> list[Variant]:
 
 
 def _variant(spec: str, config: Config) -> Variant:
-    variant, layers = Variant(masked(" ".join(spec.split()))), list[Layer]()
+    variant = Variant(masked(" ".join(spec.split())))
     if not (items := [spec] if spec.endswith(".toml") and Path(spec).is_file() else _ITEM.findall(spec)):
         raise UsageError("--compare is empty; name a technique, SETTING=VALUE, a TOML file or MODULE:NAME.")
-    for layer in filter(None, (_read(item, variant) for item in items)):
-        layers.append(layer)
-        values, origins = layered(Config, layer)  # one by one, since a layer's techniques would replace the last's
-        variant.extensions += named(validated(Config, {"techniques": values.get("techniques", {})}, origins).techniques)
-    given, origins = layered(Config, *layers)
+    given, origins = layered(Config, *filter(None, [_read(item, variant) for item in items]))
     chosen = validated(Config, given, origins)
+    variant.extensions[:0] = named(chosen.techniques)  # first, as in `Config.agent`
     if moved := [key for key in ("store", "qdrant") if key in given and getattr(chosen, key) != getattr(config, key)]:
         raise UsageError(f"--compare cannot change the {moved[0]}; make that agent in code, and give its MODULE:NAME.")
     variant.settings = {key: value for key, value in given.items() if key in Settings.model_fields}
@@ -117,7 +116,7 @@ def _nested(key: str, text: str | None) -> dict[str, Any]:
         text = "{}"
     if text is None or (path[0] == "techniques" and len(path) == 2 and not text.startswith("{")):
         raise UsageError(f"--compare cannot take {key} so; write a technique's name, TECHNIQUE.OPTION=VALUE or k=4.")
-    value = None if text == "none" else re.sub(r"^'(.*)'$", r"\1", text)
+    value: Any = None if text == "none" else re.sub(r"^'(.*)'$", r"\1", text)
     if value and (text.startswith('"') or keys_of(Config).get(tuple(path)) is not str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
@@ -127,8 +126,10 @@ def _nested(key: str, text: str | None) -> dict[str, Any]:
 def _load(spec: str, variant: Variant) -> None:
     found = load_object(spec, flag="--compare")
     if isinstance(found, type) and issubclass(found, Technique):
-        with suppress(ValueError):
+        try:
             found = found()
+        except ValueError as error:
+            raise UsageError(f"--compare {spec} is a class that needs options; name an object of it.") from error
     listed = found if isinstance(found, list | tuple) else [found]
     if all(isinstance(one, Extension | Technique) for one in listed):
         variant.extensions += listed
