@@ -38,11 +38,11 @@ INTERNAL = {
     "Models": "checker embedder named reader reranker",
     "CallError": "billable",
     "Extension": "exits function how name order target",
-    "Step": "aside branch broken_limit bytes_left call charge gather node spent",
-    "Turn": "acting acts end escalated escalating extract extracts fallback first_draft hand_off hopping hops "
-    "new opening own_grade release reworded searched spare_hits tools topic web_search",
+    "Step": "has_time_to_spare sparing aside branch broken_limit bytes_left call charge gather node spent",
+    "Turn": "acting acts end escalated escalating extract extracts fallback first_draft graded hand_off hopping "
+    "hops new opening own_grade release reworded searched spare_hits tools topic web_search",
     "Move": "ending notes to turn why",
-    "Draft": "judged messages",
+    "Draft": "by_another job judged messages",
     "Opening": "setup",
     "Failure": "exception of",
     "Listing": "digest key",

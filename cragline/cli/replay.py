@@ -38,7 +38,7 @@ def command(
     price: Annotated[str | None, _what_if("Its US dollars for a million tokens.", metavar="INPUT,OUTPUT")] = None,
     agent: Annotated[str | None, _what_if("Your agent, for its settings and parts.", metavar="MODULE:NAME")] = None,
     extensions: Annotated[
-        str | None, Option(help="The list of your own nodes and policies, if the runs had any.", metavar="MODULE:NAME")
+        str | None, Option(help="The runs' whole list of extensions, if any was your own.", metavar="MODULE:NAME")
     ] = None,
     store: Annotated[str | None, _what_if("The store for live searches.")] = None,
     live: Annotated[bool, _what_if("Make the reads that a trace does not hold. Never a write.", "--live")] = False,

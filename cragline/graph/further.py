@@ -36,7 +36,7 @@ async def _or_back(node: Node, turn: Turn, step: Step) -> Move:
         with step.sparing():
             return await node(turn, step)
     except CallError as error:
-        if is_a_hooks(error):
+        if is_a_hooks(error) or step.visit > turn.settings.budget.max_iterations:  # a node may insist for ever
             raise
         back = turn.graded.but(searched=(*turn.searched, *turn.queries), new=0, drafts=turn.drafts, cuts=turn.cuts)
         return back.cut(f"A further search was given up, because of {error.code}.").go("generate", str(error))

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cragline.core.answer import Answer
+from cragline.graph.table import Table
 from cragline.graph.turn import FINISH
-from cragline.runtime.entries import Called, Decided
+from cragline.runtime.entries import Called, Decided, Setup
 from cragline.runtime.recorded import Departure
 
 MOST_LINES = 24
@@ -85,6 +86,13 @@ def other_settings(was: dict[str, Any], now: dict[str, Any]) -> str | None:
     listed = [name + change * (len(change) < 40) for name, change in changed.items()]
     more = f" and {len(listed) - MOST_SETTINGS} more" * (len(listed) > MOST_SETTINGS)
     return f"Not as recorded: {', '.join(listed[:MOST_SETTINGS])}{more}." if listed else None
+
+
+def other_extensions(was: Setup, now: Table) -> str | None:
+    if (was.extensions, was.techniques) == (now.names, now.techniques):
+        return None
+    options = f", with the options {json.dumps(was.techniques)}" if any(was.techniques.values()) else ""
+    return f"The run had other extensions: {'; '.join(was.extensions) or 'none'}{options:.{LINE_CHARACTERS}}."
 
 
 def signals(decision: Decided) -> list[str]:

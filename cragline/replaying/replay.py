@@ -75,11 +75,12 @@ async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Repl
     what_if = WhatIf(**changes)
     settings = what_if.settings_for(trace.opening)
     opening = trace.opening.replace(setup=what_if.setup_for(trace.opening, settings))
-    anywhere, live = any(changes.values()) or opening.redacted, what_if.outside(opening, settings)
+    anywhere = any(changes.values()) or what_if.extensions is not None or opening.redacted
+    table, live = what_if.table_for(trace.opening), what_if.outside(opening, settings)
     recorded = Recorded(trace, opening.setup, settings.budget, settings.retry, anywhere=anywhere, live=live)
     execution = Execution(Run(opening, Journal(_never_settled(trace))), settings, recorded)
     try:
-        answer, stop = await _walk(execution, what_if.table_for(trace.opening)), None
+        answer, stop = await _walk(execution, table), None
     except Diverged as diverged:
         answer, stop = None, next(one for one in recorded.departures if one.place == diverged.place)
 
@@ -91,6 +92,7 @@ async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Repl
         return Replay("same", answer, live_calls=recorded.live_calls)
     notes = (
         differences.other_settings(opening.settings, settings.model_dump(mode="json")),
+        differences.other_extensions(trace.opening.setup, table),
         _REDACTED if opening.redacted else None,
         _why_it_stopped(stop, what_if, execution) if stop else None,
     )

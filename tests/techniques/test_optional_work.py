@@ -60,6 +60,16 @@ def test_a_further_search_that_fails_is_given_up(make_agent, tmp_path, technique
     assert "A further search was given up, because of unavailable." in answer.cuts
 
 
+def test_a_node_that_insists_on_searching_ends_with_the_iterations(make_agent, shop):
+    @node(before="generate", exits=["retrieve"])
+    async def insist(turn, step):
+        return turn.go("retrieve", "again")
+
+    answer = make_agent(ScriptedModel(SHOP), shop, extensions=[insist]).ask(DAYS)
+
+    assert (answer.reason, answer.path.count("insist")) == ("max_iterations", 3)
+
+
 @pytest.fixture
 def slow(monkeypatch):
     """Makes a reply take 70 of a run's 120 seconds."""
@@ -228,3 +238,37 @@ def test_a_run_that_crashes_at_every_call_ends_as_one_that_does_not(narrow):
 def test_a_changed_option_is_checked_like_a_new_one(options):
     with pytest.raises(ValidationError):
         REPLUG().replace(**options)
+
+
+def test_a_write_is_reported_though_the_further_search_fails(make_agent, tmp_path):
+    @tool(effect="write", approval=False)
+    def book(order_id: str) -> str:
+        """Book a return."""
+        return f"The return of order {order_id} is booked."
+
+    def search(query, principal):
+        if query != question:
+            raise Unavailable("down", retryable=False)
+        return [Document(id="Shop", text=DOCUMENTS["Shop"])]
+
+    question = f"Book a return of order A17. {DAYS}"
+    asks = AIMessage("", tool_calls=[{"id": "1", "name": "book", "args": {"order_id": "A17"}}])
+    model = ScriptedModel(
+        {"act": [asks, "I don't know."], "*": f"The return of order A17 is booked. {DOCUMENTS['Shop']}"}
+    )
+    agent = make_agent(model, Retriever(search, store=tmp_path), extensions=[IterRetGen()], tools=[book])
+
+    answer = agent.ask(question)
+
+    assert (answer.usage.iterations, [effect.outcome for effect in answer.effects]) == (2, ["succeeded"])
+    assert {citation.kind for citation in answer.citations} == {"tool", "document"}
+
+
+def test_a_run_replays_redacted_and_without_its_technique(make_agent, shop):
+    agent = make_agent(ScriptedModel(SHOP), shop, extensions=[IterRetGen()])
+    trace = agent.trace(agent.ask(DAYS).run_id)
+
+    assert cragline.replay(trace.redacted(lambda text: text.replace("iterate", "x").replace("climbing", "x"))).same
+    without = cragline.replay(trace, extensions=[])
+    assert without.outcome == "same_answer"
+    assert "The run had other extensions: iterate before generate." in without.difference
