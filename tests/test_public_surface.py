@@ -3,8 +3,12 @@ import re
 import subprocess
 import sys
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from cragline.cli import application
 from tests.surface import MODULES, SNAPSHOT, surface
 
 ROOT = Path(__file__).parent.parent
@@ -37,6 +41,12 @@ def test_the_docs_and_examples_name_nothing_else():
     named |= set(re.findall(rf"\bcragline\.(?:{inner})\b(?:\.\w+)?", text))
 
     assert named - public == set()
+
+
+def test_the_version_is_told_even_when_the_settings_are_broken():
+    told = CliRunner().invoke(application(), ["--version"], env={"CRAGLINE_NO_SUCH_SETTING": "1"})
+
+    assert (told.exit_code, told.output) == (0, f"cragline {version('cragline')}\n")
 
 
 def test_the_help_is_whole_and_imports_no_heavy_library():

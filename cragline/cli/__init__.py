@@ -10,7 +10,7 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -67,7 +67,18 @@ def _first_sentence(text: str | None) -> str:
     return (text or "").partition(". ")[0].removesuffix(".") + "."
 
 
-def _configure(context: typer.Context) -> None:
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"cragline {version('cragline')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+
+
+def _configure(context: typer.Context, version: Annotated[bool, _VERSION] = False) -> None:
     """Gives every command the configured store, and stops it at a misspelt setting."""
     from cragline.cli.output import err
     from cragline.models.encoders.progress import show_progress
