@@ -1,7 +1,7 @@
 """The flags that describe an agent, for every command that makes one."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
@@ -131,10 +131,10 @@ def parse_price(amounts: str | None) -> "Price | None":
         raise UsageError(f"--price cannot be {amounts}; give two amounts, as in 0.15,0.60.") from error
 
 
-def with_agent_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_agent_flags(command: Callable[..., None], only: Collection[str] = ()) -> Callable[..., None]:
     """Shows Typer the fields of `AgentFlags` in place of the command's first parameter, which receives them."""
     own = list(inspect.signature(command).parameters.values())[1:]
-    shared = inspect.signature(AgentFlags).parameters
+    shared = {name: one for name, one in inspect.signature(AgentFlags).parameters.items() if not only or name in only}
 
     @wraps(command)
     def spread(**given: Any) -> None:

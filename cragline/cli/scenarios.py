@@ -1,5 +1,6 @@
 """cragline scenarios"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 command = Typer(help="Write a first suite for `cragline eval`.", no_args_is_help=True)
 
 Output = Annotated[Path | None, Option("--output", "-o", help="A new YAML file. By default, standard output.")]
+#: Drafting asks the agent nothing, so its other flags would have no effect.
+_FOR_DRAFTING = "docs store tenant roles user model base_url price window max_tokens max_cost_usd".split()
 
 
 @command.command("from-traces")
@@ -38,7 +41,7 @@ def from_traces(
 
 
 @command.command()
-@with_agent_flags
+@partial(with_agent_flags, only=_FOR_DRAFTING)
 def draft(
     flags: AgentFlags,
     output: Output = None,
