@@ -19,10 +19,11 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 import cragline
-from cragline import cli, serve
+from cragline import cli, pytest_plugin, serve
 from cragline.core.layers import keys_of
 from cragline.graph import state
 from cragline.serve import mcp
+from cragline.telemetry import health
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 MODULES = [
@@ -30,25 +31,30 @@ MODULES = [
     *(f"cragline.{one}" for one in "tools extending techniques evals testing serve telemetry".split()),
 ]
 
-#: Members that the package's own layers share. They are in no manual, and may change.
+#: Members and constructors' arguments that the package's own layers share. They are in no manual, and may change.
 INTERNAL = {
     "ChatModel": "card complete",
     "Knowledge": "database lag may_hang may_read mendings retrieve still_says",
     "Retriever": "database may_hang may_read mendings retrieve still_says",
     "Models": "checker embedder named reader reranker",
+    "Answer": "documents",
     "CallError": "billable",
+    "Blocked": "code retry_after retryable",
+    "Blocked.__init__": "code retry_after retryable",
     "Extension": "exits function how name order target",
     "Step": "has_time_to_spare sparing aside branch broken_limit bytes_left call charge gather node spent",
     "Turn": "acting acts end escalated escalating extract extracts fallback first_draft graded hand_off hopping "
     "hops new opening own_grade release reworded searched spare_hits tools topic web_search",
     "Move": "ending notes to turn why",
     "Draft": "by_another job judged messages",
+    "Statement": "lead",
+    "Message": "tool_call_id tool_calls",
+    "ModelCard": "calls_tools reasons",
     "Opening": "setup",
     "Failure": "exception of",
     "Listing": "digest key",
     "Access": "inherited is_open",
     "ScriptedModel": "bind_tools",
-    "Rewriter": "is_due",
     "AdaptiveRAG": "hops",
     "NoteWriter": "ask max_cost_usd max_tokens timeout",
     "Scorer": "match scores stage warm",
@@ -60,8 +66,12 @@ INTERNAL = {
     "Fault": "can_strike",
     "FaultSchedule": "draw struck",
 }
+#: What `cragline calibrate` stores. It is a format with a version, and nobody writes it by hand.
+FITTED = ("grading", "calibration")
 #: Classes that an application is given, and never makes.
-GIVEN = {"Draft", "Extension", "Move", "Report", "Step", "Tool", "Trace", "Trial", "Turn"}
+GIVEN = "Draft Extension ModelError Move OutOfBudget Refused Report Step Tool Trace Trial Turn".split()
+#: An application uses these by calling an object, or in a `with`.
+SPECIAL = ("__call__", "__enter__")
 
 
 class Python:
@@ -93,7 +103,8 @@ class Python:
             bases = [one.__name__ for one in value.__mro__[1:] if one in self.exported or one is ValueError]
             yield f"class {name}({', '.join(bases)})".removesuffix("()")
             if name not in GIVEN and not _fields(value) and _is_ours(_maker(value, self.exported - {value})):
-                yield f"    __init__{self._signature(value.__init__)}"
+                hidden = INTERNAL.get(f"{name}.__init__", "").split()
+                yield f"    __init__{self._signature(value.__init__, hidden)}"
             yield from self._members(value)
 
     def _members(self, kind):
@@ -107,7 +118,7 @@ class Python:
             if name not in hidden:
                 yield f"    {name}: {self.type_of(annotation, kind)}{_default(default, ' = ')}"
         for name, member in sorted(members.items()):
-            if name.startswith(("_", "model_")) or name in hidden or name in fields:
+            if (name.startswith(("_", "model_")) and name not in SPECIAL) or name in hidden or name in fields:
                 continue
             if name == "replace" and kind not in self.exported:
                 continue
@@ -119,10 +130,10 @@ class Python:
             else:
                 yield f"    {name}{self._signature(getattr(kind, name))}"
 
-    def _signature(self, function):
+    def _signature(self, function, hidden=()):
         signature, shown = inspect.signature(function), []
         for one in signature.parameters.values():
-            if one.name != "self":
+            if one.name not in ("self", *hidden):
                 shown += self._parameter(one, function, is_starred=any(part.startswith("*") for part in shown))
         shown = [part for n, part in enumerate(shown, 1) if part != "/" or "/" not in shown[n:]]
         returns = (
@@ -238,7 +249,17 @@ def graph():
 def settings(python):
     yield "\n# Settings: the keys of Config, cragline.toml and the environment\n"
     for key, kind in keys_of(cragline.Config).items():
-        yield ".".join(key) if _is_ours(kind) else f"{'.'.join(key)}: {python.type_of(kind, cragline)}"
+        if key[:2] != FITTED:
+            yield ".".join(key) if _is_ours(kind) else f"{'.'.join(key)}: {python.type_of(kind, cragline)}"
+
+
+def other_settings():
+    yield "\n# Other environment variables, and pytest's options\n"
+    readers = map(import_module, ("cragline.config", "cragline.models.encoders.settings"))
+    yield from sorted({name for one in readers for name in re.findall(r"CRAGLINE_[A-Z]+\b", inspect.getsource(one))})
+    options = []
+    pytest_plugin.pytest_addoption(types.SimpleNamespace(addini=lambda name, *_, **__: options.append(name)))
+    yield from options
 
 
 def commands(python, command, words):
@@ -267,7 +288,8 @@ def routes(agent):
         yield f"{tool.name}({_schema(tool.input_schema)}) -> {_schema(tool.output_schema)}"
     yield "\n# Metrics\n"
     [metrics] = agent.observers
-    yield from sorted(f"{family.name} {family.type}" for family in metrics.registry.collect())
+    gauges = {f"cragline_{name} gauge" for name, *_ in health.readings(agent.knowledge)}  # an empty store lacks some
+    yield from sorted({f"{family.name} {family.type}" for family in metrics.registry.collect()} | gauges)
 
 
 def _contents(message):
@@ -286,7 +308,7 @@ def surface():
     python = Python()
     keys = list(settings(python))
     command_line = ["\n# The command line", *commands(python, get_command(cli.application()), "cragline")]
-    return "\n".join([head, *python.lines(), *graph(), *keys, *command_line, *served]) + "\n"
+    return "\n".join([head, *python.lines(), *graph(), *keys, *other_settings(), *command_line, *served]) + "\n"
 
 
 if __name__ == "__main__":
