@@ -36,18 +36,19 @@ def _command(words):
 def _extras(words):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for listed in re.findall(r"\[(.*?)]", words[-1]):
-        assert set(listed.split(",")) <= project["optional-dependencies"].keys()
-    assert ".whl" not in words[-1] or f"cragline-{project['version']}-py3-none-any.whl" in words[-1]
+        assert set(listed.split(",")) <= project["optional-dependencies"].keys(), f"{listed} names no extra"
+    assert words[-1].partition("[")[0] in (".", f"cragline-{project['version']}-py3-none-any.whl"), words[-1]
 
 
 def _target(words):
-    assert re.search(rf"^{words[1]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert re.search(rf"^{words[1]}:", (ROOT / "Makefile").read_text(), re.MULTILINE), f"no target {words[1]}"
 
 
 def _script(words):
     name = words[2].replace(".", "/") if words[1:2] == ["-m"] else words[words[0] == "python"]
     file = next(path for path in (ROOT / f"{name}.py", ROOT / name / "__main__.py", ROOT / name) if path.is_file())
-    assert [word for word in words if word.startswith("--") and word not in file.read_text()] == []
+    for flag in (word for word in words if word.startswith("--")):
+        assert f'"{flag}"' in file.read_text(), f"{name} has no {flag}"
 
 
 def _compose(words):
@@ -68,6 +69,7 @@ COMMANDS = {
     r"cd deploy$": ("it is for Docker", _paths),
     r"docker compose ": ("CI has no Docker", _compose),
     r"(python (-m )?)?benchmarks[./]": ("it takes minutes, and most need data sets or Ollama", _script),
+    r"python -m examples\.support_bot": ("tests/examples/test_support_bot.py runs its tour", _script),
     r"cragline .*\bDATA\b": ("it needs a data set", _command),
     r"cragline .*--model ollama:smollm2": ("it is a measurement of a real model", _command),
     r"\S+ cragline prepare": (

@@ -7,10 +7,12 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", *DOCS, *sorted((ROOT / "examples").glob("*/README.md"))]
 #: The run id that the manual shows. It stands for that of the latest run.
 RUN = "12c42f"
 
+_TIME = r"\d+\.\d+ s\b"
 _FILE = r"([\w./-]+\.(?:py|md|txt|toml|yaml|csv|jsonl?))"
 
 
@@ -34,6 +36,10 @@ class Command:
     def status(self):
         said = re.search(r"# exits (\d)\b", self.line)
         return int(said[1]) if said else 0
+
+
+def name_of(page):
+    return page.parent.name if page.parent.parent.name == "examples" else page.stem
 
 
 def tokens(page):
@@ -65,13 +71,13 @@ def commands(block):
 
 
 def shows(shown, printed):
-    """Spacing aside. An ellipsis stands for anything, and a decimal for any other, since times and scores vary."""
+    """Spacing aside. An ellipsis stands for anything, and a time in seconds for any other."""
     pattern = ""
-    for part in re.split(rf"(…|\.\.\.|\d+\.\d+|{RUN})", shown):
+    for part in re.split(rf"(…|\.\.\.|{_TIME}|{RUN})", shown):
         if part in ("…", "..."):
             pattern += ".*?"
         elif part == RUN:
             pattern += "[0-9a-f]+"
         else:
-            pattern += r"\d+\.\d+" if re.fullmatch(r"\d+\.\d+", part) else re.escape("".join(part.split()))
+            pattern += r"\d+\.\d+s" if re.fullmatch(_TIME, part) else re.escape("".join(part.split()))
     return bool(re.fullmatch(pattern, "".join(printed.split())))

@@ -9,11 +9,11 @@ import shlex
 import subprocess
 import sys
 import tomllib
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import closing, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
-from cragline import Config, Knowledge
+from cragline import Agent, Config, Knowledge
 from cragline.cli import main
 from cragline.evals.loading import load
 from cragline.storage.database import Database
@@ -53,7 +53,7 @@ class Reader:
                 assert block.file or listed, "This block is neither run nor listed in tests/docs/not_run.py."
 
     def _python(self, block):
-        with redirect_stdout(io.StringIO()) as printed:
+        with redirect_stdout(io.StringIO()) as printed, _no_run_fails(unless=".reason" in block.text):
             if block.file:
                 runpy.run_path(block.file)
             else:
@@ -101,6 +101,18 @@ class Reader:
         for pattern, stand_in in self._addresses.items():
             text = re.sub(pattern, lambda _, stand_in=stand_in: stand_in(), text)
         return text.replace(RUN, _latest_run()) if RUN in text else text
+
+
+def _no_run_fails(unless):
+    """A failed run is an answer and raises nothing, so an example that only prints one would pass."""
+    ask = Agent.ask
+
+    def asking(*given, **named):
+        answer = ask(*given, **named)
+        assert answer.status not in ("failed", "out_of_budget"), f"The run ended {answer.status}: {answer.reason}"
+        return answer
+
+    return nullcontext() if unless else patch.object(Agent, "ask", asking)
 
 
 def _cragline(words, errors):

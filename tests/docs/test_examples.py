@@ -1,10 +1,10 @@
 import pytest
 
 from tests.docs import not_run
-from tests.docs.pages import PAGES, blocks, commands, shows
+from tests.docs.pages import PAGES, blocks, commands, name_of, shows
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_page_can_be_followed_as_it_is_written(page, reader):
     for block in blocks(page):
         try:
@@ -12,6 +12,40 @@ def test_the_page_can_be_followed_as_it_is_written(page, reader):
         except Exception as error:
             error.add_note(f"In the block at {block.place}")
             raise
+
+
+BROKEN = {
+    "python": ("from cragline import Agnet", "cannot import"),
+    "python, with other output": ("print('1.5 kg')\n```\n```text\n2.5 kg", "The page shows"),
+    "python, with a failed run": (
+        "from cragline import Agent, Settings, testing\n"
+        "with testing.FaultSchedule([{'kind': 'outage', 'at': 'search'}]):\n"
+        "    print(Agent(settings=Settings(retry={'attempts': 1})).ask('What is leave?').text)",
+        "ended failed",
+    ),
+    "console": ("$ cragline --version\ncragline 0.0", "The page shows"),
+    "sh": ("cragline settings --all", "exited 2"),
+    "sh, which should fail": ("cragline --version    # exits 1", "exited 0"),
+    "sh, with another program": ("ls", "neither run nor listed"),
+    "sh, with no such extra": ('pip install ".[gpu]"', "gpu"),
+    "sh, with no such package": ("pip install cragline", "cragline"),
+    "sh, with no such target": ("make docs", "docs"),
+    "sh, with half of a script's flag": ("python benchmarks/checker.py DATA --cach FOLDER", "--cach"),
+    "sh, with no such flag": ("cragline eval DATA --first 5", "has no --first"),
+    "toml": ("[budget]\nmax_token = 5", "max_token"),
+    "yaml": ("- {name: a, ask: b, expect: {fact: c}}", "fact"),
+    "json": ('{"mcpServers": {"a": {"args": ["mcp", "--role", "b"]}}}', "has no --role"),
+    "text": ("Anything.", "neither run nor listed"),
+}
+
+
+@pytest.mark.parametrize("page", PAGES[:1], ids=name_of)
+def test_a_broken_example_of_any_kind_fails(page, reader, tmp_path):
+    for kind, (text, complaint) in BROKEN.items():
+        (broken := tmp_path / "broken.md").write_text(f"```{kind.partition(',')[0]}\n{text}\n```\n", encoding="utf-8")
+        [block] = blocks(broken)
+        with pytest.raises(Exception, match=complaint):
+            reader.follow(block)
 
 
 def test_nothing_is_excused_that_the_manual_no_longer_shows():

@@ -13,12 +13,11 @@ from cragline.models.encoders.cache import FORMAT as MODEL_FORMAT
 from cragline.runtime.entries import FORMAT as TRACE_FORMAT
 from cragline.storage.migrations import REVISIONS
 from tests.docs.not_run import cragline_takes
-from tests.docs.pages import PAGES, ROOT, tokens
+from tests.docs.pages import DOCS, PAGES, ROOT, name_of, tokens
 
-EVERY_PAGE = [*PAGES, *(ROOT / "examples").glob("*/README.md")]
 #: A file, and an attribute of a span.
 NOT_PYTHON = ("cragline.toml", "cragline.run_id")
-each_page = pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: str(page.relative_to(ROOT)))
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def inline(page, *kinds):
@@ -59,7 +58,13 @@ def test_the_commands_and_names_in_prose_exist(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} - set(targets(PAGES[0])) == set()
+    assert {f"docs/{page.name}" for page in DOCS} - set(targets(PAGES[0])) == set()
+
+
+def test_the_manual_links_to_every_example():
+    linked = {(page.parent / target).resolve() for page in PAGES for target in targets(page)}
+
+    assert set((ROOT / "examples").glob("*.py")) - linked == set()
 
 
 def test_the_pages_that_source_files_name_exist():
