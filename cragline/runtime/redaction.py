@@ -31,6 +31,9 @@ def redacted(lines: list[dict[str, Any]], redact: Callable[[str], str]) -> list[
         return {key: item if key in _STRUCTURE else walk(item, is_data=key in _DATA) for key, item in value.items()}
 
     opening, *rest = walk(lines)
+    # The names of techniques and options are structure. Their values are data, such as a glossary keyed by its terms.
+    for name, options in lines[0]["setup"]["techniques"].items():
+        opening["setup"]["techniques"][name] = {key: walk(value, is_data=True) for key, value in options.items()}
     for call in (line for line in rest if line["type"] == "call"):
         call["request_hash"] = digest([call["kind"], call["request"]])
     return [{**opening, "redacted": True}, *rest]
