@@ -7,9 +7,9 @@ recorded and replayed like the calls of ours.
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, JsonValue
+from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from cragline.core.budget import Spend
@@ -17,8 +17,10 @@ from cragline.core.documents import Passage
 from cragline.core.errors import Blocked, OutOfBudget, Unavailable
 from cragline.core.evidence import Evidence
 from cragline.graph import deciding, prompts
+from cragline.graph.deciding import Decision
+from cragline.graph.drafting import draft
 from cragline.graph.extensions import Extension, node, policy
-from cragline.graph.generate import drafted as draft
+from cragline.graph.optional import if_possible
 from cragline.graph.retrieve import room
 from cragline.graph.rewrite import unsearched
 from cragline.graph.technique import Technique
@@ -53,15 +55,13 @@ __all__ = [
     "search_again",
 ]
 
-Decision = TypeVar("Decision", bound=BaseModel)
-
 #: After this long, a look-up is given up and tried again.
 LOOK_UP_SECONDS = 10.0
 
 
 async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) -> tuple[Passage, ...]:
     """The best passages for `query`, under the asker's rights and filter."""
-    asker, where, effort = turn.opening.principal, turn.where, turn.settings.search.thorough()
+    asker, where, effort = turn.principal, turn.where, turn.settings.search.thorough()
     call = calls.search(
         query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room(step)
     )
@@ -86,7 +86,7 @@ async def decide(
 ) -> Decision | None:
     """The chat model's view of `text`, or None when there is no model, no room to ask, or no sound reply."""
     asked = prompts.conversation(instructions, prompts.sources(evidence), fence("text", text))
-    return await deciding.if_possible(step, deciding.decide(turn, step, step.node, asked, shape))
+    return await if_possible(step, deciding.decide(turn, step, step.node, asked, shape))
 
 
 async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any) -> Any:

@@ -41,8 +41,8 @@ class ChatRequest(Record):
     logprobs: bool = False
 
 
-class Chance(NamedTuple):
-    """How likely a model found a stretch of its own reply. It holds no text, which masking would miss in pieces."""
+class Stretch(NamedTuple):
+    """A part of a reply, and how likely its model found it. It holds no text, which masking would miss in pieces."""
 
     start: int
     end: int
@@ -68,7 +68,7 @@ class ChatReply(Record):
     #: True when the server wrote past the output cap, and we hung up.
     overran: bool = False
     #: Empty unless `logprobs` were asked for, and given.
-    chances: tuple[Chance, ...] = ()
+    chances: tuple[Stretch, ...] = ()
 
 
 class Price(Record):

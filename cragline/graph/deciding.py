@@ -1,19 +1,16 @@
 """Asking a chat model for a decision that the run can do without."""
 
-from collections.abc import Awaitable
 from typing import TypeVar
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from cragline.core.chat import ChatRequest, Message, ModelCard
-from cragline.core.errors import Blocked, CallError, ModelError, OutOfBudget
+from cragline.core.errors import ModelError, OutOfBudget
 from cragline.graph.seats import Seat, first_up
 from cragline.graph.turn import Turn
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
-from cragline.runtime.hooks import HOOK_FAILED
 
-T = TypeVar("T")
 Decision = TypeVar("Decision", bound=BaseModel)
 
 DECISION_TOKENS = 128
@@ -34,26 +31,6 @@ def has_room_twice(step: Step, request: ChatRequest, seat: Seat) -> bool:
     """So that a call which the run can do without never takes the last of the budget from the answer."""
     worst = seat.chat(request).worst
     return not (broken_limit(step, request, seat.card) or step.broken_limit(worst + worst))
-
-
-def is_a_hooks(error: CallError) -> bool:
-    """What a hook stops ends the run, however little the call was needed."""
-    return isinstance(error, Blocked) or error.code == HOOK_FAILED
-
-
-async def unless_it_fails(work: Awaitable[T]) -> T | None:
-    try:
-        return await work
-    except CallError as error:
-        if is_a_hooks(error):
-            raise
-        return None
-
-
-async def if_possible(step: Step, work: Awaitable[T]) -> T | None:
-    """The result of calls that a plain run would not make, or None when they fail or take the answer's time."""
-    with step.sparing():
-        return await unless_it_fails(work)
 
 
 async def decide(

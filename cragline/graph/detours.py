@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import wraps
 
 from cragline.core.evidence import Evidence
-from cragline.graph import prompts
 from cragline.graph.choosing import question_back
 from cragline.graph.escalate import late_escalation
 from cragline.graph.turn import Draft, Ending, Move, Node, Turn
+from cragline.graph.writer import prompt_for
 from cragline.policies.claims import parse
 from cragline.runtime.gate import Step
 
@@ -49,6 +49,13 @@ def after_tools(turn: Turn, why: str) -> Move:
     if acting.written and not _admits_gap(acting.reply):
         return turn.end(Ending("answered", None, acting.quoted), why)
     return turn.but(queries=(turn.question,)).go("retrieve", why)
+
+
+def evidence_by_origin(turn: Turn) -> tuple[tuple[Evidence, ...], tuple[Evidence, ...]]:
+    """What tools gave, and what searches found."""
+    found = {passage.id for passage in turn.found}
+    of_tools = tuple(kept for kept in turn.evidence if kept.passage.id not in found)
+    return of_tools, tuple(kept for kept in turn.evidence if kept.passage.id in found)
 
 
 def _detour(move: Move, node: str) -> Move:
@@ -114,9 +121,7 @@ def _found_nothing(ending: Ending) -> bool:
 
 def _check_reply(turn: Turn, evidence: tuple[Evidence, ...], why: str) -> Move:
     """The model's last reply is the draft. The prompt is the one that a repair of it would start from."""
-    system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.generate)))
-    messages = prompts.conversation(system, prompts.sources(evidence), prompts.question(turn.question))
-    draft = Draft(turn.acting.reply, True, messages, evidence)
+    draft = Draft(turn.acting.reply, True, prompt_for(turn, evidence), evidence)
     return turn.but(evidence=evidence, draft=draft).go("verify_citations", why)
 
 

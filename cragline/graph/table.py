@@ -9,8 +9,10 @@ from pydantic_core import PydanticSerializationError
 
 from cragline.core.errors import UsageError
 from cragline.graph.detours import with_detours
-from cragline.graph.extensions import Extension, own_node, under_policies
+from cragline.graph.extensions import Extension
 from cragline.graph.further import with_further_searches
+from cragline.graph.own_nodes import own_node
+from cragline.graph.own_policies import under_policies
 from cragline.graph.technique import Technique, extensions_of, name_of
 from cragline.graph.turn import FINISH, Move, Node, Turn
 from cragline.runtime.gate import Step

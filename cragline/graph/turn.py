@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import JsonValue
 
 from cragline.core.answer import Status
-from cragline.core.chat import Chance, Message, ModelCard
+from cragline.core.chat import Message, ModelCard, Stretch
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
 from cragline.core.principal import Principal
@@ -39,7 +39,7 @@ class Draft:
     evidence: tuple[Evidence, ...]
     #: The sentences checked so far.
     judged: tuple[Judged, ...] = ()
-    chances: tuple[Chance, ...] = ()
+    chances: tuple[Stretch, ...] = ()
     #: Of one that was written aside: whose job it was, and whether another model stood in.
     job: Job = "model"
     by_another: bool = False

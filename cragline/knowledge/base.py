@@ -19,6 +19,7 @@ from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.checkup import checkup
 from cragline.knowledge.edit import editing
 from cragline.knowledge.erasure import Forgotten
+from cragline.knowledge.everything import everything
 from cragline.knowledge.external import Given
 from cragline.knowledge.faq import Faq
 from cragline.knowledge.files import Folders, Progress
@@ -31,7 +32,6 @@ from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
 from cragline.knowledge.spelling import mendings
 from cragline.knowledge.store import Store, View
-from cragline.knowledge.whole import whole
 from cragline.knowledge.widening import Widen
 from cragline.models.encoders.provided import ProvidedEmbedder
 from cragline.models.local import MULTILINGUAL, Models
@@ -71,9 +71,9 @@ class Knowledge:
     ) -> None:
         changes = _chosen(embedder, multilingual, models)
         chosen = models if models and embedder is None and not multilingual else Models(**changes)
-        self._reranker, writers = own_reranker(reranker), by_name(annotators)
+        self._reranker, named_annotators = own_reranker(reranker), by_name(annotators)
         self.database = Database(store, create=create)
-        self._store = Store(self.database, chosen, qdrant, writers)
+        self._store = Store(self.database, chosen, qdrant, named_annotators)
         server = qdrant or self._store.state().settings.get("qdrant")
         is_hosted = self._reranker and self._reranker.may_hang
         #: Whether a search waits for someone else's code or server.
@@ -237,9 +237,9 @@ class Knowledge:
         scope = scope_of(Principal.model_validate(principal or {}))
         return self._store.look(lambda view: mendings(view, query, scope), {})
 
-    def _whole(self, principal: Principal, where: Where | None, max_bytes: int) -> tuple[Passage, ...]:
+    def _everything(self, principal: Principal, where: Where | None, max_bytes: int) -> tuple[Passage, ...]:
         scope = scope_of(principal, where)
-        return self._store.look(lambda view: whole(view, scope, max_bytes), ())
+        return self._store.look(lambda view: everything(view, scope, max_bytes), ())
 
     def may_read(self, principal: Principal | None, doc_ids: Iterable[str]) -> set[str]:
         """Those of the documents that exist, and that the principal may read now."""

@@ -32,12 +32,12 @@ class Cut(NamedTuple):
         return indexed_text(self.title, self.chunk)
 
     @property
-    def remarks(self) -> list[str]:
+    def note_texts(self) -> list[str]:
         return texts(self.notes, "context", "search")
 
     @property
     def digest(self) -> str:
-        return digest([self.text, *self.remarks] if self.remarks else self.text)
+        return digest([self.text, *self.note_texts] if self.note_texts else self.text)
 
 
 def embed_documents(
@@ -56,7 +56,8 @@ def embed_documents(
 def embed(
     cuts: Sequence[Cut], embedder: Embedder, generation: Generation, known: Mapping[str, Vector]
 ) -> list[Embedded]:
-    fresh = {key: [cut.text, *_fitted(cut.remarks, embedder)] for cut in cuts if (key := cut.digest) not in known}
+    """A chunk's vector is that of its text, pulled towards those of its notes."""
+    fresh = {key: [cut.text, *_fitted(cut.note_texts, embedder)] for cut in cuts if (key := cut.digest) not in known}
     unknown = {key: text for parts in fresh.values() for text in parts if (key := digest(text)) not in known}
     vectors = dict(known)
     for keys in batches(list(unknown)):
@@ -72,10 +73,10 @@ def _cut(document: Document, strategy: str, earlier: Earlier, embedder: Embedder
     return [Cut(part, document.title, earlier.of(document, part)) for part in parts]
 
 
-def _fitted(remarks: Sequence[str], embedder: Embedder) -> list[str]:
+def _fitted(notes: Sequence[str], embedder: Embedder) -> list[str]:
     """In parts that fit the window, since some embedders drop whatever does not."""
     count, window = embedder.count_tokens, embedder.window
-    return [text[start:end] for text in remarks for start, end in prose.by_sentence(text, count, window)]
+    return [text[start:end] for text in notes for start, end in prose.by_sentence(text, count, window)]
 
 
 def _pulled(own: Vector, *notes: Vector) -> Vector:

@@ -30,7 +30,7 @@ def reranked(query: str, found: SearchResult, k: int, local: Reranker, own: OwnR
     """
     if not (pool := found.hits):
         return found
-    scores = own.scores(query, [_text(passage) for passage in pool]) if own else None
+    scores = own.scores(query, [ranked_text(passage) for passage in pool]) if own else None
     is_hosted = isinstance(own, HostedReranker)
     if own is None or scores is None:
         pool = tuple(_with_logits(query, pool, local))
@@ -56,14 +56,11 @@ def _best(pool: Sequence[Passage], scores: fusion.Scores, k: int) -> list[Passag
 
 
 def _with_logits(query: str, passages: Sequence[Passage], local: Reranker) -> list[Passage]:
-    readable = {one.id: _text(one) for one in passages if local.reads(_text(one))} if local.reads(query) else {}
+    texts = {one.id: ranked_text(one) for one in passages} if local.reads(query) else {}
+    readable = {key: text for key, text in texts.items() if local.reads(text)}
     logits = dict(zip(readable, local.score(query, list(readable.values())), strict=True)) if readable else {}
     return [_scored(passage, "rerank", logits.get(passage.id)) for passage in passages]
 
 
 def _scored(passage: Passage, stage: str, score: float | None) -> Passage:
     return passage if score is None else passage.replace(scores={**passage.scores, stage: score})
-
-
-def _text(passage: Passage) -> str:
-    return ranked_text(passage)

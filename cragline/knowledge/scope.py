@@ -106,6 +106,14 @@ def _bounds(key: str, wanted: Mapping[str, Any]) -> dict[str, float]:
     return bounds
 
 
+def value_of(metadata: Mapping[str, Any], field: str) -> Any:
+    """None if there is none. A dot in the field reaches into a nested mapping."""
+    value: Any = metadata
+    for key in [field] if field in metadata else field.split("."):
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
 def _flattened(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in metadata.items():
         if isinstance(value, Mapping):

@@ -63,7 +63,7 @@ class Search:
 
     def run(self, k: int, mode: Mode, *, rerank: bool, widen: Widen | None) -> SearchResult:
         scorers = self._gather(mode, max(self.effort.depth, 2 * k))
-        fused = fusion.reciprocal_rank(self.stages.values())
+        fused = fusion.reciprocal_rank(map(fusion.ranked, self.stages.values()))
         best = (self.entries[chunk] for chunk in fusion.ranked(self._boosted(fused)))
         pool = distinct(best, self.query, max(POOL, self.effort.rerank_depth, k) if rerank else k)
         self._complete(scorers, pool)

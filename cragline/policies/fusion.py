@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import TypeVar
 
 from cragline.core.documents import Passage
 from cragline.policies.evidence.overlap import whole
+
+Key = TypeVar("Key")
 
 RRF_K = 60
 #: How many of the first places one document may fill.
@@ -20,21 +23,25 @@ def ranked(scores: Scores) -> list[int]:
     return sorted(scores, key=lambda chunk: (-scores[chunk], chunk))
 
 
-def reciprocal_rank(stages: Iterable[Scores]) -> dict[int, float]:
-    fused: defaultdict[int, float] = defaultdict(float)
-    for scores in stages:
-        for rank, chunk in enumerate(ranked(scores), 1):
-            fused[chunk] += 1 / (RRF_K + rank)
+def reciprocal_rank(rankings: Iterable[Iterable[Key]]) -> dict[Key, float]:
+    """Each ranking is best first."""
+    fused: defaultdict[Key, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, key in enumerate(ranking, 1):
+            fused[key] += 1 / (RRF_K + rank)
     return dict(fused)
 
 
-def interleaved(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
+def interleaved(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
     """Several sources' passages by reciprocal rank. Copies add up, and the earliest source's stands for them."""
-    firsts: dict[str, tuple[int, Passage]] = {}
-    orders = ([firsts.setdefault(whole(hit), (len(firsts), hit))[0] for hit in hits] for hits in rankings)
-    stages = [{n: -order.index(n) for n in order} for order in orders]
-    fused, passages = reciprocal_rank(stages), dict(firsts.values())
-    return [passages[n].replace(score=fused[n]) for n in ranked(fused)]
+    firsts = {whole(hit): hit for hits in reversed(rankings) for hit in reversed(hits)}
+    fused = reciprocal_rank(dict.fromkeys(map(whole, hits)) for hits in rankings)
+    return [firsts[text].replace(score=fused[text]) for text in sorted(fused, key=lambda text: -fused[text])]
+
+
+def updated(passages: Iterable[Passage], later: Iterable[Passage]) -> tuple[Passage, ...]:
+    """Each of `later` takes the place of the passage with its id, or else goes at the end."""
+    return tuple({one.id: one for one in (*passages, *later)}.values())
 
 
 def standardised(stages: Iterable[Scores]) -> dict[int, float]:

@@ -49,19 +49,19 @@ def first_difference(
         if was and cause is None and (was.why != now.why or _verdicts(was) != _verdicts(now)):
             cause = _decision(was, now)
     if departure:
-        return _after(cause, Difference(departure.place.node, other_call(departure)))
+        return _after(cause, Difference(departure.place.node, _other_call(departure)))
     return _after(cause, Difference(replayed[-1].node if replayed else FINISH, ending)) if ending else None
 
 
-def other_call(departure: Departure) -> str:
+def _other_call(departure: Departure) -> str:
     place, asked, recorded = departure.place, departure.asked, departure.recorded
     name = call_name(asked.kind, asked.request_data)
     if departure.obstacle:
         return f"{place} cannot reuse its recorded {name}: {departure.obstacle}."
     if recorded and recorded.kind == asked.kind:
-        return _with_lines(f"{place} asks for another {name}:", diff(recorded.request, asked.request_data))
+        return _with_lines(f"{place} asks for another {name}:", _diff(recorded.request, asked.request_data))
     found = f"a {_name(recorded)}" if recorded else "none"
-    return _with_lines(f"{place} asks for a {name}, where the trace has {found}:", diff({}, asked.request_data), 6)
+    return _with_lines(f"{place} asks for a {name}, where the trace has {found}:", _diff({}, asked.request_data), 6)
 
 
 def other_answer(was: Answer, now: Answer) -> str | None:
@@ -70,7 +70,7 @@ def other_answer(was: Answer, now: Answer) -> str | None:
     if not (fields := [name for name in old if old[name] != new[name]]):
         return None
     shown = [name for name in fields if name in ("status", "reason", "text")] or fields
-    lines = diff({name: old[name] for name in shown}, {name: new[name] for name in shown})
+    lines = _diff({name: old[name] for name in shown}, {name: new[name] for name in shown})
     return _with_lines(f"The answer differs in {', '.join(fields)}:", lines)
 
 
@@ -107,7 +107,7 @@ def signals(decision: Decided) -> list[str]:
     return [signal for signal in found if isinstance(signal, str)]
 
 
-def diff(was: Any, now: Any) -> list[str]:
+def _diff(was: Any, now: Any) -> list[str]:
     """The lines of two JSON values that differ, each under the path to it: `- ` recorded, `+ ` replayed."""
     old, new = dict(_leaves(was, "")), dict(_leaves(now, ""))
     lines = []
@@ -123,7 +123,7 @@ def _decision(was: Decided, now: Decided) -> Difference:
     lines = [f"- {was.node} → {was.to}: {was.why}", f"+ {now.node} → {now.to}: {now.why}"]
     given = f", given {' and '.join(signals(now))}" if "topic" in now.notes else ""
     headline = f"{now.node} (visit {now.visit}) decides otherwise{given}:"
-    return Difference(now.node, _with_lines(headline, [*lines, *diff(_verdicts(was), _verdicts(now))]))
+    return Difference(now.node, _with_lines(headline, [*lines, *_diff(_verdicts(was), _verdicts(now))]))
 
 
 def _verdicts(decision: Decided) -> dict[str, Any]:

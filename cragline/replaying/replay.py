@@ -67,11 +67,10 @@ class Replay:
 
 def replay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Replay:
     """Run a recorded run again, with no store, model, tool or network."""
-    return run_sync(areplay(trace if isinstance(trace, Trace) else Trace.load(trace), **changes))
+    return run_sync(_replayed(_as_far_as_it_went(trace if isinstance(trace, Trace) else Trace.load(trace)), changes))
 
 
-async def areplay(trace: Trace | str | Path, **changes: Unpack[Changes]) -> Replay:
-    trace = _as_far_as_it_went(trace if isinstance(trace, Trace) else Trace.load(trace))
+async def _replayed(trace: Trace, changes: Changes) -> Replay:
     what_if = WhatIf(**changes)
     settings = what_if.settings_for(trace.opening)
     opening = trace.opening.replace(setup=what_if.setup_for(trace.opening, settings))

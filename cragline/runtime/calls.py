@@ -71,7 +71,7 @@ def everything(question: str, *, principal: Principal, where: Any, max_bytes: in
         from cragline.knowledge import Knowledge  # a replay imports no index
 
         source = world.knowledge
-        return Found(hits=source._whole(principal, where, max_bytes)) if isinstance(source, Knowledge) else Found()
+        return Found(hits=source._everything(principal, where, max_bytes)) if isinstance(source, Knowledge) else Found()
 
     return _searching({"query": question, "principal": principal, "where": where, "whole": True}, max_bytes, perform)
 

@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from cragline.techniques.likely_questions import LikelyQuestions as LikelyQuestions
     from cragline.techniques.matryoshka import Matryoshka as Matryoshka
     from cragline.techniques.mmr import MMR as MMR
-    from cragline.techniques.precedence import Priority as Priority
-    from cragline.techniques.precedence import Recency as Recency
+    from cragline.techniques.priority import Priority as Priority
     from cragline.techniques.question_filters import QuestionFilters as QuestionFilters
     from cragline.techniques.rag_fusion import RAGFusion as RAGFusion
+    from cragline.techniques.recency import Recency as Recency
     from cragline.techniques.relations import relations_tool as relations_tool
     from cragline.techniques.replug import REPLUG as REPLUG
     from cragline.techniques.self_knowledge import SelfKnowledge as SelfKnowledge
@@ -54,10 +54,10 @@ _HOMES: dict[str, str] = {
     "LikelyQuestions": "likely_questions",
     "Matryoshka": "matryoshka",
     "MMR": "mmr",
-    "Priority": "precedence",
+    "Priority": "priority",
     "QuestionFilters": "question_filters",
     "RAGFusion": "rag_fusion",
-    "Recency": "precedence",
+    "Recency": "recency",
     "relations_tool": "relations",
     "REPLUG": "replug",
     "SelfKnowledge": "self_knowledge",

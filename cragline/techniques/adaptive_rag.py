@@ -47,7 +47,7 @@ class AdaptiveRAG(Technique):
         return cls(none=none, several=_fitted([(question, need == 2) for question, need in runs if need], SEVERAL))
 
     def hops(self, question: str) -> int:
-        """0, 1 or 2."""
+        """0 for no retrieval, 1 for one search, 2 for several hops."""
         seen = signals(question)
         none, several = (sum(w.get(name, 0) * seen[name] for name in seen) for w in (self.none, self.several))
         return 0 if none > 0 else 2 if several > 0 else 1
@@ -66,7 +66,7 @@ def _loaded(given: Any) -> Iterable[Trace]:
 
 
 def _labelled(trace: Trace) -> tuple[str, int] | None:
-    """None for a run that does not show it, such as one that was on the subject and still had no answer."""
+    """The question and the hops that it needed. None if the run does not show that, as when it found no answer."""
     asked = next((one.notes.get("question") for one in trace.decisions if one.node == "route"), None)
     grades = [one.why for one in trace.decisions if "topic" in one.notes]
     if not (isinstance(asked, str) and grades and (answer := trace.answer)):

@@ -12,6 +12,7 @@ from pydantic import Field
 from cragline.core.documents import Excerpt
 from cragline.core.signals import Reading
 from cragline.extending import Evidence, Step, Technique, Turn, node, rerank
+from cragline.graph.detours import evidence_by_origin
 from cragline.graph.prompts import sources
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.calibration import clamp
@@ -21,7 +22,7 @@ from cragline.policies.evidence.overlap import asked, covers, in_place, said, sh
 from cragline.policies.tokens import likely_tokens
 from cragline.runtime import calls
 
-#: The passages that the reader, which is the slowest model, is given.
+#: How many passages the reader is given, since it is the slowest model.
 READ = 3
 
 
@@ -31,11 +32,9 @@ class Compression(Technique):
 
     @node(before="generate")
     async def compress(self, turn: Turn, step: Step) -> Turn:
-        found = {passage.id for passage in turn.found}
-        searched = tuple(kept for kept in turn.evidence if kept.passage.id in found)
+        of_tools, searched = evidence_by_origin(turn)
         if not (turn.model and turn.is_unwritten and searched):
             return turn
-        of_tools = (kept for kept in turn.evidence if kept.passage.id not in found)
         return turn.but(evidence=(*of_tools, *await self._shorter(turn.but(evidence=searched), step)))
 
     async def _shorter(self, turn: Turn, step: Step) -> tuple[Evidence, ...]:
@@ -58,23 +57,23 @@ def _worth(
     best = parts[max(range(len(turn.evidence[0].excerpts)), key=logits.__getitem__)]
     still_open = asked(turn.question) - said(in_place(best))
     for part, logit in zip(parts, logits, strict=True):
-        passage, reading = part.passage, readings.get(part.passage.id)
+        passage = part.passage
         others = [kept.passage for kept in turn.evidence[:2] if kept.passage.title != passage.title]
         yield (
             0.16 * logit
             + 0.29 * standing(passage)
             + 0.51 * covers(turn.question, part.shown)
-            + (
-                2.41 + 0.22 * clamp(reading.margin, -10, 10)
-                if reading and part.start <= reading.start < part.end
-                else 0
-            )
+            + _worth_to_the_reader(part, readings.get(passage.id))
             # A second hop's answer has few of the question's words. It has the rest, or its subject is named.
             + 1.25 * share(still_open, said(part.shown))
             + 1.94 * (best.passage in others and mentions(best.shown, passage))
             + 0.96 * any(mentions(other.text, passage) for other in others)
             - math.log(likely_tokens(part.shown) or 1)
         )
+
+
+def _worth_to_the_reader(part: Excerpt, reading: Reading | None) -> float:
+    return 2.41 + 0.22 * clamp(reading.margin, -10, 10) if reading and part.start <= reading.start < part.end else 0
 
 
 async def _readings(turn: Turn, step: Step) -> dict[str, Reading]:

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from cragline.extending import Move, Step, Turn, decide, node
+from cragline.extending import Move, Step, Turn, node
 from cragline.techniques.rewriting import Rewriter, searched_too
 
 
@@ -25,5 +25,5 @@ class Decomposition(Rewriter):
 
     @node(before="grade")
     async def decomposition(self, turn: Turn, step: Step) -> Turn | Move:
-        written = await decide(turn, step, self.prompt, turn.question, Parts) if self.is_due(turn, step) else None
+        written = await self._ask(turn, step, Parts)
         return await searched_too(turn, step, written.questions) if written else turn

@@ -11,10 +11,11 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
-from cragline.graph.deciding import if_possible
+from cragline.graph.optional import if_possible
 from cragline.graph.retrieve import room, with_logits
 from cragline.policies.evidence.grading import TRAILING, in_order, is_unjudged, relevance, standing
 from cragline.policies.evidence.linking import mentions
+from cragline.policies.fusion import updated
 from cragline.runtime import calls
 from cragline.techniques.entities import HITS, keys, names, query_for
 
@@ -32,16 +33,16 @@ class EntityGraph(Technique):
             return turn
         ranked = in_order(turn.found)
         first = {ranked[0].id, turn.found[0].id}  # these go first whatever their scores
-        linked = [one for one in await if_possible(step, _linked(turn, step)) or () if one.id not in first][
-            : self.links
-        ]
+        reached = await if_possible(step, _linked(turn, step)) or ()
+        linked = [one for one in reached if one.id not in first][: self.links]
         placed = first | {one.id for one in linked}
+        # A linked passage is lifted just over all the others, and over the least that the grader keeps.
         bar = max([relevance(ranked[0]) - TRAILING, *(standing(one) for one in ranked if one.id not in placed)])
         lifted = (
             one if standing(one) > bar else one.replace(scores={**one.scores, "lifted": bar + 0.01 / place})
             for place, one in enumerate(linked, 1)
         )
-        return turn.but(found=tuple({one.id: one for one in (*turn.found, *lifted)}.values()))
+        return turn.but(found=updated(turn.found, lifted))
 
 
 async def _linked(turn: Turn, step: Step) -> list[Passage]:
@@ -50,6 +51,7 @@ async def _linked(turn: Turn, step: Step) -> list[Passage]:
     sources = [(turn.question, None, relevance(leading[0])), *((p.text, p.doc_id, relevance(p)) for p in leading)]
 
     def leads(hit: Passage) -> list[float]:
+        """The relevance of each text that names the hit's subject."""
         return [score for text, doc_id, score in sources if doc_id != hit.doc_id and mentions(text, hit)]
 
     hits = await _about(turn, step, [name for text, _, _ in sources for name in names(text)])

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from cragline.knowledge.scope import Where
 from cragline.policies.fusion import interleaved
 from cragline.tools.breaker import OPEN, Breaker
 
+#: The name of the main source.
 MAIN = ""
 
 
@@ -36,7 +37,8 @@ class Federated(Retriever):
             raise UsageError("Give the other sources under plain names, as in Federated(main, wiki=other).")
         if any(not isinstance(s, Knowledge | Retriever) or isinstance(s, Federated) for s in self._sources.values()):
             raise UsageError("Each source is a Knowledge or a Retriever; wrap a search of your own in the latter.")
-        self.database, self.models, self._reranker, self._may_read = main.database, main.models, main._reranker, None
+        self.database, self.models, self._reranker = main.database, main.models, main._reranker
+        self._may_read = None
         self.may_hang = any(source.may_hang for source in self._sources.values())
         self._breaker = Breaker(time.monotonic, failures=3)
 
@@ -99,14 +101,14 @@ class Federated(Retriever):
         results = dict(zip(self._sources, run_sync(at_once()), strict=True))
         found = [result for result in results.values() if result]
         down = [f"The source {name or 'main'} is down, and was not searched." for name in results if not results[name]]
-        if not (pool := interleaved(result.hits for result in found)[:depth]) and down:
+        if not (pool := interleaved([result.hits for result in found])[:depth]) and down:
             raise CallError(" ".join(down), code="retriever_unavailable", retryable=True)
         return pool, (*dict.fromkeys(note for result in found for note in result.notes), *down)
 
     def _search_in(self, name: str, *, where: Where | None, **options: Any) -> SearchResult | None:
         """None if it is down. A fault that will not pass, such as a wrong key, must be seen, so it is raised."""
-        if where and "doc_id" in where and isinstance(named := where["doc_id"], str | list | tuple | set):
-            where = {**where, "doc_id": self._by_source(listed(named))[name]}
+        if where and "doc_id" in where and isinstance(named := where["doc_id"], str | int | list | tuple | Set):
+            where = {**where, "doc_id": self._by_source(listed(str(named) if isinstance(named, int) else named))[name]}
         try:
             self._breaker.check(name)
             found = self._sources[name].retrieve(where=where, rerank=False, **options)
@@ -122,6 +124,7 @@ class Federated(Retriever):
         return found.replace(hits=tuple(hit for hit in hits if self._parted(hit.doc_id)[0] == name))
 
     def _parted(self, doc_id: str) -> tuple[str, str]:
+        """The name of its source, and its id there."""
         name, mark, own = doc_id.partition("::")
         return (name, own) if name and mark and name in self._sources else (MAIN, doc_id)
 

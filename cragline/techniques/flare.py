@@ -33,7 +33,7 @@ class FLARE(Technique):
 
     def _unsure(self, written: Draft) -> Iterator[str]:
         """Each doubtful sentence without its unlikely words, which would only find what the writer made up."""
-        unlikely = [chance for chance in written.chances if chance.probability < self.threshold]
+        unlikely = [stretch for stretch in written.chances if stretch.probability < self.threshold]
         for start, end in sentences(written.text):
             words = list(_WORD.finditer(written.text, start, end))
             sure = [w[0] for w in words if not any(one.start < w.end() and w.start() < one.end for one in unlikely)]

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from cragline.extending import Move, Step, Turn, decide, node
+from cragline.extending import Move, Step, Turn, node
 from cragline.techniques.rewriting import Rewriter, searched_too
 
 
@@ -23,5 +23,5 @@ class HyDE(Rewriter):
 
     @node(before="grade")
     async def hyde(self, turn: Turn, step: Step) -> Turn | Move:
-        written = await decide(turn, step, self.prompt, turn.question, Imagined) if self.is_due(turn, step) else None
+        written = await self._ask(turn, step, Imagined)
         return await searched_too(turn, step, [written.passage]) if written else turn

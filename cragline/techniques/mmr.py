@@ -6,6 +6,7 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
+from cragline.graph.detours import evidence_by_origin
 from cragline.graph.grade import cut_down
 from cragline.policies.evidence.grading import TRAILING, in_order, standing, worth_keeping
 from cragline.policies.evidence.overlap import pieces, whole
@@ -24,14 +25,14 @@ class MMR(Technique):
     # Early, since it would bring back what another node had cut or taken out.
     @node(before="generate", order=-1)
     async def diversify(self, turn: Turn, step: Step) -> Turn:
-        found, grading = {passage.id for passage in turn.found}, turn.settings.grading
-        kept = {one.passage.id: one for one in turn.evidence if one.passage.id in found}
+        of_tools, searched = evidence_by_origin(turn)
+        kept = {one.passage.id: one for one in searched}
         if not (turn.model and turn.is_unwritten and kept):
             return turn
-        eligible = kept.keys() | {one.id for one in worth_keeping(turn.found, grading.replace(passages=len(found)))}
+        uncapped = turn.settings.grading.replace(passages=len(turn.found))
+        eligible = kept.keys() | {one.id for one in worth_keeping(turn.found, uncapped)}
         chosen = self._chosen([one for one in in_order(turn.found) if one.id in eligible], len(kept))
         evidence = [kept.get(one.id) or await cut_down(turn, step, one, chosen[0]) for one in chosen]
-        of_tools = (one for one in turn.evidence if one.passage.id not in found)
         return turn.but(evidence=(*of_tools, *filter(None, evidence)))
 
     def _chosen(self, ranked: Sequence[Passage], count: int) -> list[Passage]:

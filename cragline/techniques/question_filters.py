@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node, search
-from cragline.knowledge.scope import as_number
+from cragline.knowledge.scope import as_number, value_of
 from cragline.policies.evidence.overlap import whole
 from cragline.policies.queries import bounds, hops
 
@@ -60,9 +60,7 @@ class QuestionFilters(Technique):
 
     def _has(self, passage: Passage, field: str) -> bool:
         """A year alone is a number, which no range of dates would admit."""
-        value: Any = passage.metadata
-        for key in [field] if field in value else field.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+        value = value_of(passage.metadata, field)
         return as_number(value) is not None and (field != self.date or bool(re.match(r"\d{4}-\d\d-", str(value))))
 
 

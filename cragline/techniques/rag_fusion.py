@@ -1,12 +1,11 @@
 """Multi-query retrieval with reciprocal rank fusion (RAG-Fusion)."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from cragline.core.documents import Passage
-from cragline.extending import Move, Step, Turn, decide, node
+from cragline.extending import Move, Step, Turn, node
 from cragline.graph.rewrite import Queries, unsearched
-from cragline.policies.fusion import RRF_K
+from cragline.policies.fusion import reciprocal_rank
 from cragline.techniques.rewriting import Rewriter, credited, hits_for, joined, to_grade
 
 
@@ -24,7 +23,7 @@ class RAGFusion(Rewriter):
 
     @node(before="grade")
     async def rag_fusion(self, turn: Turn, step: Step) -> Turn | Move:
-        written = await decide(turn, step, self.prompt, turn.question, Queries) if self.is_due(turn, step) else None
+        written = await self._ask(turn, step, Queries)
         if not (queries := unsearched(turn, written.queries if written else ())):
             return turn
         rankings = [turn.found, *[await hits_for(turn, step, query, turn.settings.k) for query in queries]]
@@ -35,11 +34,6 @@ class RAGFusion(Rewriter):
         return to_grade(turn.but(reworded=True), found, best, queries)
 
 
-def _fused(rankings: Iterable[Sequence[Passage]]) -> list[Passage]:
-    votes: defaultdict[str, float] = defaultdict(float)
-    passages: dict[str, Passage] = {}
-    for hits in rankings:
-        for rank, hit in enumerate(hits, 1):
-            votes[hit.id] += 1 / (RRF_K + rank)
-            passages[hit.id] = hit
-    return sorted(passages.values(), key=lambda hit: -votes[hit.id])
+def _fused(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
+    votes = reciprocal_rank([hit.id for hit in hits] for hits in rankings)
+    return sorted({hit.id: hit for hits in rankings for hit in hits}.values(), key=lambda hit: -votes[hit.id])

@@ -7,12 +7,14 @@ grade. So it costs one short chat call and no iteration, and takes no passage aw
 from collections.abc import Iterable, Sequence
 
 from cragline.core.documents import Passage
-from cragline.extending import Move, Step, Technique, Turn, search
-from cragline.graph.deciding import if_possible
+from cragline.extending import Move, Step, Technique, Turn, decide, search
+from cragline.graph.deciding import Decision
+from cragline.graph.optional import if_possible
 from cragline.graph.rewrite import unsearched
 from cragline.policies.evidence import grading
 from cragline.policies.evidence.calibration import probability
 
+#: For each written query.
 HITS = 3
 
 
@@ -21,10 +23,13 @@ class Rewriter(Technique):
     #: With False, the chat model is asked only when the question's own search looks less than correct.
     always: bool = True
 
-    def is_due(self, turn: Turn, step: Step) -> bool:
+    async def _ask(self, turn: Turn, step: Step, shape: type[Decision]) -> Decision | None:
+        """Once in a run, after its first search."""
         if step.visit > 1 or not turn.searched:
-            return False
-        return self.always or probability(*grading.topic(turn.question, turn.found)) < turn.settings.grading.correct
+            return None
+        if self.always or probability(*grading.topic(turn.question, turn.found)) < turn.settings.grading.correct:
+            return await decide(turn, step, self.prompt, turn.question, shape)
+        return None
 
 
 async def searched_too(turn: Turn, step: Step, written: Iterable[str]) -> Turn | Move:
@@ -51,6 +56,7 @@ def joined(found: Sequence[Passage], hits: Iterable[Passage]) -> dict[str, Passa
 
 
 def to_grade(turn: Turn, found: dict[str, Passage], first: Iterable[Passage], queries: tuple[str, ...]) -> Move:
+    """With `first` ahead of the rest of `found`."""
     in_order = {one.id: found[one.id] for one in first} | found
     added = len(found) - len(turn.found)
     turn = turn.but(found=tuple(in_order.values()), searched=turn.searched + queries)
@@ -58,7 +64,7 @@ def to_grade(turn: Turn, found: dict[str, Passage], first: Iterable[Passage], qu
 
 
 def credited(passage: Passage, hit: Passage) -> Passage:
-    """`passage`, which a written query found as `hit`, standing by that query's logit if it is the higher."""
+    """A written query found `passage` as `hit`. If it fits that query better than the question, that logit ranks it."""
     logit = hit.scores.get("rerank")
     if logit is None or ("relevance" in passage.scores and logit <= grading.standing(passage)):
         return passage

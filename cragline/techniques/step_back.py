@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from cragline.extending import Move, Step, Turn, decide, node
+from cragline.extending import Move, Step, Turn, node
 from cragline.techniques.rewriting import Rewriter, searched_too
 
 
@@ -23,5 +23,5 @@ class StepBack(Rewriter):
 
     @node(before="grade")
     async def step_back(self, turn: Turn, step: Step) -> Turn | Move:
-        written = await decide(turn, step, self.prompt, turn.question, Broader) if self.is_due(turn, step) else None
+        written = await self._ask(turn, step, Broader)
         return await searched_too(turn, step, [written.general_question]) if written else turn

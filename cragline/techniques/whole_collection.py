@@ -9,7 +9,7 @@ from cragline.policies.evidence.grading import relevance
 from cragline.policies.queries.hops import needs_a_hop
 from cragline.runtime import calls
 
-#: Below any chance that the grader gives, and above that of a policy's "incorrect".
+#: A threshold that all evidence passes, unless a policy grades it "incorrect". It also marks the turn as ours.
 _ANY_CHANCE = 1e-9
 
 

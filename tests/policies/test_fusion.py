@@ -5,7 +5,7 @@ from cragline.policies.fusion import ranked, reciprocal_rank, standardised, vari
 
 
 def test_reciprocal_rank_counts_from_one_with_k_of_sixty():
-    fused = reciprocal_rank([{7: 0.9, 8: 0.1}, {8: 31.0, 9: 2.0}])
+    fused = reciprocal_rank([[7, 8], [8, 9]])
     assert fused == pytest.approx({7: 1 / 61, 8: 1 / 62 + 1 / 61, 9: 1 / 62})
 
 

@@ -63,6 +63,14 @@ def test_each_answer_is_cited_exactly_in_its_own_source(main, office, make_agent
         assert ids(both.retrieve("leave", principal=ANN, where={"doc_id": doc_id}).hits) == [doc_id]
 
 
+@pytest.mark.parametrize("wanted", [7, "7", [7], frozenset({"7"})])
+def test_a_filter_on_an_id_admits_only_the_source_that_it_names(main, wiki, wanted):
+    wiki.pages = [Document(id="7", text=SPACES)]
+    main.upsert(Document(id="7", text="Parking is being planned."))
+
+    assert ids(Federated(main, wiki=wiki.retriever).retrieve(PARKING, where={"doc_id": wanted}).hits) == ["7"]
+
+
 def test_a_right_to_one_sources_document_is_none_to_anothers_of_the_same_id(main, office, make_agent):
     main.upsert(Document(id="office::leave", text="The office has 99 parking spaces."))
     agent = make_agent(None, Federated(main, office=office))

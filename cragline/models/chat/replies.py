@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Tool
 from langchain_core.messages.ai import add_usage
 from langchain_core.utils._merge import merge_lists
 
-from cragline.core.chat import Chance, ChatReply, ChatRequest, ToolCall
+from cragline.core.chat import ChatReply, ChatRequest, Stretch, ToolCall
 from cragline.models.chat.objects import find_object, parse_object
 from cragline.models.chat.thinking import ThinkingFilter
 from cragline.policies.tokens import likely_input_tokens, likely_tokens
@@ -49,7 +49,7 @@ class ReplyReader:
         self._output = _Output()
         self._text: list[str] = []
         self._length = 0
-        self._chances: list[Chance] = []
+        self._chances: list[Stretch] = []
         self._calls: list[ToolCallChunk] = []
         self._usage: UsageMetadata | None = None
         self._finish: Finish | None = None
@@ -79,7 +79,7 @@ class ReplyReader:
         start = self._length
         self._emit(self._thinking.feed(text))
         if self._request.logprobs and self._length > start and (logprobs := _logprobs_in(piece)):
-            self._chances.append(Chance(start, self._length, round(math.exp(min(*logprobs, 0)), 4)))
+            self._chances.append(Stretch(start, self._length, round(math.exp(min(*logprobs, 0)), 4)))
         return True
 
     def break_off(self) -> bool:

@@ -26,7 +26,7 @@ IDLE_SECONDS = 4.0
 
 
 @cache
-def certificates() -> ssl.SSLContext:
+def _certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
@@ -91,7 +91,7 @@ async def _borrowed() -> AsyncIterator[_Connection]:
 
 def _new() -> _Connection:
     limits = httpx2.Limits(max_keepalive_connections=4, keepalive_expiry=IDLE_SECONDS)
-    return _Connection(verify=certificates(), follow_redirects=True, limits=limits)
+    return _Connection(verify=_certificates(), follow_redirects=True, limits=limits)
 
 
 async def call_once(

@@ -10,7 +10,7 @@ from cragline.knowledge.store import View
 MOST_PASSAGES = 200
 
 
-def whole(view: View, scope: Scope, max_bytes: int) -> tuple[Passage, ...]:
+def everything(view: View, scope: Scope, max_bytes: int) -> tuple[Passage, ...]:
     """In the documents' order. Nothing if there is more than `max_bytes`, or the index cannot say that it is all.
 
     The index is asked for one point too many, so finding that a scope is large costs one look and no embedding.
