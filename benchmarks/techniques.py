@@ -4,7 +4,8 @@
     python benchmarks/techniques.py DATA WORK [--questions N] [COMPARISON ...]
 
 It runs `cragline.evals.compare`, as `cragline eval --compare` does. WORK keeps the stores, the results and every
-model's outputs, so a second run costs little, and its seconds mean nothing.
+model's outputs, so a second run costs little, and its seconds mean nothing. Neither do recall and nDCG for `notes`,
+whose documents are not the set's own.
 """
 
 import argparse
