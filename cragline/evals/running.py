@@ -233,7 +233,7 @@ class _Runner:
         if not marks.keys().isdisjoint(scoring.BY_RERANKER):
             yield "Answer and context relevance come from the same reranker that the agent uses."
         if setup.techniques and setup.model is None:
-            yield "An agent has techniques and no chat model, so those that need one did nothing."
+            yield "An agent has techniques and no chat model, so any that need one did nothing."
         if seen.writes.landed and not self.allow_writes:
             yield "Writes were simulated: no write tool was called."
 
