@@ -59,7 +59,7 @@ def evidence_by_origin(turn: Turn) -> tuple[tuple[Evidence, ...], tuple[Evidence
 
 
 def _detour(move: Move, node: str) -> Move:
-    ending, has_results = move.ending, bool(move.turn.acting.results)
+    ending, has_results = move.ending, move.turn.has_results
     if has_results and node in SEARCHING:
         if move.to == "grade":
             return replace(move, turn=move.turn.but(question=_for_the_documents(move.turn)))

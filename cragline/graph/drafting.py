@@ -24,7 +24,8 @@ async def draft(
     evidence = turn.evidence if evidence is None else evidence
     if not (turn.model and turn.is_unwritten and evidence):
         return None
-    if earlier := next((one for one in turn.drafts if one.messages == prompt_for(turn, placed(evidence))), None):
+    prompt = prompt_for(turn, placed(evidence))
+    if earlier := next((one for one in turn.drafts if one.messages == prompt), None):
         return earlier
     unseen = turn.but(release=_withhold)
     job: calls.Job = "strong" if is_hard(turn) and turn.opening.setup.strong else "model"

@@ -8,7 +8,7 @@ from cragline.core.documents import Passage
 from cragline.core.errors import OutOfBudget
 from cragline.graph.drafting import adopting
 from cragline.graph.extensions import Extension
-from cragline.graph.retrieve import with_logits
+from cragline.graph.retrieve import after_round, with_logits
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
 from cragline.graph.writer import packed
 from cragline.policies.fusion import updated
@@ -42,7 +42,7 @@ async def _prepared(move: Move, was: Turn, step: Step, name: str) -> Move:
     """Fills in the internal fields that the next node counts on."""
     turn = move.turn.but(found=(found := tuple(move.turn.found)))
     if step.node == "retrieve":
-        turn = turn.but(searched=(*was.searched, *was.queries), queries=(), hopping=False, spare_hits=0)
+        turn = after_round(turn, was)
     if move.to == "grade" and not found:
         return turn.end(Ending("abstained", "no_hits"), "no hits")
     if found != was.found:

@@ -29,9 +29,12 @@ async def retrieve(turn: Turn, step: Step) -> Move:
         found |= {passage.id: passage for passage in await _scored(turn, step, query, new)}
     if not found:
         return turn.end(Ending("out_of_budget", "max_bytes") if left_out else Ending("abstained", "no_hits"), "no hits")
-    searched = turn.searched + turn.queries
-    turn = turn.but(found=tuple(found.values()), new=added, searched=searched, queries=(), hopping=False, spare_hits=0)
-    return turn.go("grade", f"{added} new passages")
+    return after_round(turn, turn).but(found=tuple(found.values()), new=added).go("grade", f"{added} new passages")
+
+
+def after_round(turn: Turn, was: Turn) -> Turn:
+    """The queries that `was` had count as searched, and what was set for that round alone is cleared."""
+    return turn.but(searched=(*was.searched, *was.queries), queries=(), hopping=False, spare_hits=0)
 
 
 async def _search(turn: Turn, step: Step) -> list[calls.Found]:

@@ -30,7 +30,7 @@ async def verify_citations(turn: Turn, step: Step) -> Move:
 
 def _needs_the_strong_model(turn: Turn, draft: Draft) -> bool:
     """Only while nothing in the draft answers, so that nothing of it has been shown. Asking back is no failure."""
-    if turn.opening.setup.strong is None or turn.escalated or turn.first_draft or turn.acting.results:
+    if turn.opening.setup.strong is None or turn.escalated or turn.first_draft or turn.has_results:
         return False
     asks_back = draft.text.rstrip().endswith(("?", "？")) and not any(judged.is_claim for judged in draft.judged)
     return bool(turn.evidence) and not asks_back and not answers(draft.judged, turn.settings.editing)

@@ -1,6 +1,5 @@
 """The whole backend: the router behind our own authentication, with probes, metrics and the chat page."""
 
-from importlib.metadata import version
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -12,6 +11,7 @@ from cragline.core.errors import UsageError
 from cragline.core.log import logger
 from cragline.core.principal import Principal
 from cragline.policies.serving import Serving
+from cragline.runtime.entries import release
 from cragline.serve import page
 from cragline.serve.authentication import Authentication
 from cragline.serve.callers import Caller, with_scope
@@ -30,7 +30,7 @@ def application(agent: Agent, settings: Serving = Serving(), *, anonymous: Princ
     service = Service(agent, settings, metrics.shed)
     authentication = Authentication(Keys(service.database), settings.jwt, anonymous)
     # FastAPI's pages of documentation would run a CDN's script where the chat page keeps its key.
-    app = FastAPI(title="cragline", version=version("cragline"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="cragline", version=release(), docs_url=None, redoc_url=None)
     app.include_router(routes(service, authentication.caller))
     app.include_router(_operating(service, authentication, metrics))
     app.include_router(page.router)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
@@ -21,6 +20,7 @@ from cragline.core.record import Record
 from cragline.core.screening import screening
 from cragline.graph.own_policies import kept_by
 from cragline.graph.question import Question
+from cragline.runtime.entries import release
 from cragline.runtime.hooks import through
 
 MOST_HITS = 50
@@ -42,7 +42,7 @@ class Hits(Record):
 def server(agent: Agent, principal: Principal, where: Mapping[str, Any] | None = None) -> MCPServer:
     """Every call is made as `principal`: no argument can name another, or approve a write."""
     world = world_of(agent)
-    made = MCPServer("cragline", version=version("cragline"), log_level="WARNING")
+    made = MCPServer("cragline", version=release(), log_level="WARNING")
     writes = any(tool.card.effect == "write" for tool in world.tools.values())
 
     @made.tool(annotations=ToolAnnotations(read_only_hint=not writes))

@@ -1,6 +1,5 @@
 """A `--compare SPEC`: what is changed in the agent. All of it is checked before any document is read."""
 
-import copy
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from cragline.agent import Agent, table_of, world_of
+from cragline.agent import Agent, table_of, with_world, world_of
 from cragline.cli.loading import load_object
 from cragline.config import Config, Hosted, chat_model
 from cragline.core.errors import UsageError
@@ -57,7 +56,7 @@ class Variant:
 
     def _changed(self, agent: Agent) -> Agent:
         values = layered(Settings, {"the agent": alone(agent.settings).model_dump(), "--compare": self.settings})
-        settings, other = validated(Settings, *values), copy.copy(agent)
+        settings = validated(Settings, *values)
         jobs: dict[str, Any] = dict.fromkeys(("model", "judge")) | world_of(agent).chat | self.chat
         chooses = any(not (one.card.fallback or one.card.hands_off) for one in world_of(agent).tools.values())
         if chooses and not (jobs["model"] and jobs["model"].card.calls_tools):
@@ -66,7 +65,7 @@ class Variant:
         if absent := [kind for kind in self.without if kind not in map(type, table_of(agent).given)]:
             raise UsageError(f"--compare {self.name} takes away {absent[0].__name__}, which the base does not have.")
         kept = [one for one in table_of(agent).given if type(one) not in self.without]
-        other._world = replace(world_of(agent), chat=chat)
+        other = with_world(agent, replace(world_of(agent), chat=chat))
         other._table = Table(NODES, reduce(_joined, self.extensions, kept))
         return other.with_settings(settings)
 
