@@ -10,6 +10,8 @@ from typer import Argument, Option
 from cragline.cli import options
 from cragline.cli.output import err, out, plain, print_json, progress_bar
 
+MOST_OMISSIONS = 50
+
 
 def command(
     paths: Annotated[list[Path], Argument(help='Files, folders, or JSON Lines of {"_id", "title", "text"}.')],
@@ -42,6 +44,10 @@ def command(
             chunking=chunking,
             progress=progress,
         )
+    for sentence in report.omissions[:MOST_OMISSIONS]:
+        err.print(plain(f"cragline: {sentence}"))
+    if len(report.omissions) > MOST_OMISSIONS:
+        err.print(f"cragline: {len(report.omissions) - MOST_OMISSIONS:,} more things were left out; --json lists all.")
     for failure in report.failures:
         err.print(plain(f"cragline: {failure}"))
     if json:
@@ -51,4 +57,6 @@ def command(
             f"Documents: {report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged, "
             f"{report.removed:,} removed, {len(report.failures):,} failed. Chunks embedded: {report.embedded:,}."
         )
+        if report.skipped:
+            out.print(f"Files that are no documents, such as logos: {report.skipped:,} skipped.")
     raise typer.Exit(1 if report.failures else 0)

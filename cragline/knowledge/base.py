@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -26,6 +26,7 @@ from cragline.knowledge.files import Folders, Progress
 from cragline.knowledge.hops import search_in_hops
 from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
 from cragline.knowledge.notes import Annotator, by_name
+from cragline.knowledge.readers.own import Reader, by_suffix
 from cragline.knowledge.reranking import own_reranker, reranked
 from cragline.knowledge.rights import Names, access_of, listed
 from cragline.knowledge.scope import Where, scope_of
@@ -55,6 +56,7 @@ class Knowledge:
     `reranker` is a technique such as `ColBERT`, or a hosted one: a LangChain compressor, or a function from a query
     and texts to their scores.
     `annotators` write notes, which are indexed and never quoted, on every document that is taken in or reindexed.
+    `readers` are the application's own, by extension: each takes a path and gives Markdown or a `Document`.
     """
 
     def __init__(
@@ -66,12 +68,14 @@ class Knowledge:
         embedder: EmbedderSpec | None = None,
         reranker: Any = None,
         annotators: Iterable[Annotator] = (),
+        readers: Mapping[str, Reader] | None = None,
         multilingual: bool = False,
         create: bool = True,
     ) -> None:
         changes = _chosen(embedder, multilingual, models)
         chosen = models if models and embedder is None and not multilingual else Models(**changes)
         self._reranker, named_annotators = own_reranker(reranker), by_name(annotators)
+        self._readers = by_suffix(readers)
         self.database = Database(store, create=create)
         self._store = Store(self.database, chosen, qdrant, named_annotators)
         server = qdrant or self._store.state().settings.get("qdrant")
@@ -106,7 +110,8 @@ class Knowledge:
         """
         given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         ingestion = Ingestion(self._store, tenant, chunking)
-        Folders(ingestion, given, access_of(roles, users)).ingest(prune=prune, progress=progress or (lambda *_: None))
+        folders = Folders(ingestion, given, access_of(roles, users), self._readers)
+        folders.ingest(prune=prune, progress=progress or (lambda *_: None))
         return ingestion.finish(wait=True)
 
     def upsert(
@@ -247,9 +252,9 @@ class Knowledge:
             return set(catalogue.readable(connection, Principal.model_validate(principal or {}), doc_ids))
 
     def still_says(self, principal: Principal | None, quotes: Iterable[tuple[str, str]]) -> bool:
-        """Whether the principal can still find each `(doc_id, quote)`."""
+        """Whether the principal can still find each `(doc_id, quote)`, however a later reader spaced its words."""
         now = cache(partial(self.document, principal=principal))
-        return all((document := now(doc_id)) and quote in document.text for doc_id, quote in quotes)
+        return all((document := now(doc_id)) and _spaced(quote) in _spaced(document.text) for doc_id, quote in quotes)
 
     def document(self, doc_id: str, *, principal: Principal | None = None) -> Document | None:
         """A whole document. One that the principal may not read is None, like one that does not exist."""
@@ -292,6 +297,10 @@ class Knowledge:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _chosen(embedder: EmbedderSpec | None, multilingual: bool, models: Models | None = None) -> dict[str, Any]:

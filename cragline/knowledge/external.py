@@ -11,6 +11,7 @@ from cragline.core.record import storable
 from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import storable_json
 from cragline.knowledge.ingestion import Incoming, Ingestion
+from cragline.knowledge.readers.own import page_of
 from cragline.knowledge.rights import own_access
 from cragline.policies.access import Access, narrowest
 from cragline.storage.tables.catalogue import documents
@@ -94,9 +95,3 @@ def _joined(pages: Sequence[Document]) -> Document:
         key: value for key, value in pages[0].metadata.items() if all(p.metadata.get(key) == value for p in pages)
     }
     return pages[0].replace(text="\n\n".join(page.text for page in pages), regions=tuple(regions), metadata=shared)
-
-
-def page_of(page: Document) -> int | None:
-    """LangChain's PDF loaders count `page` from 0, and Unstructured counts `page_number` from 1."""
-    number, index = page.metadata.get("page_number"), page.metadata.get("page")
-    return number if isinstance(number, int) else index + 1 if isinstance(index, int) else None

@@ -1,7 +1,7 @@
 """Files and folders into the catalogue: their ids, their rights, and which of them need reading at all."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +16,9 @@ from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.edit import Edit, editing
 from cragline.knowledge.ingestion import Incoming, Ingestion
 from cragline.knowledge.path_rules import FILE, PathRules, is_gone, located, path_of, source_of
-from cragline.knowledge.readers import read, walk
+from cragline.knowledge.readers import LEFT_OUT, edition, omissions, read, walk
+from cragline.knowledge.readers.failures import NoDocument, UnreadPicture
+from cragline.knowledge.readers.own import Reader
 from cragline.knowledge.rights import own_access
 from cragline.policies.access import Access, narrowest
 from cragline.storage.tables.catalogue import documents, stamps
@@ -33,9 +35,12 @@ STAMPS_AT_ONCE = 200
 class Folders:
     """One ingestion of some paths."""
 
-    def __init__(self, ingestion: Ingestion, paths: Sequence[Path], access: Access | None) -> None:
+    def __init__(
+        self, ingestion: Ingestion, paths: Sequence[Path], access: Access | None, readers: Mapping[str, Reader]
+    ) -> None:
         self._ingestion, self._tenant, self._access = ingestion, ingestion.tenant, access
         self._database = ingestion.store.database
+        self._readers = readers
         self._roots = [located(path) for path in paths]
         self._files = self._found(paths)
         #: Part of every stamp, since a later release may read the same bytes better.
@@ -121,29 +126,48 @@ class Folders:
         return list({old.key: old for stored in found for old in stored}.values())
 
     def _take(self, source: str, path: Path) -> Iterator[None]:
-        stamp = (found := _hash(path)) and f"{found} {self._release}"
+        stamp = (found := _hash(path)) and f"{found} {self._release} {edition(path, self._readers)}"
         with self._database.read() as connection:
             stored = catalogue.listings(connection, self._tenant, documents.c.source == source)
             unchanged = stamp and stamp == connection.scalar(select(stamps.c.stamp).where(*self._stamped(source)))
-        if unchanged and self._is_as_asked(source, stored) and self._seen.keys().isdisjoint(stored):
+        if unchanged and stored and self._is_as_asked(source, stored) and self._seen.keys().isdisjoint(stored):
             self._seen |= dict.fromkeys(stored, source)
             self._ingestion.count_kept(stored)
+            self._report_omissions_again(path, stored)
             yield
             return
         before = len(self._seen)
-        for item in read(path):
+        for item in read(path, self._readers):
             try:
                 incoming = self._incoming(item, source, stored)
             except UsageError as error:
                 self._broken.add(source)
-                self._ingestion.report.failures.append(
-                    str(error) if isinstance(error, ReadError) else f"{path}: {error}"
-                )
+                self._report_unread(source, error)
             else:
                 self._ingestion.add(incoming)
+                self._ingestion.report.omissions += omissions(path, incoming.document.metadata.get(LEFT_OUT))
             yield
         if stamp and source not in self._broken:
             self._stamps[source] = stamp, len(self._seen) - before
+
+    def _report_unread(self, source: str, error: UsageError) -> None:
+        """A file that is no document is a failure only if it was asked for by name."""
+        (path, root), report = self._files[source], self._ingestion.report
+        is_in_folder = source_of(root) != source
+        if is_in_folder and isinstance(error, NoDocument):
+            report.skipped += 1
+        elif is_in_folder and isinstance(error, UnreadPicture):
+            report.omissions.append(str(error))
+        else:
+            report.failures.append(str(error) if isinstance(error, ReadError) else f"{path}: {error}")
+
+    def _report_omissions_again(self, path: Path, stored: dict[str, Listing]) -> None:
+        """An unchanged file still lacks what it lacked when it was read."""
+        if len(stored) == 1:
+            [listing] = stored.values()
+            with self._database.read() as connection:
+                metadata = connection.scalar(select(documents.c.metadata).where(documents.c.key == listing.key))
+            self._ingestion.report.omissions += omissions(path, (metadata or {}).get(LEFT_OUT))
 
     def _is_as_asked(self, source: str, stored: dict[str, Listing]) -> bool:
         access, chunking = self._rules.of(source), self._ingestion.chunking

@@ -40,6 +40,10 @@ class Report:
     embedded: int = 0
     #: One sentence for each file or row that could not be taken in.
     failures: list[str] = field(default_factory=list)
+    #: One sentence for each thing that a person sees in a file and that was not read, with its place.
+    omissions: list[str] = field(default_factory=list)
+    #: Files in the folders that are no documents, such as logos and fonts.
+    skipped: int = 0
 
 
 class Incoming(NamedTuple):

@@ -9,7 +9,8 @@ from cragline.core.errors import CallError, UsageError
 from cragline.core.record import digest, storable
 from cragline.knowledge.catalogue import storable_json
 from cragline.knowledge.chunking import chunk, indexed_text
-from cragline.knowledge.external import first_of, page_of
+from cragline.knowledge.external import first_of
+from cragline.knowledge.readers.own import page_of
 from cragline.knowledge.rights import own_access
 from cragline.knowledge.scope import Scope, labels_of
 from cragline.policies.access import Access

@@ -57,24 +57,26 @@ def _names(form: FormData, field: str) -> list[str] | None:
 def _ingest(
     knowledge: Knowledge, files: Sequence[UploadFile], tenant: str, roles: list[str] | None, users: list[str] | None
 ) -> Report:
-    failures: list[str] = []
-    documents = (document for file in files for document in _read(file, failures))
+    reading = Report()
+    documents = (document for file in files for document in _read(knowledge, file, reading))
     report = knowledge.upsert(documents, tenant=tenant, roles=roles, users=users)
-    report.failures += failures
+    report.failures += reading.failures
+    report.omissions += reading.omissions
     return report
 
 
-def _read(file: UploadFile, failures: list[str]) -> Iterator[Document]:
+def _read(knowledge: Knowledge, file: UploadFile, report: Report) -> Iterator[Document]:
     name = PureWindowsPath(storable(file.filename or "")).name  # which parts at either kind of slash
     if not name.strip(". ") or len(name.encode()) > LONGEST_NAME:
-        failures.append(f"A file cannot be named {name!r:.60}; give it a name of 1 to {LONGEST_NAME} bytes.")
+        report.failures.append(f"A file cannot be named {name!r:.60}; give it a name of 1 to {LONGEST_NAME} bytes.")
         return
     with TemporaryDirectory(prefix="cragline-upload-") as folder:
         path = Path(folder, name)
         with path.open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
-        for found in readers.read(path):
+        for found in readers.read(path, knowledge._readers):
             if isinstance(found, Document):
+                report.omissions += readers.omissions(name, found.metadata.get(readers.LEFT_OUT))
                 yield found.replace(uri=None) if found.uri == path.as_uri() else found
             else:
-                failures.append(str(found).replace(folder + os.sep, ""))
+                report.failures.append(str(found).replace(folder + os.sep, ""))

@@ -25,7 +25,7 @@ def test_unchanged_files_are_neither_parsed_nor_embedded_again(open_store, watch
     knowledge = open_store(embedder=watched)
     assert knowledge.ingest(folder).added == 3
     watched.embedded.clear()
-    monkeypatch.setattr(files, "read", lambda path: pytest.fail(f"{path} was parsed"))
+    monkeypatch.setattr(files, "read", lambda path, readers: pytest.fail(f"{path} was parsed"))
 
     os.utime(folder / "rules.md")
     report = knowledge.ingest(folder, prune=True)

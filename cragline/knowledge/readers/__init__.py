@@ -3,14 +3,20 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError, UsageError
-from cragline.knowledge.readers import jsonl, limits
-from cragline.knowledge.readers.failures import Unreadable, explained
+from cragline.knowledge.readers import jsonl, limits, own
+from cragline.knowledge.readers.failures import NoDocument, Unreadable, explained
+from cragline.knowledge.readers.own import Reader
+
+#: Raise it whenever a reader reads the same bytes differently, so that stored documents are read again.
+EDITION = 2
+#: The key in a document's metadata for what its reader could not read, each with its place.
+LEFT_OUT = "left_out"
 
 #: By name, so that a format's library is imported only when a file needs it.
 _FORMATS = {
@@ -33,19 +39,36 @@ _SAVE_AS = {
     ".ppt": "PPTX",
     ".odp": "PPTX",
 }
+_NO_DOCUMENTS = {
+    f".{suffix}"
+    for suffix in "png jpg jpeg gif bmp tif tiff webp svg ico icns avif psd ai eps emf wmf "
+    "mp3 wav ogg flac m4a aac mp4 m4v mov avi mkv webm wmv ttf otf woff woff2 eot "
+    "exe dll so dylib o a lib class jar pyc pyd wasm bin dmg iso msi deb rpm whl map lock lnk".split()
+}
 _PASSED_OVER = re.compile(
     r"\..*|~\$.*|~.*\.tmp|.*~|thumbs\.db|desktop\.ini|icon\r|__macosx|__pycache__|node_modules|\$recycle\.bin",
     re.IGNORECASE,
 )
 
 
-def read(path: Path) -> Iterator[Document | ReadError]:
+def read(path: Path, readers: Mapping[str, Reader] | None = None) -> Iterator[Document | ReadError]:
     """The documents in a file. What cannot be read is yielded, not raised, so that the rest goes on."""
     try:
         with explained(path):
-            yield from _documents(path)
+            yield from _documents(path, readers or {})
     except ReadError as error:
         yield error
+
+
+def edition(path: Path, readers: Mapping[str, Reader]) -> str:
+    """Name what would read this file. A document that another edition read is out of date."""
+    reader = readers.get(_suffix(path))
+    return f"own:{own.edition(reader)}" if reader else f"readers:{EDITION}"
+
+
+def omissions(name: object, left_out: object) -> list[str]:
+    """The report's sentences for what a document's metadata says was left out of it."""
+    return [f"{name} was read without {what}." for what in left_out] if isinstance(left_out, list) else []
 
 
 def walk(paths: Iterable[Path | str]) -> Iterator[Path]:
@@ -78,15 +101,24 @@ def _is_passed_over(path: Path) -> bool:
     return bool(_PASSED_OVER.fullmatch(path.name)) or (os.path.islink(path) and os.path.isdir(path))  # noqa: PTH112, PTH114
 
 
-def _documents(path: Path) -> Iterator[Document | ReadError]:
-    size, suffix = path.stat().st_size, path.suffix.lower().strip()
+def _suffix(path: Path) -> str:
+    return path.suffix.lower().strip()
+
+
+def _documents(path: Path, readers: Mapping[str, Reader]) -> Iterator[Document | ReadError]:
+    size, suffix = path.stat().st_size, _suffix(path)
     if path.is_dir():
         raise Unreadable("is a folder that cannot be listed; check its permissions")
     if not path.is_file():
         raise Unreadable("is not a regular file; save its content to one")
+    if suffix in readers:
+        yield _named(own.read(path, readers[suffix]), path)
+        return
     if suffix in (".jsonl", ".ndjson"):
         yield from jsonl.read(path)
         return
+    if suffix in _NO_DOCUMENTS:
+        raise NoDocument(f"{path} is of a kind that cannot be read; save it as PDF, DOCX, HTML or text.")
     if suffix and suffix not in _READERS:
         raise Unreadable(
             f"is of a kind that cannot be read; save it as {_SAVE_AS.get(suffix, 'PDF, DOCX, HTML or text')}"
@@ -94,7 +126,11 @@ def _documents(path: Path) -> Iterator[Document | ReadError]:
     limits.check_size(size, limits.FILE_BYTES)
     module, function = _READERS.get(suffix, "plain.read").split(".")
     document: Document = getattr(import_module(f"{__name__}.{module}"), function)(path)
-    name = unicodedata.normalize("NFC", os.fsencode(path.name).decode(errors="backslashreplace"))
-    yield document.replace(id=name, title=document.title or Path(name).stem, uri=path.absolute().as_uri())
+    yield _named(document, path)
     if pages := document.metadata.get("scanned_pages"):
         raise Unreadable(f"was read without its scanned pages {pages}; run it through OCR, such as ocrmypdf")
+
+
+def _named(document: Document, path: Path) -> Document:
+    name = unicodedata.normalize("NFC", os.fsencode(path.name).decode(errors="backslashreplace"))
+    return document.replace(id=name, title=document.title or Path(name).stem, uri=path.absolute().as_uri())
