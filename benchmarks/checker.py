@@ -23,7 +23,7 @@ from checker_sets import (
     source_sentences,
 )
 
-from cragline.policies.claims import Checking, check, check_all
+from cragline.checker import Checking, check, check_all
 
 
 async def main(data, cache, name, settings):

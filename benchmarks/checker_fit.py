@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from checker_sets import CHANGES, LABELLED, CachedChecker, answers, changed, embellished, labelled
 
-from cragline.policies.claims import Checking
-from cragline.policies.claims.claim import claim_of
-from cragline.policies.claims.kinds import reply_in
-from cragline.policies.claims.support import Signals, is_vetoed, pairs, signals
-from cragline.policies.claims.verdict import examine
+from cragline.checker import Checking
+from cragline.checker.claim import claim_of
+from cragline.checker.kinds import reply_in
+from cragline.checker.local import examine
+from cragline.checker.support import Signals, is_vetoed, pairs, signals
 
 PENALTY = 0.003
 

@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from cragline.checker import Sentence, parse
 from cragline.core.documents import Passage
 from cragline.core.record import digest
 from cragline.core.sentences import sentences
 from cragline.core.signals import Entailment
 from cragline.models.local import Models
-from cragline.policies.claims import Sentence, parse
 
 LABELLED = ("wice", "scifact-claims", "expertqa")
 CHANGES = ("number", "name", "negation")

@@ -16,7 +16,7 @@ from pathlib import Path
 from answers_cache import remember
 
 from cragline import Agent, Budget, Knowledge, Settings
-from cragline.policies.claims import parse
+from cragline.checker import parse
 
 QUESTIONS = 100
 LIVE_QUESTIONS = 40

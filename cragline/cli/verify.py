@@ -9,10 +9,10 @@ from typer import Argument, Option
 from cragline.cli import options
 
 if TYPE_CHECKING:
+    from cragline.checker import Verdict
     from cragline.core.documents import Passage
     from cragline.core.signals import Entailment
     from cragline.models.local import Checker
-    from cragline.policies.claims import Verdict
 
 
 def command(
@@ -24,12 +24,12 @@ def command(
     batch: options.Batch = None,
 ) -> None:
     """Say whether the evidence supports a claim. Exits 0 whatever the verdict."""
+    from cragline.checker import Checking
     from cragline.cli.batch import claims
     from cragline.cli.output import err, print_json
     from cragline.core.documents import Passage
     from cragline.core.errors import UsageError
     from cragline.models.local import Models
-    from cragline.policies.claims import Checking
 
     model = Models(checker=checker).checker
     if model.name.partition("@")[0] != Checking().checker:
@@ -65,8 +65,8 @@ def _passages(path: Path) -> list["Passage"]:
 
 
 def verdict_on(text: str, evidence: Sequence["Passage"], question: str, checker: "Checker") -> "Verdict":
+    from cragline.checker import check_all
     from cragline.core.loop import run_sync
-    from cragline.policies.claims import check_all
 
     async def entail(pairs: Sequence[tuple[str, str]]) -> list["Entailment"]:
         return checker.entail(pairs)

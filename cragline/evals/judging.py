@@ -9,6 +9,7 @@ from typing import Any
 
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
+from cragline.checker import check_all
 from cragline.core.chat import ChatReply, ChatRequest, Message
 from cragline.core.documents import Passage
 from cragline.core.errors import ModelError, UsageError
@@ -21,7 +22,6 @@ from cragline.graph import prompts
 from cragline.graph.settings import Settings
 from cragline.models.chat import ChatModel
 from cragline.models.local import Checker
-from cragline.policies.claims import check_all
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
 

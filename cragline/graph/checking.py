@@ -6,13 +6,13 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from cragline.checker import Sentence, check, parse
 from cragline.core.documents import Excerpt
 from cragline.core.record import digest
 from cragline.core.signals import Entailment
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.turn import Draft, Turn
-from cragline.policies.claims import Sentence, check, parse
 from cragline.policies.editing import Judged, settled
 from cragline.policies.evidence.grading import is_partial
 from cragline.policies.evidence.overlap import in_place

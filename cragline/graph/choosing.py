@@ -7,6 +7,7 @@ import re
 from functools import partial
 from itertools import dropwhile
 
+from cragline.checker import parse
 from cragline.core.chat import ChatReply, ChatRequest, Message
 from cragline.core.errors import OutOfBudget
 from cragline.core.tools import ToolCard
@@ -15,7 +16,6 @@ from cragline.graph.deeds import deeds
 from cragline.graph.seats import Seat, first_up
 from cragline.graph.turn import Draft, Move, Turn
 from cragline.graph.wording import Wording
-from cragline.policies.claims import parse
 from cragline.policies.deeds import signs_off
 from cragline.policies.fencing import escape
 from cragline.runtime import tool_calls

@@ -8,12 +8,12 @@ import re
 from dataclasses import replace
 from functools import wraps
 
+from cragline.checker import parse
 from cragline.core.evidence import Evidence
 from cragline.graph.choosing import question_back
 from cragline.graph.escalate import late_escalation
 from cragline.graph.turn import Draft, Ending, Move, Node, Turn
 from cragline.graph.writer import prompt_for
-from cragline.policies.claims import parse
 from cragline.runtime.gate import Step
 
 #: Where a node that searches may be sent instead.

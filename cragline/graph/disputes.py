@@ -1,10 +1,10 @@
 """Two answers where there should be one: sources that conflict, or a question with two readings."""
 
+from cragline.checker import defuse
 from cragline.core.documents import Excerpt
 from cragline.core.excerpts import excerpts
 from cragline.graph.extracting.signals import rank
 from cragline.graph.turn import Ending, Turn
-from cragline.policies.claims import defuse
 from cragline.policies.editing import quotation
 from cragline.policies.evidence.grading import is_unjudged
 from cragline.policies.evidence.overlap import covers, in_place

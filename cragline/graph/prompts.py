@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from cragline.checker import defuse
 from cragline.core.chat import Message
 from cragline.core.evidence import Evidence
 from cragline.core.record import Record
-from cragline.policies.claims import defuse
 from cragline.policies.fencing import escape, fence
 
 

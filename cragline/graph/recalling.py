@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from cragline.checker import defuse
 from cragline.core.documents import Excerpt
 from cragline.core.errors import StoreUnavailable
 from cragline.core.evidence import Statement
@@ -14,7 +15,6 @@ from cragline.core.record import digest
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.knowledge.editions import edition
 from cragline.policies import rewording
-from cragline.policies.claims import defuse
 from cragline.policies.queries import followups
 from cragline.runtime import lookups
 from cragline.runtime.entries import Called

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
+from cragline.checker import Checking
 from cragline.core.budget import Budget, Cap
 from cragline.core.record import Chosen
 from cragline.graph.prompts import Prompts
 from cragline.graph.wording import Wording
 from cragline.policies.caching import Caching
-from cragline.policies.claims import Checking
 from cragline.policies.editing import Editing
 from cragline.policies.escalation import Escalation
 from cragline.policies.evidence import Grading

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cragline.checker import cite
 from cragline.core.answer import Citation, Claim
 from cragline.core.documents import Excerpt
 from cragline.core.evidence import Statement
 from cragline.core.locations import narrowed
-from cragline.policies.claims import cite
 
 #: A shorter quote cannot be found by eye, so the passage around it is quoted.
 SHORTEST_QUOTE = 10

@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from cragline.checker.kinds import clauses
 from cragline.core.evidence import Statement
-from cragline.policies.claims.kinds import clauses
 from cragline.policies.editing import quotation
 
 _IRREGULAR = {"sent": "send", "paid": "pay", "made": "make", "done": "do", "sold": "sell", "bought": "buy"}

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from cragline.checker import Sentence, Verdict, defuse
 from cragline.core.documents import Excerpt
 from cragline.core.evidence import Statement
 from cragline.core.record import Record
-from cragline.policies.claims import Sentence, Verdict, defuse
-from cragline.policies.claims.terms import keys, terms
 from cragline.policies.layout import close_up
+from cragline.text.terms import keys, terms
 
 #: The prompt's numbers are not the answer's, so a source may be named only by a marker.
 _BY_NUMBER = re.compile(r"^According to (?:the )?[Ss]ource \d+, (\S)")

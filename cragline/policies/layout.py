@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from cragline.checker import Sentence
 from cragline.core.evidence import Statement
-from cragline.policies.claims import Sentence
 
 _NUMBER = re.compile(r"(?P<indent>[ \t]*)(?P<n>\d+)(?=[.)]\s)")
 _BULLET = re.compile(r"[-*+•.)]\s+$")

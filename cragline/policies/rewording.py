@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from cragline.policies.claims.terms import Terms, is_german, keys, terms
+from cragline.text.terms import Terms, is_german, keys, terms
 
 T = TypeVar("T")
 

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
+from cragline.checker import defuse, parse
 from cragline.extending import Move, Step, Technique, Turn, decide, node
 from cragline.graph.turn import Ending
-from cragline.policies.claims import defuse, parse
 from cragline.policies.evidence.overlap import said, whole
 from cragline.policies.queries import followups, general
 from cragline.runtime import calls

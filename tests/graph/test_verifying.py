@@ -6,8 +6,8 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from cragline import Budget, Settings, UsageError
+from cragline.checker import Checking
 from cragline.core.errors import ModelError
-from cragline.policies.claims import Checking
 from cragline.testing import ScriptedModel
 
 LEAVE = "How many weeks of parental leave do I get?"

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from cragline import Passage
+from cragline.checker import Verdict, parse
 from cragline.core.excerpts import excerpts
 from cragline.policies.citing import with_citations
-from cragline.policies.claims import Verdict, parse
 from cragline.policies.editing import Editing, Judged, answers, edit, repaired, settled
 
 TEXT = "Ropes are tested yearly. It takes a day.\n\nHelmets last a decade."

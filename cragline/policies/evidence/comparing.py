@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
-from cragline.policies.claims.terms import stems, terms
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.linking import subject
 from cragline.policies.evidence.overlap import asked, said
+from cragline.text.terms import stems, terms
 
 
 class Side(NamedTuple):

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 
 from cragline.core.documents import Excerpt, Passage
-from cragline.policies.claims.terms import Term, stems, terms
 from cragline.policies.evidence.calibration import Signals
+from cragline.text.terms import Term, stems, terms
 
 #: Words that belong to asking, and that an answer has no reason to repeat.
 _ASKING = stems(

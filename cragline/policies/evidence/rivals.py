@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
-from cragline.policies.claims.quantities import Quantity
-from cragline.policies.claims.terms import Term, terms
 from cragline.policies.evidence import rows
 from cragline.policies.evidence.asking import form, wants_quantity
 from cragline.policies.evidence.overlap import asked, covers, in_place, is_negated, key, place, said, share, whole
+from cragline.text.quantities import Quantity
+from cragline.text.terms import Term, terms
 
 #: A question with more words than this that matter has said what it means.
 SHORT_QUESTION = 4

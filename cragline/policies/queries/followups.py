@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cragline.core.chat import Message
-from cragline.policies.claims.terms import Term, stems, terms
 from cragline.policies.evidence.overlap import asked, said
+from cragline.text.terms import Term, stems, terms
 
 #: How much of its weight a turn keeps for each turn that follows it.
 FADING = 0.6

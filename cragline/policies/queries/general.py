@@ -6,11 +6,11 @@ A model will say that it knows "the refund policy". These rules err the other wa
 import re
 from collections.abc import Iterable
 
-from cragline.policies.claims.links import without_addresses
-from cragline.policies.claims.quantities import MONTHS
-from cragline.policies.claims.terms import stems, terms
+from cragline.checker.links import without_addresses
 from cragline.policies.evidence.overlap import asked, said, share
 from cragline.policies.language import is_english
+from cragline.text.quantities import MONTHS
+from cragline.text.terms import stems, terms
 
 #: What every organisation has its own of, or changes from day to day.
 _AFFAIRS = stems(

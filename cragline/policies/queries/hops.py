@@ -6,9 +6,9 @@ from itertools import chain, groupby, zip_longest
 
 from cragline.core.documents import Passage
 from cragline.core.excerpts import excerpts
-from cragline.policies.claims.terms import terms
 from cragline.policies.evidence.linking import mentions
 from cragline.policies.evidence.overlap import asked, place, said, whole
+from cragline.text.terms import terms
 
 BRIDGE_SENTENCES = 2
 BRIDGE_NAMES = 4

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from cragline.checker.kinds import reply_in
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
-from cragline.policies.claims.kinds import reply_in
-from cragline.policies.claims.terms import Terms, in_terms_of, keys, terms
+from cragline.text.terms import Terms, in_terms_of, keys, terms
 
 MOST_SOURCES = 4
 LEANS_BACK = re.compile(

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
+from cragline.checker import check, parse
 from cragline.core.documents import Passage
 from cragline.models.local import Models
-from cragline.policies.claims import check, parse
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from cragline.checker.faults import Fault, unknown_numbers
+from cragline.checker.kinds import asserted
+from cragline.checker.sentences import Sentence
+from cragline.checker.sources import title_of
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
-from cragline.policies.claims.draft import Sentence
-from cragline.policies.claims.faults import Fault, unknown_numbers
-from cragline.policies.claims.kinds import asserted
-from cragline.policies.claims.sources import title_of
-from cragline.policies.claims.terms import PROMISES, Terms, is_german, keys, spelt, stems, terms
+from cragline.text.terms import PROMISES, Terms, is_german, keys, spelt, stems, terms
 
 #: The words with which a heading or a lead-in speaks of the answer itself.
 _SIGNPOSTS = stems(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cragline.policies.claims import cite, defuse, parse
+from cragline.checker import cite, defuse, parse
 
 
 def read(draft):

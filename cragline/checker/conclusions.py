@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cragline.policies.claims.claim import Claim
-from cragline.policies.claims.faults import Fault, misplaced
-from cragline.policies.claims.kinds import clauses
-from cragline.policies.claims.limits import ABOVE, BELOW, DENIALS, STRICT, Limit, bound_on, denies, limit_for
-from cragline.policies.claims.quantities import Quantity
-from cragline.policies.claims.terms import PROMISES, Term, Terms, keys, spelt, stems, terms
+from cragline.checker.claim import Claim
+from cragline.checker.faults import Fault, misplaced
+from cragline.checker.kinds import clauses
+from cragline.checker.limits import ABOVE, BELOW, DENIALS, STRICT, Limit, bound_on, denies, limit_for
+from cragline.text.quantities import Quantity
+from cragline.text.terms import PROMISES, Term, Terms, keys, spelt, stems, terms
 
 _MEETS = stems("meet satisfy reach")
 _COMPARES = (BELOW | ABOVE | _MEETS) - stems("minimum maximum")

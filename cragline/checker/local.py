@@ -3,23 +3,23 @@
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 
+from cragline.checker import faults, quotes
+from cragline.checker.asides import copied, smuggled
+from cragline.checker.claim import Claim, claim_of
+from cragline.checker.conclusions import applied, conclude, misapplied, outcome_for
+from cragline.checker.faults import Fault
+from cragline.checker.kinds import is_bare_reply, reply_in
+from cragline.checker.limits import reversed_bound
+from cragline.checker.links import invented_address
+from cragline.checker.markers import embeds
+from cragline.checker.polarity import reversed_meaning
+from cragline.checker.sentences import Sentence, parse
+from cragline.checker.support import Checking, held, is_vetoed, pairs, signals
 from cragline.core.answer import Label
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
-from cragline.policies.claims import faults, quotes
-from cragline.policies.claims.asides import copied, smuggled
-from cragline.policies.claims.claim import Claim, claim_of
-from cragline.policies.claims.conclusions import applied, conclude, misapplied, outcome_for
-from cragline.policies.claims.draft import Sentence, parse
-from cragline.policies.claims.faults import Fault
-from cragline.policies.claims.kinds import is_bare_reply, reply_in
-from cragline.policies.claims.limits import reversed_bound
-from cragline.policies.claims.links import invented_address
-from cragline.policies.claims.markers import embeds
-from cragline.policies.claims.polarity import reversed_meaning
-from cragline.policies.claims.support import Checking, held, is_vetoed, pairs, signals
-from cragline.policies.claims.terms import PROMISES, keys, spelt, terms
+from cragline.text.terms import PROMISES, keys, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
 

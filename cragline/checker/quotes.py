@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 
-from cragline.policies.claims.claim import Claim
-from cragline.policies.claims.faults import Fault
-from cragline.policies.claims.sources import Source
-from cragline.policies.claims.terms import Term, Terms, in_terms_of, keys, stems, terms
+from cragline.checker.claim import Claim
+from cragline.checker.faults import Fault
+from cragline.checker.sources import Source
+from cragline.text.terms import Term, Terms, in_terms_of, keys, stems, terms
 
 _QUOTATION = re.compile(r'"([^"]+)"|“([^“”]+)”|„([^„“]+)“|「([^「」]+)」|«([^«»]+)»')
 _CONDITIONS = stems("if unless except provided wenn falls sofern außer 如 除")

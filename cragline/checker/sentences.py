@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from cragline.checker.kinds import Kind, is_bare_reply, is_heading, kind_of
+from cragline.checker.markers import blank_code, marker_runs, take_markers
+from cragline.checker.sources import LEANS_BACK
 from cragline.core.record import Record
 from cragline.core.sentences import sentences
-from cragline.policies.claims.kinds import Kind, is_bare_reply, is_heading, kind_of
-from cragline.policies.claims.markers import blank_code, marker_runs, take_markers
-from cragline.policies.claims.sources import LEANS_BACK
 
 _LEAD = re.compile(r"(?:(?:\A|\s*\n)[ \t]*(?:(?:[-*+•>]|\d{1,2}[.)]|#{1,6})[ \t]+)+)?\s*")
 _FENCE = re.compile(r"`{3,}(?![^\n]*`)|~{3,}")

@@ -7,11 +7,11 @@ from itertools import groupby
 
 from pydantic import Field
 
+from cragline.checker.claim import Claim
+from cragline.checker.sources import bigrams, premise
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
-from cragline.policies.claims.claim import Claim
-from cragline.policies.claims.sources import bigrams, premise
-from cragline.policies.claims.terms import keys, terms
+from cragline.text.terms import keys, terms
 
 _REASON = re.compile(r"\b(?:because|so that|in order to|to (?:ensure|make sure|prevent|avoid))\b(?P<why>.+)")
 

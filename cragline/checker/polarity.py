@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise, permutations
 
-from cragline.policies.claims.faults import Fault, edits
-from cragline.policies.claims.sources import Source
-from cragline.policies.claims.terms import Term, Terms, keys, stem, stems
+from cragline.checker.faults import Fault, edits
+from cragline.checker.sources import Source
+from cragline.text.terms import Term, Terms, keys, stem, stems
 
 #: Words that can stand for a negation in a paraphrase.
 _NEGATIVE = stems(

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from py_rust_stemmers import SnowballStemmer
 
-from cragline.policies.claims.quantities import MONTHS, Quantity, quantities
+from cragline.text.quantities import MONTHS, Quantity, quantities
 
 Role = Literal["word", "name", "number", "negation", "filler"]
 

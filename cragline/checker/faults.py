@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
-from cragline.policies.claims.claim import Claim
-from cragline.policies.claims.sources import Source
-from cragline.policies.claims.terms import Term, Terms, in_terms_of, keys, spelt, stems, terms
+from cragline.checker.claim import Claim
+from cragline.checker.sources import Source
+from cragline.text.terms import Term, Terms, in_terms_of, keys, spelt, stems, terms
 
 _ABOUT = stems("about around approximately roughly nearly almost some etwa rund 约")
 _OVER, _UNDER = stems("over more above"), stems("under less fewer below")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
+from cragline.checker.kinds import asserted, reply_in
+from cragline.checker.links import without_addresses
+from cragline.checker.sentences import Sentence
+from cragline.checker.sources import LEANS_BACK, Source, closest, sources, title_of
 from cragline.core.documents import Passage
-from cragline.policies.claims.draft import Sentence
-from cragline.policies.claims.kinds import asserted, reply_in
-from cragline.policies.claims.links import without_addresses
-from cragline.policies.claims.sources import LEANS_BACK, Source, closest, sources, title_of
-from cragline.policies.claims.terms import Terms, is_german, keys, spelt, stems, terms
+from cragline.text.terms import Terms, is_german, keys, spelt, stems, terms
 
 _VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|can|will|may|must|does|do|[a-z]+ed|costs?|includes?|takes?)\b")
 _BULLET = re.compile(r"[-*+•.)]\s*$")

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from cragline.policies.claims.claim import Claim
-from cragline.policies.claims.faults import Fault
-from cragline.policies.claims.quantities import Quantity
-from cragline.policies.claims.sources import Source
-from cragline.policies.claims.terms import Term, Terms, keys, stems
+from cragline.checker.claim import Claim
+from cragline.checker.faults import Fault
+from cragline.checker.sources import Source
+from cragline.text.quantities import Quantity
+from cragline.text.terms import Term, Terms, keys, stems
 
 BELOW = stems("within inside under below less fewer short shorter before most maximum up until innerhalb unter bis")
 ABOVE = stems("over above more past beyond outside exceed after longer older least minimum later über mindestens ab")

@@ -1,0 +1,1 @@
+"""Language as code can read it: sentences, terms and quantities."""
