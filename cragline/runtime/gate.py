@@ -120,6 +120,10 @@ class Step:
         finally:
             self._sparing -= 1
 
+    def worst(self, call: Call[Any]) -> Spend:
+        """What making this call would reserve now."""
+        return call.worst
+
     def broken_limit(self, more: Spend) -> str | None:
         """The limit that `more` would break, if any."""
         return self._gate.balance.broken_limit(more)
