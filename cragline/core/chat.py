@@ -26,6 +26,8 @@ class Message(Record):
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    #: Of an assistant's message: the `state` of the reply that it repeats.
+    state: dict[str, JsonValue] | None = Field(default=None, exclude_if=lambda state: state is None)
 
 
 class ChatRequest(Record):
@@ -69,6 +71,8 @@ class ChatReply(Record):
     overran: bool = False
     #: Empty unless `logprobs` were asked for, and given.
     chances: tuple[Stretch, ...] = ()
+    #: The provider's own record of the reasoning behind `tool_calls`, which it wants back with their results.
+    state: dict[str, JsonValue] | None = Field(default=None, exclude_if=lambda state: state is None)
 
 
 class Price(Record):
@@ -92,3 +96,5 @@ class ModelCard(Record):
     reasons: bool = False
     #: False when it is known to have no tool calling.
     calls_tools: bool = True
+    #: The purposes of optional calls that this model is never asked.
+    skips: tuple[str, ...] = Field(default=(), exclude_if=lambda skips: not skips)

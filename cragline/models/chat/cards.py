@@ -33,6 +33,7 @@ def card_of(vendor: Vendor, *, price: Price | None) -> ModelCard:
         price=_with_surcharge(price or _dearest(rates, window), vendor),
         reasons=vendor.reasons,
         calls_tools=vendor.calls_tools,
+        skips=tuple(getattr(vendor.model, "__cragline_skips__", ())),
     )
 
 
