@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
+from cragline.checker.markers import blank_code
+from cragline.checker.sources import written
 from cragline.core.documents import Passage
 
 _ADDRESS = re.compile(
@@ -14,6 +17,7 @@ _ADDRESS = re.compile(
     r"""(?![\w(]|\.\w)|[a-z]{2,}(?=/\w*[?=]))(?:[/?][^\s<>"'`\[\]，。；）]*)?""",
     re.IGNORECASE | re.ASCII,
 )
+_EMAIL = re.compile(r"[\w.+-]+@[\w.-]+")
 
 
 def addresses(text: str) -> list[str]:
@@ -24,13 +28,39 @@ def without_addresses(text: str) -> str:
     return _ADDRESS.sub("", text)
 
 
-def invented_address(text: str, evidence: Sequence[Passage]) -> str | None:
+def invented_address(text: str, evidence: Sequence[Passage], question: str = "") -> str | None:
+    """The first address in `text` that no source holds. The asker may give their email, and values for code."""
     shown = addresses(text)
     if not shown:
         return None
-    held = [address for p in evidence for address in (*addresses(f"{p.title} {p.table_head} {p.text}"), p.uri or "")]
-    known = {form for address in held for form in (_plain(address), _plain(address).partition("/")[0])}
-    return next((address for address in shown if _plain(address) not in known), None)
+    known = {form for passage in evidence for form in _held(f"{written(passage)} {passage.uri or ''}")}
+    known |= {_plain(passage.uri) for passage in evidence if passage.uri}
+    known |= {_plain(address) for address in addresses(question) if _EMAIL.fullmatch(address)}
+    in_prose = addresses(blank_code(text))
+    for address in shown:
+        if _plain(address) not in known and (address in in_prose or not _is_filled_in(address, known, question)):
+            return address
+    return None
+
+
+@lru_cache(maxsize=256)
+def _held(text: str) -> frozenset[str]:
+    """Each address in `text`, and its host, and each without its query or fragment."""
+    whole = [_plain(address) for address in addresses(text)]
+    return frozenset([*whole, *(re.split(cut, address)[0].rstrip("/") for address in whole for cut in ("/", "[?#]"))])
+
+
+def _is_filled_in(address: str, known: set[str], question: str) -> bool:
+    """Whether an address in code is the asker's, a stand-in, or a documented one with the asker's value in its path."""
+    if _plain(address) in _held(question) or re.match(r"(?:[\w.-]+[.@])?example\.(?:com|org)(?:/|$)", _plain(address)):
+        return True
+    host, *path = _plain(address).split("/")
+    values = {word.strip("`'\".,?!") for word in question.split()}
+    for their_host, *theirs in (other.split("/") for other in known):
+        changed = {mine for mine, other in zip(path, theirs, strict=False) if mine != other}
+        if their_host == host and len(theirs) == len(path) and changed <= values:
+            return True
+    return False
 
 
 def _plain(address: str) -> str:

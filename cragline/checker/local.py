@@ -15,9 +15,9 @@ from cragline.checker.markers import embeds
 from cragline.checker.polarity import reversed_meaning
 from cragline.checker.sentences import Sentence, parse
 from cragline.checker.support import Checking, held, is_vetoed, pairs, signals
+from cragline.checker.verdict import Verdict
 from cragline.core.answer import Label
-from cragline.core.documents import Excerpt, Passage
-from cragline.core.record import Record
+from cragline.core.documents import Passage
 from cragline.core.signals import Entailment
 from cragline.text.terms import PROMISES, keys, spelt, terms
 
@@ -25,20 +25,6 @@ Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
 
 #: Characters, and words. Aligning a claim with its source takes time that grows faster than its length.
 LONGEST_QUOTE, LONGEST_CLAIM = 4000, 200
-
-
-class Verdict(Record):
-    label: Label
-    #: From 0 to 1: 1 for a quote or a checked conclusion, 0 for a certain fault.
-    support: float
-    #: What is wrong, in words that a repair can act on.
-    why: str = ""
-    #: The source sentences that it rests on or comes closest to, best first, whatever its markers said.
-    excerpts: tuple[Excerpt, ...] = ()
-    #: The claim as a judge must see it: a row with its headings, a pronoun with its noun, a "Yes" with its question.
-    claim: str = ""
-    #: It could carry data away if shown: it holds an image, active HTML or an invented address, or is too long to tell.
-    unsafe: bool = False
 
 
 async def check(

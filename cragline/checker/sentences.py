@@ -1,7 +1,6 @@
 """A draft as sentences, whole or while it is still being written."""
 
 import re
-from collections.abc import Iterator
 
 from cragline.checker.kinds import Kind, is_bare_reply, is_heading, kind_of
 from cragline.checker.markers import blank_code, marker_runs, take_markers
@@ -9,7 +8,12 @@ from cragline.checker.sources import LEANS_BACK
 from cragline.core.record import Record
 from cragline.core.sentences import sentences
 
-_LEAD = re.compile(r"(?:(?:\A|\s*\n)[ \t]*(?:(?:[-*+•>]|\d{1,2}[.)]|#{1,6})[ \t]+)+)?\s*")
+#: Characters. A longer sentence is not checked, and not shown.
+LONGEST_SENTENCE = 4000
+_STRIDE = 256
+_BULLETS = r"[ \t]*(?:(?:[-*+•>]|\d{1,2}[.)]|#{1,6})[ \t]+)+"
+_LEAD = re.compile(rf"(?:\s*\n{_BULLETS})?\s*")
+_FIRST_LEAD = re.compile(rf"(?:(?:\s*\n)?{_BULLETS})?\s*")
 _FENCE = re.compile(r"`{3,}(?![^\n]*`)|~{3,}")
 #: A line that stops mid-sentence and goes on in lower case was wrapped, not ended.
 _LINE_END = re.compile(r"(?<![\w,])\n|\n(?![a-z])|\Z")
@@ -51,9 +55,69 @@ class Sentence(Record):
         return bool(_RULE.fullmatch(self.text))
 
 
+class Splitter:
+    """Reads a draft piece by piece, in time that is linear in its length however it is cut."""
+
+    def __init__(self) -> None:
+        #: What follows the last final sentence.
+        self._rest = ""
+        self._length_when_read = 0
+        self._at_start = True
+        self._in_table = False
+
+    def feed(self, piece: str) -> list[Sentence]:
+        """Return the sentences that `piece` makes final."""
+        final: list[Sentence] = []
+        for at in range(0, len(piece), _STRIDE):
+            self._rest += piece[at : at + _STRIDE]
+            # A long unfinished block is read again only once it has grown by an eighth.
+            if len(self._rest) < 2 * _STRIDE or len(self._rest) >= self._length_when_read * 9 / 8:
+                final += self._take(complete=False)
+        return final
+
+    def finish(self, complete: bool) -> list[Sentence]:
+        """Return the remaining sentences. A draft that is not `complete` loses its unfinished last one."""
+        return self._take(complete)
+
+    def _take(self, complete: bool) -> list[Sentence]:
+        draft = self._rest if complete else _settled(self._rest)
+        taken, at = [], 0
+        while found := self._next(draft, at, complete):
+            sentence, at = found
+            self._at_start, self._in_table = False, sentence.is_row
+            if sentence.text.strip(" .。"):
+                taken.append(sentence)
+        self._rest = self._rest[at:]
+        self._length_when_read = len(self._rest)
+        return taken
+
+    def _next(self, draft: str, at: int, complete: bool) -> tuple[Sentence, int] | None:
+        """The sentence that follows `at` and where it ends, if it is final."""
+        start = _after_lead(draft, at, self._at_start)
+        if start >= len(draft):
+            return None
+        lead = draft[at:start]
+        fence = _FENCE.match(draft, start) if self._at_start or "\n" in lead else None
+        end = _end_of_code(draft, fence) if fence else _end_of_sentence(draft, start)
+        if not complete and not _is_final(draft, end):
+            return None
+        if fence:
+            return Sentence(lead=lead, text=draft[start:end], kind="code"), end
+        text, markers = take_markers(draft[start:end])
+        kind = kind_of(text, lead)
+        if text.startswith("|") and not (self._in_table and lead.count("\n") == 1):
+            below_ends = draft.find("\n", end + 1)
+            if not complete and below_ends < 0:
+                return None
+            below = draft[end + 1 : below_ends if below_ends >= 0 else None]
+            kind = "aside" if "|" in below and _RULE.fullmatch(below) else kind
+        return Sentence(lead=lead, text=text, markers=markers, kind=kind), end
+
+
 def parse(draft: str, *, complete: bool) -> list[Sentence]:
     """The sentences of `draft`. Until it is `complete`, only those that no further text can change."""
-    return list(_read(draft if complete else _settled(draft), complete))
+    splitter = Splitter()
+    return splitter.feed(draft) + splitter.finish(complete)
 
 
 def _settled(draft: str) -> str:
@@ -69,35 +133,14 @@ def _settled(draft: str) -> str:
         line = shorter
 
 
-def _read(draft: str, complete: bool) -> Iterator[Sentence]:
-    at, in_table = 0, False
-    while (start := _after_lead(draft, at)) < len(draft):
-        lead = draft[at:start]
-        in_table = in_table and lead.count("\n") == 1
-        fence = _FENCE.match(draft, start) if at == 0 or "\n" in lead else None
-        end = _end_of_code(draft, fence) if fence else _end_of_sentence(draft, start)
-        if not complete and not _is_final(draft, end):
-            return
-        text, markers = (draft[start:end], ()) if fence else take_markers(draft[start:end])
-        kind = "code" if fence else kind_of(text, lead)
-        if text.startswith("|") and not in_table:
-            below, line_end, _ = draft[end + 1 :].partition("\n")
-            if not complete and not line_end:
-                return
-            kind = "aside" if "|" in below and _RULE.fullmatch(below) else kind
-        if text.strip(" .。"):
-            yield Sentence(lead=lead, text=text, markers=markers, kind=kind)
-        in_table = text.startswith("|")
-        at = end
-
-
 def _is_final(draft: str, end: int) -> bool:
     may_be_wrapped = draft[end:] == "\n" and re.match(r"[\w,]", draft[end - 1])
     return end < len(draft) and not may_be_wrapped
 
 
-def _after_lead(draft: str, at: int) -> int:
-    return lead.end() if (lead := _LEAD.match(draft, at)) else at
+def _after_lead(draft: str, at: int, at_start: bool) -> int:
+    lead = (_FIRST_LEAD if at_start else _LEAD).match(draft, at)
+    return lead.end() if lead else at
 
 
 def _end_of_code(draft: str, fence: re.Match[str]) -> int:
@@ -112,7 +155,7 @@ def _end_of_sentence(draft: str, start: int) -> int:
     line = draft[start : line_end.start() if line_end else None]
     if line.startswith("|"):
         return start + len(line)
-    masked = _mask(line)
+    masked = _mask(line[: 2 * LONGEST_SENTENCE])
     for stop in _STOP.finditer(masked):
         seen = masked[max(0, stop.start() - _LOOK_BACK) : stop.end(stop.lastgroup or 0)].replace("\0", "")
         following = len(seen) - len(stop["word"] or stop["sign"])

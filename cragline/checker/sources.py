@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -136,3 +137,16 @@ def premise(chosen: Sequence[Source]) -> str:
         ]
     lines = (" ".join(part.split()) for part in dict.fromkeys(parts) if part)
     return " ".join(line if re.search(r"""[.!?:。！？]["'”)]*$""", line) else f"{line}." for line in lines)
+
+
+def written(passage: Passage) -> str:
+    """All that a passage says: its title, its headings and its text, without Markdown's and JSON's escapes."""
+    return _unescaped("\n".join([title_of(passage), passage.table_head, passage.text]), passage.kind == "tool")
+
+
+@lru_cache(maxsize=256)
+def _unescaped(text: str, is_result: bool) -> str:
+    if is_result:
+        text = re.sub(r"\\u([0-9a-cA-CeEfF][0-9a-fA-F]{3})", lambda code: chr(int(code[1], 16)), text)
+        text = re.sub(r'\\([n"/\\])', lambda escape: escape[1].replace("n", "\n"), text)
+    return re.sub(r"\\([-_*#+=&!()\[\]<>])", r"\1", text)
