@@ -17,7 +17,7 @@ _ADDRESS = re.compile(
     r"""(?![\w(]|\.\w)|[a-z]{2,}(?=/\w*[?=]))(?:[/?][^\s<>"'`\[\]，。；）]*)?""",
     re.IGNORECASE | re.ASCII,
 )
-_EMAIL = re.compile(r"[\w.+-]+@[\w.-]+")
+_EMAIL_OR_HOST = re.compile(r"(?:[\w.+-]+@)?[\w.-]+")
 
 
 def addresses(text: str) -> list[str]:
@@ -29,13 +29,13 @@ def without_addresses(text: str) -> str:
 
 
 def invented_address(text: str, evidence: Sequence[Passage], question: str = "") -> str | None:
-    """The first address in `text` that no source holds. The asker may give their email, and values for code."""
+    """The first address in `text` that no source holds. The asker may give an email, a host and values for code."""
     shown = addresses(text)
     if not shown:
         return None
     known = {form for passage in evidence for form in _held(f"{written(passage)} {passage.uri or ''}")}
     known |= {_plain(passage.uri) for passage in evidence if passage.uri}
-    known |= {_plain(address) for address in addresses(question) if _EMAIL.fullmatch(address)}
+    known |= {_plain(address) for address in addresses(question) if _EMAIL_OR_HOST.fullmatch(address)}
     in_prose = addresses(blank_code(text))
     for address in shown:
         if _plain(address) not in known and (address in in_prose or not _is_filled_in(address, known, question)):
