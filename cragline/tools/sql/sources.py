@@ -5,10 +5,14 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cragline.core.errors import UsageError
 from cragline.tools.sql.engines import Engine, PostgreSQL, SQLite
 from cragline.tools.sql.guard import quote
+
+if TYPE_CHECKING:
+    from cragline.knowledge.readers.sheets import SheetTable
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 SHEETS = (".csv", ".tsv", ".xlsx")
@@ -39,15 +43,20 @@ def _sheet(path: Path) -> tuple[Engine, list[str]]:
 
     if not (tables := read_tables(path)):
         raise UsageError(f"{path.name} holds no table; give it a row of headings.")
-    names = _distinct(_table_name(table.name) for table in tables)
+    names = distinct_names(plain_name(table.name, "sheet") for table in tables)
     try:
-        with closing(sqlite3.connect(":memory:")) as connection:
-            for name, table in zip(names, tables, strict=True):
-                _fill(connection, name, table.columns, table.rows)
-            connection.commit()
-            image = connection.serialize()
+        return in_memory(table._replace(name=name) for name, table in zip(names, tables, strict=True)), names
     except sqlite3.Error as error:
         raise UsageError(f"{path.name} does not fit a SQL table ({error}); split it.") from error
+
+
+def in_memory(tables: "Iterable[SheetTable]") -> Engine:
+    """An engine over a copy of the tables."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for table in tables:
+            _fill(connection, table.name, table.columns, table.rows)
+        connection.commit()
+        image = connection.serialize()
 
     def connect(_: float) -> sqlite3.Connection:
         """A copy for each query, so that queries run side by side."""
@@ -55,30 +64,30 @@ def _sheet(path: Path) -> tuple[Engine, list[str]]:
         connection.deserialize(image)
         return connection
 
-    return SQLite(connect), names
+    return SQLite(connect)
 
 
 def _fill(connection: sqlite3.Connection, name: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     stored = [[str(v) if isinstance(v, int) and abs(v) >= 2**63 else v for v in row] for row in rows]
-    typed = (f"{quote(column, 'sqlite')} {_kind(row[n] for row in stored)}" for n, column in enumerate(columns))
+    typed = (f"{quote(column, 'sqlite')} {column_type(row[n] for row in stored)}" for n, column in enumerate(columns))
     connection.execute(f"CREATE TABLE {quote(name, 'sqlite')} ({', '.join(typed)})")
     connection.executemany(f"INSERT INTO {quote(name, 'sqlite')} VALUES ({', '.join('?' * len(columns))})", stored)
 
 
-def _kind(values: Iterable[object]) -> str:
+def column_type(values: Iterable[object]) -> str:
     """A column of numbers and text has no type, so that SQLite turns neither into the other."""
     kinds = {type(value) for value in values if value is not None}
     named: dict[str, set[type]] = {"TEXT": {str}, "BOOLEAN": {bool}, "INTEGER": {int}, "REAL": {int, float}}
     return next((name for name, members in named.items() if kinds <= members), "")
 
 
-def _table_name(title: str) -> str:
-    """One that needs no quotes: "Q3 Sales" is q3_sales."""
+def plain_name(title: str, prefix: str) -> str:
+    """A name that needs no quotes: "Q3 Sales" is q3_sales. `prefix` goes before one that cannot stand alone."""
     name = "_".join(re.findall(r"\w+", title.lower()))
-    return name if re.match(r"(?!sqlite_)[^\W\d]", name) else f"sheet_{name}".rstrip("_")
+    return name if re.match(r"(?!sqlite_)[^\W\d]", name) else f"{prefix}_{name}".rstrip("_")
 
 
-def _distinct(names: Iterable[str]) -> list[str]:
+def distinct_names(names: Iterable[str]) -> list[str]:
     """SQLite does not tell names apart by case."""
     kept: dict[str, str] = {}
     for name in names:

@@ -1,0 +1,224 @@
+"""Passages grown to whole lists, code blocks, tables and documents, within a number of bytes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from cragline.core.documents import Passage, Region
+from cragline.core.principal import Principal
+from cragline.core.sentences import Span
+from cragline.knowledge import catalogue
+from cragline.knowledge.blocks import Structure, Table
+from cragline.knowledge.filenames import named_in
+from cragline.knowledge.scope import Scope, Where, labels_of, scope_of
+from cragline.storage.database import Database
+
+#: The least of a section, in bytes, that is worth showing when a document does not fit.
+LEAST_OPENING = 400
+#: The share of the room that named documents take when they do not fit. The rest is for other passages to grow.
+NAMED_SHARE = 0.75
+
+
+class Stored(NamedTuple):
+    key: int
+    version: int
+    structure: Structure
+
+
+class Hit(NamedTuple):
+    passage: Passage
+    #: The ids of the given passages that it contains.
+    covers: tuple[str, ...]
+    #: How much of its table, list or code block it holds, when that is not all.
+    part: str | None = None
+    #: The table that it is only a part of, and the tables of its document.
+    table: tuple[Table, list[Table]] | None = None
+
+
+class Grown(NamedTuple):
+    hits: list[Hit]
+    #: By doc_id, the share of the document's text that the hits hold.
+    shares: dict[str, float]
+    named: list[str]
+
+
+class _Slice(NamedTuple):
+    start: int
+    end: int
+    #: The place of the best given passage that it holds or grew from. Past the last for a named document's own.
+    rank: int
+
+
+def grow(
+    database: Database,
+    passages: Sequence[Passage],
+    *,
+    principal: Principal,
+    where: Where | None,
+    max_bytes: int,
+    question: str = "",
+    doc_ids: Sequence[str] = (),
+) -> Grown:
+    """Take the documents named by `doc_ids` or in `question`, then grow the passages in order, within `max_bytes`."""
+    scope = scope_of(principal, where)
+    found = list(dict.fromkeys(passage.doc_id for passage in passages if passage.kind == "document"))
+    with database.read() as connection:
+        named = [*doc_ids, *named_in(question, database, connection, principal.tenant, scope, found)]
+        stored = read_documents(connection, principal, scope, [*named, *found])
+    for passage in passages:
+        if passage.kind == "document" and passage.doc_id in stored and not _is_slice(passage, stored[passage.doc_id]):
+            # Growing would undo what the application took out of a passage, or mix two versions of a document.
+            del stored[passage.doc_id]
+    named = [doc_id for doc_id in named if doc_id in stored]
+
+    selection = _Selection(passages, stored, max_bytes)
+    too_large = [doc_id for doc_id in named if not selection.take_document(doc_id)]
+    room = int(selection.room * (NAMED_SHARE if passages else 1))
+    for doc_id in too_large:
+        selection.take_openings(doc_id, room // len(too_large))
+    selection.grow_passages()
+    return Grown(selection.hits(first=named), selection.shares(), named)
+
+
+def read_documents(
+    connection: Connection, principal: Principal, scope: Scope, doc_ids: Iterable[str]
+) -> dict[str, Stored]:
+    """Those of the documents that have text, and that the principal's rights and filter admit now."""
+    found = {}
+    for doc_id, listing in catalogue.readable(connection, principal, doc_ids).items():
+        document = catalogue.document(connection, listing.key)
+        structure = Structure(document)
+        if structure.regions and scope.admits(labels_of(principal.tenant, doc_id, listing.access, document.metadata)):
+            found[doc_id] = Stored(listing.key, listing.version, structure)
+    return found
+
+
+def _is_slice(passage: Passage, stored: Stored) -> bool:
+    is_current = passage.version == stored.version and bool(passage.text)
+    return is_current and stored.structure.text[passage.start : passage.end] == passage.text
+
+
+class _Selection:
+    """The slices chosen from each document, in order and never overlapping, and the room that is left."""
+
+    def __init__(self, passages: Sequence[Passage], stored: dict[str, Stored], max_bytes: int) -> None:
+        self._passages, self._stored = passages, stored
+        self._slices: dict[str, list[_Slice]] = {doc_id: [] for doc_id in stored}
+        self._growing = {
+            rank: passage
+            for rank, passage in enumerate(passages)
+            if passage.kind == "document" and passage.doc_id in stored
+        }
+        self.room = max_bytes - sum(len(passage.text.encode()) for passage in passages)
+        for rank, passage in self._growing.items():
+            self.room += len(passage.text.encode())
+            self._add(passage.doc_id, [_Slice(passage.start, passage.end, rank)], must=True)
+        self.room = max(self.room, 0)
+        for doc_id in stored:
+            self._add(doc_id, [])  # joins those that only space keeps apart, if there is room for the space
+
+    def grow_passages(self) -> None:
+        for rank, passage in self._growing.items():
+            for span in self._stored[passage.doc_id].structure.growth(passage.start, passage.end):
+                self._take(passage.doc_id, span, rank)
+
+    def take_document(self, doc_id: str) -> bool:
+        return self._take(doc_id, (0, len(self._stored[doc_id].structure.text)), len(self._passages))
+
+    def take_openings(self, doc_id: str, room: int) -> None:
+        """Share `room` among sections from all over the document. What a short one leaves goes to the longer ones."""
+        structure, floor = self._stored[doc_id].structure, self.room - room
+        regions = structure.regions
+        count = min(len(regions), max(room // LEAST_OPENING, 1))
+        spread = sorted((regions[n * len(regions) // count] for n in range(count)), key=_length)
+        for done, region in enumerate(spread):
+            allowed = (self.room - floor) // (count - done)
+            self._take(doc_id, structure.opening(region, allowed), len(self._passages))
+        for region in regions:
+            if _length(region) <= self.room - floor:
+                self._take(doc_id, (region.start, region.end), len(self._passages))
+
+    def hits(self, first: Sequence[str]) -> list[Hit]:
+        """The documents in `first` from start to end, and then the rest by the best passage that each holds."""
+        placed = [
+            ((rank, 0), Hit(passage, (passage.id,)))
+            for rank, passage in enumerate(self._passages)
+            if rank not in self._growing
+        ]
+        for doc_id, slices in self._slices.items():
+            for piece, hit in zip(slices, self._hits(doc_id), strict=True):
+                rank = first.index(doc_id) - len(first) if doc_id in first else piece.rank
+                placed.append(((rank, piece.start), hit))
+        return [hit for _, hit in sorted(placed, key=lambda pair: pair[0])]
+
+    def shares(self) -> dict[str, float]:
+        shares = {}
+        for doc_id, slices in self._slices.items():
+            structure = self._stored[doc_id].structure
+            held = sum(piece.end - piece.start for piece in slices) / sum(map(_length, structure.regions))
+            is_whole = structure.is_held((0, len(structure.text)), [piece[:2] for piece in slices])
+            shares[doc_id] = 1.0 if is_whole else min(round(held, 4), 0.99)
+        return shares
+
+    def _take(self, doc_id: str, span: Span, rank: int) -> bool:
+        """Add all of the span if it fits, and otherwise none of it."""
+        pieces = self._stored[doc_id].structure.by_region(*span)
+        return self._add(doc_id, [_Slice(start, end, rank) for start, end in pieces])
+
+    def _add(self, doc_id: str, new: list[_Slice], *, must: bool = False) -> bool:
+        structure, before = self._stored[doc_id].structure, self._slices[doc_id]
+        after = list(_joined(structure, [*before, *new], across_space=not must))
+        more = _size(structure, after) - _size(structure, before)
+        if more > self.room and not must:
+            return False
+        self._slices[doc_id], self.room = after, self.room - more
+        return True
+
+    def _hits(self, doc_id: str) -> Iterator[Hit]:
+        structure, slices = self._stored[doc_id].structure, self._slices[doc_id]
+        spans = [piece[:2] for piece in slices]
+        given = [passage for passage in self._growing.values() if passage.doc_id == doc_id]
+        for piece in slices:
+            held = [passage for passage in given if piece.start <= passage.start and passage.end <= piece.end]
+            is_unchanged = held and (held[0].start, held[0].end) == piece[:2]
+            passage = held[0] if is_unchanged else self._passage(doc_id, piece, held)
+            part = structure.part(piece.start, piece.end, spans)
+            table = structure.table_at(piece.start) if part else None
+            yield Hit(passage, tuple(one.id for one in held), part, (table, structure.tables) if table else None)
+
+    def _passage(self, doc_id: str, piece: _Slice, held: list[Passage]) -> Passage:
+        key, version, structure = self._stored[doc_id]
+        start, end = piece.start, piece.end
+        place = structure.region_at(start).model_dump()
+        place |= {"start": start, "end": end, "text": structure.text[start:end]}
+        place["location"] = structure.location(start, end)
+        if held:
+            return held[0].replace(**place)
+        about = structure.document.model_dump(include={"title", "uri", "metadata"})
+        if piece.rank in self._growing:
+            about |= self._growing[piece.rank].model_dump(include={"score", "scores"})
+        return Passage(id=f"{key}.{version}:{start}-{end}", doc_id=doc_id, version=version, **place, **about)
+
+
+def _joined(structure: Structure, slices: list[_Slice], *, across_space: bool) -> Iterator[_Slice]:
+    """Slices that only touch are joined within a region, since a passage has one page and one path of headings."""
+    if not slices:
+        return
+    last, *others = sorted(slices)
+    for piece in others:
+        touches = across_space and structure.region_at(last.end - 1) is structure.region_at(piece.start)
+        if piece.start < last.end or (touches and not structure.text[last.end : piece.start].strip()):
+            last = _Slice(last.start, max(last.end, piece.end), min(last.rank, piece.rank))
+        else:
+            yield last
+            last = piece
+    yield last
+
+
+def _size(structure: Structure, slices: list[_Slice]) -> int:
+    return sum(len(structure.text[piece.start : piece.end].encode()) for piece in slices)
+
+
+def _length(region: Region) -> int:
+    return region.end - region.start
