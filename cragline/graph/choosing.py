@@ -64,7 +64,7 @@ async def _ask(turn: Turn, step: Step, messages: tuple[Message, ...], seat: Seat
     for cap in (tokens, max(tokens // 4, min(tokens, 64))):
         cap = output_cap(turn, seat.card, cap)
         request = ChatRequest(purpose="act", messages=messages, max_output_tokens=cap, tools=schemas)
-        if not (limit := broken_limit(step, request, seat.card)):
+        if not (limit := broken_limit(step, request, seat.card, seat.job)):
             return await step.call(seat.chat(request))
     raise OutOfBudget(f"The next choice of a tool does not fit {limit}.", code=limit)
 

@@ -21,16 +21,16 @@ def output_cap(turn: Turn, card: ModelCard, tokens: int) -> int:
     return tokens + (turn.settings.reasoning_tokens if card.reasons else 0)
 
 
-def broken_limit(step: Step, request: ChatRequest, card: ModelCard) -> str | None:
+def broken_limit(step: Step, request: ChatRequest, card: ModelCard, job: calls.Job = "model") -> str | None:
     """What keeps this request from being sent: a limit of the budget, or `context_window`."""
-    worst = calls.chat(request, card).worst
-    return step.broken_limit(worst) or ("context_window" if worst.tokens > card.window else None)
+    call = calls.chat(request, card, job=job)
+    return step.broken_limit(step.worst(call)) or (None if step.fits_window(call) else "context_window")
 
 
 def has_room_twice(step: Step, request: ChatRequest, seat: Seat) -> bool:
     """So that a call which the run can do without never takes the last of the budget from the answer."""
-    worst = seat.chat(request).worst
-    return not (broken_limit(step, request, seat.card) or step.broken_limit(worst + worst))
+    worst = step.worst(seat.chat(request))
+    return not (broken_limit(step, request, seat.card, seat.job) or step.broken_limit(worst + worst))
 
 
 async def decide(

@@ -28,7 +28,7 @@ class Execution:
         self, run: Run, settings: Settings, outside: Outside, observers: Sequence[Callable[[Trace], object]] = ()
     ) -> None:
         self.run, self._observers = run, observers
-        self.gate = Gate(settings.budget, run.journal, outside)
+        self.gate = Gate(settings.budget, run.journal, outside, run.counts)
         self.turn = Turn(run.opening, settings, self._release, run.opening.question, cuts=settings.cuts)
         self.decisions: list[Decided] = []
         self.path: list[str] = []

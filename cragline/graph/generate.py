@@ -13,6 +13,7 @@ from cragline.graph.turn import Draft, Ending, Move, Turn
 from cragline.graph.writer import BY_ANOTHER, packed, placed, prompt_for, whole_request, write
 from cragline.policies.fencing import escape
 from cragline.policies.packing import packings
+from cragline.policies.tokens import likely_input_tokens
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
@@ -35,7 +36,7 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
     cap, limit = output_cap(turn, seat.card, turn.settings.answer_tokens), None
     for evidence, tokens in packings(turn.evidence, cap):
         request = ChatRequest(purpose="generate", messages=prompt_for(turn, placed(evidence)), max_output_tokens=tokens)
-        if broken := broken_limit(step, request, seat.card):
+        if broken := broken_limit(step, request, seat.card, seat.job):
             limit = broken
             continue
         try:
@@ -44,7 +45,7 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
             if error.code not in TOO_LARGE:
                 raise
             limit = "context_window" if error.code == "context_overflow" else error.code
-            seat = seat._replace(card=seat.card.replace(window=seat.chat(request).worst.tokens * 2 // 3))
+            seat = seat._replace(card=seat.card.replace(window=(likely_input_tokens(request) + tokens) * 2 // 3))
             continue
         if seat.job != job:
             turn = turn.cut(BY_ANOTHER)
@@ -88,7 +89,7 @@ async def _repair(turn: Turn, step: Step, first: Draft) -> Move:
         return ChatRequest(purpose="repair", messages=messages, max_output_tokens=cap)
 
     async def ask(seat: Seat) -> Draft:
-        if limit := broken_limit(step, request(seat.card), seat.card):
+        if limit := broken_limit(step, request(seat.card), seat.card, seat.job):
             raise OutOfBudget(code=limit)
         return await write(turn, step, request(seat.card), seat, first.evidence)
 

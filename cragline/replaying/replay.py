@@ -17,7 +17,7 @@ from cragline.replaying import differences
 from cragline.replaying.whatif import WhatIf
 from cragline.runtime.entries import Decided, Reserved
 from cragline.runtime.gate import Diverged
-from cragline.runtime.journal import Journal
+from cragline.runtime.journal import Journal, bounds
 from cragline.runtime.recorded import Departure, Recorded, only_reads
 from cragline.runtime.run import Run
 from cragline.runtime.trace import Trace
@@ -77,7 +77,10 @@ async def _replayed(trace: Trace, changes: Changes) -> Replay:
     anywhere = any(changes.values()) or what_if.extensions is not None or opening.redacted
     table, live = what_if.table_for(trace.opening), what_if.outside(opening, settings)
     recorded = Recorded(trace, opening.setup, settings.budget, settings.retry, anywhere=anywhere, live=live)
-    execution = Execution(Run(opening, Journal(_never_settled(trace))), settings, recorded)
+    run = Run(opening, Journal(_never_settled(trace)))
+    run.journal.bounds |= bounds(trace.entries)
+    run.counts.recall(trace.entries, opening.setup)  # for the prompts that the recorded run did not make
+    execution = Execution(run, settings, recorded)
     try:
         answer, stop = await _walk(execution, table), None
     except Diverged as diverged:

@@ -15,9 +15,10 @@ from cragline.core.loop import in_own_thread
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
-from cragline.policies.tokens import cost, most_cost, most_input_tokens
+from cragline.policies.tokens import most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.cores import cores
+from cragline.runtime.counts import ChatCall
 from cragline.storage.database import retried
 from cragline.tools.breaker import OPEN
 
@@ -123,42 +124,27 @@ def chat(
     patience: float | None = None,
     on_text: Callable[[str], None] | None = None,
     spare_seconds: float = 0.0,
-) -> Call[ChatReply]:
+) -> ChatCall:
     """With `patience`, another model stands by: this one has so many seconds to begin, and an outage is not retried."""
-    worst = _most_spent(request, card)
 
     async def perform(attempt: Attempt) -> ChatReply:
         return await attempt.world.chat[job].complete(request, attempt.stream if on_text else None, patience=patience)
 
     again = partial(chat, card=card, job=job, patience=patience, on_text=on_text, spare_seconds=spare_seconds)
-    return Call(
+    call = ChatCall(
         kind="chat",
         request={"model": card.name, **{name: value for name, value in request if value is not False}},
         returns=ChatReply,
         perform=perform,
-        worst=worst,
-        cost=lambda reply: _spent(reply, card, worst),
         on_text=on_text,
         spare_seconds=spare_seconds,
         guard=None if patience is None else partial(_unless_down, f"The chat model {card.name} ({job})"),
         outbound=(request, again),
+        prompt=request,
+        card=card,
+        job=job,
     )
-
-
-def _most_spent(request: ChatRequest, card: ModelCard) -> Spend:
-    read, written = most_input_tokens(request), request.max_output_tokens
-    dollars = most_cost(card.price, read, written) if card.price else 0.0
-    return Spend(model_calls=1, input_tokens=read, output_tokens=written, cost_usd=dollars)
-
-
-def _spent(reply: ChatReply, card: ModelCard, worst: Spend) -> Spend:
-    counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens, reply.cache_write_tokens
-    dollars = cost(card.price, *counts) if card.price else 0.0
-    used = Spend(model_calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost_usd=dollars)
-    if not reply.estimated:
-        return used
-    margin = {"margin_tokens": worst.tokens - used.tokens, "margin_usd": worst.cost_usd - used.cost_usd}
-    return used.replace(estimated=True, **{name: max(room, 0) for name, room in margin.items()})
+    return call.within(most_input_tokens(request))
 
 
 async def _unless_down(name: str, attempt: Attempt, send: Callable[[], Awaitable[ChatReply]]) -> ChatReply:

@@ -113,7 +113,12 @@ class Place(Record):
         return f"{self.node} (visit {self.visit}{branch}, call {self.ordinal})"
 
 
-class Reserved(Record):
+class _Entry(Record):
+    #: The bounds on prompts' tokens worked out since the entry before, by a hash of the place and the request.
+    bounds: dict[str, int] = {}
+
+
+class Reserved(_Entry):
     """A paid attempt is about to start. If no `Called` follows, `spend` is what the call has cost."""
 
     type: Literal["reserved"] = "reserved"
@@ -122,7 +127,7 @@ class Reserved(Record):
     at: float
 
 
-class Called(Record):
+class Called(_Entry):
     """A call and its outcome. Times are active seconds since the run began."""
 
     type: Literal["call"] = "call"
@@ -142,7 +147,7 @@ class Called(Record):
     at: float
 
 
-class Decided(Record):
+class Decided(_Entry):
     """Where a node sent the run, and why."""
 
     type: Literal["decision"] = "decision"

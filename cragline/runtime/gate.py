@@ -10,12 +10,14 @@ import copy
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from cragline.core.budget import Budget, Spend
 from cragline.core.errors import CallError, CraglineError, OutOfBudget
+from cragline.core.record import digest
 from cragline.runtime.balance import Balance
 from cragline.runtime.call import Call
+from cragline.runtime.counts import ChatCall, Counts
 from cragline.runtime.entries import Called, Place
 from cragline.runtime.journal import Journal
 
@@ -35,12 +37,21 @@ class Diverged(CraglineError):
 
 
 class Gate:
-    def __init__(self, budget: Budget, journal: Journal, outside: Outside) -> None:
+    def __init__(self, budget: Budget, journal: Journal, outside: Outside, counts: Counts | None = None) -> None:
         self.balance = Balance(budget)
         self.journal = journal
         #: Active seconds when the latest call ended: the time that nodes may decide by, since a replay has it too.
         self.seconds = 0.0
-        self._outside = outside
+        self._outside, self._counts = outside, counts or Counts()
+
+    def bounded(self, place: Place, call: Call[T]) -> Call[T]:
+        """The call with the tightest worst case that is known, or with the one that the journal has for it."""
+        if not isinstance(call, ChatCall):
+            return call
+        key = digest([str(place), call.job, call.request_hash])[:16]
+        if key not in self.journal.bounds:
+            self.journal.add_bound(key, self._counts.most_input_tokens(call))
+        return cast(Call[T], call.within(self.journal.bounds[key]))
 
     async def gather(self, calls: Sequence[tuple[Place, Call[T]]]) -> list[T | CallError]:
         """Make calls in parallel. All reserve, in order, before any starts, so timing cannot decide who is refused."""
@@ -71,7 +82,11 @@ class Gate:
             if call.on_text and record.streamed:
                 call.on_text(record.streamed)
         self.seconds = max(self.seconds, record.at)
-        return record.failure.exception() if record.failure else call.read(record.result)
+        if record.failure:
+            return record.failure.exception()
+        if isinstance(call, ChatCall):
+            self._counts.learn(call, call.read(record.result))
+        return call.read(record.result)
 
     def _is_stale(self, record: Called, call: Call[T]) -> bool:
         if call.ask_again is None or self.journal.lease is None or record.request_hash != call.request_hash:
@@ -97,6 +112,7 @@ class Step:
         """The result or the error of each call, made in parallel on one balance."""
         if self._sparing:
             calls = [replace(call, spare_seconds=max(call.spare_seconds, self._half_time)) for call in calls]
+        calls = [self._bounded(call) for call in calls]
         first, self._calls = self._calls + 1, self._calls + len(calls)
         return await self._gate.gather([(self._place(ordinal), call) for ordinal, call in enumerate(calls, first)])
 
@@ -122,7 +138,12 @@ class Step:
 
     def worst(self, call: Call[Any]) -> Spend:
         """What making this call would reserve now."""
-        return call.worst
+        return self._bounded(call).worst
+
+    def fits_window(self, call: Call[Any]) -> bool:
+        """Whether a chat call's prompt and output cap fit its model's context window."""
+        bounded = self._bounded(call)
+        return not isinstance(bounded, ChatCall) or bounded.fits_window
 
     def broken_limit(self, more: Spend) -> str | None:
         """The limit that `more` would break, if any."""
@@ -157,6 +178,9 @@ class Step:
     @property
     def _half_time(self) -> float:
         return self._gate.balance.budget.max_seconds / 2
+
+    def _bounded(self, call: Call[T]) -> Call[T]:
+        return self._gate.bounded(self._place(self._calls + 1), call)
 
     def _place(self, ordinal: int) -> Place:
         return Place(node=self.node, visit=self.visit, branch=self._branch, ordinal=ordinal)

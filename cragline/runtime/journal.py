@@ -26,6 +26,9 @@ class Journal:
         self.lease = lease
         self._latest = {entry.place: entry for entry in self.entries if not isinstance(entry, Decided)}
         self._decided = {(entry.node, entry.visit) for entry in self.entries if isinstance(entry, Decided)}
+        #: The bounds on prompts' tokens that this run has gone by.
+        self.bounds = bounds(self.entries)
+        self._new_bounds: dict[str, int] = {}
         self._saved = len(self.entries)
         self._saving = threading.Lock()
 
@@ -38,7 +41,12 @@ class Journal:
             self._latest[entry.place] = entry
         elif (entry.node, entry.visit) in self._decided:
             return  # a resumed run makes its decisions a second time
-        self.entries.append(entry)
+        self.entries.append(entry.replace(bounds=self._new_bounds) if self._new_bounds else entry)
+        self._new_bounds = {}
+
+    def add_bound(self, key: str, tokens: int) -> None:
+        """It goes into the next entry, so that nothing which rests on it is written without it."""
+        self.bounds[key] = self._new_bounds[key] = tokens
 
     async def commit(self) -> None:
         if self.lease:
@@ -64,6 +72,10 @@ class Journal:
     @property
     def seconds(self) -> float:
         return max((entry.at for entry in self.entries), default=0.0)
+
+
+def bounds(entries: Iterable[Entry]) -> dict[str, int]:
+    return {key: tokens for entry in entries for key, tokens in entry.bounds.items()}
 
 
 def sources(entries: Iterable[Entry]) -> set[str]:

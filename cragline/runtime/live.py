@@ -15,6 +15,7 @@ from cragline.core.screening import screening
 from cragline.policies.retry import Retry
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.clock import Clock
+from cragline.runtime.counts import ChatCall
 from cragline.runtime.entries import Called, Failure, Opening, Place, Reserved
 from cragline.runtime.gate import Gate
 from cragline.runtime.hooks import through
@@ -71,6 +72,9 @@ class _Attempts(Generic[T]):
         self.spend = Spend()
         self.retried: list[Failure] = []
         self.streamed: list[str] = []
+        #: Attempts that were sent, gave no reply, and are charged at the worst case.
+        self.unanswered = 0
+        self.each_unanswered = call.worst.replace(bytes=0, estimated=bool(call.worst.tokens))
 
     async def record(self) -> Called:
         started = self.live.clock.now()
@@ -79,11 +83,14 @@ class _Attempts(Generic[T]):
         outcome: dict[str, Any]
         try:
             result = await self._until_deadline()
+            self._recharge(result)
             outcome = {"result": self.call.write(result), "sources": sorted(set(self.call.sources(result)))}
         except CallError as error:
             outcome = {"failure": Failure.of(error)}
         finally:
             self._settle(Spend())
+            for _ in range(self.unanswered):
+                self.live.count(self.call, self.each_unanswered)
         return Called(
             place=self.place,
             kind=self.call.kind,
@@ -123,7 +130,7 @@ class _Attempts(Generic[T]):
             self.gate.journal.add(Reserved(place=self.place, spend=self.spend + call.worst, at=self.live.clock.now()))
             await self.gate.journal.commit()
         # Until the other side says otherwise, it is taken to have done all the work.
-        spent = call.worst.replace(bytes=0, estimated=bool(call.worst.tokens))
+        spent = self.each_unanswered
         try:
             result = await self._guarded()
             spent = call.cost(result) if call.cost else call.worst
@@ -140,7 +147,21 @@ class _Attempts(Generic[T]):
         finally:
             spent = spent if self.sent else Spend()
             self._settle(spent)
-            self.live.count(call, spent)
+            if spent is self.each_unanswered:
+                self.unanswered += 1
+            else:
+                self.live.count(call, spent)
+
+    def _recharge(self, reply: Any) -> None:
+        """A reply says how long the prompt was, and so how long it was in the attempts that got none."""
+        if not (self.unanswered and isinstance(self.call, ChatCall)) or reply.estimated:
+            return
+        before = self.each_unanswered
+        self.each_unanswered = now = self.call.within(reply.input_tokens).worst.replace(estimated=True)
+        change = Spend(input_tokens=now.input_tokens - before.input_tokens, cost_usd=now.cost_usd - before.cost_usd)
+        for _ in range(self.unanswered):
+            self.gate.balance.spent += change
+            self.spend += change
 
     async def _guarded(self) -> T:
         attempt = Attempt(self.live.world, self._stream, self.gate.journal.lease, self._seconds_left)

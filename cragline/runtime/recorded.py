@@ -102,7 +102,8 @@ class Recorded:
             return f"it took {attempts} attempts, and retry.attempts is {self._retry.attempts}"
         if record.failure and record.failure.retryable and attempts == allowed != self._retry.attempts:
             return f"it was given up after {attempts} attempts, and retry.attempts is {self._retry.attempts}"
-        limit = broken_limit(self._budget, gate.balance.spent, record.spend) if record.retried else None
+        attempts = max(attempts, record.spend.model_calls)  # with those of a worker that died
+        limit = broken_limit(self._budget, gate.balance.spent, record.spend) if attempts > 1 else None
         if limit and getattr(self._budget, limit) != self._was("budget", limit):
             return f"its {attempts} attempts do not fit {limit}"
         return None

@@ -20,6 +20,7 @@ from cragline.core.principal import Principal
 from cragline.policies.budget import worst_case
 from cragline.runtime.call import World
 from cragline.runtime.clock import Clock
+from cragline.runtime.counts import Counts
 from cragline.runtime.entries import FORMAT, Opening, release
 from cragline.runtime.hooks import HOOK_FAILED
 from cragline.runtime.journal import ENTRIES, Journal, sources
@@ -45,6 +46,7 @@ class Run:
     #: False when the journal holds text that the asker has since lost the right to read.
     readable: bool = True
     closed: bool = False
+    counts: Counts = field(default_factory=Counts)
 
     async def close(self, answer: Answer | None = None) -> None:
         """Give the run up. Without an answer it stays unfinished, for anyone to take over."""
@@ -213,6 +215,7 @@ async def _in_turn(world: World, run: Run) -> Run:
         with run.clock.paused():
             while has_thread and await asyncio.to_thread(must_wait):  # noqa: ASYNC110 (another process)
                 await asyncio.sleep(next(pauses))
+        run.counts = await asyncio.to_thread(Counts.live, world, run.opening)
     except BaseException:
         await run.close()
         raise

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 import time
+import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
-from cragline.policies.tokens import likely_tokens
+from cragline.policies.tokens import likely_pieces, likely_tokens
 
 Reply: TypeAlias = str | AIMessage | dict[str, Any] | BaseException
 Script: TypeAlias = Reply | Sequence[Reply] | Callable[[list[BaseMessage]], Reply]
@@ -39,6 +40,10 @@ class ScriptedCall:
         return "\n\n".join(message.text for message in self.messages)
 
 
+def _token_ids(text: str) -> list[int]:
+    return [zlib.crc32(piece.encode(errors="surrogatepass")) for piece in likely_pieces(text)]
+
+
 class ScriptedModel(BaseChatModel):
     """`replies` is a list to give in order, one reply to give every time, or a function of the messages; or a dict
     of those by the call's purpose, where `"*"` stands for any other.
@@ -50,6 +55,8 @@ class ScriptedModel(BaseChatModel):
     replies: Any
     delay: float = 0
     profile: ModelProfile | None = Field(default=ModelProfile(max_input_tokens=128_000), exclude=True)
+    #: The tokenizer by which it reports usage.
+    custom_get_token_ids: Callable[[str], list[int]] | None = Field(default=_token_ids, exclude=True)
 
     _calls: list[ScriptedCall] = PrivateAttr(default_factory=list)
     _given: Counter[str | None] = PrivateAttr(default_factory=Counter)

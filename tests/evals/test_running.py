@@ -267,7 +267,7 @@ def test_evidence_that_the_budget_cut_from_the_prompt_was_not_packed(tmp_path):
         return play(agent, **DELIVERY, expect={"facts": "Express delivery costs $12", "sources": "shipping.md"})
 
     assert tried().cause == "generated_wrongly"
-    assert "not_packed" in (tried(max_tokens=tokens).cause for tokens in range(760, 560, -40))
+    assert "not_packed" in (tried(max_tokens=tokens).cause for tokens in range(480, 280, -40))
 
 
 def test_scores_are_kept_apart():

@@ -29,7 +29,7 @@ def outage(**options):
 
 def test_a_tight_budget_shrinks_the_context_and_then_quotes(make_agent):
     seen = []
-    for max_tokens in 20_000, 700, 100:
+    for max_tokens in 20_000, 500, 100:
         model = ScriptedModel(TRUE)
         answer = make_agent(model, budget=Budget(max_tokens=max_tokens)).ask(LEAVE)
         assert (answer.status, answer.text) == ("answered", TRUE)

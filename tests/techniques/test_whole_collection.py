@@ -74,7 +74,7 @@ def test_policies_still_decide(make_agent):
 
 
 def test_a_prompt_that_must_be_cut_keeps_the_best_and_says_so(make_agent):
-    agent = make_agent(ScriptedModel(REPLACED), extensions=[WholeCollection()], budget=Budget(max_tokens=2000))
+    agent = make_agent(ScriptedModel(REPLACED), extensions=[WholeCollection()], budget=Budget(max_tokens=900))
 
     answer = agent.ask(LAPTOPS)
 

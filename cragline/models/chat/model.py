@@ -17,6 +17,7 @@ from cragline.models.chat.replies import ReplyReader
 from cragline.models.chat.specs import build
 from cragline.models.chat.thinking import ThinkingFilter, may_think_unannounced
 from cragline.models.chat.vendors import vendor_of
+from cragline.policies.tokens import Meter
 
 
 class ChatModel:
@@ -37,6 +38,8 @@ class ChatModel:
             raise UsageError(f"A model's window cannot be {window}; give the number of tokens that fit one call.")
         self._vendor = vendor_of(_resolve(model, base_url), window)
         self.card = card_of(self._vendor, price=price)
+        encode = self._vendor.model.custom_get_token_ids
+        self.meter = Meter((lambda text: len(encode(text))) if encode else None)
         self._thinks_unannounced = may_think_unannounced(self.card.name)
 
     async def complete(
