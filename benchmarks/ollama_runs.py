@@ -1,9 +1,9 @@
-"""Asks the example handbook through a real chat model, prints the answers, and records the traces that tests replay.
+"""Asks the example handbook through a real chat model, prints the answers, and can record their traces.
 
     benchmarks/ollama.sh &
     python -m benchmarks.ollama_runs
 
-Run it again whenever a prompt changes. The questions are model-written.
+It recorded tests/traces with release 0.1, and never writes over a trace. The questions are model-written.
 """
 
 import argparse
@@ -45,6 +45,8 @@ def show(model: str, question: str, answer: Answer, trace: Trace) -> None:
 
 
 def record(trace: Trace, path: Path) -> None:
+    if path.exists():
+        raise SystemExit(f"{path} exists; name another folder.")
     if trace.answer.status == "failed":
         raise SystemExit(f"{trace.answer.text} Start the server with benchmarks/ollama.sh.")
     if "file://" in trace.dumps():
@@ -58,9 +60,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=MODELS, help="as Ollama names them")
     parser.add_argument("--url", default="http://127.0.0.1:11500")
-    parser.add_argument("--traces", type=Path, default=ROOT / "tests" / "traces")
+    parser.add_argument("--traces", type=Path, help="a folder to record them in")
     given = parser.parse_args()
-    given.traces.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, stock(Path(folder)) as knowledge:
         for model in given.models:
             agent = Agent(knowledge, f"ollama:{model}", base_url=given.url, budget=Budget(max_seconds=600))
@@ -68,7 +69,8 @@ def main() -> None:
                 answer = agent.ask(question)
                 trace = agent.trace(answer.run_id)
                 show(model, question, answer, trace)
-                record(trace, given.traces / f"{model.replace(':', '-')}-{name}.jsonl")
+                if given.traces:
+                    record(trace, given.traces / f"{model.replace(':', '-')}-{name}.jsonl")
 
 
 if __name__ == "__main__":

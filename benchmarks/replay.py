@@ -178,7 +178,7 @@ def replay_all(folder):
         for path in (folder / kind).glob("*.jsonl"):
             trace = Trace.load(path)
             result = replay(trace)
-            is_identical = result.same and trace.answer in (None, result.answer)
+            is_identical = result.outcome == "same" and trace.answer in (None, result.answer)
             counts.update(runs=1, identical=is_identical)
             if not is_identical:
                 print(path, result.difference, file=sys.stderr)

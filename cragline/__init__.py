@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from cragline.knowledge.retriever import Retriever as Retriever
     from cragline.models.chat import ChatModel as ChatModel
     from cragline.models.local import Models as Models
-    from cragline.replaying.replay import replay as replay
     from cragline.runtime.trace import Trace as Trace
     from cragline.tools import tool as tool
+    from cragline.traces.replay import replay as replay
 
 _HOMES = {
     "Agent": "agent",
@@ -54,7 +54,7 @@ _HOMES = {
     "Settings": "graph.settings",
     "Trace": "runtime.trace",
     "UsageError": "core.errors",
-    "replay": "replaying.replay",
+    "replay": "traces.replay",
     "tool": "tools",
 }
 

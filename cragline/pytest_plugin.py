@@ -21,6 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("cragline_agent", "The agent, as module:name. Traces are replayed with its settings.")
     parser.addini("cragline_trials", "How often each scenario is played. All must pass.", default="1")
     parser.addini("cragline_allow_writes", "Call the real write tools.", type="bool", default=False)
+    parser.addoption("--cragline-update", action="store_true", help="Record again the cragline traces that differ.")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -65,15 +66,18 @@ class _Item(pytest.Item):
 
 def _replay(trace: Path, config: pytest.Config) -> str | None:
     """With the recorded settings, a change to the application's own prompt or threshold could fail no test."""
-    from cragline.replaying.replay import replay
+    from cragline.traces.replay import accept, replay
 
-    if not (spec := config.getini("cragline_agent")):
-        return replay(trace).difference
-    from cragline.cli.loading import load_object
-    from cragline.evals.sandbox import staged
+    if spec := config.getini("cragline_agent"):
+        from cragline.cli.loading import load_object
+        from cragline.evals.sandbox import staged
 
-    with staged(load_object(spec, flag="cragline_agent")) as (agent, _):
-        return replay(trace, settings=agent.settings).difference
+        with staged(load_object(spec, flag="cragline_agent")) as (agent, _):
+            result = replay(trace, settings=agent.settings)
+    else:
+        result = replay(trace)
+    updated = config.getoption("cragline_update") and accept(result, trace)
+    return None if result.same or updated else result.difference
 
 
 def _play(scenario: "Scenario", suite: Path, config: pytest.Config) -> str:

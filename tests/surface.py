@@ -258,7 +258,8 @@ def other_settings():
     readers = map(import_module, ("cragline.config", "cragline.models.encoders.settings"))
     yield from sorted({name for one in readers for name in re.findall(r"CRAGLINE_[A-Z]+\b", inspect.getsource(one))})
     options = []
-    pytest_plugin.pytest_addoption(types.SimpleNamespace(addini=lambda name, *_, **__: options.append(name)))
+    add = lambda name, *_, **__: options.append(name)  # noqa: E731
+    pytest_plugin.pytest_addoption(types.SimpleNamespace(addini=add, addoption=add))
     yield from options
 
 

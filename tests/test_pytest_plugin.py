@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from cragline import Agent, Settings
+from cragline import Agent, Settings, Trace
 
 SUITE = (
     "- {name: greets, ask: Hello!, expect: {facts: hello}}\n- {name: is rude, ask: Hello!, expect: {facts: go away}}"
@@ -12,13 +12,13 @@ SUITE = (
 
 @pytest.fixture
 def project(tmp_path):
-    def run(files):
+    def run(files, *more):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(text)
         # The plugin is found by its entry point, and the machine's other plugins are left out.
         flags = ["-q", "-Werror", "--disable-plugin-autoload", "-p", "cragline", "--continue-on-collection-errors"]
-        command = [sys.executable, "-c", "import cragline, pytest; pytest.main()", *flags]
+        command = [sys.executable, "-c", "import cragline, pytest; pytest.main()", *flags, *more]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     return run
@@ -49,6 +49,23 @@ def test_traces_and_scenarios_run_as_tests(project, tmp_path):
     assert "is rude: 2 of 2 failed" in printed
     assert "--agent bot:agent --only 'is rude' --seed 0" in printed
     assert "misspelt.yaml, line 1: `aks` is not a key here" in printed
+
+
+def test_a_trace_of_another_release_passes_on_its_answer_and_a_flag_accepts_a_change(project, tmp_path):
+    agent = Agent(store=tmp_path / "store")
+    trace = agent.trace(agent.ask("Hello!").run_id)
+    older = trace.opening.replace(version="0.0.1")
+    files = {
+        "pytest.ini": "[pytest]\ncragline_folders = runs",
+        "runs/same.jsonl": Trace(older, trace.entries, trace.answer.replace(path=("gone",))).dumps(),
+        "runs/changed.jsonl": Trace(older, trace.entries, trace.answer.replace(text="Hi.")).dumps(),
+    }
+
+    printed = project(files)
+
+    assert ("1 failed, 1 passed" in printed, "another release, cragline 0.0.1" in printed) == (True, True)
+    assert "2 passed" in project({}, "--cragline-update")
+    assert Trace.load(tmp_path / "runs/changed.jsonl").answer.text == trace.answer.text
 
 
 def test_a_project_that_does_not_use_it_is_left_alone(project):

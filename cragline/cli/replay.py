@@ -12,8 +12,8 @@ from cragline.cli.loading import load_agent, load_object
 from cragline.core.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
-    from cragline.replaying.replay import Changes, Replay
     from cragline.runtime.trace import Trace
+    from cragline.traces.replay import Changes, Replay
 
 _OUTCOMES = {
     "same": "same",
@@ -42,14 +42,24 @@ def command(
     ] = None,
     store: Annotated[str | None, _what_if("The store for live searches.")] = None,
     live: Annotated[bool, _what_if("Make the reads that a trace does not hold. Never a write.", "--live")] = False,
+    answers_only: Annotated[
+        bool, Option("--answers-only", help="Pass a run whose answer is the same, whatever else differs.")
+    ] = False,
+    update: Annotated[
+        bool, Option("--update", help="Accept the changes: write each run, as it went this time, over its trace.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run traces again, offline. Exits 0 when every run ends the same, and 1 when one diverges."""
+    """Run traces again, offline. Exits 0 when every run ends the same, and 1 when one diverges.
+
+    A trace from another release passes when its answer is the same.
+    """
     from cragline.cli.output import err, plain
-    from cragline.replaying.replay import replay
     from cragline.runtime.trace import Trace, trace_files
+    from cragline.traces.replay import accept, replay
 
     files, outcomes = trace_files(paths), Counter[str]()
+    failed = 0
     changes: Changes = {"changes": _pairs(set_ or []), "model": _model(model, base_url, price, live), "live": live}
     changes |= _parts(agent, store, extensions)
     for file in files:
@@ -61,35 +71,42 @@ def command(
             outcomes["unreadable"] += 1
             continue
         outcomes[result.outcome] += 1
-        (_print_json if as_json else _print)(file, trace, result)
+        updated = update and accept(result, file)
+        (_print_json if as_json else _print)(file, trace, result, updated)
+        failed += not (result.same or updated or (answers_only and result.outcome == "same_answer"))
     if len(files) > 1:
         counts = "; ".join(f"{outcomes[name]} {words}" for name, words in _OUTCOMES.items() if outcomes[name])
         err.print(f"\n{len(files)} runs: {counts}.")
-    raise Exit(2 if outcomes["unreadable"] else int(outcomes["same"] < len(files)))
+    raise Exit(2 if outcomes["unreadable"] else int(failed > 0))
 
 
-def _print(file: Path, trace: "Trace", result: "Replay") -> None:
+def _print(file: Path, trace: "Trace", result: "Replay", updated: bool) -> None:
     from cragline.cli.output import out, plain
 
     said = _OUTCOMES[result.outcome]
-    if result.same and not result.answer:
-        said += ", as far as it went"
+    if result.same and not trace.answer:
+        said = "same, as far as it went"
     elif result.answer and trace.answer and result.answer.status != trace.answer.status:
         said += f", from {trace.answer.status} to {result.answer.status}"
     if result.live_calls:
         said += f" (live calls: {result.live_calls})"
+    if result.release:
+        said += f" (from cragline {result.release})"
+    if updated:
+        said += "; recorded again"
     out.print(plain(f"{file}: {said}"), style=None if result.same else "bold")
     for line in plain(result.difference or "").splitlines():
         out.print(f"  {line}", style={"  - ": "red", "  + ": "green"}.get(line[:4]))
 
 
-def _print_json(file: Path, trace: "Trace", result: "Replay") -> None:
+def _print_json(file: Path, trace: "Trace", result: "Replay", updated: bool) -> None:
     from cragline.cli.output import print_json
 
     answer = result.answer and result.answer.model_dump(mode="json")
-    print_json(
-        {"file": str(file), "run_id": trace.opening.run_id, "same": result.same, **vars(result), "answer": answer}
-    )
+    fields = {
+        name: getattr(result, name) for name in ("same", "outcome", "difference", "node", "live_calls", "release")
+    }
+    print_json({"file": str(file), "run_id": trace.opening.run_id, **fields, "answer": answer, "updated": updated})
 
 
 def _pairs(given: list[str]) -> dict[str, object]:

@@ -98,9 +98,9 @@ def export(
     if output and as_json:
         print_json({"run_id": trace.opening.run_id, "file": str(output)})
     if redact or redact_with:
-        from cragline.replaying.replay import replay
+        from cragline.traces.replay import replay
 
-        node = replay(trace).node
+        node = None if (result := replay(trace)).same else result.node
         err.print(f"Redacted, it replays only as far as {node}." if node else "Redacted, it still replays the same.")
 
 

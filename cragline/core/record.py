@@ -1,11 +1,14 @@
 """The base of every value that crosses the gate."""
 
+import copy
 import hashlib
 import json
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class Record(BaseModel):
@@ -31,6 +34,28 @@ def _with(record: Record, changes: Mapping[str, object]) -> dict[str, object]:
         group = getattr(record, name, None)
         values[name] = _with(group, change) if isinstance(group, Record) and isinstance(change, Mapping) else change
     return values
+
+
+def salvaged(model: type[Model], stored: Mapping[str, Any]) -> tuple[Model, list[str]]:
+    """Read what another release stored, leaving out the fields that `model` no longer takes. Also gives their names."""
+    data = copy.deepcopy(dict(stored))
+    dropped: list[str] = []
+    while True:
+        try:
+            return model.model_validate(data), dropped
+        except ValidationError as error:
+            if not (path := _remove(data, error.errors()[0]["loc"])):
+                raise
+            dropped.append(".".join(path))
+
+
+def _remove(data: object, path: Sequence[int | str]) -> list[str]:
+    """Delete the deepest key on `path` that `data` has, and return the way to it."""
+    if not (path and isinstance(data, dict) and path[0] in data):
+        return []
+    if not (below := _remove(data[path[0]], path[1:])):
+        del data[path[0]]
+    return [str(path[0]), *below]
 
 
 def digest(value: object) -> str:

@@ -13,7 +13,7 @@ from cragline.core.answer import Answer, Effect
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatRequest
 from cragline.core.principal import Principal
-from cragline.core.record import digest
+from cragline.runtime.hashing import request_hash
 from cragline.runtime.hooks import Hooks
 from cragline.storage.approvals import Approvals
 from cragline.storage.database import Database
@@ -120,7 +120,7 @@ class Call(Generic[T]):
 
     @cached_property
     def request_hash(self) -> str:
-        return digest([self.kind, self.request_data])
+        return request_hash(self.kind, self.request_data)
 
     @property
     def is_paid(self) -> bool:

@@ -13,7 +13,7 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.tools import ToolCard
 
-FORMAT = 1
+FORMAT = 2
 
 
 @cache
@@ -77,6 +77,8 @@ class Opening(Record):
     format: int = FORMAT
     #: Of cragline.
     version: str = ""
+    #: Of a trace that a replay has recorded again: the release under which its calls were really made.
+    first_version: str | None = None
     #: True when the text passed through a redaction hook on its way out.
     redacted: bool = False
     run_id: str
@@ -98,6 +100,10 @@ class Opening(Record):
     settings: dict[str, JsonValue]
     #: The settings that differed from that release's defaults.
     chosen: dict[str, JsonValue]
+
+    @property
+    def is_of_this_release(self) -> bool:
+        return (self.version, self.format) == (release(), FORMAT)
 
 
 class Place(Record):

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from cragline.core.errors import UsageError
-from cragline.core.record import digest
+from cragline.runtime.hashing import request_hash
 
 #: Fields whose values are words of cragline's own, or ids that it made up.
 _STRUCTURE = frozenset(
-    "type version run_id prompt_versions place node to path kind purpose role layout finish effect outcome state "
-    "status reason basis verdict code error key extensions".split()
+    "type version first_version run_id prompt_versions place node to path kind purpose role layout finish effect "
+    "outcome state status reason basis verdict code error key extensions".split()
 )
 #: Fields that hold other people's data, where any name may be used and may itself tell something.
 _DATA = frozenset({"arguments", "metadata", "where"})
@@ -35,5 +35,5 @@ def redacted(lines: list[dict[str, Any]], redact: Callable[[str], str]) -> list[
     for name, options in lines[0]["setup"]["techniques"].items():
         opening["setup"]["techniques"][name] = {key: walk(value, is_data=True) for key, value in options.items()}
     for call in (line for line in rest if line["type"] == "call"):
-        call["request_hash"] = digest([call["kind"], call["request"]])
+        call["request_hash"] = request_hash(call["kind"], call["request"])
     return [{**opening, "redacted": True}, *rest]

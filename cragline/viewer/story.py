@@ -7,9 +7,9 @@ from cragline.core.answer import Usage
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.policies.effects import described
-from cragline.replaying.differences import signals
 from cragline.runtime.entries import Called, Decided, Reserved
 from cragline.runtime.trace import Trace
+from cragline.traces.differences import signals
 
 _NODE_WIDTH = 30
 UNENDED = "The run has not ended: it crashed, or is still going."

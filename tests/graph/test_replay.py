@@ -131,14 +131,15 @@ def test_a_reason_in_other_words_is_no_difference(written):
     assert replay(Trace(written.opening, reworded, written.answer)).same
 
 
-def test_a_call_that_has_moved_stops_a_replay_and_is_reused_by_a_what_if(written, monkeypatch):
+def test_a_call_that_cragline_has_moved_is_reported_and_passes(written, monkeypatch):
     retrieve, exits = wiring.NODES["retrieve"]
     monkeypatch.setitem(wiring.NODES, "retrieve", (lambda turn, step: retrieve(turn, step.branch("new")), exits))
 
-    plain, what_if = replay(written), replay(written, settings=Settings())
+    plain, what_if = replay(written), replay(written, changes={"prompts.repair": "Again."})
 
-    assert (plain.outcome, plain.node) == ("stopped", "retrieve")
-    assert (what_if.outcome, what_if.answer.text) == ("same_answer", TRUE)
+    assert (plain.outcome, plain.node, plain.same, plain.release) == ("same_answer", "retrieve", True, None)
+    assert plain.difference.startswith("Recorded by another build of cragline")
+    assert (what_if.outcome, what_if.answer.text, what_if.same) == ("same_answer", TRUE, False)
 
 
 def test_an_earlier_deadline_cuts_the_run_and_a_later_one_cannot_be_known(written, runs):
@@ -254,10 +255,3 @@ def test_a_run_whose_sources_were_withdrawn_replays_as_far_as_it_went(runs):
 def test_a_wrong_change_is_named(written, changes, said):
     with pytest.raises(UsageError, match=said):
         replay(written, changes=changes)
-
-
-def test_a_setting_that_is_gone_names_the_release_to_use(written):
-    older = written.opening.replace(chosen={"gone": 1}, version="0.0.9")
-
-    with pytest.raises(UsageError, match=r"gone=1.*cragline 0\.0\.9"):
-        replay(Trace(older, written.entries, written.answer))

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from cragline import techniques
 from cragline.core.chat import ModelCard
 from cragline.core.errors import TraceError, UsageError
-from cragline.core.record import first_fault
+from cragline.core.record import digest, first_fault, salvaged
 from cragline.graph.extensions import Extension
 from cragline.graph.opening import as_recorded, setup_of
 from cragline.graph.settings import Settings
@@ -59,8 +59,8 @@ class WhatIf:
     def settings_for(self, opening: Opening) -> Settings:
         given = self.settings or (self.agent.settings if self.agent else None)
         if given is None and not self.changes:
-            return _chosen(opening)
-        return as_recorded(changed(given or _chosen(opening), self.changes))
+            return chosen(opening)
+        return as_recorded(changed(given or chosen(opening), self.changes))
 
     def setup_for(self, opening: Opening, settings: Settings) -> Setup:
         setup = opening.setup
@@ -93,6 +93,13 @@ class WhatIf:
             return await live(gate, place, asked)
 
         return masking(call) if settings.mask_credentials else call
+
+    def local_models(self) -> World:
+        """A world of local models alone: the application's, or else the defaults. A trace's word loads no model."""
+        from cragline.models.local import Models
+
+        given = self.knowledge or (self.agent and _parts(self.agent)[0])
+        return World(runs=cast(Any, None), models=given.models if given else Models(), knowledge=None)
 
     def lacks(self, call: Call[Any], setup: Setup) -> str | None:
         """What must be given before this read can be made live."""
@@ -165,14 +172,19 @@ def _parsed(text: str) -> object:
         return text
 
 
-def _chosen(opening: Opening) -> Settings:
-    try:
-        return Settings.model_validate(opening.chosen)
-    except ValidationError as error:
-        raise TraceError(
-            f"Run {opening.run_id} was made with {first_fault(error)}; replay it with cragline {opening.version}, "
-            "or with the settings of your agent (--agent)."
-        ) from error
+def chosen(opening: Opening) -> Settings:
+    """Today's defaults, under those of the application's choices that are still settings."""
+    return salvaged(Settings, opening.chosen)[0]
+
+
+def settings_as_data(settings: Settings) -> dict[str, Any]:
+    """The fields of an opening that describe its settings."""
+    prompts = {**dict(settings.prompts), "instructions": settings.instructions}
+    return {
+        "prompt_versions": {name: digest(text)[:8] for name, text in prompts.items() if text},
+        "settings": settings.model_dump(mode="json"),
+        "chosen": settings.model_dump(mode="json", exclude_defaults=True),
+    }
 
 
 def _chat_model(model: Any) -> Any:

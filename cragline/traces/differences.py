@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,12 @@ from typing import Any
 from cragline.core.answer import Answer
 from cragline.graph.table import Table
 from cragline.graph.turn import FINISH
-from cragline.runtime.entries import Called, Decided, Setup
-from cragline.runtime.recorded import Departure
+from cragline.policies.effects import described
+from cragline.runtime.call import Call
+from cragline.runtime.entries import Called, Decided, Opening, Setup
+from cragline.runtime.trace import Trace
+from cragline.traces.recorded import Departure
+from cragline.traces.stand_in import StandIn
 
 MOST_LINES = 24
 MOST_SETTINGS = 6
@@ -74,6 +79,35 @@ def other_answer(was: Answer, now: Answer) -> str | None:
     return _with_lines(f"The answer differs in {', '.join(fields)}:", lines)
 
 
+def told(answer: Answer) -> dict[str, Any]:
+    """What must be equal for two answers to be the same."""
+    effects = [f"{described(effect.tool, effect.arguments)}: {effect.outcome}" for effect in answer.effects]
+    return {"status": answer.status, "text": answer.text, "documents": sorted(answer.documents), "effects": effects}
+
+
+def across_releases(trace: Trace, world: StandIn, answer: Answer) -> Iterator[str]:
+    """A summary of all that went otherwise. The first difference alone would say little, as there are many."""
+    opening, was = trace.opening, trace.answer
+    if opening.is_of_this_release:
+        yield f"Recorded by another build of cragline {opening.version}, so the trace stood in for the world."
+    else:
+        yield f"Recorded by another release, cragline {opening.version}, so the trace stood in for the world."
+    if was is None:
+        yield "The recorded run had not ended, so there is no answer to compare."
+    elif lines := _diff(told(was), told(answer)):
+        yield _with_lines("The answer differs:", lines)
+    if was and was.path != answer.path:
+        yield _with_lines("The path differs:", [f"- {' → '.join(was.path)}", f"+ {' → '.join(answer.path)}"])
+    calls = {
+        "Asked otherwise, and given the recorded result": [_asked(call) for call in world.substituted],
+        "Not in the trace, and so unavailable": [_asked(call) for call in world.unavailable],
+        "No longer made": [_name(record) for record in world.unused.values() if _paid(record)],
+    }
+    for heading, names in calls.items():
+        if counted := [name + f" × {count}" * (count > 1) for name, count in Counter(names).items()]:
+            yield f"{heading}: {', '.join(counted)}."
+
+
 def call_name(kind: str, request: dict[str, Any]) -> str:
     detail = request.get("purpose") or request.get("tool")
     return f"{kind} call ({detail})" if detail else f"{kind} call"
@@ -86,6 +120,23 @@ def other_settings(was: dict[str, Any], now: dict[str, Any]) -> str | None:
     listed = [name + change * (len(change) < 40) for name, change in changed.items()]
     more = f" and {len(listed) - MOST_SETTINGS} more" * (len(listed) > MOST_SETTINGS)
     return f"Not as recorded: {', '.join(listed[:MOST_SETTINGS])}{more}." if listed else None
+
+
+def is_same_choice(opening: Opening, chosen: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Whether each of the settings `now` is as it was recorded, or as `chosen` has it under today's defaults."""
+    was, today = dict(_leaves(opening.settings, "")), dict(_leaves(chosen, ""))
+    settings = dict(_leaves(now, ""))
+    return all(settings.get(name) in (was.get(name, today.get(name)), today.get(name)) for name in {*settings, *today})
+
+
+def is_same_setup(was: Setup, now: Setup) -> bool:
+    """In what an application chooses. The rest of a model's or a tool's card is cragline's, and may grow."""
+
+    def choices(setup: Setup) -> object:
+        tools = [(card.tool_schema, card.effect, card.approval, card.roles) for card in setup.tools]
+        return {job: card.name for job, card in setup.chat_models.items()}, tools, setup.hooks
+
+    return choices(was) == choices(now)
 
 
 def other_extensions(was: Setup, now: Table) -> str | None:
@@ -137,6 +188,10 @@ def _after(cause: Difference | None, found: Difference) -> Difference:
 
 def _paid(record: Called) -> bool:
     return bool(record.spend.model_calls or record.spend.tool_calls)
+
+
+def _asked(call: Call[Any]) -> str:
+    return call_name(call.kind, call.request_data)
 
 
 def _name(record: Called) -> str:

@@ -51,6 +51,12 @@ def only_reads(call: Call[Any]) -> bool:
     return call.kind in READS or (call.kind == "tool" and call.request["effect"] == "read")
 
 
+def instant(place: Place, call: Call[Any], now: float, **outcome: Any) -> Called:
+    """The record of a call that took no time and cost nothing."""
+    asked: dict[str, Any] = {"kind": call.kind, "request": call.request_data, "request_hash": call.request_hash}
+    return Called(place=place, **asked, **outcome, spend=Spend(), started=now, at=now)
+
+
 class Recorded:
     """With `anywhere`, a request may be answered by its record from another place in the run."""
 
@@ -73,12 +79,16 @@ class Recorded:
         if record is None or obstacle or record.place != place:
             self.departures.append(Departure(place, call, self._records.get(place), obstacle))
         if record is None or obstacle:
-            return await self._made_live(gate, place, call)
+            return await self._missing(gate, place, call)
+        return await self._reused(gate, place, call, record)
+
+    async def _reused(self, gate: Gate, place: Place, call: Call[Any], record: Called) -> Called:
         self.unused.pop(record.place, None)
         if self.departures:
             now = gate.seconds
             record = record.replace(place=place, started=now, at=round(now + record.at - record.started, 6))
             await asyncio.sleep(0)  # so that parallel calls all start from the same moment
+        record = record.replace(request=call.request_data, request_hash=call.request_hash)
         return self._served(gate, call, self._within_deadline(call, record))
 
     def _match(self, place: Place, call: Call[Any]) -> Called | None:
@@ -88,13 +98,15 @@ class Recorded:
         return next((one for one in candidates if one and one.request_hash == call.request_hash), None)
 
     def _obstacle(self, gate: Gate, call: Call[Any], record: Called) -> str | None:
-        before = self._opening.setup
-        for job in _MODELS.get(call.kind, ()):
-            if before.local_models.get(job) != self._setup.local_models.get(job):
-                return f"it was recorded with another {job}"
-        if call.kind == "clearance" and _rules(before, call) != _rules(self._setup, call):
+        if call.kind == "clearance" and _rules(self._opening.setup, call) != _rules(self._setup, call):
             return "the tool's parameters or its need of approval have changed"
-        return self._other_attempts(gate, record) or self._other_deadline(call, record)
+        return self._other_models(call) or self._other_attempts(gate, record) or self._other_deadline(call, record)
+
+    def _other_models(self, call: Call[Any]) -> str | None:
+        for job in _MODELS.get(call.kind, ()):
+            if self._opening.setup.local_models.get(job) != self._setup.local_models.get(job):
+                return f"it was recorded with another {job}"
+        return None
 
     def _other_attempts(self, gate: Gate, record: Called) -> str | None:
         attempts, allowed = len(record.retried) + 1, self._was("retry", "attempts")
@@ -125,9 +137,13 @@ class Recorded:
         deadline = seconds - call.spare_seconds
         if seconds == self._was("budget", "max_seconds") or record.at <= deadline:
             return record
-        late = Failure.of(OutOfBudget(f"The run reached max_seconds={seconds:g}.", code="max_seconds"))
         spend = call.worst.replace(bytes=0) if record.started < deadline else Spend()
-        return record.replace(result=None, failure=late, streamed="", spend=spend, at=max(deadline, record.started))
+        ended = max(deadline, record.started)
+        return record.replace(result=None, failure=self._late, streamed="", spend=spend, at=ended)
+
+    @property
+    def _late(self) -> Failure:
+        return Failure.of(OutOfBudget(f"The run reached max_seconds={self._budget.max_seconds:g}.", code="max_seconds"))
 
     def _effects(self, place: Place, call: Call[Any], now: float) -> Called:
         """What the ledger held, less the writes that this replay has not come to."""
@@ -138,10 +154,10 @@ class Recorded:
         readings: list[Any] = [one.result for one in self._records.values() if one.request_hash == call.request_hash]
         held: Any = record.result if record else next(reversed(readings), None)
         left = [one for one in held or [] if not any(_is_effect_of(one, request) for request in skipped)]
-        asked: dict[str, Any] = {"kind": call.kind, "request": {}, "request_hash": call.request_hash}
-        return Called(place=place, **asked, result=left, spend=Spend(), started=now, at=now)
+        return instant(place, call, now, result=left)
 
-    async def _made_live(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
+    async def _missing(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
+        """Make a call that has no record, or raise `Diverged`."""
         if self._live is None or not only_reads(call):
             raise Diverged(place, call, self._records.get(place))
         record = await self._live(gate, place, call)
@@ -156,7 +172,7 @@ class Recorded:
 
     def _was(self, group: str, name: str) -> Any:
         settings: Any = self._opening.settings
-        return settings[group].get(name)
+        return settings.get(group, {}).get(name)
 
 
 def _rules(setup: Setup, call: Call[Any]) -> object:

@@ -1,1 +1,0 @@
-"""Running a recorded run again, as it was or with changes."""

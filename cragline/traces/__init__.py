@@ -1,0 +1,1 @@
+"""Replaying a recorded run: as it was, with changes, or under a later release."""
