@@ -31,6 +31,8 @@ class Setup(Record):
     #: The local models' names, by job: `embedder`, `reranker`, `reader`, `checker`.
     local_models: dict[str, str] = {}
     tools: tuple[ToolCard, ...] = ()
+    #: False for an agent with no knowledge to search.
+    has_documents: bool = True
     #: The application's own nodes and policies, in order, and its hooks by point.
     extensions: tuple[str, ...] = ()
     hooks: dict[str, str] = {}
@@ -101,9 +103,9 @@ class Opening(Record):
     #: The settings that differed from that release's defaults.
     chosen: dict[str, JsonValue]
 
-    @property
-    def is_of_this_release(self) -> bool:
-        return (self.version, self.format) == (release(), FORMAT)
+
+def is_of_this_release(opening: Opening) -> bool:
+    return (opening.version, opening.format) == (release(), FORMAT)
 
 
 class Place(Record):

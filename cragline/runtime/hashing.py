@@ -27,7 +27,7 @@ FIELDS: Mapping[str, Fields] = {
         tools=_fields("name description parameters"),
     ),
     "search": _fields(
-        "query k rerank topic where whole max_bytes",
+        "query k rerank topic where whole wholes document max_bytes",
         principal=_PRINCIPAL,
         effort=_fields("depth rerank_depth rerank_tokens clear_lead ef"),
     ),
@@ -38,7 +38,7 @@ FIELDS: Mapping[str, Fields] = {
     "read": _fields("texts"),
     "entail": _fields("texts"),
     "hook": _fields("purpose texts"),
-    "look_up": _fields("function arguments"),
+    "look_up": _fields("function arguments table query where max_bytes", principal=_PRINCIPAL),
     "clearance": _fields("tool arguments"),
     "approval": _fields("id"),
     "tool": _fields("tool arguments effect"),

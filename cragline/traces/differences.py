@@ -12,7 +12,7 @@ from cragline.graph.table import Table
 from cragline.graph.turn import FINISH
 from cragline.policies.effects import described
 from cragline.runtime.call import Call
-from cragline.runtime.entries import Called, Decided, Opening, Setup
+from cragline.runtime.entries import Called, Decided, Opening, Setup, is_of_this_release
 from cragline.runtime.trace import Trace
 from cragline.traces.recorded import Departure
 from cragline.traces.stand_in import StandIn
@@ -88,7 +88,7 @@ def told(answer: Answer) -> dict[str, Any]:
 def across_releases(trace: Trace, world: StandIn, answer: Answer) -> Iterator[str]:
     """A summary of all that went otherwise. The first difference alone would say little, as there are many."""
     opening, was = trace.opening, trace.answer
-    if opening.is_of_this_release:
+    if is_of_this_release(opening):
         yield f"Recorded by another build of cragline {opening.version}, so the trace stood in for the world."
     else:
         yield f"Recorded by another release, cragline {opening.version}, so the trace stood in for the world."

@@ -130,8 +130,7 @@ def _streamed_as(call: Call[Any], record: Called) -> Called:
 
 def _sought(request: dict[str, JsonValue]) -> object:
     """What a search looks for, however hard it looks."""
-    effort = ("k", "rerank", "topic", "effort", "max_bytes", "principal")
-    return {name: value for name, value in request.items() if name not in effort and value}
+    return request.get("query"), request.get("where"), [name in request for name in ("whole", "wholes", "document")]
 
 
 def _is_ranked(request: dict[str, JsonValue]) -> bool:

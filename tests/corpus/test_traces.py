@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from benchmarks.replay import KINDS
 from cragline import Settings, Trace, replay
 from cragline.cli import application
-from cragline.runtime.entries import FORMAT, release
+from cragline.runtime.entries import FORMAT, is_of_this_release, release
 from cragline.runtime.hashing import request_hash
 from cragline.testing import ScriptedModel
 from examples.support_bot.script import call
@@ -56,7 +56,7 @@ def test_a_trace_replays_to_its_answer_and_once_accepted_replays_exactly(path, t
         assert (result.outcome, words in result.answer.text) == ("changed", True), result.difference
     else:
         assert result.same, result.difference
-    if not was.opening.is_of_this_release:
+    if not is_of_this_release(was.opening):
         assert (result.release, result.answer is None) == (was.opening.version, False)
 
     result.trace.save(tmp_path / "accepted.jsonl")
@@ -64,7 +64,7 @@ def test_a_trace_replays_to_its_answer_and_once_accepted_replays_exactly(path, t
     assert (again.difference, again.release) == (None, None)
 
 
-@pytest.mark.parametrize("path", [path for path in TRACES if Trace.load(path).opening.is_of_this_release], ids=name_of)
+@pytest.mark.parametrize("path", [path for path in TRACES if is_of_this_release(Trace.load(path).opening)], ids=name_of)
 def test_this_releases_trace_replays_exactly(path):
     assert replay(path).difference is None
 
