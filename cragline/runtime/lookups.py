@@ -60,7 +60,7 @@ def curated(opening: Opening, settings: Caching) -> Call[Passage | None]:
     def perform(world: World) -> Passage | None:
         from cragline.knowledge.faq import questions
 
-        if (catalogue := _catalogue(world)) is None:
+        if (catalogue := catalogue_of(world)) is None:
             return None
         known = questions(catalogue, principal.tenant)
         if (found := known.answer(question, principal, where)) or not settings.by_meaning:
@@ -85,7 +85,7 @@ def cached(opening: Opening, recipe: Recipe, settings: Caching) -> Call[Recalled
     question, principal = opening.question, opening.principal
 
     def perform(world: World) -> Recalled:
-        if (catalogue := _catalogue(world)) is None:
+        if (catalogue := catalogue_of(world)) is None:
             return Recalled(recipe=recipe)
         with catalogue.read() as connection:
             edition = editions.edition(connection, principal.tenant)
@@ -123,7 +123,7 @@ def means_the_same(models: "Models", one: str, other: str, settings: Caching, an
     return all(view.entails >= settings.entailment for view in checker.entail([(one, other), (other, one)]))
 
 
-def _catalogue(world: World) -> "Database | None":
+def catalogue_of(world: World) -> "Database | None":
     """None for an application's own retriever, which does not tell when its documents change."""
     from cragline.knowledge import Knowledge
 

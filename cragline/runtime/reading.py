@@ -13,10 +13,14 @@ from cragline.core.principal import Principal
 from cragline.core.record import digest, storable
 from cragline.runtime.call import Call, World
 from cragline.runtime.calls import _size, in_thread, on_a_core
-from cragline.runtime.lookups import _catalogue
+from cragline.runtime.lookups import catalogue_of
 
 if TYPE_CHECKING:
     from cragline.knowledge.wholes import Hit
+
+
+#: What a trace calls the look-up that queries a table.
+TABLE_QUERY = "cragline.table_query"
 
 
 class Wholes(SearchResult):
@@ -50,7 +54,7 @@ class _Growing(Call[Wholes]):
         known = {passage.id: passage for passage in (*self.given, *changed.hits)}
         hits = [known[hit_id] for hit_id in fields["order"] if hit_id in known]
         held = {given_id for hit in hits for given_id in changed.covers.get(hit.id, ())}
-        # A replay may give today's passages to a record that was made for others.
+        # No given passage is lost, even to a record that was made for others or that a test has emptied.
         others = [passage for passage in self.given if passage.id not in held and passage.id not in fields["order"]]
         covers = changed.covers | {passage.id: (passage.id,) for passage in others}
         return changed.replace(hits=(*hits, *others), covers=covers)
@@ -88,7 +92,7 @@ def table_query(passage: Passage, query: str, *, principal: Principal, where: An
         from cragline.tools.sql.documents import run_query
 
         stored = None
-        if database := _catalogue(world):
+        if database := catalogue_of(world):
             with database.read() as connection:
                 found = read_documents(connection, principal, scope_of(principal, where), [passage.doc_id])
             stored = found.get(passage.doc_id)
@@ -103,7 +107,7 @@ def table_query(passage: Passage, query: str, *, principal: Principal, where: An
     asked = {"table": place, "query": query, "principal": principal, "where": where, "max_bytes": max_bytes}
     return Call(
         kind="look_up",
-        request=asked,
+        request={"function": TABLE_QUERY, "arguments": asked},
         returns=Passage,
         perform=in_thread(perform),
         worst=Spend(bytes=max_bytes),
@@ -118,7 +122,7 @@ def _growing(
     def perform(world: World) -> Wholes:
         from cragline.knowledge.wholes import grow  # a replay imports no index
 
-        if (database := _catalogue(world)) is None:
+        if (database := catalogue_of(world)) is None:
             return Wholes(hits=given, covers={passage.id: (passage.id,) for passage in given})
         grown = grow(database, given, principal=principal, where=where, max_bytes=max_bytes, **named)
         return Wholes(

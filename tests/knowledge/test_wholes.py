@@ -15,6 +15,7 @@ from cragline.core.errors import InvalidArguments, NotFound, ToolError
 from cragline.core.excerpts import excerpts
 from cragline.extending import node
 from cragline.runtime import reading
+from cragline.tools.sql import documents
 
 ANYONE, CLERK = Principal(), Principal(id="kim", roles=("finance",))
 ROOMY = 20_000
@@ -340,3 +341,50 @@ def test_only_a_table_that_the_asker_may_still_read_can_be_queried(reader, libra
     library.delete(row.doc_id)
     with pytest.raises(NotFound):
         reader.query(row, query)
+
+
+ORDERS = """# Costs
+
+## Orders
+
+| Group | Cost | Rebate | Fee | Due |
+| --- | --- | --- | --- | --- |
+| Ash | **1.200,50** | 5% | $5 | 30.01.2025 |
+| ash | 0,25 | 12% | €7 | open |
+| Yew | to be agreed | 1% | $1 | 02.03.2025 |
+| **Total** | 1.200,75 | | | |
+
+## Sites
+
+| Name | Town |
+| --- | --- |
+| Yew | Graz |
+"""
+
+
+def test_a_table_as_people_write_it_gives_right_figures_or_says_why_not(reader, library, monkeypatch):
+    library.upsert(cragline.Document(id="costs.md", text=ORDERS))
+    row = reader.cut("costs.md", "| Yew | to be agreed | 1% | $1 | 02.03.2025 |")
+    assert reader.wholes([row], max_bytes=0).tables[row.id] == (
+        "orders(group text, cost_as_written text, cost_as_number real, rebate_fraction real, fee text, "
+        "due_as_written text, due_as_date text)"
+    )
+    result = reader.query(row, "SELECT sum(cost_as_number) AS cost FROM orders WHERE \"group\" = 'ASH'").text
+    assert "has 3 rows, not counting 1 row of totals. Its column cost_as_number has no value in 1 row." in result
+    assert result.endswith("cost: 1200.75")
+    joined = "SELECT town FROM orders JOIN sites ON name = \"group\" WHERE due_as_date > '2025-02-01'"
+    assert reader.query(row, joined).text.endswith("town: Graz")
+    with pytest.raises(InvalidArguments, match="fee holds text or mixed units"):
+        reader.query(row, "SELECT sum(fee) FROM orders")
+    with monkeypatch.context() as limits:
+        limits.setattr(documents, "MAX_CELLS", 10)
+        assert not reader.wholes([row], max_bytes=0).tables
+        with pytest.raises(InvalidArguments, match="over 10 cells"):
+            reader.query(row, "SELECT count(*) FROM orders")
+
+
+def test_a_query_that_never_ends_is_stopped(reader, monkeypatch):
+    monkeypatch.setattr(documents, "MAX_SECONDS", 0.05)
+    endless = "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n, invoices"
+    with pytest.raises(InvalidArguments, match="was stopped"):
+        reader.query(reader.chunk("docs/invoices.csv", "R150 "), endless)

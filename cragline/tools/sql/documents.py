@@ -4,51 +4,62 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+import sqlglot
+from sqlglot import exp
+
 from cragline.core.errors import Forbidden, InvalidArguments
-from cragline.core.rows import cells, labelled
+from cragline.core.rows import labelled
 from cragline.knowledge.blocks import Table
-from cragline.knowledge.readers.grids import Area
-from cragline.knowledge.readers.sheets import SheetTable, _typed_table
+from cragline.knowledge.readers.sheets import SheetTable
 from cragline.tools.sql import MAX_QUERY_CHARACTERS
+from cragline.tools.sql.columns import described, headings, typed_table, types
 from cragline.tools.sql.engines import Rows
 from cragline.tools.sql.guard import confine, quote
-from cragline.tools.sql.sources import column_type, distinct_names, in_memory, plain_name
+from cragline.tools.sql.sources import distinct_names, in_memory, plain_name
 
 MAX_CELLS = 1_000_000
 MAX_ROWS = 200
 MAX_SECONDS = 5
+#: SQLite allows 2,000, and a column of mixed values becomes two.
+MAX_COLUMNS = 1000
 #: How many rows are read to tell a table's types before any query is made.
-SAMPLE_ROWS = 500
+SAMPLE_ROWS = 2000
 
 
 def schema(table: Table, tables: Sequence[Table]) -> str | None:
     """Describe one of a document's tables, as `invoices(invoice text, amount real)`. None if it is too large."""
     lines = table.lines()
-    if len(lines) * len(_headings(table)) > MAX_CELLS:
+    if _is_too_large(table, lines):
         return None
     sample = lines[:: len(lines) // SAMPLE_ROWS + 1]
-    return _described(_typed(_names(tables)[tables.index(table)], table, sample))
+    return described(typed_table(_names(tables)[tables.index(table)], table, sample))
 
 
 def run_query(query: str, table: Table, tables: Sequence[Table], max_bytes: int) -> str:
     """Run one SELECT over `table` and those of its document's `tables` that it names, and write up the result."""
     if len(query) > MAX_QUERY_CHARACTERS:
         raise InvalidArguments(f"The query is over {MAX_QUERY_CHARACTERS:,} characters long; write a shorter one.")
-    words = set(re.findall(r"\w+", query.lower()))
+    words = _words(query)
     wanted = {name: one for name, one in zip(_names(tables), tables, strict=True) if one is table or name in words}
     lines = {name: one.lines() for name, one in wanted.items()}
-    if (size := sum(len(lines[name]) * len(_headings(one)) for name, one in wanted.items())) > MAX_CELLS:
+    if large := [name for name, one in wanted.items() if _is_too_large(one, lines[name])]:
         raise InvalidArguments(
-            f"The table has {size:,} cells, and {MAX_CELLS:,} can be queried; say that it is too large to work out."
+            f"The table {large[0]} has over {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns, and cannot be queried."
         )
-    typed = [_typed(name, one, lines[name]) for name, one in wanted.items()]
+    typed = [typed_table(name, one, lines[name]) for name, one in wanted.items()]
     try:
         confined = confine(query, "sqlite", {name: quote(name, "sqlite") for name in wanted})
-        found = in_memory(typed).run(confined, MAX_ROWS + 1, MAX_SECONDS)
+        _refuse_sums_of_text(query, typed)
+        found = in_memory(typed, collation="NOCASE").run(confined, MAX_ROWS + 1, MAX_SECONDS)
     except (InvalidArguments, Forbidden) as error:
-        raise InvalidArguments(f"{error} Write one SELECT over: {'; '.join(map(_described, typed))}") from error
-    sizes = [f"The table {one.name} has {_rows(len(one.rows))}." for one in typed]
+        raise InvalidArguments(f"{error} Write one SELECT over: {'; '.join(map(described, typed))}") from error
+    sizes = [_extent(one, len(lines[one.name]), query) for one in typed]
     return _written([f"Query: {' '.join(query.split())}", *sizes], found, max_bytes)
+
+
+def _is_too_large(table: Table, lines: Sequence[str]) -> bool:
+    columns = len(headings(table))
+    return columns > MAX_COLUMNS or columns * len(lines) > MAX_CELLS
 
 
 def _names(tables: Sequence[Table]) -> list[str]:
@@ -58,19 +69,27 @@ def _names(tables: Sequence[Table]) -> list[str]:
     return distinct_names(plain_name(title, "sheet") for title in titles)
 
 
-def _headings(table: Table) -> list[str]:
-    return cells(table.regions[0].table_head.rpartition("\n")[2]) or [""]
+def _refuse_sums_of_text(query: str, tables: Sequence[SheetTable]) -> None:
+    """SQLite would add up "$5" and "€7" to 0 without a word."""
+    kinds = [pair for table in tables for pair in types(table).items()]
+    texts = {name for name, kind in kinds if kind == "text"} - {name for name, kind in kinds if kind != "text"}
+    for total in sqlglot.parse_one(query, "sqlite").find_all(exp.Sum, exp.Avg):
+        if isinstance(total.this, exp.Column) and total.this.name.lower() in texts:
+            raise InvalidArguments(f"{total.this.name} holds text or mixed units, so it cannot be added up as it is.")
 
 
-def _typed(name: str, table: Table, lines: Sequence[str]) -> SheetTable:
-    grid, headings = [cells(line) for line in lines], _headings(table)
-    typed = _typed_table(name, grid, Area(range(0), range(len(grid)), range(0), list(range(len(headings))), headings))
-    return typed._replace(columns=tuple(distinct_names(plain_name(column, "column") for column in typed.columns)))
+def _extent(table: SheetTable, lines: int, query: str) -> str:
+    """How many rows were read, and which of them a sum or a comparison passes over."""
+    said = f"The table {table.name} has {_rows(len(table.rows))}"
+    said += f", not counting {_rows(lines - len(table.rows))} of totals." if lines > len(table.rows) else "."
+    for n, name in enumerate(table.columns):
+        if name in _words(query) and (empty := sum(row[n] is None for row in table.rows)):
+            said += f" Its column {name} has no value in {_rows(empty)}."
+    return said
 
 
-def _described(table: SheetTable) -> str:
-    columns = (f"{name} {column_type(row[n] for row in table.rows).lower()}" for n, name in enumerate(table.columns))
-    return f"{table.name}({', '.join(column.strip() for column in columns)})"
+def _words(query: str) -> set[str]:
+    return set(re.findall(r"\w+", query.lower()))
 
 
 def _written(above: list[str], found: Rows, max_bytes: int) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,11 +50,11 @@ def _sheet(path: Path) -> tuple[Engine, list[str]]:
         raise UsageError(f"{path.name} does not fit a SQL table ({error}); split it.") from error
 
 
-def in_memory(tables: "Iterable[SheetTable]") -> Engine:
-    """An engine over a copy of the tables."""
+def in_memory(tables: "Iterable[SheetTable]", *, collation: str = "BINARY") -> Engine:
+    """An engine over a copy of the tables, which compares text by SQLite's `collation`."""
     with closing(sqlite3.connect(":memory:")) as connection:
         for table in tables:
-            _fill(connection, table.name, table.columns, table.rows)
+            _fill(connection, table, collation)
         connection.commit()
         image = connection.serialize()
 
@@ -67,11 +67,15 @@ def in_memory(tables: "Iterable[SheetTable]") -> Engine:
     return SQLite(connect)
 
 
-def _fill(connection: sqlite3.Connection, name: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    stored = [[str(v) if isinstance(v, int) and abs(v) >= 2**63 else v for v in row] for row in rows]
-    typed = (f"{quote(column, 'sqlite')} {column_type(row[n] for row in stored)}" for n, column in enumerate(columns))
-    connection.execute(f"CREATE TABLE {quote(name, 'sqlite')} ({', '.join(typed)})")
-    connection.executemany(f"INSERT INTO {quote(name, 'sqlite')} VALUES ({', '.join('?' * len(columns))})", stored)
+def _fill(connection: sqlite3.Connection, table: "SheetTable", collation: str) -> None:
+    name = quote(table.name, "sqlite")
+    stored = [[str(v) if isinstance(v, int) and abs(v) >= 2**63 else v for v in row] for row in table.rows]
+    columns = (
+        f"{quote(column, 'sqlite')} {column_type(row[n] for row in stored)} COLLATE {collation}"
+        for n, column in enumerate(table.columns)
+    )
+    connection.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
+    connection.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(table.columns))})", stored)
 
 
 def column_type(values: Iterable[object]) -> str:
