@@ -4,6 +4,8 @@
         agent = Agent(knowledge, model=provider.model("anthropic"))
 
 It gives its replies in order and repeats the last. A reply is text, `Say`, `Refuse`, or a function of the `Exchange`.
+With a `dialect`, Chat Completions are those of DeepSeek, Gemini or OpenRouter. Like the real ones, it refuses a tool's
+result that comes without the reasoning behind the call.
 """
 
 import json
@@ -14,6 +16,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 APIS = ("completions", "responses", "anthropic", "ollama")
+DIALECTS = ("deepseek", "gemini", "openrouter")
+SIGNATURE = "c2lnbmVkIHRob3VnaHQ="
 KEY = "made-up-key-4f9a27"
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 PATIENCE = 20  # seconds before a wait is called a failure
@@ -30,9 +34,14 @@ class Say:
     stored: int | None = None
     reports_usage: bool = True
     filtered: bool = False
+    refused: bool = False
+    #: Fields of Chat Completions' last choice, in place of its usual `finish_reason`.
+    ending: dict | None = None
     #: After `after` tokens: `drop` the connection, `end` the body with no finish, send an `error` event, or `stall`.
     fault: str | None = None
     after: int = 0
+    #: The `error` event, in place of the vendor's usual one.
+    error: dict | None = None
     #: False for a server that sends plain JSON whatever it is asked for.
     streams: bool = True
     #: Tokens to which it gives a low log-probability, when it is asked for those.
@@ -46,7 +55,7 @@ class Refuse:
     kind: str = "invalid_request_error"
     headers: dict = field(default_factory=dict)
     #: The whole body, in place of the vendor's usual envelope.
-    body: dict | str | None = None
+    body: dict | list | str | None = None
 
 
 @dataclass
@@ -90,14 +99,20 @@ def split_words(text):
 
 
 class Provider(ThreadingHTTPServer):
-    """`tokenize` splits text into its tokens, and `obeys` lists the names of the output cap that the server heeds."""
+    """`tokenize` splits text into its tokens, and `obeys` lists the names of the output cap that the server heeds.
+
+    `pages` is what it tells of its models, by path: `/v1/models`, `/props`, `/api/show`.
+    """
 
     daemon_threads = False
 
-    def __init__(self, *replies, tokenize=split_words, obeys=CAP_NAMES, keeps_alive=False):
+    def __init__(self, *replies, tokenize=split_words, obeys=CAP_NAMES, keeps_alive=False, dialect=None, pages=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.replies, self.tokenize, self.obeys = list(replies), tokenize, obeys
         self.exchanges, self.keeps_alive = [], keeps_alive
+        self.dialect, self.pages = dialect, pages or {}
+        #: The reasoning behind each tool call that it has made.
+        self.thoughts = set()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._lock = threading.Lock()
 
@@ -147,8 +162,15 @@ class _Turn:
         self.say, self.request, self.tokens = say, exchange.body, wanted[:cap]
         self.read = exchange.input_tokens = len(provider.tokenize(exchange.prompt))
         self.written = exchange.output_tokens = max(1, len(self.tokens))
+        self.dialect = provider.dialect
         self.capped = len(self.tokens) < len(wanted)
         self.sent = self.tokens[: say.after] if say.fault else self.tokens
+        if say.tool:
+            provider.thoughts.add(self.whole("reasoning"))
+
+    @staticmethod
+    def objection(_body, _provider):
+        """What the vendor finds wrong with the tool calls that it is sent back."""
 
     def pieces(self, wanted):
         return [token for part, token in self.sent if part == wanted]
@@ -169,6 +191,10 @@ class _Turn:
         return length if self.capped else filtered if self.say.filtered else tool if self.say.tool else stop
 
 
+def _calling(body):
+    return [message for message in body["messages"] if message.get("tool_calls")]
+
+
 def _event(data, *, named=True):
     return (f"event: {data['type']}\n" if named else "") + f"data: {json.dumps(data)}\n\n"
 
@@ -181,10 +207,26 @@ class _Completions(_Turn):
     def refusal(refuse):
         return {"error": {"message": refuse.message, "type": refuse.kind, "param": None, "code": refuse.kind}}
 
+    @staticmethod
+    def objection(body, provider):
+        for message in _calling(body):
+            signed = message["tool_calls"][0].get("extra_content", {}).get("google", {}).get("thought_signature")
+            details = message.get("reasoning_details")
+            if provider.dialect == "deepseek" and "reasoning_content" not in message:
+                return "The `reasoning_content` in the thinking mode must be passed back to the API."
+            if provider.dialect == "gemini" and signed not in (SIGNATURE, "skip_thought_signature_validator"):
+                return "Function call is missing a thought_signature in functionCall parts."
+            if provider.dialect == "openrouter" and details not in [_details(text) for text in provider.thoughts]:
+                return "Gemini models require OpenRouter reasoning details to be preserved in each request."
+        return None
+
     def opening(self):
         yield self._chunk({"role": "assistant", "content": ""})
-        yield from (self._chunk({"reasoning_content": piece}) for piece in self.pieces("reasoning"))
-        yield from (self._chunk({"content": piece}) for piece in self.pieces("text"))
+        yield from (self._chunk(self._thought(piece)) for piece in self.pieces("reasoning"))
+        if self.dialect == "openrouter":
+            signed, encrypted = _details("")
+            yield from (self._chunk({"reasoning_details": [block]}) for block in (signed, encrypted))
+        yield from (self._chunk({"refusal" if self.say.refused else "content": piece}) for piece in self.pieces("text"))
         if self.say.tool:
             yield self._chunk({"tool_calls": [self._call("")]})
         for piece in self.pieces("arguments"):
@@ -198,19 +240,29 @@ class _Completions(_Turn):
 
     def plain(self):
         calls = {"tool_calls": [self._call(self.whole("arguments"))]} if self.say.tool else {}
-        message = {"role": "assistant", "content": self.whole("text"), **calls}
-        choice = {"index": 0, "message": message, "finish_reason": self._finish()}
+        message = {"role": "assistant", "refusal" if self.say.refused else "content": self.whole("text"), **calls}
+        if thought := self.whole("reasoning"):
+            message |= self._thought(thought)
+        if self.dialect == "openrouter":
+            message["reasoning_details"] = _details(thought)
+        choice = {"index": 0, "message": message, "finish_reason": self._finish()} | (self.say.ending or {})
         return self._envelope("chat.completion", [choice]) | (self._usage() if self.say.reports_usage else {})
 
     def _finish(self):
         return self.finish("stop", "length", "tool_calls", "content_filter")
 
+    def _thought(self, text):
+        if self.dialect == "openrouter":
+            return {"reasoning": text, "reasoning_details": [_details(text)[0] | {"signature": None}]}
+        return {} if self.dialect == "gemini" else {"reasoning_content": text}
+
     def _call(self, arguments):
         function = {"name": self.say.tool[0], "arguments": arguments}
-        return {"index": 0, "id": "call_7", "type": "function", "function": function}
+        signed = {"extra_content": {"google": {"thought_signature": SIGNATURE}}} if self.dialect == "gemini" else {}
+        return {"index": 0, "id": "call_7", "type": "function", "function": function, **signed}
 
     def _chunk(self, delta, finish=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        choice = {"index": 0, "delta": delta, "finish_reason": finish} | ((finish and self.say.ending) or {})
         if logprobs := self.logprobs(delta.get("content")):
             choice["logprobs"] = {"content": logprobs}
         return _event(self._envelope("chat.completion.chunk", [choice]), named=False)
@@ -226,10 +278,25 @@ class _Completions(_Turn):
         return {"usage": usage}
 
 
+def _details(thought):
+    """OpenRouter's blocks of reasoning."""
+    return [
+        {"type": "reasoning.text", "text": thought, "signature": SIGNATURE, "format": "google-gemini-v1", "index": 0},
+        {"type": "reasoning.encrypted", "data": SIGNATURE, "id": "call_7", "format": "google-gemini-v1", "index": 0},
+    ]
+
+
 class _Responses(_Turn):
     content_type = "text/event-stream"
     failure = _event({"type": "error", "code": "server_error", "message": "The server had an error.", "param": None})
     refusal = staticmethod(_Completions.refusal)
+
+    @staticmethod
+    def objection(body, _provider):
+        ids = [item.get("id") for item in body["input"]]
+        if "fc_1" in ids and "rs_1" not in ids:
+            return "Item 'fc_1' of type 'function_call' was provided without its required 'reasoning' item: 'rs_1'."
+        return None
 
     def opening(self):
         yield _event({"type": "response.created", "response": self._response("in_progress", [])})
@@ -270,6 +337,7 @@ class _Responses(_Turn):
             call = {"call_id": "call_7", "name": self.say.tool[0], "arguments": text}
             return {"id": "fc_1", "type": "function_call", **call}
         content = [{"type": "output_text", "text": text, "annotations": []}] * bool(text)
+        content = [{"type": "refusal", "refusal": text}] if self.say.refused else content
         return {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": content}
 
     def _response(self, status, output):
@@ -286,6 +354,19 @@ class _Anthropic(_Turn):
     def refusal(refuse):
         return {"type": "error", "error": {"type": refuse.kind, "message": refuse.message}}
 
+    @staticmethod
+    def objection(body, provider):
+        said = [message["content"] for message in body["messages"] if message["role"] == "assistant"]
+        calling = [blocks for blocks in said if isinstance(blocks, list) and blocks[-1]["type"] == "tool_use"]
+        for first, *_ in calling:
+            if first["type"] != "thinking" and body.get("thinking", {}).get("type") == "enabled":
+                return "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`."
+            if first["type"] == "thinking" and (
+                first["signature"] != SIGNATURE or first["thinking"] not in provider.thoughts
+            ):
+                return "messages.1.content.0: Invalid `signature` in `thinking` block"
+        return None
+
     def opening(self):
         start = self.plain() | {"content": [], "stop_reason": None, "usage": self._usage() | {"output_tokens": 1}}
         yield _event({"type": "message_start", "message": start})
@@ -296,6 +377,9 @@ class _Anthropic(_Turn):
             yield _event({"type": "content_block_start", "index": index, "content_block": self._block(part, "")})
             for piece in self.pieces(part):
                 delta = {"type": f"{kind}_delta", key: piece}
+                yield _event({"type": "content_block_delta", "index": index, "delta": delta})
+            if part == "reasoning" and not self.say.fault:
+                delta = {"type": "signature_delta", "signature": SIGNATURE}
                 yield _event({"type": "content_block_delta", "index": index, "delta": delta})
             if not self.say.fault:
                 yield _event({"type": "content_block_stop", "index": index})
@@ -309,7 +393,7 @@ class _Anthropic(_Turn):
 
     def plain(self):
         content = [self._block(part, self.whole(part)) for part in dict.fromkeys(part for part, _ in self.sent)]
-        stop = self.finish("end_turn", "max_tokens", "tool_use", "refusal")
+        stop = "refusal" if self.say.refused else self.finish("end_turn", "max_tokens", "tool_use", "refusal")
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.request["model"]}
         return message | {"content": content, "stop_reason": stop, "stop_sequence": None, "usage": self._usage()}
 
@@ -317,7 +401,7 @@ class _Anthropic(_Turn):
         if part == "arguments":
             return {"type": "tool_use", "id": "call_7", "name": self.say.tool[0], "input": _arguments(text) or {}}
         if part == "reasoning":
-            return {"type": "thinking", "thinking": text, "signature": ""}
+            return {"type": "thinking", "thinking": text, "signature": SIGNATURE if text else ""}
         return {"type": "text", "text": text}
 
     def _usage(self):
@@ -349,7 +433,9 @@ class _Ollama(_Turn):
     def plain(self):
         usage = {"prompt_eval_count": self.read, "eval_count": self.written} if self.say.reports_usage else {}
         ending = {"done": True, "done_reason": "length" if self.capped else "stop", **usage}
-        return self._line({"content": self.whole("text"), **self._calls()}) | ending
+        return (
+            self._line({"content": self.whole("text"), "thinking": self.whole("reasoning"), **self._calls()}) | ending
+        )
 
     def _calls(self):
         arguments = _arguments(self.whole("arguments"))
@@ -384,14 +470,19 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        page = self.server.pages.get(self.path.partition("?")[0])
+        self._send(*((404, "404 page not found") if page is None else (200, page)), {"connection": "close"})
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         if (path := self.path.partition("?")[0]) not in _ROUTES:
-            return self._send(404, "404 page not found")
+            return self.do_GET()
         api, turn = _ROUTES[path]
         exchange = Exchange(api, body, {name.lower(): value for name, value in self.headers.items()})
         exchange.port = self.client_address[1]
-        reply = self.server.reply_to(exchange)
+        objection = turn.objection(body, self.server)
+        reply = Refuse(400, objection) if objection else self.server.reply_to(exchange)
         try:
             if isinstance(reply, Refuse):
                 self._send(reply.status, reply.body or turn.refusal(reply), reply.headers)
@@ -422,7 +513,8 @@ class _Handler(BaseHTTPRequestHandler):
             if not self.rfile.read(1):
                 exchange.hung_up.set()
         elif turn.say.fault != "drop":
-            self._write({None: turn.closing(), "error": [turn.failure], "end": []}[turn.say.fault])
+            failure = _event(turn.say.error, named=False) if turn.say.error else turn.failure
+            self._write({None: turn.closing(), "error": [failure], "end": []}[turn.say.fault])
             self.wfile.write(b"0\r\n\r\n")
 
     def _write(self, events):

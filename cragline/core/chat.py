@@ -4,7 +4,18 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
+from cragline.core.errors import ModelError
 from cragline.core.record import Record
+
+#: `length`: the output cap was reached. `cut`: the stream broke off after some text. `refused`: the model declined.
+#: `filtered`: its provider's content filter stopped it. `malformed`: its provider could not parse its tool call.
+Finish = Literal["stop", "length", "cut", "refused", "filtered", "malformed"]
+
+_FAILURES = {
+    "refused": ("model_refused", "The chat model declined to reply."),
+    "filtered": ("content_filtered", "The content filter of the chat model's provider stopped the reply."),
+    "malformed": ("malformed_call", "The chat model wrote a tool call that its provider could not parse."),
+}
 
 
 class ToolSchema(Record):
@@ -57,8 +68,7 @@ class ChatReply(Record):
     #: The object that `reply_schema` asked for, or None when none could be made out. It is not yet validated.
     data: dict[str, JsonValue] | None = None
     tool_calls: tuple[ToolCall, ...] = ()
-    #: `length`: the output cap was reached. `cut`: the stream broke off after some text.
-    finish: Literal["stop", "length", "cut", "filtered"] = "stop"
+    finish: Finish = "stop"
     input_tokens: int
     #: Reasoning included.
     output_tokens: int
@@ -73,6 +83,15 @@ class ChatReply(Record):
     chances: tuple[Stretch, ...] = ()
     #: The provider's own record of the reasoning behind `tool_calls`, which it wants back with their results.
     state: dict[str, JsonValue] | None = Field(default=None, exclude_if=lambda state: state is None)
+
+    def raise_for_finish(self) -> None:
+        """Raise a `ModelError` that says why, if the model gave neither an answer nor a tool call that can be used."""
+        if self.finish in _FAILURES:
+            code, message = _FAILURES[self.finish]
+            raise ModelError(message, code=code)
+        if self.finish == "length" and not (self.text or self.tool_calls):
+            message = "The chat model spent its whole output cap on reasoning; raise reasoning_tokens."
+            raise ModelError(message, code="reasoning_too_long")
 
 
 class Price(Record):

@@ -100,7 +100,8 @@ class Blocked(CallError):
 
 class ModelError(CallError):
     """`code` is one of `model_unavailable`, `model_rate_limited`, `model_auth`, `model_quota`, `model_not_found`,
-    `context_overflow` and `model_error`; or, for a hosted embedder, `embedder_unavailable` or `embedder_error`."""
+    `context_overflow`, `model_refused`, `content_filtered`, `malformed_call`, `reasoning_too_long` and `model_error`;
+    or, for a hosted embedder, `embedder_unavailable` or `embedder_error`."""
 
     code = "model_error"
 

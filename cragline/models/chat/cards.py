@@ -1,13 +1,13 @@
-"""What is known of a model without calling it: its window, its price and what it can do."""
+"""What is known of a model before it is called: its window, its price and what it can do."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from cragline.core.chat import ModelCard, Price
-from cragline.models.chat.vendors import Vendor
+from cragline.core.log import logger
+from cragline.models.chat.vendors import Facts, Vendor
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
@@ -37,19 +37,34 @@ def card_of(vendor: Vendor, *, price: Price | None) -> ModelCard:
     )
 
 
+def ask_server(vendor: Vendor) -> None:
+    """Learn what the server tells of its model, unless the address is that of a provider with published figures."""
+    if vendor.url and (listing := _listing_at(vendor, None, vendor.url)) and listing.context_window:
+        vendor.facts = Facts()
+        return
+    try:
+        vendor.facts = vendor.ask_server()
+    except Exception as error:  # each SDK has its own classes, and a gateway may reply anything
+        logger().debug("model_not_described", model=vendor.name, cause=type(error).__name__)
+
+
 def _listing(vendor: Vendor) -> "ModelInfo | None":
     """Looked up by the server's address where there is one: a local model may bear a hosted model's name."""
+    listing = _listing_at(vendor, None, vendor.url) if vendor.url else None
+    if listing is None and (not vendor.url or _CLOSED.match(vendor.name)):
+        return _listing_at(vendor, _PROVIDERS.get(vendor.provider, vendor.provider), None)
+    return listing
+
+
+def _listing_at(vendor: Vendor, provider: str | None, url: str | None) -> "ModelInfo | None":
     if not vendor.may_be_hosted:
         return None
     from genai_prices.data_snapshot import get_snapshot
 
-    places: list[tuple[str | None, str | None]] = [(None, vendor.url)] if vendor.url else []
-    if not vendor.url or _CLOSED.match(vendor.name):
-        places.append((_PROVIDERS.get(vendor.provider, vendor.provider), None))
-    for provider, url in places:
-        with suppress(LookupError):
-            return get_snapshot().find_provider_model(vendor.model_name, None, provider, url)[1]
-    return None
+    try:
+        return get_snapshot().find_provider_model(vendor.model_name, None, provider, url)[1]
+    except LookupError:
+        return None
 
 
 def _rates(listing: "ModelInfo", service_tier: str | None) -> "list[ModelPrice]":
@@ -61,7 +76,8 @@ def _rates(listing: "ModelInfo", service_tier: str | None) -> "list[ModelPrice]"
 
 def _known_window(vendor: Vendor, listing: "ModelInfo | None", rates: "list[ModelPrice]") -> int:
     """No larger than the first price tier, so that one price holds for every call."""
-    window = vendor.profile.get("max_input_tokens") or (listing and listing.context_window) or vendor.default_window
+    published = vendor.profile.get("max_input_tokens") or (listing and listing.context_window)
+    window = vendor.told.window or published or vendor.assumed_window
     return min([window, *(tier.start for rate in rates for tier in getattr(rate.input_mtok, "tiers", ()))])
 
 

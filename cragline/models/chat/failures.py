@@ -1,7 +1,10 @@
 """Every provider's errors, translated in one place."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from langchain_core import exceptions as langchain
 
@@ -17,10 +20,14 @@ _OVERFLOW = re.compile(
 )
 _QUOTA = re.compile(
     r"insufficient[_ ](quota|balance|credits)|billing_(hard_limit|error|not_active)|credit balance is too low"
-    r"|reached your (specified )?(workspace )?api usage limits",
+    r"|reached your (specified )?(workspace )?api usage limits|quotaId\W+\w+PerDay",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api[_ ]key[_ ](not valid|invalid)|(invalid|incorrect)[_ ]api[_ ]key", re.IGNORECASE)
+#: The codes of Azure, OpenAI and OpenRouter, and the field in which OpenRouter's moderation quotes a prompt.
+_FILTERED = re.compile(r"content_filter['\"]|content_policy_violation|flagged_input|flagged as potentially violating")
+#: Google says how long to wait in the body.
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 # An error inside a stream comes with the status 200, or none.
 _RATE = re.compile(r"rate[_ ]limit", re.IGNORECASE)
 _OUTAGE = re.compile(r"overloaded|server_error|api_error|unavailable|unexpectedly stopped", re.IGNORECASE)
@@ -34,6 +41,17 @@ _BY_STATUS = {
     409: "model_unavailable",
     413: "context_overflow",
     429: "model_rate_limited",
+}
+#: The status that each of Bedrock's passing troubles stands for. In a stream it has only a name, and some have a 4xx.
+_BEDROCK = {
+    "throttling": 429,
+    "servicequotaexceeded": 429,
+    "internalserver": 500,
+    "serviceunavailable": 503,
+    "modelnotready": 503,
+    "modelerror": 502,
+    "modelstreamerror": 502,
+    "modeltimeout": 504,
 }
 _BY_CLASS: dict[type[Exception], str] = {
     langchain.ContextOverflowError: "context_overflow",
@@ -49,8 +67,16 @@ _BY_CLASS: dict[type[Exception], str] = {
     TimeoutError: "model_unavailable",
 }
 # By name, since each SDK brings its own edition of httpx.
-_NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "ConnectionRefusedError"}
-_BROKEN_LINE = {"TransportError", "APIConnectionError"}
+_NEVER_SENT = {
+    "ConnectError",
+    "ConnectTimeout",
+    "PoolTimeout",
+    "ProxyError",
+    "ConnectionRefusedError",
+    "EndpointConnectionError",
+    "ConnectTimeoutError",
+}
+_BROKEN_LINE = {"TransportError", "APIConnectionError", "ConnectionError", "HTTPClientError"}
 
 _MESSAGES = {
     "model_auth": "{model} refused the API key; check that {key} is right and may use this model",
@@ -59,6 +85,7 @@ _MESSAGES = {
     "context_overflow": "{model} was sent more than fits its context; give its real window",
     "model_rate_limited": "{model} is limiting the rate of calls; try again later",
     "model_unavailable": "{model} is not answering; check that the server is up, or try again later",
+    "content_filtered": "{model} was not asked, because its provider's content filter stopped the prompt",
     "model_error": "{model} failed",
 }
 _RETRYABLE = {"model_rate_limited", "model_unavailable"}
@@ -71,7 +98,10 @@ def translate(error: Exception, vendor: Vendor, *, options: frozenset[str], star
         return error
     status = _status(error)
     code = _code(error, status)
-    adapted = code == "model_error" and status in (400, 422) and vendor.drop_refused(options, _detail(error))
+    # A chat template that raises an error gives a 500 on some servers.
+    is_complaint = code in ("model_error", "model_unavailable") and status in (400, 422, 500)
+    adapted = is_complaint and vendor.drop_refused(options, f"{_detail(error):.2000} {_body(error).get('param')}")
+    code = "model_error" if adapted else code
     return ModelError(
         _message(code, error, vendor),
         code=code,
@@ -82,7 +112,9 @@ def translate(error: Exception, vendor: Vendor, *, options: frozenset[str], star
 
 
 def _code(error: Exception, status: int | None) -> str:
-    text = f"{error} {getattr(error, 'code', '')} {getattr(error, 'body', '')}"
+    text = _all_said(error)
+    if _FILTERED.search(text):
+        return "content_filtered"
     if _QUOTA.search(text):
         return "model_quota"
     if status in _BY_STATUS:
@@ -101,8 +133,42 @@ def _code(error: Exception, status: int | None) -> str:
 
 
 def _status(error: Exception) -> int | None:
-    found = (getattr(holder, "status_code", None) for holder in (error, getattr(error, "response", None)))
-    return next((status for status in found if isinstance(status, int) and status >= 300), None)
+    """The HTTP status, or the one that an error inside a stream stands for."""
+    text = str(error)
+    found: list[object] = [
+        _BEDROCK.get(name.lower()) for name in re.findall(r"(?:\(|AWS exception )(\w+)Exception", text)
+    ]
+    found += [getattr(holder, "status_code", None) for holder in (error, getattr(error, "response", None))]
+    found += [_aws(error).get("HTTPStatusCode"), _body(error).get("code")]
+    found += map(int, re.findall(r"\(code: (\d{3})\)$", text))  # as langchain-openrouter words it
+    return next((status for status in found if isinstance(status, int) and 300 <= status < 600), None)
+
+
+def _aws(error: BaseException) -> dict[str, Any]:
+    response = getattr(error, "response", None)
+    return response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
+
+
+def _all_said(error: Exception) -> str:
+    return f"{error} {getattr(error, 'code', '')} {getattr(error, 'body', '')}"
+
+
+def _body(error: Exception) -> dict[str, Any]:
+    """The provider's error object, from wherever its SDK keeps it."""
+    places = (getattr(cause, name, None) for cause in _causes(error) for name in ("body", "details", "error", "args"))
+    return next((body for place in places if (body := _unwrapped(place))), {})
+
+
+def _unwrapped(said: object) -> dict[str, Any]:
+    """Gemini puts the object in a list, and some SDKs leave it as text."""
+    if isinstance(said, list | tuple) and said:
+        said = said[0]
+    if isinstance(said, str):
+        with suppress(ValueError, RecursionError):
+            said = json.loads(said)
+    if not isinstance(said, dict):
+        return {}
+    return _unwrapped(said.get("error")) or said
 
 
 def _turned_away(error: Exception, status: int | None, code: str) -> bool:
@@ -124,12 +190,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _retry_after(error: Exception) -> float | None:
     for cause in _causes(error):  # Ollama's error has no response, but the one beneath it does
-        headers = getattr(getattr(cause, "response", None), "headers", None) or {}
+        response = getattr(cause, "response", cause)
+        headers = _aws(cause).get("HTTPHeaders") or getattr(response, "headers", None) or {}
         if (milliseconds := retry_after(headers.get("retry-after-ms", ""))) is not None:
             return milliseconds / 1000
         if (seconds := retry_after(headers.get("retry-after", ""))) is not None:
             return seconds
-    return None
+    delay = _RETRY_DELAY.search(_all_said(error))
+    return float(delay[1]) if delay else None
 
 
 def _message(code: str, error: Exception, vendor: Vendor) -> str:
@@ -141,7 +209,8 @@ def _message(code: str, error: Exception, vendor: Vendor) -> str:
 
 def _detail(error: Exception) -> str:
     """The provider's own words, without the JSON around them."""
-    said = getattr(error, "body", None) or getattr(error, "error", None)
-    while isinstance(said, dict):
-        said = said.get("error") or said.get("message")
-    return said if said and isinstance(said, str) else str(error) or type(error).__name__
+    body = _body(error)
+    passed_on = body["metadata"].get("raw") if isinstance(body.get("metadata"), dict) else None  # by OpenRouter
+    places = [_unwrapped(passed_on).get("message"), passed_on, body.get("message"), body.get("error")]
+    places += [getattr(error, "body", None), getattr(error, "error", None)]
+    return next((said for said in places if said and isinstance(said, str)), str(error) or type(error).__name__)

@@ -11,19 +11,20 @@ from langchain_core.runnables.config import RunnableConfig, var_child_runnable_c
 
 from cragline.core.chat import ChatReply, ChatRequest, Price
 from cragline.core.errors import ModelError, UsageError
-from cragline.models.chat.cards import card_of
+from cragline.core.loop import in_own_thread
+from cragline.models.chat.cards import ask_server, card_of
 from cragline.models.chat.failures import translate
 from cragline.models.chat.replies import ReplyReader
 from cragline.models.chat.specs import build
 from cragline.models.chat.thinking import ThinkingFilter, may_think_unannounced
-from cragline.models.chat.vendors import vendor_of
+from cragline.models.chat.vendors import Facts, vendor_of
 from cragline.policies.tokens import Meter
 
 
 class ChatModel:
     """`model` is a spec such as `openai:gpt-4o-mini`, or a LangChain chat model, which is left unchanged.
 
-    `price` and `window` replace what is known of the model.
+    `price` and `window` replace what is known of the model. Making one asks its server what the model can do.
     """
 
     def __init__(
@@ -37,6 +38,8 @@ class ChatModel:
         if window is not None and window < 1:
             raise UsageError(f"A model's window cannot be {window}; give the number of tokens that fit one call.")
         self._vendor = vendor_of(_resolve(model, base_url), window)
+        self._price = price
+        ask_server(self._vendor)
         self.card = card_of(self._vendor, price=price)
         encode = self._vendor.model.custom_get_token_ids
         self.meter = Meter((lambda text: len(encode(text))) if encode else None)
@@ -54,7 +57,9 @@ class ChatModel:
         thinking = ThinkingFilter(hold=on_text is None or self._thinks_unannounced)
         callers = copy_context()  # where `on_text` can still find its graph's stream
         in_callers_context = (lambda text: callers.run(on_text, text)) if on_text else None
-        reader = ReplyReader(request, thinking, in_callers_context, running_usage=self._vendor.running_usage)
+        reader = ReplyReader(
+            request, thinking, in_callers_context, model=self.card.name, running_usage=self._vendor.running_usage
+        )
         inherited = var_child_runnable_config.set(_own_config(request))
         try:
             await self._read(request, reader, patience)
@@ -66,7 +71,23 @@ class ChatModel:
         finally:
             var_child_runnable_config.reset(inherited)
         self._thinks_unannounced |= thinking.was_unannounced
-        return self._with_untold_writes(reader.reply(), reader)
+        reply = self._with_untold_writes(reader.reply(), reader)
+        if reply.finish == "cut" and not reply.text:
+            message = f"{self.card.name} failed before it had written anything; try again later."
+            raise ModelError(message, code="model_unavailable", retryable=True, billable=True)
+        await self._learn(reader)
+        return reply
+
+    async def _learn(self, reader: ReplyReader) -> None:
+        """Bring the card up to date, for later runs. A server that has not described its model is asked once more."""
+        vendor = self._vendor
+        vendor.has_reasoned |= reader.has_reasoned
+        is_news = vendor.facts is None or vendor.reasons != self.card.reasons
+        if vendor.facts is None:
+            vendor.facts = Facts()
+            await in_own_thread(lambda: ask_server(vendor))
+        if is_news:
+            self.card = card_of(vendor, price=self._price)
 
     def _with_untold_writes(self, reply: ChatReply, reader: ReplyReader) -> ChatReply:
         """Where caching may be charged for and the server does not say, all new input is taken to have been cached."""

@@ -4,32 +4,32 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCallChunk, UsageMetadata
-from langchain_core.messages.ai import add_usage
-from langchain_core.utils._merge import merge_lists
+from langchain_core.messages.ai import add_ai_message_chunks, add_usage
 
-from cragline.core.chat import ChatReply, ChatRequest, Stretch, ToolCall
+from cragline.core.chat import ChatReply, ChatRequest, Finish, Stretch, ToolCall
 from cragline.models.chat.objects import find_object, parse_object
+from cragline.models.chat.state import SURROGATE, state_of
 from cragline.models.chat.thinking import ThinkingFilter
 from cragline.policies.tokens import likely_input_tokens, likely_tokens
 
-Finish = Literal["stop", "length", "cut", "filtered"]
-
-_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can carry half of a character, which no store can
 _DENSE = re.compile(r"[0-9\u4e00-\u9fff]")  # digits and Chinese, which seldom go more than three to a token
-_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "context_window": "length",
-    "model_context_window_exceeded": "length",
-    "content_filter": "filtered",
-    "refusal": "filtered",
-    "safety": "filtered",
-    "error": "cut",
+#: The provider's own word comes first, since LangChain and OpenRouter have one word for several of them.
+_FINISH_KEYS = (
+    *("native_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason"),
+    "normalized_finish_reason",
+)
+_FINISH_WORDS: dict[Finish, str] = {
+    "length": "length max_tokens context_window context_exceeded model_context_window_exceeded",
+    "refused": "refusal",
+    "filtered": "content_filter content_filtered guardrail_intervened "
+    "safety prohibited_content blocklist recitation spii",
+    "malformed": "malformed_function_call unexpected_tool_call malformed_tool_use malformed_model_output",
+    "cut": "error insufficient_system_resource",
 }
+_FINISHES = {word: finish for finish, words in _FINISH_WORDS.items() for word in words.split()}
 
 
 class ReplyReader:
@@ -39,10 +39,13 @@ class ReplyReader:
         thinking: ThinkingFilter,
         on_text: Callable[[str], None] | None,
         *,
+        model: str,
         running_usage: bool,
     ) -> None:
         self.started = False
         self._request = request
+        self._model = model
+        self._pieces: list[BaseMessage] = []
         self._thinking = thinking
         self._on_text = on_text
         self._running_usage = running_usage
@@ -61,6 +64,12 @@ class ReplyReader:
         return bool(self._output.text or self._calls)
 
     @property
+    def has_reasoned(self) -> bool:
+        details = self._usage.get("output_token_details", {}) if self._usage else {}
+        in_text = self._thinking.has_thought or self._thinking.was_unannounced
+        return in_text or bool(details.get("reasoning")) or any(_reasoning_in(piece).strip() for piece in self._pieces)
+
+    @property
     def tells_of_cache_writes(self) -> bool:
         details = self._usage.get("input_token_details", {}) if self._usage else {}
         return any(name.endswith("cache_creation") for name in details)
@@ -68,12 +77,13 @@ class ReplyReader:
     def take(self, piece: BaseMessage) -> bool:
         """False once the server writes past the cap, which it then does not obey."""
         self.started = True
-        text, calls = _SURROGATE.sub("\ufffd", piece.text), list(_calls_in(piece))
+        text, calls = SURROGATE.sub("\ufffd", piece.text), list(_calls_in(piece))
         written = text + _reasoning_in(piece) + "".join(call["args"] or "" for call in calls)
         if written and self._output.fewest_tokens >= self._request.max_output_tokens:
             self._finish, self._abandoned = "length", True
             return False
         self._output.add(written)
+        self._pieces.append(piece)
         self._calls += calls
         self._note(piece)
         start = self._length
@@ -84,7 +94,7 @@ class ReplyReader:
 
     def break_off(self) -> bool:
         """The stream has failed. Whether what came before makes a reply."""
-        if self._finish is None:
+        if self._finish in (None, "cut"):
             self._finish, self._abandoned = "cut", True
             return self._thinking.has_answer
         return True
@@ -93,23 +103,27 @@ class ReplyReader:
         self._emit(self._thinking.flush())
         text, finish = "".join(self._text), self._finish or "stop"
         wants_object = self._request.reply_schema is not None
+        may_call = finish not in ("refused", "filtered", "malformed")
         reply = ChatReply(
             text=text,
             data=find_object(text, repair=finish == "stop") if wants_object else None,
-            tool_calls=tuple(_tool_calls(self._calls, whole=finish == "stop")),
+            tool_calls=tuple(_tool_calls(self._calls, whole=finish == "stop")) if may_call else (),
             finish=finish,
             overran=self._abandoned and finish == "length",
             chances=tuple(self._chances),
             input_tokens=0,
             output_tokens=0,
         )
-        return self._counted(reply)
+        reply = self._counted(reply)
+        if not reply.tool_calls:
+            return reply
+        written = max(reply.output_tokens, self._request.max_output_tokens * reply.estimated)
+        return reply.replace(state=state_of(self._pieces, model=self._model, tokens=written))
 
     def _note(self, piece: BaseMessage) -> None:
         if usage := getattr(piece, "usage_metadata", None):
             self._usage = usage if self._running_usage else add_usage(self._usage, usage)
-        if reasons := [str(reason).lower() for key in _FINISH_KEYS if (reason := piece.response_metadata.get(key))]:
-            self._finish = next((_FINISHES[reason] for reason in reasons if reason in _FINISHES), "stop")
+        self._finish = _finish_in(piece.response_metadata) or self._finish
 
     def _emit(self, text: str) -> None:
         if text:
@@ -166,6 +180,14 @@ class _Output:
         return max(self._pieces, self._words, self._dense // 3, len(self.text) // 10)
 
 
+def _finish_in(metadata: Mapping[str, Any]) -> Finish | None:
+    if (metadata.get("prompt_feedback") or {}).get("block_reason"):  # Gemini filtered the prompt
+        return "filtered"
+    # Gemini's face for OpenAI's clients puts its own word after a colon.
+    words = [str(word).lower().rpartition(" ")[2] for key in _FINISH_KEYS if (word := metadata.get(key))]
+    return next((_FINISHES[word] for word in words if word in _FINISHES), "stop") if words else None
+
+
 def _total(details: Mapping[str, Any], ending: str) -> int:
     """LangChain names a count after OpenAI's service tier (`flex_cache_read`), or the life of Anthropic's entry."""
     return sum(max(0, count or 0) for name, count in details.items() if name.endswith(ending))
@@ -173,7 +195,7 @@ def _total(details: Mapping[str, Any], ending: str) -> int:
 
 def _reasoning_in(piece: BaseMessage) -> str:
     blocks = [block for block in piece.content if isinstance(block, dict)]
-    found = [piece.additional_kwargs.get("reasoning_content")]
+    found = [piece.additional_kwargs.get("reasoning_content") or piece.additional_kwargs.get("reasoning")]
     found += [block.get(key) for block in blocks for key in ("thinking", "reasoning")]
     return "".join(text for text in found if isinstance(text, str))
 
@@ -198,7 +220,10 @@ def _calls_in(piece: BaseMessage) -> Iterator[ToolCallChunk]:
 
 def _tool_calls(chunks: list[ToolCallChunk], *, whole: bool) -> Iterator[ToolCall]:
     """Parsed here because LangChain completes cut-off JSON, which would turn a refund of 1250 into one of 12."""
-    for number, call in enumerate(merge_lists([], *([chunk] for chunk in chunks)) or [], start=1):
+    joined = add_ai_message_chunks(
+        AIMessageChunk(content=""), *(AIMessageChunk(content="", tool_call_chunks=[chunk]) for chunk in chunks)
+    )
+    for number, call in enumerate(joined.tool_call_chunks, start=1):
         arguments = parse_object(call["args"] or ("{}" if whole else ""))
         problem = "The arguments are not a JSON object." if whole else "The call was cut off."
         yield ToolCall(

@@ -40,14 +40,13 @@ def _openai(name: str, base_url: str | None) -> BaseChatModel:
     base_url = base_url or os.environ.get("OPENAI_API_BASE") or os.environ.get("OPENAI_BASE_URL") or None
     key = _key("OPENAI_API_KEY", needed=base_url is None)
     model: BaseChatModel = package.ChatOpenAI(model=name, base_url=base_url, api_key=key)
-    from cragline.models.chat.vendors.openai import REASONING_FAMILIES
+    from cragline.models.chat.vendors.openai import REASONING_FAMILIES, least_effort
 
     if not REASONING_FAMILIES.search(name):
         return _steadied(model)
     # Reasoning is paid for out of the output cap, and at its usual length would leave nothing for the answer.
     levels = (model.profile or {}).get("reasoning_effort_levels", ["low"])
-    effort = next((level for level in ("none", "low") if level in levels), None)
-    return model.model_copy(update={"reasoning_effort": effort})
+    return model.model_copy(update={"reasoning_effort": least_effort(levels)})
 
 
 def _anthropic(name: str, base_url: str | None) -> BaseChatModel:

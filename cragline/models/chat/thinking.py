@@ -17,6 +17,7 @@ class ThinkingFilter:
 
     def __init__(self, *, hold: bool) -> None:
         self.was_unannounced = False
+        self.has_thought = False
         self._hold = hold
         self._inside = False
         self._begun = False
@@ -46,6 +47,8 @@ class ThinkingFilter:
     def _keep(self, text: str) -> None:
         if not self._inside:
             self._answer += text
+        elif text.strip():  # a model that was told not to think may still write an empty block
+            self.has_thought = True
 
     def _cross(self, tag: str) -> None:
         closes = tag.startswith("</")

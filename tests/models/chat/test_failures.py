@@ -1,3 +1,4 @@
+import json
 import socket
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -8,7 +9,7 @@ from langchain_core import exceptions
 from cragline.models.chat import ChatModel
 from cragline.testing import ScriptedModel
 from tests.models.chat.calls import ANSWER, SCHEMA, complete, failure
-from tests.vendors import KEY, Provider, Refuse
+from tests.vendors import KEY, Provider, Refuse, Say
 
 SPECS = {"openai:gpt-4o-mini": "/v1", "anthropic:claude-haiku-4-5": "", "ollama:llama3.2": ""}
 
@@ -191,6 +192,115 @@ def test_a_cap_that_is_too_large_keeps_the_name_that_the_server_obeys():
 def test_any_other_providers_errors_are_translated_and_kept_as_the_cause(raised, code, billable):
     error = failure(ScriptedModel(raised))
     assert (error.code, error.billable, error.__cause__) == (code, billable, raised)
+
+
+def openrouter_error(code, **metadata):
+    return {"error": {"code": code, "message": "Provider returned error", "metadata": metadata}}
+
+
+@pytest.mark.parametrize(
+    ("status", "code"),
+    [(429, "model_rate_limited"), (502, "model_unavailable"), (402, "model_quota"), (400, "model_error")],
+)
+def test_an_error_after_the_status_200_has_the_status_that_its_body_gives(status, code):
+    body = openrouter_error(status, raw='{"error": {"message": "Not today."}}')
+    event = body | {"choices": [{"index": 0, "delta": {"content": ""}, "finish_reason": "error"}]}
+    with Provider(Say(fault="error", error=event), Refuse(200, body=body)) as provider:
+        errors = [failure(provider.model("completions")) for _ in ("in a stream", "in place of one")]
+    assert [(error.code, str(error).endswith("(Not today).")) for error in errors] == [(code, True)] * 2
+
+
+@pytest.mark.parametrize("reason", ["error", "insufficient_system_resource"])
+def test_a_reply_that_only_says_it_failed_is_an_outage(reason):
+    with Provider(Say(ending={"finish_reason": reason})) as provider:
+        error = failure(provider.model("completions"))
+    assert (error.code, error.retryable) == ("model_unavailable", True)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refuse(403, body=openrouter_error(403, reasons=["violence"], flagged_input="...", provider_name="Meta")),
+        Refuse(403, body=openrouter_error(403, error_type="content_policy_violation")),
+        Refuse(400, "The response was filtered due to the prompt.", "content_filter"),
+    ],
+    ids=["OpenRouter's moderation", "OpenRouter's type", "Azure"],
+)
+def test_a_prompt_that_is_filtered_is_not_blamed_on_the_key(refusal):
+    with Provider(refusal) as provider:
+        error = failure(provider.model("completions"))
+    assert (error.code, error.retryable, error.billable) == ("content_filtered", False, False)
+
+
+@pytest.mark.parametrize(("period", "code"), [("Minute", "model_rate_limited"), ("Day", "model_quota")])
+def test_gemini_says_in_the_body_how_long_to_wait_and_which_quota_ran_out(period, code):
+    details = [
+        {"@type": "google.rpc.QuotaFailure", "violations": [{"quotaId": f"GenerateRequestsPer{period}PerProject"}]},
+        {"@type": "google.rpc.RetryInfo", "retryDelay": "34.5s"},
+    ]
+    body = {"error": {"code": 429, "message": "You exceeded your current quota.", "details": details}}
+    with Provider(Refuse(429, body=[body]), Refuse(429, body=openrouter_error(429, raw=json.dumps(body)))) as provider:
+        errors = [failure(provider.model("completions")) for _ in ("directly", "through OpenRouter")]
+    assert [(error.code, error.retry_after) for error in errors] == [(code, 34.5)] * 2
+    assert all(str(error).endswith("(You exceeded your current quota).") for error in errors)
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "code"),
+    [
+        ("ThrottlingException", 429, "model_rate_limited"),
+        ("ServiceQuotaExceededException", 400, "model_rate_limited"),
+        ("InternalServerException", 500, "model_unavailable"),
+        ("ModelErrorException", 424, "model_unavailable"),
+        ("throttlingException", None, "model_rate_limited"),
+        ("modelStreamErrorException", None, "model_unavailable"),
+        ("AccessDeniedException", 403, "model_auth"),
+        ("ValidationException", 400, "model_error"),
+    ],
+)
+def test_bedrocks_errors_are_read_as_botocore_raises_them(name, status, code):
+    raised = Exception(f"An error occurred ({name}) when calling the ConverseStream operation: Not today.")
+    raised.response = {"Error": {"Code": name}, **({"ResponseMetadata": {"HTTPStatusCode": status}} if status else {})}
+    assert failure(ScriptedModel(raised)).code == code
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refuse(400, "System role not supported"),
+        Refuse(500, "Conversation roles must alternate user/assistant/user/assistant/..."),
+        Refuse(400, "Unsupported value: 'messages[0].role' does not support 'system' with this model."),
+        Refuse(400, "Developer instruction is not enabled for models/gemma-3-27b-it"),
+    ],
+    ids=lambda refusal: refusal.message[:12],
+)
+def test_a_template_with_no_system_role_gets_those_words_from_the_user(refusal):
+    with Provider(lambda exchange: refusal if "system\n" in exchange.prompt else ANSWER) as provider:
+        chat = ChatModel(provider.model("completions"))
+        error = failure(chat)
+        assert (error.code, error.retryable, error.retry_after) == ("model_error", True, 0)
+        assert complete(chat).text == ANSWER
+    assert provider.exchanges[1].body["messages"] == [
+        {"role": "user", "content": "Be brief.\n\nHow long do refunds take?"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("api", "parameter", "asked"),
+    [
+        ("completions", "reasoning_effort", {"reasoning_effort": "none"}),
+        ("responses", "reasoning.effort", {"reasoning_effort": "none"}),
+        ("responses", "reasoning.effort", {"reasoning": {"effort": "none"}}),
+    ],
+)
+def test_a_model_that_refuses_an_effort_gets_the_least_that_it_takes_and_room_for_it(api, parameter, asked):
+    message = "Unsupported value: 'none' is not supported with this model. Supported values are: 'high' and 'medium'."
+    with Provider(Refuse(400, body={"error": {"message": message, "param": parameter}}), ANSWER) as provider:
+        chat = ChatModel(provider.model(api, model="gpt-5.2-house", **asked))
+        assert not chat.card.reasons and failure(chat).retryable
+        complete(chat)
+    sent = provider.exchanges[1].body
+    assert (sent.get("reasoning_effort") or sent["reasoning"]["effort"], chat.card.reasons) == ("medium", True)
 
 
 def test_an_error_in_on_text_is_the_callers_own(api):

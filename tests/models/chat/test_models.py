@@ -110,23 +110,23 @@ def test_a_hosted_model_has_its_published_price_and_window():
 
 @pytest.mark.usefixtures("keys")
 @pytest.mark.parametrize(
-    ("spec", "base_url"),
+    ("spec", "is_local"),
     [
-        ("openai:gpt-oss-120b", "http://127.0.0.1:8000/v1"),
-        ("openai:deepseek-chat", "http://127.0.0.1:8000/v1"),
-        ("ollama:deepseek-r1", None),
-        ("ollama:gpt-4o-mini", None),
-        ("openai:a-model-of-our-own", None),
+        ("openai:gpt-oss-120b", True),
+        ("openai:deepseek-chat", True),
+        ("ollama:deepseek-r1", True),
+        ("ollama:gpt-4o-mini", True),
+        ("openai:a-model-of-our-own", False),
     ],
 )
-def test_a_local_or_unknown_model_has_no_price(spec, base_url):
-    assert ChatModel(spec, base_url=base_url).card.price is None
+def test_a_local_or_unknown_model_has_no_price(spec, is_local, silent):
+    assert ChatModel(spec, base_url=silent if is_local else None).card.price is None
 
 
 @pytest.mark.usefixtures("keys")
 @pytest.mark.parametrize("spec", ["openai:gpt-4o-mini", "anthropic:claude-haiku-4-5"])
-def test_a_closed_model_behind_a_gateway_has_its_makers_price(spec):
-    assert ChatModel(spec, base_url="http://127.0.0.1:8000").card.price == ChatModel(spec).card.price is not None
+def test_a_closed_model_behind_a_gateway_has_its_makers_price(spec, silent):
+    assert ChatModel(spec, base_url=silent).card.price == ChatModel(spec).card.price is not None
 
 
 def test_a_compatible_host_is_priced_by_its_address_at_its_dearest_hour():
@@ -163,8 +163,8 @@ def test_a_given_price_and_window_win():
         ("ollama:llama3.2", False),
     ],
 )
-def test_the_card_says_whether_the_model_reasons(spec, reasons):
-    assert ChatModel(spec).card.reasons is reasons
+def test_the_card_says_whether_the_model_reasons(spec, reasons, silent):
+    assert ChatModel(spec, base_url=silent).card.reasons is reasons
 
 
 @pytest.mark.parametrize(("own", "given", "window"), [(None, None, 8192), (2048, None, 2048), (2048, 512, 512)])

@@ -7,6 +7,7 @@ import httpx2
 import pytest
 
 from cragline.core.chat import Message, ToolCall
+from cragline.core.errors import ModelError
 from cragline.core.loop import run_sync
 from cragline.models.chat import ChatModel
 from tests.models.chat.calls import ANSWER, ENDLESS, REFUND, SCHEMA, complete, failure, request
@@ -39,6 +40,8 @@ def test_reasoning_that_uses_up_the_cap_leaves_an_empty_reply(api):
     with Provider(Say(ANSWER, reasoning=ENDLESS)) as provider:
         reply = complete(provider.model(api), cap=20)
     assert (reply.text, reply.finish, reply.output_tokens, reply.estimated) == ("", "length", 20, False)
+    with pytest.raises(ModelError, match="raise reasoning_tokens"):
+        reply.raise_for_finish()
 
 
 def test_an_empty_reply_is_a_reply(api):
@@ -54,10 +57,35 @@ def test_cached_tokens_are_a_part_of_the_input(api):
     assert (reply.cached_tokens, reply.input_tokens) == (9, provider.exchanges[0].input_tokens)
 
 
-@pytest.mark.parametrize("api", ["completions", "responses", "anthropic"])
+@pytest.mark.parametrize("api", ["completions", "responses"])
 def test_a_filtered_reply_says_so(api):
     with Provider(Say("I can", filtered=True)) as provider:
         assert complete(provider.model(api)).finish == "filtered"
+
+
+@pytest.mark.parametrize("streams", [True, False])
+@pytest.mark.parametrize("api", ["completions", "responses", "anthropic"])
+def test_a_refusal_is_not_taken_for_a_filter(api, streams):
+    with Provider(Say("I cannot help.", refused=True, streams=streams)) as provider:
+        assert complete(provider.model(api)).finish == "refused"
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        ({"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}, "malformed_call"),
+        ({"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}, "malformed_call"),
+        ({"finish_reason": "content_filter: PROHIBITED_CONTENT"}, "content_filtered"),
+        ({"finish_reason": "content_filter", "native_finish_reason": "refusal"}, "model_refused"),
+    ],
+)
+def test_a_call_that_the_provider_rejected_is_not_passed_on_and_has_its_own_code(ending, code):
+    with Provider(Say(tool=("refund", '{"amount": 5}'), ending=ending)) as provider:
+        reply = complete(provider.model("completions"), tools=(REFUND,))
+    assert (reply.tool_calls, reply.estimated) == ((), False)
+    with pytest.raises(ModelError) as raised:
+        reply.raise_for_finish()
+    assert raised.value.code == code
 
 
 def test_missing_usage_is_estimated_and_marked(api):

@@ -88,9 +88,9 @@ def test_a_server_that_refuses_max_tokens_gets_the_other_name_in_the_same_run(ma
     assert (answer.status, [*provider.exchanges[1].caps]) == ("answered", ["max_completion_tokens"])
 
 
-def test_a_cost_limit_on_a_local_model_needs_a_price(make_agent):
+def test_a_cost_limit_on_a_local_model_needs_a_price(make_agent, silent):
     with pytest.raises(UsageError, match="--price"):
-        make_agent(ChatModel("openai:house-model", base_url="http://127.0.0.1:8000"), budget=Budget(max_cost_usd=1))
+        make_agent(ChatModel("openai:house-model", base_url=silent), budget=Budget(max_cost_usd=1))
 
 
 @pytest.fixture(scope="module")

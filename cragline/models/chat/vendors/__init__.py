@@ -5,9 +5,9 @@ import sys
 
 from langchain_core.language_models import BaseChatModel
 
-from cragline.models.chat.vendors.base import Vendor
+from cragline.models.chat.vendors.base import Facts, Vendor
 
-__all__ = ["Vendor", "vendor_of"]
+__all__ = ["Facts", "Vendor", "vendor_of"]
 
 #: Our module and class for each LangChain module and class. Each is imported only with its extra.
 _KNOWN = {

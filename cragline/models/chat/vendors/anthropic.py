@@ -1,15 +1,16 @@
 """Anthropic's Messages."""
 
 from collections.abc import AsyncGenerator
+from itertools import takewhile
 from typing import Any
 
 from anthropic import transform_schema
 from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 
 from cragline.core.chat import ChatRequest
-from cragline.models.chat.vendors.base import Vendor, lower_cap, strict_about_endings
+from cragline.models.chat.vendors.base import ASKING_SECONDS, Facts, Vendor, lower_cap, strict_about_endings
 from cragline.models.chat.vendors.connection import call_once, is_langchains
 from cragline.policies.tokens import likely_input_tokens
 
@@ -28,15 +29,28 @@ class Anthropic(Vendor):
     def url(self) -> str:
         return str(self.model._async_client.base_url)
 
-    @property
-    def reasons(self) -> bool:
+    def ask_server(self) -> Facts:
+        if self.profile or (self.model.http_async_client and not self.model.http_client):
+            return Facts()
+        sdk = self.model._client.with_options(max_retries=0, timeout=ASKING_SECONDS)
+        return Facts(window=sdk.models.retrieve(self.model_name).max_input_tokens)
+
+    def _is_said_to_reason(self) -> bool:
         if self.model.thinking:
             return self.model.thinking.get("type") != "disabled"
         # A model that takes a temperature thinks only when asked to.
-        return super().reasons and bool(self.model.reasoning_effort or not self.profile.get("temperature", True))
+        is_on = self.model.reasoning_effort or not self.profile.get("temperature", True)
+        return bool(is_on) and super()._is_said_to_reason()
 
     def options(self) -> frozenset[str]:
-        return frozenset({"output_config", "temperature", "cache_control"} - self._refused)
+        return super().options() | ({"output_config", "temperature", "cache_control"} - self._refused)
+
+    def messages(self, request: ChatRequest) -> list[BaseMessage]:
+        """Anthropic caches only up to a mark. The tools come before the system message, and the documents after it."""
+        first, *rest = super().messages(request)
+        if first.type == "system" and "cache_control" in self.options() and _prefix_tokens(request) >= _LEAST_CACHED:
+            first = SystemMessage([{"type": "text", "text": first.text, "cache_control": {"type": "ephemeral"}}])
+        return [first, *rest]
 
     def stream(self, request: ChatRequest) -> AsyncGenerator[BaseMessage]:
         sdk, settings = self.model._async_client, self._settings(request)
@@ -45,11 +59,10 @@ class Anthropic(Vendor):
             model = self.model.model_copy(update=settings | {"async_client": sdk})
             vars(model)["_async_client"] = sdk  # a cached property, which the copy would share
             _keep_input_usage(model)
-            if "cache_control" in self.options() and _prefix_tokens(request) >= _LEAST_CACHED:
-                _mark_prefix(model)
             return model
 
-        return call_once(sdk, with_sdk, request, shared=not is_langchains(sdk) or bool(self.model.anthropic_proxy))
+        shared = not is_langchains(sdk) or bool(self.model.anthropic_proxy)
+        return call_once(sdk, with_sdk, request, self.messages(request), shared=shared)
 
     def _settings(self, request: ChatRequest) -> dict[str, Any]:
         cap = lower_cap(request, self.model.max_tokens)
@@ -58,9 +71,16 @@ class Anthropic(Vendor):
             **dict.fromkeys(self._refused & {"temperature"}),
             "stream_usage": True,
             "max_tokens": cap,
-            "thinking": _within(cap, self.model.thinking),
+            "thinking": self._thinking(request, cap),
             "output_config": (self.model.output_config or {}) | self._format(request),
         }
+
+    def _thinking(self, request: ChatRequest, cap: int) -> dict[str, Any] | None:
+        """With a fixed budget, a turn that began without this model's thinking has to go on without it."""
+        turn = list(takewhile(lambda message: message.role != "user", reversed(request.messages)))
+        if turn and not self.owns_state(turn[-1]) and (self.model.thinking or {}).get("type") == "enabled":
+            return None
+        return _within(cap, self.model.thinking)
 
     def _format(self, request: ChatRequest) -> dict[str, Any]:
         accepted = self.profile.get("structured_output") and "output_config" in self.options()
@@ -74,19 +94,6 @@ class Anthropic(Vendor):
 
 def _prefix_tokens(request: ChatRequest) -> int:
     return likely_input_tokens(request.replace(messages=tuple(m for m in request.messages if m.role == "system")))
-
-
-def _mark_prefix(model: ChatAnthropic) -> None:
-    """Anthropic caches only up to a mark. The tools come before the system message, and the documents after it."""
-    payload_of = model._get_request_payload
-
-    def marked(*arguments: Any, **options: Any) -> dict[str, Any]:
-        payload = payload_of(*arguments, **options)
-        if isinstance(system := payload.get("system"), str) and system:
-            payload["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
-        return payload
-
-    vars(model)[payload_of.__name__] = marked
 
 
 def _keep_input_usage(model: ChatAnthropic) -> None:

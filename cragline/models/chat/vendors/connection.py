@@ -95,7 +95,12 @@ def _new() -> _Connection:
 
 
 async def call_once(
-    sdk: Any, with_sdk: Callable[[Any], BaseChatModel], request: ChatRequest, *, shared: bool
+    sdk: Any,
+    with_sdk: Callable[[Any], BaseChatModel],
+    request: ChatRequest,
+    messages: list[BaseMessage],
+    *,
+    shared: bool,
 ) -> AsyncGenerator[BaseMessage]:
     """Call the model that `with_sdk` makes, without the SDK's retries. `shared` keeps the user's own HTTP client."""
     async with _borrowed() as connection:
@@ -103,14 +108,14 @@ async def call_once(
         # LangChain's time-out for each chunk swallows a cancellation on Python 3.11, and the deadline with it.
         model.stream_chunk_timeout = None  # type: ignore[attr-defined]
         try:
-            async with aclosing(call(model, request)) as stream:
+            async with aclosing(call(model, request, messages)) as stream:
                 async for piece in stream:
                     yield piece
         except ValueError:
             if connection.whole is None:
                 raise
             # No second request is made: the connection hands back the reply that it kept.
-            async for piece in call(model.model_copy(update={"disable_streaming": True}), request):
+            async for piece in call(model.model_copy(update={"disable_streaming": True}), request, messages):
                 yield piece
 
 
