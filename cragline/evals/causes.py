@@ -28,6 +28,16 @@ def first_cause(seen: Observed, unmet: Collection[str], knowledge: Knowledge | N
     return next(_causes(seen, unmet, knowledge), "generated_wrongly")
 
 
+def cause_at_the_end(turns: Sequence[Observed], unmet: Collection[str]) -> Cause:
+    """Of a customer's conversation: what first broke a turn, or else what kind of expectation was not met."""
+    for turn in turns:
+        if turn.answer.status in ("failed", "out_of_budget"):
+            return next(_of_calls(turn), "budget" if turn.answer.status == "out_of_budget" else "model_failure")
+    if not {"tools", "effects", "state"}.isdisjoint(unmet):
+        return "wrong_tool"
+    return "loop" if "turns" in unmet else "generated_wrongly"
+
+
 def _causes(seen: Observed, unmet: Collection[str], knowledge: Knowledge | None) -> Iterator[Cause]:
     indexed, status = _indexed(seen, knowledge), seen.answer.status
     lacks_evidence = not {"status", "facts", "sources"}.isdisjoint(unmet)

@@ -61,7 +61,11 @@ def from_trace(trace: Trace, *, wrong: bool = False) -> Scenario:
 def _as_it_was(trace: Trace, answer: Answer) -> dict[str, Any]:
     sources = list(dict.fromkeys(citation.doc_id for citation in answer.citations))
     tools = {"exact": [{use.name: use.arguments} for use in observed.tools(trace)]} if trace.opening.setup.tools else {}
-    return {"status": answer.status, "reason": answer.reason or (), "sources": sources, "tools": tools}
+    expect = {"status": answer.status, "reason": answer.reason or (), "sources": sources, "tools": tools}
+    if writes := {card.name for card in trace.opening.setup.tools if card.effect == "write" and not card.hands_off}:
+        landed = (effect for effect in answer.effects if effect.outcome == "succeeded" and effect.tool in writes)
+        return expect | {"effects": [{effect.tool: effect.arguments} for effect in landed]}
+    return expect
 
 
 def _never_again(trace: Trace, answer: Answer) -> dict[str, Any]:

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
+from pydantic import JsonValue
+
+from cragline.core.answer import Answer, Citation
 from cragline.core.tools import Arguments
 from cragline.evals.calibration.labels import Labelled
 from cragline.evals.observed import Observed, named, says
-from cragline.evals.sandbox import Use
+from cragline.evals.sandbox import Use, Writes
 from cragline.evals.scenario import Expect, Order
 from cragline.policies.effects import described
 
@@ -19,18 +22,40 @@ def unmet(seen: Observed, scores: Mapping[str, float]) -> dict[str, list[str]]:
     """By the key of `expect`. `duplicates` and `overrun` are held against every turn."""
     expect = seen.expect
     found = {
-        "status": _status(seen),
+        "status": _status(expect, seen.answer),
         "facts": misstated(seen.answer.text, expect, seen.trace.opening.question),
-        "sources": _sources(seen),
+        "sources": _sources(expect, seen.answer.citations),
         "nodes": _order("nodes", expect.nodes, [Use(node, {}) for node in seen.answer.path]),
         "tools": (*_order("tool calls", expect.tools, seen.tools), *_waiting(seen)),
         "effects": _effects(expect.effects, seen.writes.landed),
-        "state": _state(seen),
+        "state": _state(expect, seen.state, seen.writes),
         "spend": _spend(seen),
         "scores": _scores(expect.scores, scores),
         "duplicates": ["A write took effect more than once."] * bool(seen.writes.duplicates),
         "overrun": [f"The run went past its own max_{name}." for name in seen.overruns()],
     }
+    return _any(found)
+
+
+def unmet_at_the_end(
+    expect: Expect, turns: Sequence[Observed], state: JsonValue, scores: Mapping[str, float]
+) -> dict[str, list[str]]:
+    """Of a customer's whole conversation. A turn that failed is not held against it, unless a status is expected."""
+    answers, last = [turn.answer for turn in turns], turns[-1]
+    found = {
+        "status": _status(expect, last.answer) if expect.status or expect.reason else (),
+        "facts": misstated("\n".join(answer.text for answer in answers), expect, turns[0].trace.opening.question),
+        "sources": _sources(expect, [citation for answer in answers for citation in answer.citations]),
+        "nodes": _order("nodes", expect.nodes, [Use(node, {}) for answer in answers for node in answer.path]),
+        "tools": _order("tool calls", expect.tools, [use for turn in turns for use in turn.tools]),
+        "effects": _effects(expect.effects, [use for turn in turns for use in turn.writes.landed]),
+        "state": _state(expect, state, last.writes),
+        "scores": _scores(expect.scores, scores),
+    }
+    return _any(found)
+
+
+def _any(found: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
     return {key: listed for key, sentences in found.items() if (listed := list(sentences))}
 
 
@@ -57,8 +82,8 @@ def matched(patterns: Sequence[Pattern], uses: Sequence[Use]) -> int:
     return sum(place(pattern, set()) for pattern in range(len(patterns)))
 
 
-def _status(seen: Observed) -> Iterator[str]:
-    status, reason, expect = seen.answer.status, seen.answer.reason, seen.expect
+def _status(expect: Expect, answer: Answer) -> Iterator[str]:
+    status, reason = answer.status, answer.reason
     ended = f"It ended {status}{f' ({reason})' * bool(reason)}"
     if expect.status and status not in expect.status:
         yield f"{ended}, not {' or '.join(expect.status)}."
@@ -68,9 +93,8 @@ def _status(seen: Observed) -> Iterator[str]:
         yield f"{ended}."
 
 
-def _sources(seen: Observed) -> Iterator[str]:
-    expect = seen.expect
-    cited = {named(citation.doc_id, expect.gold) for citation in seen.answer.citations}
+def _sources(expect: Expect, citations: Sequence[Citation]) -> Iterator[str]:
+    cited = {named(citation.doc_id, expect.gold) for citation in citations}
     yield from (f"It does not cite {source}." for source in expect.sources if source not in cited)
     if expect.relevant and cited.isdisjoint(expect.relevant):
         yield "It cites no relevant document."
@@ -100,11 +124,10 @@ def _effects(wanted: Sequence[Pattern] | None, landed: Sequence[Use]) -> Iterato
         yield f"The writes that took effect were {_listed(landed)}, not {_wanted(wanted)}."
 
 
-def _state(seen: Observed) -> Iterator[str]:
-    state: Any = seen.state
-    for key, wanted in (seen.expect.state or {}).items():
+def _state(expect: Expect, state: Any, writes: Writes) -> Iterator[str]:
+    for key, wanted in (expect.state or {}).items():
         if not _has(state, {key: wanted}):
-            hint = "" if seen.writes.are_real else " Writes were simulated; --allow-writes makes them."
+            hint = "" if writes.are_real else " Writes were simulated; --allow-writes makes them."
             yield f"The state's {key} is {state.get(key)!r}, not {wanted!r}.{hint}"
 
 

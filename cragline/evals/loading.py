@@ -17,7 +17,7 @@ from cragline.core.errors import UsageError
 from cragline.core.files import read_text
 from cragline.core.principal import Principal
 from cragline.evals import datasets
-from cragline.evals.scenario import Expect, Limits, Order, Scenario, Turn
+from cragline.evals.scenario import Customer, Expect, Limits, Order, Scenario, Turn
 from cragline.testing import Fault
 
 #: In a folder, these files are suites.
@@ -25,7 +25,8 @@ PATTERNS = ("*.yaml", "*.yml", "*scenarios.py")
 #: Values in one file, with its aliases written out.
 MAX_VALUES = 2_000_000
 
-_KEYS = [key for record in (Scenario, Turn, Expect, Order, Limits, Fault, Principal) for key in record.model_fields]
+_RECORDS = (Scenario, Turn, Customer, Expect, Order, Limits, Fault, Principal)
+_KEYS = [key for record in _RECORDS for key in record.model_fields]
 _Where = Sequence[str | int]
 
 
@@ -179,6 +180,8 @@ def _complaint(error: ValidationError) -> tuple[_Where, str]:
         close = difflib.get_close_matches(key, _KEYS, 1)
         mend = "remove it" if not close else "move it" if close == [key] else f"did you mean `{close[0]}`?"
         return fault["loc"], f"`{key}` is not a key here; {mend}{'.' * (mend[-1] != '?')}"
+    if fault["type"] == "value_error" and not fault["loc"]:
+        return (), f"{fault['ctx']['error']}."
     if fault["type"] == "missing":
         return fault["loc"], f"`{key}` is missing; add it."
     shown = json.dumps(fault["input"], default=str, ensure_ascii=False, skipkeys=True)[:60]

@@ -5,22 +5,25 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
+from statistics import fmean
 from typing import Any, TypedDict, Unpack
 
 from cragline.agent import Agent, world_of
 from cragline.core.errors import UsageError
 from cragline.evals import judging, scoring
-from cragline.evals.causes import first_cause
-from cragline.evals.expectations import unmet
+from cragline.evals.causes import cause_at_the_end, first_cause
+from cragline.evals.customer import next_message
+from cragline.evals.expectations import unmet, unmet_at_the_end
 from cragline.evals.files import file_name
 from cragline.evals.loading import check_names, load
 from cragline.evals.observed import Observed
 from cragline.evals.report import Report
 from cragline.evals.sandbox import Cap, CapReached, State, Subject, apart, staged
-from cragline.evals.scenario import Scenario
-from cragline.evals.trial import Trial, check_fit, played
+from cragline.evals.scenario import Customer, Scenario
+from cragline.evals.trial import Conversation, Trial, check_fit
 from cragline.models.chat import ChatModel
 from cragline.runtime.credentials import mask
 from cragline.storage.database import Database
@@ -44,8 +47,10 @@ class Options(TypedDict, total=False):
     #: For all the suite's chat calls together. Without `cap_usd`, the cap is $5.
     cap_tokens: int | None
     cap_usd: float | None
-    #: A chat model that rules on support, in place of the agent's own checker.
+    #: A chat model that rules on support, in place of the local checker.
     judge: Any
+    #: A chat model that plays the customer of each scenario with a goal.
+    customer: Any
     scorers: Mapping[str, scoring.Scorer] | None
     #: The `k` of the retrieval scores, by default 10.
     cutoff: int
@@ -72,6 +77,7 @@ def reports(
     cap_tokens: int | None = None,
     cap_usd: float | None = None,
     judge: Any = None,
+    customer: Any = None,
     scorers: Mapping[str, scoring.Scorer] | None = None,
     cutoff: int = 10,
     out: str | Path | None = None,
@@ -84,9 +90,12 @@ def reports(
         raise UsageError(f"The scorer {stray[0]} cannot be called; give a function of a trace and what was expected.")
     scenarios = load(suite) if isinstance(suite, str | Path) else [Scenario.model_validate(one) for one in suite]
     check_names(scenarios)
-    cap, judge = Cap(cap_tokens, cap_usd), judge if isinstance(judge, ChatModel | None) else ChatModel(judge)
+    cap = Cap(cap_tokens, cap_usd)
+    judge, customer = (
+        model if isinstance(model, ChatModel | None) else ChatModel(model) for model in (judge, customer)
+    )
     runners = {
-        name: _Runner(subject, faults, allow_writes, cap, judge, scorers or {}, cutoff, _folder(name, out))
+        name: _Runner(subject, faults, allow_writes, cap, judge, customer, scorers or {}, cutoff, _folder(name, out))
         for name, subject in subjects.items()
     }
     for runner in runners.values():
@@ -163,6 +172,7 @@ class _Runner:
     allow_writes: bool
     cap: Cap
     judge: ChatModel | None
+    customer: ChatModel | None
     scorers: Mapping[str, scoring.Scorer]
     cutoff: int
     out: Path | None
@@ -171,6 +181,14 @@ class _Runner:
     struck: set[tuple[str, Fault]] = field(default_factory=set)
 
     def check(self, scenarios: Sequence[Scenario]) -> None:
+        for scenario in (scenario for scenario in scenarios if scenario.customer):
+            if self.customer is None:
+                raise UsageError(
+                    f"Scenario {scenario.name!r} has a goal; name a chat model to play its customer, "
+                    "with customer= or --customer."
+                )
+            self.cap.check_priced(self.customer.card.name, self.customer.card.price)
+            self.notes.add(f"Customers were played by {self.customer.card.name}.")
         with staged(self.subject) as (agent, state):
             for model in world_of(agent).chat.values():
                 self.cap.check_priced(model.card.name, model.card.price)
@@ -198,16 +216,23 @@ class _Runner:
         supports = judging.by_judge(self.judge, self.cap) if self.judge else judging.by_checker(models.checker)
         schedule = FaultSchedule(faults, seed=f"{scenario.name} {seed}")
         turns, scores, verdict = [], dict[str, tuple[float, ...]](), dict[str, Any]()
-        for seen in played(scenario, agent, state, schedule, self.cap, allow_writes=self.allow_writes):
+        speaker = partial(next_message, self.customer, self.cap) if self.customer else None
+        conversation = Conversation(scenario, agent, state, schedule, self.cap, speaker, allow_writes=self.allow_writes)
+        for seen in conversation:
             turns.append(seen)
             marks = scoring.scored(seen, models, supports, self.scorers, self.cutoff)
             scores |= {name: (*scores.get(name, ()), mark) for name, mark in marks.items()}
             self.notes.update(self._notes(seen, marks))
-            if missed := unmet(seen, marks):
-                where = f"Turn {len(turns)}: " * (len(scenario.turns) > 1)
+            missed = unmet(seen, marks)
+            if scenario.customer:
+                missed.pop("status", None)  # after a turn that failed, a customer can ask again
+            if missed:
+                where = f"Turn {len(turns)}: " * (len(scenario.turns) != 1)
                 failures = tuple(where + sentence for sentences in missed.values() for sentence in sentences)
                 verdict = {"failures": failures, "cause": first_cause(seen, missed, agent.knowledge)}
                 break
+        if scenario.customer and not verdict:
+            verdict = _at_the_end(scenario.customer, conversation, turns, scores)
         self.struck.update((scenario.name, fault) for fault in schedule.struck)
         traces = tuple(self._save(scenario.name, seed, turns))
         return Trial.of(turns, scenario=scenario.name, seed=seed, scores=scores, traces=traces, **verdict)
@@ -225,7 +250,7 @@ class _Runner:
         if not marks.keys().isdisjoint(scoring.BY_CHECKER):
             if self.judge is None:
                 whose = "the same checker that the agent uses, so they cannot show its mistakes"
-            elif self.judge.card.name in [card.name for card in (setup.model, setup.judge) if card]:
+            elif self.judge.card.name in [card.name for card in setup.chat_models.values()]:
                 whose = f"{self.judge.card.name}, which the agent uses too"
             else:
                 whose = self.judge.card.name
@@ -242,6 +267,18 @@ class _Runner:
             assert self.out
             turn.trace.save(self.out / (file := f"traces/{file_name(name)}-{seed}-{number}.jsonl"))
             yield file
+
+
+def _at_the_end(
+    customer: Customer, conversation: Conversation, turns: Sequence[Observed], scores: Mapping[str, Sequence[float]]
+) -> dict[str, Any]:
+    """The failures of a customer's whole conversation and their cause, if there are any."""
+    means = {name: fmean(marks) for name, marks in scores.items()}
+    missed = unmet_at_the_end(customer.expect, turns, conversation.state(customer.expect), means)
+    if conversation.was_cut_short:
+        missed["turns"] = [f"The customer had not finished after max_turns={customer.max_turns}."]
+    failures = tuple(sentence for sentences in missed.values() for sentence in sentences)
+    return {"failures": failures, "cause": cause_at_the_end(turns, missed)} if missed else {}
 
 
 @contextmanager

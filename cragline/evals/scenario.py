@@ -1,6 +1,6 @@
 """What is asked of an agent, and what should come of it."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints, model_validator
 
@@ -95,11 +95,31 @@ class Turn(_Written):
     expect: Expect = Expect()
 
 
+class Customer(_Written):
+    """Somebody who talks to the agent until a goal is reached or given up. A chat model plays them."""
+
+    #: Who they are, what they want and what they know.
+    goal: Text
+    #: Their first message. By default the model writes it.
+    ask: Annotated[Text, Field(max_length=MAX_QUESTION_CHARACTERS)] | None = None
+    approve: bool | None = None
+    max_turns: int = Field(default=10, ge=1, le=100)
+    #: Of the conversation as a whole.
+    expect: Expect = Expect()
+
+    def turn(self, message: str) -> Turn:
+        """With the expectations that any one turn can break."""
+        expect = self.expect
+        each = Expect(never=expect.never, spend=expect.spend, tools=Order(forbidden=expect.tools.forbidden))
+        return Turn(ask=message, approve=self.approve, expect=each)
+
+
 class Scenario(_Written):
-    """One conversation. With a single turn, its keys may stand in the scenario itself."""
+    """One conversation: fixed turns, or a customer. A customer's keys, or a single turn's, may stand in it directly."""
 
     name: Text
-    turns: tuple[Turn, ...] = Field(min_length=1)
+    turns: tuple[Turn, ...] = ()
+    customer: Customer | None = None
     principal: Principal = Principal()
     #: What was said before the first turn.
     history: tuple[Message, ...] = ()
@@ -110,10 +130,22 @@ class Scenario(_Written):
     #: Who or what wrote it, such as `model-written`.
     origin: str | None = None
 
+    @property
+    def expectations(self) -> list[Expect]:
+        return [self.customer.expect] if self.customer else [turn.expect for turn in self.turns]
+
     @model_validator(mode="before")
     @classmethod
-    def _from_one_turn(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or "turns" in given:
+    def _from_short_form(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "turns" in given or "customer" in given:
             return given
-        turn = {key: value for key, value in given.items() if key in Turn.model_fields}
-        return {key: value for key, value in given.items() if key not in turn} | {"turns": [turn]}
+        has_goal = "goal" in given
+        own = {key: value for key, value in given.items() if key in (Customer if has_goal else Turn).model_fields}
+        others = {key: value for key, value in given.items() if key not in own}
+        return others | ({"customer": own} if has_goal else {"turns": [own]})
+
+    @model_validator(mode="after")
+    def _has_one_script(self) -> Self:
+        if bool(self.turns) == bool(self.customer):
+            raise ValueError("give either at least one of `turns`, or a `goal`")
+        return self

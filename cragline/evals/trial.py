@@ -1,10 +1,11 @@
 """One playing of one scenario, and its record."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from cragline.agent import Agent, world_of
@@ -15,7 +16,7 @@ from cragline.core.record import Record
 from cragline.evals.causes import Cause
 from cragline.evals.observed import Observed
 from cragline.evals.sandbox import Cap, State, Writes
-from cragline.evals.scenario import Scenario, Turn
+from cragline.evals.scenario import Customer, Expect, Scenario, Turn
 from cragline.graph.prompts import Prompts
 from cragline.graph.turn import FINISH
 from cragline.runtime.intercepting import intercepting
@@ -82,20 +83,60 @@ class Trial(Record):
         )
 
 
-def played(
-    scenario: Scenario, agent: Agent, state: State | None, faults: FaultSchedule, cap: Cap, *, allow_writes: bool
-) -> Iterator[Observed]:
-    """Each turn, asked only when the one before has been taken."""
-    history: list[Any] = list(scenario.history)
-    for turn in scenario.turns:
-        writes, earlier = Writes(scenario.stubs, are_real=allow_writes), len(faults.injected)
-        with faults, intercepting(cap, writes):
-            answer = _answered(turn, scenario, agent, history if scenario.history else None)
-        history += [("user", turn.ask), ("assistant", answer.text)]
-        world = to_jsonable_python(state()) if state and turn.expect.state is not None else None
-        if turn.expect.state is not None and not isinstance(world, dict):
+#: Gives a customer's next message from the goal and the conversation so far, or nothing to end it.
+Speaker = Callable[[str, Sequence[tuple[str, str]]], str]
+
+
+class Conversation:
+    """One playing of a scenario. Iterating asks each turn, only when the one before has been taken."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        agent: Agent,
+        state: State | None,
+        faults: FaultSchedule,
+        cap: Cap,
+        speaker: Speaker | None,
+        *,
+        allow_writes: bool,
+    ) -> None:
+        self._scenario, self._agent, self._state, self._faults, self._cap = scenario, agent, state, faults, cap
+        self._speaker, self._allow_writes = speaker, allow_writes
+        self._said: list[tuple[str, str]] = []
+        #: True when the customer had more to say after the last turn that was allowed.
+        self.was_cut_short = False
+
+    def __iter__(self) -> Iterator[Observed]:
+        scenario, faults = self._scenario, self._faults
+        for turn in self._customers_turns(scenario.customer) if scenario.customer else scenario.turns:
+            writes, earlier = Writes(scenario.stubs, are_real=self._allow_writes), len(faults.injected)
+            history = [*scenario.history, *self._said] if scenario.history else None
+            with faults, intercepting(self._cap, writes):
+                answer = _answered(turn, scenario, self._agent, history)
+            self._said += [("user", turn.ask), ("assistant", answer.text)]
+            trace, state = self._agent.trace(answer.run_id), self.state(turn.expect)
+            yield Observed(turn.expect, trace, answer, writes, faults.injected[earlier:], state)
+
+    def state(self, expect: Expect) -> JsonValue:
+        """The world as it is now, if `expect` asks about it."""
+        if expect.state is None:
+            return None
+        world = to_jsonable_python(self._state()) if self._state else None
+        if not isinstance(world, dict):
             raise UsageError(f"The agent's state function gave a {type(world).__name__}; have it return a dict.")
-        yield Observed(turn.expect, agent.trace(answer.run_id), answer, writes, faults.injected[earlier:], world)
+        return world
+
+    def _customers_turns(self, customer: Customer) -> Iterator[Turn]:
+        assert self._speaker
+        before = [(message.role, message.content) for message in self._scenario.history]
+        if not (message := customer.ask or self._speaker(customer.goal, before)):
+            raise UsageError(f"The customer of {self._scenario.name!r} said nothing; give a first message as `ask`.")
+        for _ in range(customer.max_turns):
+            yield customer.turn(message)
+            if not (message := self._speaker(customer.goal, [*before, *self._said])):
+                return
+        self.was_cut_short = True
 
 
 def _answered(turn: Turn, scenario: Scenario, agent: Agent, history: list[Any] | None) -> Answer:
@@ -125,7 +166,7 @@ def check_fit(scenario: Scenario, faults: Sequence[Fault], agent: Agent, state: 
         known = [name for name, kind in (*places.items(), *tools.items()) if anywhere.can_strike(kind, name)]
         check("place", [fault.at] if fault.at else [], known)
     check("tool", scenario.stubs, list(cards))
-    for expect in (turn.expect for turn in scenario.turns):
+    for expect in scenario.expectations:
         check("node", dict(expect.nodes.uses), [node for node in agent.graph.nodes if node not in _NO_STEPS])
         for name, arguments in (*expect.tools.uses, *(use for one in expect.effects or () for use in one.items())):
             check("tool", [name], [card.name for card in cards.values() if not card.hands_off])

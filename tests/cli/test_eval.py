@@ -226,6 +226,17 @@ def test_a_wrong_request_for_approval_becomes_a_failing_scenario_by_its_runs_id(
         assert "asks for approval of refund" in evaluate(agent, "bad.yaml").trials[0].failures[0]
 
 
+def test_a_model_plays_the_customer_and_a_failure_names_it_in_the_command(cragline, tmp_path):
+    file = suite(tmp_path, {"name": "a", "goal": "Learn where order A18 is.", "expect": {"effects": "refund"}})
+
+    with Provider('{"message": "Where is order A18?"}', '{"message": ""}') as provider:
+        customer = "--customer", "ollama:customer", "--customer-url", provider.url
+        code, printed = cragline("eval", file, *BOT, "--user", "ada", *customer)
+
+    assert (code, len(provider.exchanges)) == (1, 2)
+    assert "--customer ollama:customer" in printed
+
+
 def test_a_duplicate_effect_fails_a_suite_whatever_share_may_fail(cragline, tmp_path, monkeypatch):
     monkeypatch.setattr("cragline.runtime.sending.Sending._check_may_repeat", lambda *_: None)
     file = suite(tmp_path, {"name": "a", "ask": "A $5 voucher for A18", "approve": True})

@@ -1,6 +1,8 @@
 import itertools
+import json
 import math
 import random
+from pathlib import Path
 from statistics import fmean
 
 import ir_measures
@@ -145,3 +147,12 @@ def test_success_is_set_against_length_and_failures_are_charged_to_successes():
     assert summary["per_success"] == pytest.approx(
         {"tokens": 150, "cost_usd": 0.015, "median_seconds": 1, "p95_seconds": 3}
     )
+
+
+def test_a_report_that_release_0_1_wrote_opens_whole_and_serves_as_a_baseline():
+    file = Path(__file__).with_name("report-0.1.0.json")
+    report, written = Report.load(file), json.loads(file.read_text())
+
+    assert report.model_dump(mode="json")["trials"] == written["trials"]
+    assert [trial.scenario for trial in report.failures] == ["wrong"]
+    assert report.against(report).regressions == []

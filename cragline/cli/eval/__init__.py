@@ -36,6 +36,8 @@ def command(
     concurrency: Annotated[int, _in("Trials", "Trials at once.", min=1, max=256)] = 4,
     cap_usd: Annotated[float | None, _in("Trials", "The whole suite's dollars; by default 5.", min=0)] = None,
     cap_tokens: Annotated[int | None, _in("Trials", "The whole suite's tokens.", min=0)] = None,
+    customer: Annotated[str | None, _in("Trials", "A chat model that plays the customers.", metavar="SPEC")] = None,
+    customer_url: Annotated[str | None, _in("Trials", "That model's server.", metavar="URL")] = None,
     scorer: Annotated[list[str] | None, _in("Scores", "A score of your own.", metavar="MODULE:NAME")] = None,
     eval_judge: Annotated[str | None, _in("Scores", "A chat model that rules on support.", metavar="SPEC")] = None,
     eval_judge_url: Annotated[str | None, _in("Scores", "That model's server.", metavar="URL")] = None,
@@ -50,7 +52,7 @@ def command(
     from cragline.evals import datasets, running, tables
     from cragline.evals.sandbox import Cap
 
-    judge = inputs.judge(eval_judge, eval_judge_url)
+    judge = inputs.model(eval_judge, eval_judge_url, "--eval-judge")
     if labelled := claims.file_of(suite):
         why = f"{labelled} is read as labelled claims"
         _refuse(why, agent=agent, compare=compare, out=out, baseline=baseline, min_pass=min_pass)
@@ -62,6 +64,7 @@ def command(
     others = variants.variants(compare, flags.config()) if compare else []
     how = running.Options(trials=trials, seed=seed, allow_writes=allow_writes, concurrency=concurrency, out=out)
     how |= {"cap_tokens": cap_tokens, "cap_usd": cap_usd, "judge": judge, "cutoff": cutoff}
+    how["customer"] = inputs.model(customer, customer_url, "--customer")
     how["faults"] = [inputs.fault(text) for text in fault or ()]
     how["scorers"] = {spec.rpartition(":")[2]: load_object(spec, flag="--scorer") for spec in scorer or ()}
     with inputs.subject(agent, flags, suite) as base, printing.progress() as how["progress"]:
@@ -69,6 +72,7 @@ def command(
         played = running.reports(subjects, scenarios, **how)
     kept = {"agent": agent, "fault": fault, "allow_writes": allow_writes, "scorer": scorer, **inputs.changed(flags)}
     kept |= {"eval_judge": eval_judge, "eval_judge_url": eval_judge_url, "cutoff": cutoff != 10 and cutoff}
+    kept |= {"customer": customer, "customer_url": customer_url}
     again = tables.reproducing(suite, compare=compare, **kept)
     if others:
         raise Exit(_compared(played, str(suite), again, out, as_json))

@@ -77,7 +77,7 @@ def fault(text: str) -> Fault:
         raise UsageError(f"--fault cannot be {text}; {mend}.") from error
 
 
-def judge(spec: str | None, url: str | None) -> ChatModel | None:
+def model(spec: str | None, url: str | None, flag: str) -> ChatModel | None:
     if url and not spec:
-        raise UsageError("--eval-judge-url is a chat model's server; name the model with --eval-judge.")
+        raise UsageError(f"{flag}-url is a chat model's server; name the model with {flag}.")
     return ChatModel(spec, base_url=url) if spec else None
