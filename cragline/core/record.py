@@ -73,3 +73,12 @@ def first_fault(error: ValidationError) -> str:
 def storable(text: str) -> str:
     """`text`, at the same length, without what a database refuses: NUL and unpaired surrogates."""
     return text.encode(errors="replace").decode().replace("\0", " ")
+
+
+def storable_data(data: Any) -> Any:
+    """Dicts, lists and tuples, with every string in them made storable."""
+    if isinstance(data, dict):
+        return {storable_data(key): storable_data(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return type(data)(map(storable_data, data))
+    return storable(data) if isinstance(data, str) else data

@@ -4,14 +4,18 @@ The nodes see only what the journal keeps. So nothing that they build holds a cr
 Documents are left as they are: their quotes are verbatim, and the asker may read them.
 """
 
+import json
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
 from cragline.core.errors import InvalidArguments
 from cragline.runtime.call import Call
 from cragline.runtime.entries import Called, Failure, Place
 from cragline.runtime.gate import Gate, Outside
+from cragline.tools.rendering import Masks
+from cragline.tools.results import masked_by
 
 MASK = "[masked]"
 
@@ -21,7 +25,11 @@ _NAME = (
     r"password|passwd|passphrase|secret|(?:api|access|account|private|secret|subscription)[-_]?key"
     r"|(?:access|refresh|auth|session|api|bearer|security|private)[-_]?token"
 )
-_IS_NAME = re.compile(rf"(?:{_NAME}|^(?:{_WHOLE_NAME}))$", re.IGNORECASE)
+#: A field's name is surer than a word in prose, so it may take more forms.
+_FIELD_NAME = re.compile(
+    rf"(?:(?:{_NAME}|credential)(?:s|_?(?:value|string|hash))?|(?:id|oauth|bot)_?token|^(?:{_WHOLE_NAME}|pwd|cookies))$",
+    re.IGNORECASE,
+)
 _QUOTED_NAME = rf"(?:{_NAME}|(?<=[\"'])(?:{_WHOLE_NAME}))"
 _VALUE = r"[^\s\"'\\<>&,;]"
 #: In each, the group is what is kept, and what follows it is masked.
@@ -62,21 +70,66 @@ def mask(text: str) -> str:
     return text
 
 
-def masked(data: Any, name: str = "") -> Any:
+def masked(data: Any) -> Any:
     """JSON data, without what looks like a credential or is filed under the name of one."""
     if isinstance(data, str):
-        return MASK if data and _IS_NAME.search(name) else mask(data)
+        return mask(data)
     if isinstance(data, list):
-        return [masked(item, name) for item in data]
-    if isinstance(data, dict) and not (data.get("kind") == "document" and "doc_id" in data):
-        # In a JSON Schema, a parameter's own value is its default.
-        return {key: masked(value, name if key == "default" else key) for key, value in data.items()}
-    return data
+        return list(map(masked, data))
+    if not isinstance(data, dict) or (data.get("kind") == "document" and "doc_id" in data):
+        return data
+    return {
+        key: _masked_schemas(value) if _is_schemas(key, value) else masked(value)
+        for key, value in _masked_fields(data).items()
+    }
+
+
+def _is_schemas(key: str, value: object) -> bool:
+    is_of_dicts = isinstance(value, dict) and all(isinstance(schema, dict) for schema in value.values())
+    return is_of_dicts and key in ("properties", "$defs", "definitions")
+
+
+def _masked_schemas(schemas: dict[str, Any]) -> dict[str, Any]:
+    """In a JSON Schema, what is filed under a name describes that parameter. Its own value is its default."""
+    kept = {name: masked(schema) for name, schema in schemas.items()}
+    for name, schema in kept.items():
+        if "default" in schema:
+            schema["default"] = _masked_fields({name: schema["default"]})[name]
+    return kept
+
+
+def _masked_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Mask each field that is named for a credential, whatever it holds, and the `value` beside such a `name`."""
+    names = (value for key, value in fields.items() if key.lower() in ("name", "key"))
+    is_pair = any(isinstance(name, str) and _is_credential(name) for name in names)
+    return {
+        key: MASK if _says_something(value) and (_is_credential(key) or (is_pair and key.lower() == "value")) else value
+        for key, value in fields.items()
+    }
+
+
+def _is_credential(name: str) -> bool:
+    return bool(_FIELD_NAME.search(name[-64:].strip().replace(" ", "_")))
+
+
+def _says_something(value: object) -> bool:
+    return not (value is None or isinstance(value, bool) or (isinstance(value, str) and not value))
+
+
+def _masked_text(text: str) -> str:
+    """A tool may have turned its record into JSON itself."""
+    if text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            if (safe := masked(data := json.loads(text))) != data:
+                return json.dumps(safe, ensure_ascii=False)
+    return mask(text)
 
 
 def masking(outside: Outside) -> Outside:
     async def call(gate: Gate, place: Place, asked: Call[Any]) -> Called:
-        return _without_credentials(await outside(gate, place, asked))
+        with masked_by(Masks(_masked_fields, _masked_text)):
+            record = await outside(gate, place, asked)
+        return _without_credentials(record)
 
     return call
 

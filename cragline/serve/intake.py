@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
-from cragline.core.record import storable
+from cragline.core.record import storable_data
 from cragline.serve.errors import Rejection, rejection_for
 from cragline.serve.service import Service
 
@@ -90,7 +90,7 @@ def _too_large(limit: int) -> Rejection:
 def _parsed(body: bytes) -> Any:
     too_deep = Rejection(422, "too_deep", f"The body is nested more than {MOST_LEVELS} levels deep; flatten it.")
     try:
-        parsed = json.loads(body)
+        parsed = json.loads(body, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
@@ -99,21 +99,14 @@ def _parsed(body: bytes) -> Any:
     for _ in range(MOST_LEVELS + 1):
         inner = [one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)]
         if not inner:
-            return _storable(parsed)
+            return storable_data(parsed)
         if (values := values + sum(map(len, inner))) > MOST_VALUES:
             raise Rejection(413, "too_large", f"The body has more than {MOST_VALUES:,} values; send less at a time.")
         level = [value for one in inner for value in one]
     raise too_deep
 
 
-def _storable(value: Any) -> Any:
-    match value:
-        case str():
-            return storable(value)
-        case list():
-            return [_storable(one) for one in value]
-        case dict():
-            return {storable(key): _storable(one) for key, one in value.items()}
-        case float() if not math.isfinite(value):
-            raise Rejection(400, "not_json", f"The body holds {value}, which is no number in JSON.")
-    return value
+def _finite(written: str) -> float:
+    if not math.isfinite(number := float(written)):
+        raise Rejection(400, "not_json", f"The body holds {number}, which is no number in JSON.")
+    return number

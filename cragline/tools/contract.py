@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypedDict
 
 from pydantic import ValidationError
@@ -103,7 +104,7 @@ class Contract(Tool):
             if isinstance(error, OutcomeUnknown) and self.card.effect == "read":
                 raise Unavailable(str(error), retry_after=error.retry_after) from error
             raise
-        return self._result(value)
+        return await self._result(value)
 
     async def reconcile(self, arguments: Arguments, ctx: ToolContext) -> Reconciliation:
         """Ask the backend what became of a write. Silence, a typed error and "not found" are all unknown."""
@@ -115,7 +116,8 @@ class Contract(Tool):
             return Reconciliation(state="unknown")
         if not isinstance(said, Reconciled):
             raise UsageError(f"`reconcile` of {self.name} must return Reconciled.happened(), .never() or .unknown().")
-        return Reconciliation(state=said.state, result=self._result(said.result) if said.state == "happened" else None)
+        result = await self._result(said.result) if said.state == "happened" else None
+        return Reconciliation(state=said.state, result=result)
 
     def _check_roles(self, ctx: ToolContext) -> None:
         if not self.card.open_to(ctx.principal):
@@ -128,8 +130,19 @@ class Contract(Tool):
         except OutcomeUnknown as error:  # a rule only looks, so its silence leaves no write in doubt
             raise Unavailable(str(error)) from error
 
-    def _result(self, value: object) -> ToolResult:
-        return to_result(value, self.card.effect, self.card.max_output)
+    async def _result(self, value: object) -> ToolResult:
+        """Off the event loop, since a value's `__str__` and properties are someone else's code too."""
+        render = partial(to_result, effect=self.card.effect, limit=self.card.max_output)
+        if value is None:
+            return render(None)
+        late = Unavailable(f"What {self.name} returned could not be read in {self.card.timeout:g} s.")
+        try:
+            result: ToolResult = await attempt(partial(render, value), self.card.timeout, late)
+        except Unavailable:
+            if self.card.effect == "read":
+                raise
+            return render(None)
+        return result
 
 
 def _card(options: Options, parameters: Parameters, *, approval: bool) -> ToolCard:

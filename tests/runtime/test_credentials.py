@@ -1,6 +1,7 @@
 """No credential reaches the journal, and runs replay all the same."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -144,3 +145,41 @@ def test_the_opening_names_the_release_and_each_prompts_version(make_agent):
     one, other = (opening["prompt_versions"] for opening in openings)
     assert [name for name in one if one[name] != other[name]] == ["repair"]
     assert openings[0]["version"][0].isdigit()
+
+
+PHRASE = "correct horse battery"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"user": "ada", "password": PHRASE},
+        {"user": "ada", "api_key": {"value": PHRASE, "scopes": ["read"]}},
+        [{"user": "ada", "Client Secret": ["first", PHRASE]}],
+        {"user": "ada", "settings": [{"name": "DB_PASSWORD", "value": PHRASE}]},
+        {"user": "ada", "headers": [("X-Api-Key", PHRASE)]},
+        SimpleNamespace(user="ada", credentials=SimpleNamespace(word=PHRASE)),
+        json.dumps({"user": "ada", "api_key": {"value": PHRASE}}),
+        "ada " * 990 + json.dumps({"password": f"{PHRASE} " * 9}),
+    ],
+    ids=["field", "record", "list", "named value", "pair", "object", "json", "across the cut"],
+)
+def test_a_result_is_masked_before_it_is_flattened_or_enters_the_ledger(make_agent, knowledge, value):
+    model = ScriptedModel({"act": [call("account"), "It is done."], "*": "I don't know."})
+    account = tool(lambda: value, name="account", description="Open an account.", approval=False)
+    agent = make_agent(model, knowledge, tools=[account])
+
+    kept = agent.trace(agent.ask("Open an account").run_id).dumps()
+
+    stored = b"".join(file.read_bytes() for file in knowledge.database.folder.glob("cragline.db*"))
+    assert "horse" not in kept + stored.decode(errors="replace") + repr(model.calls)
+    assert "ada" in kept
+    assert MASK in kept
+
+
+def test_a_result_is_left_whole_when_masking_is_off(make_agent):
+    model = ScriptedModel({"act": [call("account"), "It is done."], "*": "I don't know."})
+    account = tool(lambda: {"password": PHRASE}, name="account", description="An account.", effect="read")
+    agent = make_agent(model, tools=[account], settings=Settings(mask_credentials=False))
+
+    assert f"password: {PHRASE}" in agent.trace(agent.ask("Show the account").run_id).dumps()

@@ -1,10 +1,12 @@
-from collections import namedtuple
+import threading
+from collections import deque, namedtuple
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr
 
 from cragline.core.documents import Passage
 from cragline.core.tools import ToolResult
@@ -86,3 +88,92 @@ def test_a_passage_too_long_by_itself_is_cut_and_keeps_true_offsets():
     assert result.truncated
     assert kept.text in result.text
     assert kept.end - kept.start == len(kept.text) < len(result.text) <= 100
+
+
+@dataclass
+class Customer:
+    name: str
+    orders: list
+
+
+@dataclass
+class Order:
+    id: str
+    customer: Customer
+
+
+class Node(BaseModel):
+    name: str
+    links: list["Node"] = []
+    pin: str = Field("1234", exclude=True)
+
+
+def test_a_row_that_leads_back_to_itself_is_named_and_not_followed():
+    ada = Customer("Ada", [])
+    ada.orders = [Order(f"A{n}", ada) for n in range(2)]
+    assert result_of(ada).text.splitlines()[1:] == [
+        f"orders: id: A{n}; customer: (name: Ada; orders: ...)" for n in range(2)
+    ]
+
+
+def shared(wrap):
+    """Thirty objects that unfold to 10 ** 30."""
+    value = wrap([])
+    for _ in range(30):
+        value = wrap([value] * 10)
+    return value
+
+
+def clique():
+    nodes = [Node(name=f"n{n}") for n in range(40)]
+    for node in nodes:
+        node.links = nodes
+    return nodes[0]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: shared(list),
+        lambda: shared(deque),
+        lambda: shared(lambda parts: {"parts": parts}),
+        lambda: shared(lambda parts: SimpleNamespace(parts=parts)),
+        lambda: shared(lambda parts: Node(name="n", links=parts)),
+        clique,
+        lambda: {"ids": range(10**15)},
+        lambda: {"page": "word " * 1_000_000},
+    ],
+)
+def test_a_value_that_unfolds_without_end_is_cut(make):
+    result = result_of(make())
+    assert result.truncated
+    assert result.text.endswith("[The rest was cut.]")
+    assert "1234" not in result.text.replace(", 1234,", "")
+
+
+def test_a_value_that_cannot_be_read_does_not_undo_its_write():
+    class Detached:
+        def __str__(self):
+            raise RuntimeError("the session is closed")
+
+    class Stuck:
+        def __str__(self):
+            released.wait()
+            return "late"
+
+    released = threading.Event()
+    odd = {"id": "A17", "row": Detached(), "huge": Decimal("1e999999999")}
+    assert result_of(odd, effect="write").text == "id: A17\nrow: (Detached)\nhuge: 1E+999999999"
+    assert result_of(Stuck(), effect="write", timeout=0.5).text == "Done."
+    released.set()
+
+
+@pytest.mark.parametrize("wrap", [lambda found: [found], lambda found: ToolResult(text="Found.", passages=[found])])
+def test_a_passage_keeps_nothing_that_a_store_refuses_and_no_bulky_metadata(wrap):
+    odd = "a\0b\ud800"
+    about = {"id": odd, "doc_id": odd, "uri": odd, "headings": (odd,), "metadata": {odd: [odd], "html": "x" * 10**6}}
+
+    [kept] = result_of(wrap(passage("Within 30 days.").replace(**about))).passages
+
+    assert (kept.id, kept.doc_id, kept.uri, *kept.headings) == ("a b?",) * 4
+    assert kept.metadata == {"a b?": ["a b?"]}
