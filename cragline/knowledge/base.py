@@ -208,7 +208,11 @@ class Knowledge:
         A follow-up is completed from `history`. Each of `hops` after the first searches on from what the last found.
         """
         options = {"where": where, "mode": mode, "rerank": rerank, "widen": widen}
-        return list(search_in_hops(self, query, k=k, principal=principal, hops=hops, history=history, **options).hits)
+        found = search_in_hops(self, query, k=k, principal=principal, hops=hops, history=history, **options)
+        with self.database.read() as connection:
+            return catalogue.with_whole_metadata(
+                connection, Principal.model_validate(principal or {}).tenant, found.hits
+            )
 
     def retrieve(
         self,

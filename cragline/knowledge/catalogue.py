@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -12,13 +12,13 @@ from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select
 
 from cragline.core.documents import Chunk, Document, Passage
 from cragline.core.principal import Principal
-from cragline.core.record import storable
+from cragline.core.record import storable, storable_data
 from cragline.knowledge.chunking import indexed_text
 from cragline.knowledge.notes import Annotator, Earlier, Note, Notes, texts
 from cragline.knowledge.scope import Labels, Scope, labels_of, rights_of
 from cragline.policies.access import Access, may_read
 from cragline.storage.database import batches
-from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents
+from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, history
 
 Vector = NDArray[np.float32]
 
@@ -59,6 +59,8 @@ class State(NamedTuple):
     pending: Generation | None
     #: What need not be said again, such as the reranker and the Qdrant server.
     settings: dict[str, Any]
+    #: Names this moment of the catalogue's history.
+    mark: str
 
 
 class Entry:
@@ -127,7 +129,12 @@ class Listing(NamedTuple):
 def state(connection: Connection, *, lock: bool = False) -> State:
     row = connection.execute(_STATE.with_for_update() if lock else _STATE).one()
     live, pending = (Generation(**fields) if fields else None for fields in (row.live, row.pending))
-    return State(row.change, row.erased, live, pending, row.settings)
+    return State(row.change, row.erased, live, pending, row.settings, row.mark)
+
+
+def has_passed(connection: Connection, mark: str, change: int) -> bool:
+    """Whether the catalogue's history holds this mark, made at this change or later."""
+    return change <= (connection.scalar(select(history.c.change).where(history.c.mark == mark)) or 0)
 
 
 def changed(connection: Connection, *, after: int, limit: int | None = None) -> dict[int, int]:
@@ -193,13 +200,29 @@ def readable(connection: Connection, principal: Principal, doc_ids: Iterable[str
 
 def document(connection: Connection, key: int) -> Document:
     query = select(*documents.c[tuple(Document.model_fields)]).where(documents.c.key == key)
-    return Document(**connection.execute(query).one()._asdict())
+    return Document(**connection.execute(query).one()._asdict()).replace(metadata=whole_metadata(connection, key))
+
+
+def whole_metadata(connection: Connection, key: int) -> dict[str, Any]:
+    row = connection.execute(select(*documents.c["metadata", "bulky_metadata"]).where(documents.c.key == key)).first()
+    return row.metadata | (row.bulky_metadata or {}) if row else {}
+
+
+def with_whole_metadata(connection: Connection, tenant: str, hits: Sequence[Passage]) -> list[Passage]:
+    """Give the hits their documents' bulky metadata. The hits of one document share one copy."""
+    query = select(*documents.c["id", "version", "bulky_metadata"]).where(
+        documents.c.tenant == tenant,
+        documents.c.id.in_({hit.doc_id for hit in hits}),
+        documents.c.bulky_metadata.is_not(None),
+    )
+    bulky = {(row.id, row.version): row.bulky_metadata for row in connection.execute(query)}
+    return [hit.replace(metadata=hit.metadata | bulky.get((hit.doc_id, hit.version), {})) for hit in hits]
 
 
 def storable_json(value: Any) -> Any:
     """`value` as plain JSON: dates and other objects become strings, and NaN becomes null."""
     text = json.dumps(value, ensure_ascii=False, skipkeys=True, default=_as_json)
-    return json.loads(storable(text), parse_constant=lambda _: None)
+    return storable_data(json.loads(text, parse_constant=lambda _: None))
 
 
 def _as_json(value: Any) -> Any:

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import func, select
 from sqlalchemy.exc import DBAPIError
 
 from cragline.core.findings import Finding
 from cragline.knowledge import catalogue
 from cragline.knowledge.store import Store
+from cragline.storage.database import Database
 from cragline.storage.tables.catalogue import documents
 
 
 def checkup(store: Store) -> Iterator[Finding]:
+    if store.database.folder and (damage := _damage(store.database)):
+        yield Finding(check="store", status="failed", detail=f"it is damaged ({damage}); restore it from a backup")
+        return
     with store.database.read() as connection:
-        if store.database.folder and (damage := _damage(connection)):
-            yield Finding(check="store", status="failed", detail=f"it is damaged ({damage}); restore it from a backup")
-            return
         state = catalogue.state(connection)
         stored = connection.execute(select(func.count()).select_from(documents)).scalar_one()
         expected = catalogue.chunk_count(connection, state.live) if state.live else 0
@@ -37,9 +38,10 @@ def checkup(store: Store) -> Iterator[Finding]:
         yield Finding(check="index", status="failed", detail=f"it holds {found:,} chunks; cragline reindex rebuilds it")
 
 
-def _damage(connection: Connection) -> str | None:
+def _damage(database: Database) -> str | None:
     try:
-        verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+        with database.engine.connect() as connection:
+            verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
     except DBAPIError as error:
         verdict = str(error.orig)
     return None if verdict == "ok" else " ".join(verdict.split())

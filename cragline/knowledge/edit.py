@@ -1,6 +1,7 @@
 """Changing the catalogue. Each edit is one transaction, and logs the documents that it touched."""
 
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -8,11 +9,15 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, update
 
 from cragline.core.documents import Chunk, Document
+from cragline.core.metadata import split_metadata
 from cragline.knowledge.catalogue import VECTOR_TYPE, Entry, Generation, Listing, Vector, state
 from cragline.knowledge.notes import Notes
 from cragline.policies.access import Access
 from cragline.storage.database import Database, batches
-from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, stamps
+from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, history, stamps
+
+#: An index that is more changes behind than this is rebuilt, since its mark is no longer known.
+CHANGES_REMEMBERED = 100_000
 
 
 class Embedded(NamedTuple):
@@ -37,7 +42,9 @@ class Edit:
 
     def put(self, tenant: str, document: Document, old: Listing | None, **fields: Any) -> int:
         """Store a document in place of `old`, with no chunks yet, and give its key."""
-        row = document.model_dump(mode="json") | fields | {"tenant": tenant, "updated": time.time()}
+        row = document.model_dump(mode="json")
+        row["metadata"], bulky = split_metadata(row["metadata"])
+        row |= fields | {"tenant": tenant, "updated": time.time(), "bulky_metadata": bulky or None}
         if old is None:
             added = self.connection.execute(insert(documents).returning(documents.c.key), row | {"version": 1})
             return int(added.scalar_one())
@@ -91,7 +98,11 @@ class Edit:
             self.connection.execute(
                 insert(changes), [{"document": key, "number": number, "tenant": tenant} for number, key in numbered]
             )
-            self.set(change=self.state.change + len(batch))
+            self.set(change=self.state.change + len(batch), mark=uuid.uuid4().hex)
+        if keys:
+            forgotten = self.state.change - len(keys) - CHANGES_REMEMBERED
+            self.connection.execute(delete(history).where(history.c.change < forgotten))
+            self.connection.execute(insert(history), {"mark": self.state.mark, "change": self.state.change})
 
     def _unstamp(self, tenant: str, stored: Sequence[Listing]) -> None:
         """Their files no longer match what is stored, so the next ingestion must read them."""

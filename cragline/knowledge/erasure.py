@@ -77,7 +77,7 @@ def _scrub(database: Database) -> None:
     """Rewrite SQLite's file and empty its write-ahead log, both of which keep old pages."""
     if not database.folder:
         return
-    with database.engine.connect() as connection:
+    with database.explained(), database.engine.connect() as connection:
         connection.exec_driver_sql("VACUUM")
         busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
     if busy:

@@ -97,7 +97,8 @@ class _Stored(NamedTuple):
 
 
 def _stored(connection: Connection, tenant: str) -> list[_Stored]:
-    query = select(*documents.c["id", "version", "title", "text", "metadata", "access"]).order_by(documents.c.key)
+    query = select(*documents.c["id", "version", "title", "text", "metadata", "bulky_metadata", "access"])
+    query = query.where(documents.c.tenant == tenant, documents.c.source == SYNC + SOURCE).order_by(documents.c.key)
     return [
         _Stored(
             Passage(
@@ -108,11 +109,11 @@ def _stored(connection: Connection, tenant: str) -> list[_Stored]:
                 text=row.text,
                 start=0,
                 end=len(row.text),
-                metadata=row.metadata,
+                metadata=row.metadata | (row.bulky_metadata or {}),
             ),
             Access(**row.access),
         )
-        for row in connection.execute(query.where(documents.c.tenant == tenant, documents.c.source == SYNC + SOURCE))
+        for row in connection.execute(query)
     ]
 
 

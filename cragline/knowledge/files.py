@@ -166,8 +166,8 @@ class Folders:
         if len(stored) == 1:
             [listing] = stored.values()
             with self._database.read() as connection:
-                metadata = connection.scalar(select(documents.c.metadata).where(documents.c.key == listing.key))
-            self._ingestion.report.omissions += omissions(path, (metadata or {}).get(LEFT_OUT))
+                metadata = catalogue.whole_metadata(connection, listing.key)
+            self._ingestion.report.omissions += omissions(path, metadata.get(LEFT_OUT))
 
     def _is_as_asked(self, source: str, stored: dict[str, Listing]) -> bool:
         access, chunking = self._rules.of(source), self._ingestion.chunking

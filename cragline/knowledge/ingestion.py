@@ -1,6 +1,6 @@
 """Documents into the catalogue. Only what changed is embedded, and each document is replaced in one transaction."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cragline.core.documents import Document
 from cragline.core.errors import UsageError
+from cragline.core.metadata import PASSAGE_METADATA_BYTES, split_metadata
 from cragline.core.record import digest, storable
 from cragline.knowledge import catalogue
 from cragline.knowledge.annotating import annotate
@@ -27,6 +28,8 @@ DEFAULT_CHUNKING = "structure"
 BATCH_CHARACTERS = 50_000
 #: In bytes. PostgreSQL cannot index much more.
 LONGEST_ID = 2000
+#: In characters. Every passage carries both, so a longer title is cut and a longer link is left out.
+LONGEST_TITLE, LONGEST_URI = 4000, 8000
 
 
 @dataclass
@@ -102,6 +105,9 @@ class Ingestion:
 
     def add(self, incoming: Incoming) -> None:
         document = _storable(incoming.document)
+        self.report.omissions += _too_large(document)
+        uri = document.uri if len(document.uri or "") <= LONGEST_URI else None
+        document = document.replace(title=document.title[:LONGEST_TITLE], uri=uri)
         if document.id in self._waiting or (self._begun and document.id in self._begun.batch):
             self.flush()
         self._waiting[document.id] = incoming._replace(document=document)
@@ -222,6 +228,19 @@ def _storable(document: Document) -> Document:
     about = storable_json(document.model_dump(exclude={"id", "text", "title", "uri"}))
     named = {name: storable(value) for name in ("id", "text", "title", "uri") if (value := getattr(document, name))}
     return Document(**{"id": "", "text": ""} | about | named)
+
+
+def _too_large(document: Document) -> Iterator[str]:
+    name = f"{document.id:.200}"
+    if len(document.title) > LONGEST_TITLE:
+        yield f"{name}: its title was cut to {LONGEST_TITLE:,} characters."
+    if len(document.uri or "") > LONGEST_URI:
+        yield f"{name}: its link has more than {LONGEST_URI:,} characters, and was left out."
+    if bulky := split_metadata(document.metadata)[1]:
+        yield (
+            f"{name}: its metadata has more than {PASSAGE_METADATA_BYTES:,} bytes, so filters and agents do not see "
+            f"{', '.join(bulky):.200}."
+        )
 
 
 def _digest(document: Document) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from cragline.core.documents import Document, Passage
 from cragline.core.errors import CallError, UsageError
+from cragline.core.metadata import split_metadata
 from cragline.core.record import digest, storable
 from cragline.knowledge.catalogue import storable_json
 from cragline.knowledge.chunking import chunk, indexed_text
@@ -83,6 +84,7 @@ def _document(item: Any) -> Document:
 
 def _passages(document: Document, offset: int, rank: int) -> Iterator[Passage]:
     metadata = {key: value for key, value in document.metadata.items() if len(json.dumps(value)) <= LONGEST_METADATA}
+    metadata, _ = split_metadata(metadata)
     about = {"doc_id": document.id, "title": document.title, "uri": document.uri, "metadata": metadata}
     score = 1 / (RRF_K + rank)
     for part in chunk(document, count_tokens=lambda text: len(text.encode()), window=PASSAGE_SIZE):

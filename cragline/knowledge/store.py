@@ -77,7 +77,7 @@ class Store:
 
     def lag(self) -> int | None:
         """The changes that this process's index has yet to take in, or None while it has no index open."""
-        return next((max(self.state().change - one.index.cursor(), 0) for one in list(self._followers)), None)
+        return next((max(self.state().change - one.index.cursor().change, 0) for one in list(self._followers)), None)
 
     def models(self, state: State) -> Models:
         if state.live and "embedder" in self._given.named and self._given.embedder.name != state.live.embedder:

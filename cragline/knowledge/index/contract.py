@@ -28,14 +28,26 @@ class Point(NamedTuple):
     payload: dict[str, Any]
 
 
+class Cursor(NamedTuple):
+    """How far an index has followed the catalogue."""
+
+    #: The number of the last change that is safely in the index.
+    change: int = 0
+    #: The catalogue's mark when that change was read.
+    mark: str = ""
+
+
+class LostHistory(Exception):
+    """The index followed changes that the catalogue does not have, as after a restore from a backup."""
+
+
 class Index(Protocol):
     def writing(self) -> AbstractContextManager[object]:
         """Keeps other followers out. One that had read older rows could otherwise write them last."""
 
-    def cursor(self) -> int:
-        """The number of the last change that is safely in the index."""
+    def cursor(self) -> Cursor: ...
 
-    def save(self, cursor: int) -> None: ...
+    def save(self, cursor: Cursor) -> None: ...
 
     def add(self, points: Sequence[Point]) -> None: ...
 
@@ -67,16 +79,23 @@ def follow(index: Index, database: Database, generation: Generation) -> None:
         pass
 
 
+def is_in_history(connection: Connection, cursor: Cursor) -> bool:
+    return catalogue.has_passed(connection, cursor.mark, cursor.change)
+
+
 def _advance(index: Index, database: Database, generation: Generation) -> bool:
     with index.writing(), database.read() as connection:
-        changed = catalogue.changed(connection, after=index.cursor(), limit=DOCUMENTS_AT_ONCE)
+        cursor = index.cursor()
+        if not is_in_history(connection, cursor):
+            raise LostHistory
+        changed = catalogue.changed(connection, after=cursor.change, limit=DOCUMENTS_AT_ONCE)
         current: set[int] = set()
         for entries in _pages(connection, list(changed), generation):
             index.add(list(_points(entries)))
             current.update(entry.id for entry in entries)
         if changed:
             index.remove(list(changed), keep=current)
-            index.save(max(changed.values()))
+            index.save(Cursor(max(changed.values()), catalogue.state(connection).mark))
     return len(changed) == DOCUMENTS_AT_ONCE
 
 

@@ -1,16 +1,19 @@
 """The embedded index: a Qdrant Edge shard, with its cursor beside it."""
 
 import json
+import shutil
 import threading
-from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import qdrant_edge as edge
 
+from cragline.core.errors import StoreUnavailable
 from cragline.knowledge.catalogue import Vector
-from cragline.knowledge.index.contract import Point
+from cragline.knowledge.index import seals
+from cragline.knowledge.index.contract import Cursor, Point
 from cragline.knowledge.keywords import Terms
 from cragline.knowledge.scope import Scope
 
@@ -21,6 +24,8 @@ SCANNED_SHARE = 0.25
 #: Up to this share, a search of the graph also looks behind the neighbours that the filter rejects (ACORN).
 DETOUR_SHARE = 0.4
 DEAD_POINTS_ALLOWED = 1000
+#: Edge writes through memory maps, where a full disk is a SIGBUS. So it stops writing with this much still free.
+SPARE_BYTES = 16 << 20
 _MARKS = "marks.json"
 
 
@@ -31,6 +36,8 @@ class Marks(NamedTuple):
     #: Points ever written, and those that were there when the shard was optimised.
     written: int = 0
     optimised: int = 0
+    #: The cursor's place in the catalogue's history.
+    mark: str = ""
 
 
 class EdgeIndex:
@@ -38,58 +45,69 @@ class EdgeIndex:
         self.folder, self._shard, self.marks = folder, shard, marks
         self._writer = threading.Lock()
         self._is_large = is_large
+        #: Whether a write has begun and not been saved. Such a shard is not sealed.
+        self._is_dirty = False
 
     @classmethod
     def create(cls, folder: Path, dimensions: int, chunks: int, erased: int) -> Self:
-        folder.mkdir(parents=True)
+        with _explained(folder):
+            folder.mkdir(parents=True)
+        require_room(folder)
         config = edge.EdgeConfig(
             vectors={"dense": edge.EdgeVectorParams(dimensions, edge.Distance.Dot)},
             sparse_vectors={"bm25": edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)},
             wal_enabled=False,  # the catalogue's change log does that job
             **_large(dimensions, chunks) if chunks >= HNSW_FROM else {},
         )
-        shard = edge.EdgeShard.create(str(folder), config)
         # A graph for each label would not help an asker whose rights are the sum of many small labels.
         fields: dict[str, Any] = {
             "labels": edge.KeywordIndexParams(enable_hnsw=False),
             "document": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
         }
-        for field, schema in fields.items():
-            shard.update(edge.UpdateOperation.create_field_index(field, schema))
+        with _explained(folder):
+            shard = edge.EdgeShard.create(str(folder), config)
+            for field, schema in fields.items():
+                shard.update(edge.UpdateOperation.create_field_index(field, schema))
         return cls(folder, shard, Marks(erased), is_large=chunks >= HNSW_FROM)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """None when the shard is missing, unfinished or damaged."""
-        try:
-            marks = Marks(**json.loads((folder / _MARKS).read_bytes()))
-            return cls(folder, edge.EdgeShard.load(str(folder)), marks)
-        except Exception:  # Edge raises nothing narrower
+        """None when the shard is missing, damaged, or was not closed after its last write."""
+        if not seals.is_intact(folder):
             return None
+        require_room(folder, spare=SPARE_BYTES // 16)  # on some file systems, reading a hole fills it
+        with suppress(StoreUnavailable), _explained(folder):
+            marks = Marks(**json.loads((folder / _MARKS).read_bytes()))
+            seals.unseal(folder)  # loading empties Edge's journals
+            index = cls(folder, edge.EdgeShard.load(str(folder)), marks)
+            index.seal()
+            return index
+        return None
 
     def writing(self) -> AbstractContextManager[object]:
         return self._writer
 
-    def cursor(self) -> int:
-        return self.marks.cursor
+    def cursor(self) -> Cursor:
+        return Cursor(self.marks.cursor, self.marks.mark)
 
-    def save(self, cursor: int) -> None:
-        # The flush comes first: after a crash, a cursor ahead of the points would skip them for good.
-        self._shard.flush()
-        self.marks = self.marks._replace(cursor=cursor)
-        draft = self.folder / f"{_MARKS}.new"
-        draft.write_text(json.dumps(self.marks._asdict()))
-        draft.replace(self.folder / _MARKS)
+    def save(self, cursor: Cursor) -> None:
+        marks = self.marks._replace(cursor=cursor.change, mark=cursor.mark)
+        with self._changing():
+            self._shard.flush()
+            (self.folder / _MARKS).write_text(json.dumps(marks._asdict()))
+        self.marks, self._is_dirty = marks, False
 
     def add(self, points: Sequence[Point]) -> None:
         made = [edge.Point(p.id, {"dense": p.vector, "bm25": _sparse(p.terms)}, p.payload) for p in points]
-        self._shard.update(edge.UpdateOperation.upsert_points(made))
+        with self._changing(sum(map(_most_bytes, points))):
+            self._shard.update(edge.UpdateOperation.upsert_points(made))
         self.marks = self.marks._replace(written=self.marks.written + len(points))
 
     def remove(self, documents: Sequence[int], *, keep: Collection[int]) -> None:
         theirs = edge.FieldCondition("document", match=edge.MatchAny(list(documents)))
         stale = edge.Filter(must=[theirs], must_not=[edge.HasIdCondition(set(keep))])
-        self._shard.update(edge.UpdateOperation.delete_points_by_filter(stale))
+        with self._changing():
+            self._shard.update(edge.UpdateOperation.delete_points_by_filter(stale))
 
     def search(
         self,
@@ -117,16 +135,61 @@ class EdgeIndex:
     def optimise(self) -> None:
         """Holds the GIL for up to minutes, so it is only for a process that serves nobody."""
         if self._is_large:
-            self._shard.optimize()
+            second_copy = sum(path.stat().st_size for path in self.folder.rglob("*"))
+            with self._changing(second_copy):
+                self._shard.optimize()
             self.marks = self.marks._replace(optimised=self.marks.written)
         self.save(self.cursor())
 
+    def seal(self) -> None:
+        """Let a later process reuse the shard as it is now. If the seal cannot be written, that one rebuilds it."""
+        with self._writer, suppress(OSError):
+            if not self._is_dirty:
+                seals.seal(self.folder)
+
     def close(self) -> None:
-        self._shard.close()
+        with suppress(StoreUnavailable), _explained(self.folder):
+            self._shard.close()
+
+    @contextmanager
+    def _changing(self, size: int = 0) -> Iterator[None]:
+        require_room(self.folder, size)
+        with _explained(self.folder):
+            self._is_dirty = True
+            seals.unseal(self.folder)
+            yield
 
     def _ask(self, *requests: edge.QueryRequest) -> dict[int, float]:
-        replies = self._shard.query_batch(edge.QueryBatchRequest(list(requests)))
+        with _explained(self.folder):
+            replies = self._shard.query_batch(edge.QueryBatchRequest(list(requests)))
         return {int(point.id): point.score for points in replies for point in points}
+
+
+def require_room(folder: Path, size: int = 0, *, spare: int = SPARE_BYTES) -> None:
+    with _explained(folder):
+        free = shutil.disk_usage(folder).free
+    if free < size + spare:
+        raise StoreUnavailable(
+            f"The disk of the index {folder} is full ({free >> 20:,} MB are free, and it needs "
+            f"{(size + spare) >> 20:,}); make room and try again. Nothing that was stored is lost."
+        )
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    """Edge raises a bare Exception, or a Rust panic, which `except Exception` does not catch."""
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        cause = str(error).partition("\n")[0]
+        raise StoreUnavailable(f"The index {folder} failed ({cause}); check its disk and try again.") from error
+
+
+def _most_bytes(point: Point) -> int:
+    """Generous: a label is stored twice, and each part is rounded up to whole blocks."""
+    return 2048 + 4 * len(point.vector) + 16 * len(point.terms) + 2 * len(str(point.payload))
 
 
 def _large(dimensions: int, chunks: int) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
 
+from cragline.core.errors import StoreUnavailable
 from cragline.core.log import logger
-from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Generation, State, Vector
 from cragline.knowledge.index import replicas
-from cragline.knowledge.index.contract import Index, follow
+from cragline.knowledge.index.contract import Cursor, Index, LostHistory, follow, is_in_history
 from cragline.knowledge.index.edge import EdgeIndex
 from cragline.knowledge.keywords import Terms
 from cragline.knowledge.scope import Scope
@@ -17,6 +18,8 @@ from cragline.storage.database import Database
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
+
+    from cragline.knowledge.index.server import ServerIndex
 
 #: How long a search waits for another process's changes before it goes on without the rest of them.
 PATIENCE_SECONDS = 2.0
@@ -64,20 +67,27 @@ class Follower:
 
     def catch_up(self) -> None:
         with self._writing:
-            follow(self.index, self.database, self.generation)
+            try:
+                follow(self.index, self.database, self.generation)
+            except LostHistory:
+                logger().warning("index_rebuilt", cause="it followed changes that the catalogue does not have")
+                self._start_again()
 
     def approach(self, state: State) -> bool:
         """Whether the index has reached `state`, after a bounded wait."""
         cursor = self.index.cursor()
-        if cursor >= state.change:
+        if cursor == Cursor(state.change, state.mark):
             return True
-        if cursor == 0:  # searching an empty index would pass for "there is nothing on this"
+        # An empty index would pass for "there is nothing on this", and one of a lost history points at the wrong text.
+        if cursor.change == 0 or not self._is_in_history(cursor):
             self.catch_up()
+            return True
+        if cursor.change >= state.change:
             return True
         for _ in range(2):  # a job that is already running may have read the log before `state`
             self._catching_up.start(self.catch_up)
             self._catching_up.wait(PATIENCE_SECONDS / 2)
-            if self.index.cursor() >= state.change:
+            if self.index.cursor().change >= state.change:
                 return True
         return False
 
@@ -102,6 +112,16 @@ class Follower:
     def abandon(self) -> None:
         """Close, unless that would mean waiting for a background job. This is for the garbage collector and exit."""
 
+    def _is_in_history(self, cursor: Cursor) -> bool:
+        with self.database.read() as connection:
+            return is_in_history(connection, cursor)
+
+    def _start_again(self) -> None:
+        with self.index.writing():
+            if not self._is_in_history(self.index.cursor()):  # another worker may have begun to refill it
+                cast("ServerIndex", self.index).drop()
+        follow(self.index, self.database, self.generation)
+
 
 class Replica(Follower):
     """Follows into an Edge shard of this process's own, and replaces the shard when it is worn."""
@@ -110,16 +130,15 @@ class Replica(Follower):
 
     def __init__(self, database: Database, generation: Generation, state: State) -> None:
         self._slot = replicas.Slot(database, generation)
-        index = self._slot.reuse()
-        # A cursor ahead of the catalogue means that the catalogue was restored from a backup.
-        if index and (index.cursor() > state.change or index.marks.erased != state.erased):
-            index.close()
-            index = None
-        super().__init__(index or self._slot.build(), database, generation)
-        self._slot.keep_only(self.index)
+        try:
+            super().__init__(self._slot.open(state), database, generation)
+        except BaseException:
+            self._slot.release()
+            raise
         self._renewing = Job()
         self._building, self._swapping = threading.Lock(), threading.Lock()
-        self.catch_up()
+        with suppress(StoreUnavailable):  # on a full disk it can still be searched, and says that it is behind
+            self.catch_up()
 
     def nearest(self, vector: Vector, scope: Scope, limit: int, ef: int) -> dict[int, float]:
         with self._swapping:
@@ -132,6 +151,7 @@ class Replica(Follower):
     def tidy(self, state: State, *, wait: bool) -> None:
         if wait:
             self._renew(state)
+            self.index.seal()
         elif self._is_worn(state):
             self._renewing.start(lambda: self._renew(state))
 
@@ -140,11 +160,15 @@ class Replica(Follower):
         self._renewing.wait()
         with self._building, self._writing, self._swapping:
             self.index.close()
+            self.index.seal()
         self._slot.release()
 
     def abandon(self) -> None:
         if not (self._catching_up.running or self._renewing.running):
             self.close()
+
+    def _start_again(self) -> None:
+        self._swap(self._slot.build())
 
     def _is_worn(self, state: State) -> bool:
         with self._swapping:
@@ -159,9 +183,9 @@ class Replica(Follower):
         with self._writing:
             follow(fresh, self.database, self.generation)
             with self._swapping:
-                self.index.close()
-                self.index = fresh
-        self._slot.keep_only(fresh)
+                worn, self.index = self.index, fresh
+                worn.close()
+            self._slot.replace(worn, fresh)
 
 
 def open_follower(database: Database, generation: Generation, state: State, client: "QdrantClient | None") -> Follower:
@@ -169,10 +193,4 @@ def open_follower(database: Database, generation: Generation, state: State, clie
         return Replica(database, generation, state)
     from cragline.knowledge.index.server import ServerIndex
 
-    index = ServerIndex(client, database, generation)
-    cursor = index.cursor()
-    with database.read() as connection:  # after the cursor, which other workers may have moved past `state`
-        was_restored = cursor > catalogue.state(connection).change
-    if was_restored:
-        index.drop()
-    return Follower(index, database, generation)
+    return Follower(ServerIndex(client, database, generation), database, generation)

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -22,8 +23,8 @@ from filelock import FileLock, Timeout
 from cragline.core.errors import StoreError
 from cragline.core.record import digest
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import Generation
-from cragline.knowledge.index.contract import follow, index_name
+from cragline.knowledge.catalogue import Generation, State
+from cragline.knowledge.index.contract import follow, index_name, is_in_history
 from cragline.knowledge.index.edge import EdgeIndex
 from cragline.storage.database import Database
 
@@ -43,13 +44,53 @@ class Slot:
         except OSError as error:
             raise StoreError(f"The index cannot be kept in {home} ({error.strerror}); make it writable.") from error
 
-    def reuse(self) -> EdgeIndex | None:
-        ready = self.folder / "ready"
-        return EdgeIndex.load(self.folder / ready.read_text(errors="replace")) if ready.is_file() else None
+    def open(self, state: State) -> EdgeIndex:
+        """The shard that the last process left, if it is whole and followed this catalogue. Otherwise a new one."""
+        index = self._left_behind()
+        if index and not self._suits(index, state):
+            index.close()
+            index = None
+        for other in self.folder.glob("*/"):  # first, since they take the room that a new one needs
+            if index is None or other != index.folder:
+                shutil.rmtree(other, ignore_errors=True)
+        if index is None:
+            self._make_ready(index := self.build())
+        return index
 
     def build(self) -> EdgeIndex:
         """A new shard beside the one in use, which can be searched meanwhile."""
         folder = self.folder / uuid.uuid4().hex
+        try:
+            return self._build(folder)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+    def replace(self, worn: EdgeIndex, fresh: EdgeIndex) -> None:
+        shutil.rmtree(worn.folder, ignore_errors=True)
+        self._make_ready(fresh)
+
+    def release(self) -> None:
+        self._lock.release()
+
+    @property
+    def _ready(self) -> Path:
+        """Names the shard that is in use."""
+        return self.folder / "ready"
+
+    def _left_behind(self) -> EdgeIndex | None:
+        name = self._ready.read_text(errors="replace") if self._ready.is_file() else None
+        return next((EdgeIndex.load(shard) for shard in self.folder.glob("*/") if shard.name == name), None)
+
+    def _make_ready(self, index: EdgeIndex) -> None:
+        with suppress(OSError):  # the next process then builds its own
+            self._ready.write_text(index.folder.name)
+
+    def _suits(self, index: EdgeIndex, state: State) -> bool:
+        with self._database.read() as connection:
+            return index.marks.erased == state.erased and is_in_history(connection, index.cursor())
+
+    def _build(self, folder: Path) -> EdgeIndex:
         with self._database.read() as connection:
             small = catalogue.chunk_count(connection, self._generation) < SUBPROCESS_FROM
         if small:
@@ -57,17 +98,7 @@ class Slot:
         failure = _fill_elsewhere(folder, self._database, self._generation)
         if not failure and (index := EdgeIndex.load(folder)):
             return index
-        shutil.rmtree(folder, ignore_errors=True)
         raise StoreError(f"The index could not be built ({failure or 'unreadable'}); check the free disk and memory.")
-
-    def keep_only(self, index: EdgeIndex) -> None:
-        (self.folder / "ready").write_text(index.folder.name)
-        for other in self.folder.iterdir():
-            if other.is_dir() and other != index.folder:
-                shutil.rmtree(other, ignore_errors=True)
-
-    def release(self) -> None:
-        self._lock.release()
 
 
 def root(database: Database) -> Path:
@@ -109,6 +140,7 @@ def _fill(folder: Path, database: Database, generation: Generation) -> EdgeIndex
     index = EdgeIndex.create(folder, generation.dimensions, chunks, erased)
     follow(index, database, generation)
     index.optimise()
+    index.seal()
     return index
 
 

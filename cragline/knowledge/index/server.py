@@ -17,7 +17,7 @@ from sqlalchemy import text
 from cragline.core.errors import CallError, StoreError
 from cragline.core.record import Record, first_fault
 from cragline.knowledge.catalogue import Generation, Vector
-from cragline.knowledge.index.contract import Point, index_name
+from cragline.knowledge.index.contract import Cursor, Point, index_name
 from cragline.knowledge.keywords import Terms
 from cragline.knowledge.scope import Scope
 from cragline.storage.database import Database
@@ -87,20 +87,22 @@ class ServerIndex:
         with _explained(), self._only_writer():
             if not self._client.collection_exists(self._name):
                 self._create()
-            if not (self._is_local or self.cursor()):  # a writer may have died between the two
+            if not (self._is_local or self.cursor().change):  # a writer may have died between the two
                 for field, schema in _PAYLOAD_INDEXES.items():
                     self._client.create_payload_index(self._name, field, schema)
             yield
 
-    def cursor(self) -> int:
+    def cursor(self) -> Cursor:
         with _explained():
             if not self._client.collection_exists(self._name):
-                return 0
+                return Cursor()
             found = self._client.retrieve(self._name, [_CURSOR])
-        return int(found[0].payload["cursor"]) if found and found[0].payload else 0
+        saved = found[0].payload if found else None
+        return Cursor(int(saved["cursor"]), saved.get("mark", "")) if saved else Cursor()
 
-    def save(self, cursor: int) -> None:
-        self._client.upsert(self._name, [models.PointStruct(id=_CURSOR, vector={}, payload={"cursor": cursor})])
+    def save(self, cursor: Cursor) -> None:
+        payload = {"cursor": cursor.change, "mark": cursor.mark}
+        self._client.upsert(self._name, [models.PointStruct(id=_CURSOR, vector={}, payload=payload)])
 
     def add(self, points: Sequence[Point]) -> None:
         made = [

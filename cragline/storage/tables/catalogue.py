@@ -32,6 +32,18 @@ catalogue = Table(
     Column("live", JSON(none_as_null=True)),
     Column("pending", JSON(none_as_null=True)),
     Column("settings", JSON, nullable=False),
+    # The latest in `history`.
+    Column("mark", Text),
+)
+
+#: A random mark for each recent transaction that changed documents. A restored catalogue gives the same change numbers
+#: out again, so an index knows by its mark whether it followed this history or a lost one.
+history = Table(
+    "history",
+    metadata,
+    Column("mark", Text, primary_key=True),
+    Column("change", BigInteger, nullable=False),
+    Index("history_by_change", "change"),
 )
 
 documents = Table(
@@ -52,6 +64,8 @@ documents = Table(
     # The large columns come last, so that SQLite reaches the others without reading through them.
     Column("regions", JSON, nullable=False),
     Column("text", Text, nullable=False),
+    # The fields of its metadata that are too large to go with every passage.
+    Column("bulky_metadata", JSON(none_as_null=True)),
     UniqueConstraint("tenant", "id", name="documents_by_id"),
     Index("documents_by_source", "tenant", "source"),
     sqlite_autoincrement=True,
@@ -96,7 +110,42 @@ stamps = Table(
     Column("stamp", Text, nullable=False),
 )
 
-#: The rights last given to a file or folder, by a hash of its path. The documents under it inherit them.
+#: A folder that files are ingested from, with its rules by relative path.
+sources = Table(
+    "sources",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("root", Text, nullable=False),
+    Column("is_named", Boolean, nullable=False),
+    # Other ways to the root: through links, and from the store's folder.
+    Column("addresses", JSON, nullable=False),
+    Column("rules", JSON, nullable=False),
+)
+
+#: A sample of the hashes of a document's phrases. It is a cache, filled when texts are first compared.
+fingerprints = Table(
+    "fingerprints",
+    metadata,
+    Column("document", BigInteger, ForeignKey("documents.key", ondelete="CASCADE"), primary_key=True),
+    Column("hashes", LargeBinary, nullable=False),
+)
+
+#: Restricted text that is in no document: removed, replaced, or seen in a file that has not been read yet.
+former_texts = Table(
+    "former_texts",
+    metadata,
+    Column("tenant", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("doc_id", Text),
+    Column("access", JSON, nullable=False),
+    Column("file_hash", Text),
+    Column("noted_at", Double, nullable=False),
+    Column("hashes", LargeBinary, nullable=False),
+    Index("former_texts_by_source", "tenant", "source"),
+)
+
+#: Rules whose path the store knows only by its hash: a forgotten file's, and those of 0.1 with no file under them.
 path_access = Table(
     "path_access",
     metadata,
