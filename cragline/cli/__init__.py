@@ -111,11 +111,3 @@ def main() -> None:
     except CraglineError as error:
         print(f"cragline: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
-    except Exception as error:
-        from sqlalchemy.exc import DatabaseError, OperationalError
-
-        if type(error) not in (DatabaseError, OperationalError):  # the other kinds are bugs
-            raise
-        cause = str(error.__cause__).partition("\n")[0]
-        print(f"cragline: The store failed ({cause}); `cragline doctor` checks it.", file=sys.stderr)
-        sys.exit(1)

@@ -7,7 +7,7 @@ CraglineError
 │   ├── ModelLoadError      a local model cannot be fetched or built
 │   └── TraceError          a trace is cut off, edited or newer
 ├── Refused                 not now; ask again after `retry_after`, with the same request id
-│   └── StoreUnavailable    the database cannot be reached
+│   └── StoreUnavailable    the store is down, locked, or on a full disk
 └── CallError               a call through the gate failed; the journal records it like a result
     ├── OutOfBudget         it did not fit what was left, or ran into the deadline
     ├── Blocked             a hook's signal that a text may not pass
@@ -60,10 +60,21 @@ class Refused(CraglineError):
 
 
 class StoreUnavailable(Refused):
-    """The connection to the database was lost, or could not be made. A run that it stops can be carried on."""
+    """The store cannot be reached, is locked, or cannot be written. A run that it stops can be carried on."""
+
+    #: The writes that the stopped run had sent, as `Effect`s. The message tells of them too.
+    effects: tuple[Any, ...] = ()
 
     def __init__(self, message: str) -> None:
         super().__init__(message, code="store_unavailable", retry_after=2, status=503)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [super().__str__(), self.effects_told]))
+
+    @property
+    def effects_told(self) -> str:
+        told = {"succeeded": "succeeded", "failed": "did not take effect", "unknown": "may have taken effect"}
+        return " ".join(f"Before that, {effect.tool} {told[effect.outcome]}." for effect in self.effects)
 
 
 class CallError(CraglineError):

@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any, Generic, TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
@@ -41,7 +42,8 @@ class Live:
             with self.clock.paused():
                 if await asyncio.to_thread(call.prepare, self.world):
                     self.world.prepared.add(call.kind)
-        record = await _Attempts(self, gate, place, call).record()
+        with gate.journal.lease.telling_effects() if gate.journal.lease else nullcontext():
+            record = await _Attempts(self, gate, place, call).record()
         outcome = record.failure.code if record.failure else "ok"
         self.log.debug("call", node=place.node, kind=call.kind, outcome=outcome, tokens=record.spend.tokens)
         return record

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import threading
+import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -34,6 +36,8 @@ Started = TypeVar("Started", bound="Run | StoredRun | None")
 
 #: Between two looks at a run that another worker has. Long waits are the cheap ones, so many can wait at once.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+#: How long a worker goes on trying to record a write that succeeded. After that its outcome stays unknown.
+UNSAVED_SECONDS = 86_400
 
 
 @dataclass
@@ -48,16 +52,51 @@ class Run:
     closed: bool = False
     counts: Counts = field(default_factory=Counts)
 
+    def __post_init__(self) -> None:
+        if lease := self.journal.lease:
+            lease.seconds_left = partial(_seconds_left, self.opening, self.clock)
+
     async def close(self, answer: Answer | None = None) -> None:
         """Give the run up. Without an answer it stays unfinished, for anyone to take over."""
         lease, closed, self.closed = self.journal.lease, self.closed, True
         if closed or lease is None:
             return
-        if answer:
-            await asyncio.shield(asyncio.to_thread(_end, self.journal, lease, answer))
-        else:
-            with suppress(LeaseLost, StoreUnavailable):  # a lease also runs out by itself
-                await asyncio.shield(asyncio.to_thread(self.journal.save, partial(_leaving, self.journal, lease)))
+        try:
+            if answer:
+                await asyncio.shield(asyncio.to_thread(_end, self.journal, lease, answer))
+            elif not lease.is_failing:  # a store that has just failed is not waited for a second time
+                with suppress(StoreUnavailable):
+                    await asyncio.shield(asyncio.to_thread(_leave, self.journal, lease))
+        finally:
+            if lease.is_failing:
+                later = partial(_leave_later, self.journal, lease)
+                threading.Thread(target=later, name="cragline-leaving", daemon=True).start()
+
+
+def _seconds_left(opening: Opening, clock: Clock) -> float:
+    return Budget.model_validate(opening.settings["budget"]).max_seconds - clock.now()
+
+
+def _leave(journal: Journal, lease: Lease) -> None:
+    if lease.unsaved:
+        with lease.database.write(brief=True) as connection:
+            for success in lease.unsaved.values():
+                connection.execute(success)
+        lease.unsaved.clear()
+    with suppress(LeaseLost):
+        journal.save(partial(_leaving, journal, lease))
+
+
+def _leave_later(journal: Journal, lease: Lease) -> None:
+    """Give the run up once the store is back. A lease runs out by itself, so only a success is worth a long wait."""
+    until = time.monotonic() + (UNSAVED_SECONDS if lease.unsaved else leases.LEASE_SECONDS)
+    for pause in _pauses():
+        with suppress(StoreUnavailable, StoreError):
+            return _leave(journal, lease)
+        if time.monotonic() > until:
+            break
+        time.sleep(pause)
+    return None
 
 
 def _end(journal: Journal, lease: Lease, answer: Answer) -> None:
@@ -90,7 +129,7 @@ def _leaving(journal: Journal, lease: Lease) -> Iterator[Connection]:
 
 async def begin(world: World, opening: Opening) -> Run | Answer:
     """A new run; or, for a request id seen before, that run's answer, or the run itself if its worker died."""
-    found = await _never_dropped(asyncio.to_thread(_begin, world, opening))
+    found = await _never_dropped(asyncio.to_thread(_begin, world, opening, Clock()))
     if isinstance(found, Run):
         return await _in_turn(world, found)
     if found.state != "erased" and _asks_otherwise(found.opening, opening):
@@ -160,22 +199,27 @@ def _answer_of(world: World, stored: StoredRun, asker: Principal | None) -> Answ
     return shown_to(reader, Answer.model_validate(stored.answer), world)
 
 
-def _begin(world: World, opening: Opening) -> Run | StoredRun:
+def _begin(world: World, opening: Opening, clock: Clock) -> Run | StoredRun:
+    """The clock is running already, so that the wait for a thread and for the store's lock count."""
     ids = opening.run_id, opening.principal, opening.request_id, opening.thread_id
-    found = world.runs.begin(*ids, opening.model_dump(mode="json"), _allowance(opening))
-    return Run(opening, Journal(lease=found)) if isinstance(found, Lease) else found
+    wait = max(_seconds_left(opening, clock) + leases.GRACE_SECONDS, 0)
+    found = world.runs.begin(*ids, opening.model_dump(mode="json"), _allowance(opening), wait=wait)
+    return Run(opening, Journal(lease=found), clock) if isinstance(found, Lease) else found
 
 
 def _reopen(world: World, stored: StoredRun, asker: Principal | None) -> Run | None:
     check_not_newer(stored)
     opening = Opening.model_validate(stored.opening)
-    if (lease := Lease.take(world.runs.database, stored.id, _allowance(opening))) is None:
+    waiting = Clock()
+    lease = Lease.take(world.runs.database, stored.id, _allowance(opening), wait=_seconds_left(opening, waiting))
+    if lease is None:
         return None
+    lease.effects |= {effect.key: effect for effect in world.effects(stored.id)}
     journal = Journal(ENTRIES.validate_python(world.runs.entries(stored.id)), lease)
     asker = asker or opening.principal
     # The run goes on under the roles that it began with, so the asker must still hold them all.
     readable = set(asker.roles) >= set(opening.principal.roles) and world.may_read(asker, sources(journal.entries))
-    return Run(opening, journal, Clock(journal.seconds), readable)
+    return Run(opening, journal, Clock(journal.seconds + waiting.now()), readable)
 
 
 def _allowance(opening: Opening) -> Allowance | None:
@@ -232,5 +276,5 @@ async def _heartbeat(run: Run) -> None:
             await asyncio.to_thread(run.journal.lease.renew)
         except LeaseLost:
             return
-        except (SQLAlchemyError, StoreUnavailable):
+        except (SQLAlchemyError, StoreError, StoreUnavailable):
             logger(run_id=run.opening.run_id).warning("lease_not_renewed", exc_info=True)

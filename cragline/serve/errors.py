@@ -73,7 +73,7 @@ def rejection_for(error: Exception) -> Rejection | None:
         case Rejection():
             return error
         case StoreUnavailable():
-            return _unavailable(error)
+            return _unavailable(error, error.effects_told)
         case Refused():
             return Rejection(error.status, error.code, str(error), retry_after=error.retry_after)
         case RequestValidationError():
@@ -94,7 +94,8 @@ def rejection_for(error: Exception) -> Rejection | None:
     return None
 
 
-def _unavailable(error: Exception) -> Rejection:
+def _unavailable(error: Exception, effects: str = "") -> Rejection:
     """The cause names hosts and paths, so only the log has it."""
     logger().warning("unavailable", cause=str(error).partition("\n")[0])
-    return Rejection(503, "unavailable", "Something that the server needs is down; try again.", retry_after=2)
+    message = f"Something that the server needs is down; try again. {effects}".strip()
+    return Rejection(503, "unavailable", message, retry_after=2)

@@ -1,6 +1,7 @@
 """The queries on approvals. One waits exactly while its run is paused: both change in one transaction."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, and_, insert, select, update
@@ -9,7 +10,7 @@ from cragline.core.answer import Pending
 from cragline.core.principal import Principal
 from cragline.core.tools import Ruling
 from cragline.policies.effects import call_id
-from cragline.storage.database import Database, retried
+from cragline.storage.database import REQUEST_WAIT_SECONDS, Database, retried
 from cragline.storage.tables.effects import approvals
 from cragline.storage.tables.runs import runs
 
@@ -39,14 +40,14 @@ class Approvals:
     @retried
     def decide(self, approval_id: str, *, approve: bool, by: Principal) -> None:
         """Only the first decision counts, and none that comes too late."""
-        with self.database.write() as connection:
+        with self.database.write(wait=REQUEST_WAIT_SECONDS) as connection:
             in_time = approvals.c.id == approval_id, approvals.c.expires_at > time.time()
             _rule(connection, "approved" if approve else "refused", *in_time, by=by.id)
 
     @retried
     def expire(self, run_id: str | None = None) -> bool:
         """Wake the runs, or this one, whose approval has waited too long. Whether there were any."""
-        with self.database.write() as connection:
+        with self.database.write(wait=REQUEST_WAIT_SECONDS) as connection:
             whose = [approvals.c.run_id == run_id] if run_id else []
             return _rule(connection, "expired", approvals.c.expires_at <= time.time(), *whose)
 
@@ -65,6 +66,11 @@ def await_approval(connection: Connection, pending: Pending) -> None:
     _rule(connection, "superseded", approvals.c.call == call, approvals.c.run_id.in_(conversation))
     row = {"id": pending.id, "run_id": pending.run_id, "expires_at": pending.expires_at, "call": call}
     connection.execute(insert(approvals).values(**row, pending=pending.model_dump(mode="json"), state="waiting"))
+
+
+def withdraw(connection: Connection, run_ids: Collection[str]) -> None:
+    """End these runs' waits as if they had run out, so that the next recovery finishes and settles them."""
+    _rule(connection, "expired", approvals.c.run_id.in_(run_ids))
 
 
 def _rule(connection: Connection, state: str, *conditions: ColumnElement[bool], by: str | None = None) -> bool:

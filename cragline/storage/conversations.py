@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, RowMapping, delete, exists, func, select, 
 
 from cragline.core.principal import Principal
 from cragline.storage import runs as stored
+from cragline.storage.approvals import withdraw
 from cragline.storage.database import Database
 from cragline.storage.tables.answers import answers
 from cragline.storage.tables.effects import effects
@@ -57,10 +58,11 @@ class Conversations:
             if not (found := connection.scalars(turns.with_for_update()).all()):
                 return False
             wrote = runs.c.id.in_(turns.correlate(None)), exists().where(effects.c.run_id == runs.c.id)
-            kept = connection.scalars(update(runs).where(*wrote).values(thread_id=None, turn=None).returning(runs.c.id))
-            erased = set(found) - set(kept)
+            leaving = update(runs).where(*wrote).values(thread_id=None, turn=None)
+            kept = set(connection.scalars(leaving.returning(runs.c.id)))
+            withdraw(connection, kept)
             connection.execute(cached.where(answers.c.entry["run_id"].as_string().in_(turns)))
-            stored.erase_runs(connection, erased)
+            stored.erase_runs(connection, set(found) - kept)
         return True
 
     def latest_request(self, first: str, last: str) -> RowMapping | None:

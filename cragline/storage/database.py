@@ -26,6 +26,8 @@ T = TypeVar("T")
 DEFAULT_STORE = ".cragline"
 FILE_NAME = "cragline.db"
 LOCK_WAIT_SECONDS = 60
+#: The same for a request's small writes outside its run, such as a decision on an approval.
+REQUEST_WAIT_SECONDS = 5
 #: How long work waits for a server that has gone away. After that it fails at once, until the server is back.
 OUTAGE_SECONDS = 20.0
 
@@ -36,8 +38,19 @@ _LIBPQ = {"connect_timeout": "5", "keepalives_idle": "5", "keepalives_interval":
 #: A worker that froze in such a transaction would otherwise hold up its whole tenant.
 _BEGIN_BRIEF = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'"
 _DEADLOCK = "40P01"
+#: By SQLite's primary result code, and by the start of PostgreSQL's SQLSTATE.
+_LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED), ("55P03",)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB), ("XX001", "XX002")
+_FAILING = (
+    (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_NOMEM),
+    ("08", "25006", "42501", "53", "57", "58"),
+)
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+class StoreLocked(StoreUnavailable):
+    """Another writer held the lock for as long as this one could wait."""
 
 
 class Database:
@@ -63,10 +76,34 @@ class Database:
         """One consistent view. It never waits for a writer."""
         return self._transaction("BEGIN" if self.folder else "BEGIN ISOLATION LEVEL REPEATABLE READ")
 
-    def write(self, *, brief: bool = False) -> AbstractContextManager[Connection]:
-        """One transaction, on disk when the block ends. A `brief` one does nothing slow between its statements."""
-        # SQLite fails at once, without waiting, when a reading transaction turns into a writing one.
-        return self._transaction("BEGIN IMMEDIATE" if self.folder else _BEGIN_BRIEF if brief else "BEGIN")
+    def write(self, *, brief: bool = False, wait: float | None = None) -> AbstractContextManager[Connection]:
+        """One transaction, on disk when the block ends. A `brief` one does nothing slow between its statements.
+
+        `wait` is the most seconds to wait for another writer's lock, or for a server that has gone away.
+        """
+        if self.folder:  # SQLite fails at once, without waiting, when a reading transaction turns into a writing one
+            return self._transaction("BEGIN IMMEDIATE", wait)
+        limit = "" if wait is None else f"; SET LOCAL lock_timeout = {_milliseconds(wait)}"
+        return self._transaction((_BEGIN_BRIEF if brief else "BEGIN") + limit, wait)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Raise the database's failures as ours, with their cause. An error in a statement is a bug, and passes."""
+        try:
+            yield
+        except DBAPIError as error:
+            cause = _cause(error)
+            if error.connection_invalidated or getattr(error.orig, "sqlstate", None) == _DEADLOCK:
+                raise StoreUnavailable("The store broke off a transaction; try again.") from error
+            if _is_one_of(error, *_LOCKED):
+                raise StoreLocked(f"Another writer keeps the store busy ({cause}); try again.") from error
+            if _is_one_of(error, *_DAMAGED):
+                raise StoreError(f"The store {self.name} is damaged ({cause}); restore it from a backup.") from error
+            if _is_one_of(error, *_FAILING):
+                raise StoreUnavailable(f"The store failed ({cause}); mend that and try again.") from error
+            raise
+        except PoolTimeout as error:
+            raise StoreUnavailable("All the connections to the store are in use; try again.") from error
 
     def is_up(self) -> bool:
         """Whether it answers now. This does not wait for a restart."""
@@ -79,40 +116,38 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        try:
-            with self._begun(begin) as connection:
-                yield connection
-                connection.commit()  # a read too: a rollback makes psycopg drop its prepared statements
-        except DBAPIError as error:
-            if error.connection_invalidated or getattr(error.orig, "sqlstate", None) == _DEADLOCK:
-                raise StoreUnavailable("The store broke off a transaction; try again.") from error
-            raise
-        except PoolTimeout as error:
-            raise StoreUnavailable("All the connections to the store are in use; try again.") from error
+    def _transaction(self, begin: str, wait: float | None = None) -> Iterator[Connection]:
+        with self.explained(), self._begun(begin, wait) as connection:
+            yield connection
+            connection.commit()
 
-    def _begun(self, begin: str) -> Connection:
+    def _begun(self, begin: str, wait: float | None) -> Connection:
         """BEGIN is also the test of a pooled connection. Nothing has happened yet, so it is safe to try again."""
+        deadline = math.inf if wait is None else time.monotonic() + wait
+        is_first_try = True
         while True:
             connection = None
             try:
                 connection = self.engine.connect()
-                connection.exec_driver_sql(begin)
+                with _busy_timeout(connection, wait if self.folder else None):
+                    connection.exec_driver_sql(begin)
             except DBAPIError as error:
                 if connection:
                     connection.close()
                 if self.folder or not (error.connection_invalidated or isinstance(error, OperationalError)):
                     raise
-                if not connection:
-                    self._await_server(error)
+                # One dead connection is no outage. But a pooler accepts new ones while its server is down.
+                if not (connection and is_first_try):
+                    self._await_server(error, deadline)
+                is_first_try = False
             else:
                 self._wait_until = None
                 return connection
 
-    def _await_server(self, error: DBAPIError) -> None:
+    def _await_server(self, error: DBAPIError, deadline: float) -> None:
         self.down_at = now = time.monotonic()
         self._wait_until = until = self._wait_until or now + OUTAGE_SECONDS
-        if now >= until:
+        if now >= min(until, deadline):
             raise StoreUnavailable("The store cannot be reached; try again.") from error
         time.sleep(_RECONNECT_SECONDS)
 
@@ -123,8 +158,12 @@ def retried(work: Callable[P, T]) -> Callable[P, T]:
     @wraps(work)
     def trying(*args: P.args, **kwargs: P.kwargs) -> T:
         for _ in range(_TRIES - 1):
-            with suppress(StoreUnavailable):
+            try:
                 return work(*args, **kwargs)
+            except StoreLocked:
+                raise  # it has waited as long as it may
+            except StoreUnavailable:
+                continue
         return work(*args, **kwargs)
 
     return trying
@@ -137,6 +176,29 @@ def upsert(connection: Connection, table: Table) -> Any:
 
 def _cause(error: BaseException | None) -> str:
     return str(getattr(error, "orig", error)).splitlines()[0]
+
+
+def _is_one_of(error: DBAPIError, result_codes: tuple[int, ...], states: tuple[str, ...]) -> bool:
+    code, state = getattr(error.orig, "sqlite_errorcode", 0), getattr(error.orig, "sqlstate", None) or ""
+    return code & 0xFF in result_codes or state.startswith(states)
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(math.ceil(1000 * min(seconds, LOCK_WAIT_SECONDS)), 1)
+
+
+@contextmanager
+def _busy_timeout(connection: Connection, seconds: float | None) -> Iterator[None]:
+    """Shorten SQLite's wait for its lock, for one block."""
+    if seconds is None:
+        yield
+        return
+    driver: Any = connection.connection.driver_connection
+    driver.execute(f"PRAGMA busy_timeout = {_milliseconds(seconds)}")
+    try:
+        yield
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {_milliseconds(LOCK_WAIT_SECONDS)}")
 
 
 def _sqlite(folder: Path, create: bool) -> Engine:
@@ -153,7 +215,8 @@ def _sqlite(folder: Path, create: bool) -> Engine:
             finally:
                 first.close()
     except (OSError, sqlite3.OperationalError) as error:
-        raise StoreError(f"{folder} cannot be used as a store ({error}); name a folder that you can write.") from error
+        advice = "name a folder that you can write, on a disk that has room"
+        raise StoreError(f"{folder} cannot be used as a store ({error}); {advice}.") from error
     except sqlite3.Error as error:
         raise StoreError(f"{file} is damaged ({error}); restore it from a backup, or name another store.") from error
     engine = create_engine(
@@ -179,7 +242,9 @@ def _postgresql(url: str) -> Engine:
         defaults = {name: value for name, value in _LIBPQ.items() if name not in parsed.query}
         return create_engine(
             parsed,
-            connect_args={**defaults, "autocommit": True},  # `read` and `write` begin their own transactions
+            # `read` and `write` begin their own transactions. A pooler may give each one another session, in which a
+            # prepared statement would be missing or taken.
+            connect_args={**defaults, "autocommit": True, "prepare_threshold": None},
             pool_size=10,
             max_overflow=10,
             pool_timeout=OUTAGE_SECONDS,

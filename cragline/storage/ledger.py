@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
 from cragline.core.answer import Effect, Outcome
 from cragline.core.errors import StoreUnavailable, UsageError
 from cragline.core.tools import Arguments
-from cragline.storage.database import Database, retried
+from cragline.storage.database import Database, StoreLocked, retried
 from cragline.storage.leases import Lease
 from cragline.storage.tables.effects import effects, write_stops
 from cragline.storage.tables.runs import runs
@@ -124,8 +124,18 @@ def _rows(database: Database, *conditions: ColumnElement[bool], limit: int | Non
 
 def intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, *, urgent: bool) -> Obstacle | None:
     """Commit the intent to send, provided that the row is still as it was `seen`. Only on None may the caller send."""
+    found = _intend_surely(lease, intent, seen, timeout, urgent)
+    if found is None:
+        effect = Effect(key=intent.key, tool=intent.tool, arguments=intent.arguments, outcome="unknown")
+        lease.effects[intent.key] = effect
+    return found
+
+
+def _intend_surely(lease: Lease, intent: Intent, seen: Row | None, timeout: float, urgent: bool) -> Obstacle | None:
     try:
         return _intend(lease, intent, seen, timeout, urgent)
+    except StoreLocked:
+        raise
     except StoreUnavailable:
         # If it did commit, the row says `unknown` of a write that only this worker knows to be unsent.
         row = row_of(lease.database, intent.key)
@@ -151,9 +161,20 @@ def _intend(lease: Lease, intent: Intent, seen: Row | None, timeout: float, urge
 
 @retried
 def conclude(lease: Lease, key: str, outcome: Outcome, reply: dict[str, Any] | None) -> None:
-    with lease.write() as connection:
-        row = update(effects).where(effects.c.key == key)
-        connection.execute(row.values(outcome=outcome, reply=reply, in_flight_until=0.0, settled_by=None))
+    """Record an outcome. The lease keeps one that the store does not take, to be told now and recorded later."""
+    row = update(effects).where(effects.c.key == key)
+    concluded = row.values(outcome=outcome, reply=reply, in_flight_until=0.0, settled_by=None)
+    if key in lease.effects:
+        lease.effects[key] = lease.effects[key].replace(outcome=outcome)
+    try:
+        with lease.write() as connection:
+            connection.execute(concluded)
+    except StoreUnavailable:
+        # A success stays true whoever has the run by then. Its reply is left out, since the run may be erased.
+        if outcome == "succeeded":
+            lease.unsaved[key] = concluded.where(effects.c.outcome == "unknown").values(reply=None)
+        raise
+    lease.unsaved.pop(key, None)
 
 
 def obstacle(connection: Connection, intent: Intent, *, urgent: bool = False) -> Obstacle | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import case
 
 from cragline.core.record import digest
-from cragline.storage.database import Database, retried, upsert
+from cragline.storage.database import REQUEST_WAIT_SECONDS, Database, retried, upsert
 from cragline.storage.tables.limits import rates
 
 _MINUTE = 60.0
@@ -27,7 +27,7 @@ class Rate(NamedTuple):
 @retried
 def take(database: Database, limits: Sequence[Rate]) -> dict[Rate, float]:
     """Count a request against all of `limits`, or against none: then give the one that is used up, and until when."""
-    with database.write(brief=True) as connection:
+    with database.write(brief=True, wait=REQUEST_WAIT_SECONDS) as connection:
         for rate in limits:
             now, step = time.time(), _MINUTE / rate.per_minute
             first = upsert(connection, rates).values(key=digest([rate.tenant, rate.user]), full_at=now + step)

@@ -12,7 +12,7 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.storage import leases
 from cragline.storage.database import Database, batches, retried, upsert
-from cragline.storage.spending import Allowance
+from cragline.storage.spending import Allowance, settle_erased
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
 from cragline.storage.tables.feedback import feedback
 from cragline.storage.tables.forgotten import forgotten
@@ -65,12 +65,14 @@ class Runs:
         thread_id: str | None,
         opening: dict[str, Any],
         allowance: Allowance | None = None,
+        *,
+        wait: float | None = None,
     ) -> leases.Lease | StoredRun:
         """A lease on a new run, or the run that already has this request id."""
         names = {"tenant": asker.tenant, "user_id": asker.id, "request_id": request_id, "thread_id": thread_id}
         while True:
             try:
-                with self.database.write(brief=True) as connection:
+                with self.database.write(brief=True, wait=wait) as connection:
                     known = _insert(connection, run_id, names, opening)
                     if allowance and not known:
                         allowance.reserve(connection)
@@ -194,6 +196,7 @@ def erase_runs(connection: Connection, run_ids: Collection[str]) -> None:
     blank = update(runs).values(state="erased", opening={}, answer=None, epoch=runs.c.epoch + 1, leased_until=0.0)
     for some in batches(list(run_ids)):
         connection.execute(blank.where(runs.c.id.in_(some)))
+        settle_erased(connection, some)
         for table in PARTS:
             connection.execute(delete(table).where(table.c.run_id.in_(some)))
         connection.execute(update(effects).where(effects.c.run_id.in_(some)).values(reply=None))

@@ -4,6 +4,7 @@ So no crash can come between the two and refund anything. Money is kept in whole
 """
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from cragline.core.budget import Cap, Spend
 from cragline.core.errors import Refused
+from cragline.core.record import digest
 from cragline.storage.database import upsert
 from cragline.storage.tables.limits import charges, spending
-from cragline.storage.tables.runs import runs
+from cragline.storage.tables.runs import journal, runs
 
 _DAY = 86_400
 _NANO = 1e9
@@ -87,6 +89,19 @@ class Allowance:
         else:
             message, wait = "what is left is reserved for questions under way; ask again soon", _SOON
         return Refused(f"This tenant's daily spending is capped, and {message}.", code="daily_cap", retry_after=wait)
+
+
+def settle_erased(connection: Connection, run_ids: Collection[str]) -> None:
+    """Give back what these runs had reserved and not spent. Call it with their rows locked and their journals whole.
+
+    A paid call is in the journal before it starts, so one in flight counts as its worst case.
+    """
+    reserving = select(runs.c.id, runs.c.tenant).join(charges).where(runs.c.id.in_(run_ids))
+    for run in connection.execute(reserving.order_by(runs.c.tenant)).all():
+        entries = connection.scalars(select(journal.c.entry).filter_by(run_id=run.id).order_by(journal.c.position))
+        latest = {digest(entry["place"]): entry["spend"] for entry in entries if "spend" in entry}
+        spent = sum(map(Spend.model_validate, latest.values()), Spend())
+        Allowance(run.id, run.tenant, Cap(), Spend()).settle(connection, spent, for_good=True)
 
 
 def today() -> int:

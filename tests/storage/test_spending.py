@@ -11,7 +11,9 @@ from sqlalchemy import select, update
 from cragline import Agent, Budget, Price, Principal, Refused, Settings, UsageError
 from cragline.agent import world_of
 from cragline.core.budget import Cap
+from cragline.knowledge.erasure import forget_retrieved
 from cragline.storage import spending
+from cragline.storage.conversations import Conversations
 from cragline.storage.tables.limits import spending as totals
 from cragline.storage.tables.runs import runs
 from cragline.testing import ScriptedModel
@@ -149,3 +151,32 @@ def test_a_model_with_no_price_needs_a_cap_on_tokens(worker):
     with pytest.raises(UsageError, match="cap tokens too"):
         worker(Cap(cost_usd=5)).ask(ASK)
     assert worker(Cap(cost_usd=5, tokens=WORST)).ask(ASK).usage.cost_usd is None
+
+
+@pytest.mark.parametrize("ending", ["conversation deleted", "user forgotten"])
+def test_a_waiting_run_that_is_erased_keeps_only_what_it_spent(worker, ending):
+    agent = worker(Cap(tokens=WORST), ScriptedModel(refunds()))
+    database = world_of(agent).database
+    waiting = agent.ask(ASK, principal=ADA, thread_id="t")
+    assert counted(agent) == WORST
+
+    if ending == "conversation deleted":
+        Conversations(database, ADA).delete("t")
+    else:
+        forget_retrieved(database, ADA.tenant, [], ADA.id)
+
+    assert counted(agent) == waiting.usage.input_tokens + waiting.usage.output_tokens > 0
+
+
+@on_sqlite
+def test_a_run_that_is_erased_during_a_call_is_charged_for_that_call(worker):
+    slow = ScriptedModel(NO_TOOL, delay=3600)
+    agent = worker(Cap(tokens=WORST), slow)
+
+    async def delete():
+        async with waiting_for_its_model(agent, slow, principal=ADA, thread_id="t"):
+            Conversations(world_of(agent).database, ADA).delete("t")
+
+    asyncio.run(delete())
+
+    assert slow.calls[0].max_tokens < counted(agent) < WORST
