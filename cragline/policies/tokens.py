@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 from cragline.core.chat import ChatRequest, Message, Price
+from cragline.core.record import digest
 
 # The most that a provider is taken to add to what we send.
 _TEMPLATE = 96  # a default system prompt, today's date, the opening of the reply
@@ -49,8 +50,8 @@ class _Part(NamedTuple):
     """A line of a message, or something that the provider writes out in its own way."""
 
     #: A `result` is a line from a tool, which some templates escape. A `reason` is a line beside a tool call, which
-    #: some leave out.
-    form: Literal["line", "result", "reason", "space", "wrapping", "json"]
+    #: some leave out. A `state` is the reasoning behind a tool call, and its text is only a hash.
+    form: Literal["line", "result", "reason", "space", "wrapping", "json", "state"]
     text: str
     #: The tokens that the provider may put around it.
     added: int = 0
@@ -74,6 +75,8 @@ class _Part(NamedTuple):
         return _SEAM + most_tokens(self.text) - most_tokens(self.text.strip()) if self.context else 0
 
     def most(self, tokenizer: Tokenizer | None) -> int:
+        if self.form == "state":
+            return self.added
         by_bytes = most_tokens(self.text) + self.added
         if tokenizer is None or self.form in ("space", "wrapping"):
             return by_bytes
@@ -173,11 +176,19 @@ def _parts(request: ChatRequest) -> Iterator[_Part]:
         yield from _lines(message)
         for call in message.tool_calls:
             yield _Part("json", json.dumps(call.model_dump(exclude={"error"})), _TOOL)
+        if message.state:
+            yield _Part("state", digest(message.state), _reasoning_tokens(message))
     if request.tools:
         schemas = "".join(json.dumps(tool.model_dump()) for tool in request.tools)
         yield _Part("json", schemas, _TOOLS + _TOOL * len(request.tools))
     if request.reply_schema is not None:  # once in our prompt, and perhaps once more in the provider's
         yield _Part("json", 2 * json.dumps(request.reply_schema), _SCHEMA)
+
+
+def _reasoning_tokens(message: Message) -> int:
+    """Reasoning that goes back to its provider is read again, at no more than it took to write."""
+    tokens = (message.state or {}).get("tokens")
+    return tokens if isinstance(tokens, int) else 0
 
 
 def _lines(message: Message) -> Iterator[_Part]:
@@ -217,7 +228,7 @@ def likely_input_tokens(request: ChatRequest) -> int:
 def _likely_message_tokens(message: Message) -> int:
     calls = sum(_TOOL + likely_tokens(json.dumps(call.model_dump(exclude={"error"}))) for call in message.tool_calls)
     answered = _TOOL + likely_tokens(message.tool_call_id) if message.tool_call_id else 0
-    return _MESSAGE + likely_tokens(message.content) + calls + answered
+    return _MESSAGE + likely_tokens(message.content) + calls + answered + _reasoning_tokens(message)
 
 
 def cost(price: Price, input_tokens: int, output_tokens: int, cached_tokens: int = 0, written_tokens: int = 0) -> float:

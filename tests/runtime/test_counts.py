@@ -59,6 +59,14 @@ def test_text_that_comes_twice_is_paid_for_twice():
     assert 3400 < most_input_tokens(prompt(POLICY, POLICY), [Count.of(prompt(POLICY), 1700)]) < 3600
 
 
+def test_reasoning_that_goes_back_is_bounded_by_what_it_took_to_write_and_is_counted_once():
+    thought = Message(role="assistant", content="", state={"model": "m", "tokens": 900, "id": "rs_1"})
+    first, second = (prompt("Hi").replace(messages=(thought.replace(state=thought.state | {"id": n}),)) for n in "12")
+    counted = [Count.of(first, 700)]
+
+    assert most_input_tokens(first, counted) < 900 < most_input_tokens(second, counted)
+
+
 def test_a_prompt_that_nobody_has_counted_needs_a_token_for_each_byte(tmp_path):
     assert not acts(ask(untokenized(), tmp_path, 5000)[1])
 
