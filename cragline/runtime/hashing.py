@@ -38,7 +38,7 @@ FIELDS: Mapping[str, Fields] = {
     "read": _fields("texts"),
     "entail": _fields("texts"),
     "hook": _fields("purpose texts"),
-    "look_up": _fields("function arguments table query where max_bytes", principal=_PRINCIPAL),
+    "look_up": _fields("function arguments"),
     "clearance": _fields("tool arguments"),
     "approval": _fields("id"),
     "tool": _fields("tool arguments effect"),

@@ -28,7 +28,9 @@ def redacted(lines: list[dict[str, Any]], redact: Callable[[str], str]) -> list[
             return text(value) if isinstance(value, str) else value
         if is_data:
             return {text(key): walk(item, is_data=True) for key, item in value.items()}
-        return {key: item if key in _STRUCTURE else walk(item, is_data=key in _DATA) for key, item in value.items()}
+        # A model's reasoning is in its provider's own form, which cannot be changed in part.
+        kept = {key: item for key, item in value.items() if not (key == "state" and isinstance(item, dict))}
+        return {key: item if key in _STRUCTURE else walk(item, is_data=key in _DATA) for key, item in kept.items()}
 
     opening, *rest = walk(lines)
     # The names of techniques and options are structure. Their values are data, such as a glossary keyed by its terms.

@@ -103,10 +103,15 @@ class WhatIf:
 
     def lacks(self, call: Call[Any], setup: Setup) -> str | None:
         """What must be given before this read can be made live."""
-        if self.agent or call.kind in ("rerank", "read", "entail", "look_up"):
+        if self.agent:
             return None
-        if call.kind in ("search", "spelling", "faq", "cache"):
+        if (
+            call.kind in ("search", "spelling", "faq", "cache")
+            or call.request.get("function") == "cragline.table_query"
+        ):
             return None if self.knowledge else "--store or --agent"
+        if call.kind in ("rerank", "read", "entail", "look_up"):
+            return None
         if call.kind == "chat" and setup.model and call.request["model"] == setup.model.name:
             # A trace does not say which server its model was on, and the wrong one must not be sent the documents.
             return None if self.model is not None else "--model or --agent"

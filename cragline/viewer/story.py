@@ -67,20 +67,30 @@ def visits(trace: Trace) -> list[Visit]:
     return list(found.values())
 
 
-def passages(trace: Trace) -> list[Passage]:
-    """What searches and tools gave, in order: the first search's best hit comes first."""
+def passages(trace: Trace, *, grown: bool = True) -> list[Passage]:
+    """What searches and tools gave, in order: the first search's best hit comes first.
+
+    A hit is given as it grew for the writer, or without `grown` as the search found it.
+    """
     found: dict[str, Passage] = {}
-    calls = [call for call in trace.calls if call.kind in ("search", "tool")]
+    calls = [call for call in trace.calls if call.kind in ("search", "tool") or _queries_a_table(call)]
+    calls = [call for call in calls if grown or "wholes" not in call.request]
     # A journal has parallel calls in the order that they ended.
     steps = list(dict.fromkeys(call.place.replace(ordinal=0) for call in calls))
     for call in sorted(calls, key=lambda call: (steps.index(call.place.replace(ordinal=0)), call.place.ordinal)):
         result: Any = call.result or {}
         listed = [Passage.model_validate(one) for one in result.get("hits", result.get("passages", ()))]
+        if result and _queries_a_table(call):
+            listed = [Passage.model_validate(result)]
         if not listed and (text := result.get("text")):
             name = str(call.request["tool"])
             listed = [Passage(id=str(call.place), kind="tool", doc_id=name, text=text, start=0, end=len(text))]
-        found |= {passage.id: passage for passage in listed if passage.id not in found}
+        found |= {passage.id: passage for passage in listed if passage.id not in found or "covers" in result}
     return list(found.values())
+
+
+def _queries_a_table(call: Called) -> bool:
+    return call.kind == "look_up" and call.request["function"] == "cragline.table_query"
 
 
 def usage(trace: Trace) -> Usage:
@@ -140,13 +150,16 @@ def as_data(trace: Trace) -> dict[str, object]:
 
 
 def _matters(call: Called) -> bool:
-    return call.kind in ("search", "chat", "tool", "reconcile") or bool(call.failure or call.retried)
+    is_outside = call.kind in ("search", "chat", "tool", "reconcile") or _queries_a_table(call)
+    return is_outside or bool(call.failure or call.retried)
 
 
 def _asked(call: Called) -> str:
     request: Any = call.request
     if "tool" in request:
         return f"{call.kind} {described(request['tool'], request['arguments'])}"
+    if "wholes" in request:
+        return f"{call.kind} for what {len(request['wholes'])} passages cut"
     if "query" in request:
         return f"{call.kind} “{request['query']}”"
     return f"{call.kind} {request.get('purpose', '')}"
@@ -155,6 +168,8 @@ def _asked(call: Called) -> str:
 def _result(call: Called) -> str:
     result: Any = call.result
     match call.kind:
+        case "search" if "covers" in result:
+            return f"{len(result['hits'])} passages grown or added"
         case "search":
             return f"{len(result['hits'])} hits of {len(result['candidates'])} candidates"
         case "chat":

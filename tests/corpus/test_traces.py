@@ -147,6 +147,17 @@ def test_an_upgrade_does_not_excuse_the_applications_own_change():
     assert (changed.outcome, changed.same) == ("same_answer", False)
 
 
+def test_redaction_drops_a_models_reasoning():
+    trace = first("written")
+    thought = {"state": {"thinking": "Jane Doe"}}
+    entries = [
+        one.replace(result=one.result | thought) if getattr(one, "kind", "") == "chat" else one for one in trace.entries
+    ]
+    thoughtful = Trace(trace.opening, tuple(entries), trace.answer)
+
+    assert ("Jane" in thoughtful.dumps(), "Jane" in thoughtful.redacted(str).dumps()) == (True, False)
+
+
 def test_one_command_accepts_the_changes(tmp_path):
     same, changed = shutil.copy(FIRST / "written.jsonl", tmp_path), tmp_path / "changed.jsonl"
     trace = first("quoted")

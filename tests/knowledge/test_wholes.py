@@ -16,6 +16,7 @@ from cragline.core.excerpts import excerpts
 from cragline.extending import node
 from cragline.runtime import reading
 from cragline.tools.sql import documents
+from cragline.viewer import story
 
 ANYONE, CLERK = Principal(), Principal(id="kim", roles=("finance",))
 ROOMY = 20_000
@@ -388,3 +389,12 @@ def test_a_query_that_never_ends_is_stopped(reader, monkeypatch):
     endless = "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n, invoices"
     with pytest.raises(InvalidArguments, match="was stopped"):
         reader.query(reader.chunk("docs/invoices.csv", "R150 "), endless)
+
+
+def test_a_trace_tells_of_grown_passages_and_query_results(reader):
+    row = reader.chunk("docs/invoices.csv", "R150 ")
+    grown = reader.wholes([row])
+    assert story.passages(reader.trace) == list(grown.hits)
+    assert story.passages(reader.trace, grown=False) == []
+    result = reader.query(row, "SELECT count(*) FROM invoices")
+    assert story.passages(reader.trace) == [result]
