@@ -23,6 +23,7 @@ from cragline.runtime.clock import Clock
 from cragline.runtime.credentials import masking
 from cragline.runtime.entries import Called, Opening, Place, Setup
 from cragline.runtime.gate import Diverged, Gate, Outside
+from cragline.runtime.reading import TABLE_QUERY
 from cragline.techniques.naming import named
 
 if TYPE_CHECKING:
@@ -105,10 +106,7 @@ class WhatIf:
         """What must be given before this read can be made live."""
         if self.agent:
             return None
-        if (
-            call.kind in ("search", "spelling", "faq", "cache")
-            or call.request.get("function") == "cragline.table_query"
-        ):
+        if call.kind in ("search", "spelling", "faq", "cache") or call.request.get("function") == TABLE_QUERY:
             return None if self.knowledge else "--store or --agent"
         if call.kind in ("rerank", "read", "entail", "look_up"):
             return None
