@@ -58,11 +58,11 @@ def show(
     """The path that a run took, and why."""
     from cragline.cli.output import out, plain, print_json
     from cragline.runtime.trace import write
-    from cragline.viewer import story
+    from cragline.traces.viewer import story
 
     trace = find_trace(run, store, tenant)
     if html or output:
-        from cragline.viewer import page
+        from cragline.traces.viewer import page
 
         path = output or Path(f"{Path(run).stem}.html")
         write(path, page(trace))

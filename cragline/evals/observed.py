@@ -17,7 +17,7 @@ from cragline.evals.scenario import Expect
 from cragline.runtime.entries import Called, Place
 from cragline.runtime.trace import Trace
 from cragline.testing.faults import REMOTE, Injected
-from cragline.viewer import story
+from cragline.traces.viewer import story
 
 _SOURCE = re.compile(r'<source n="\d+"(?: title="(?P<title>[^"]*)")?>\n(?P<text>.*?)\n</source>', re.DOTALL)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from cragline import viewer
 from cragline.evals import page
 from cragline.evals.files import file_name
 from cragline.evals.report import Change, Report, by_scenario
 from cragline.evals.tables import Command, explained
 from cragline.runtime.trace import Trace, write
+from cragline.traces import viewer
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -10,7 +10,7 @@ from cragline.evals.files import file_name
 from cragline.evals.report import Change, Report, by_scenario
 from cragline.evals.tables import Command, Table
 from cragline.evals.trial import Trial
-from cragline.viewer.markup import Markup, document, tag
+from cragline.traces.viewer.markup import Markup, document, tag
 
 #: The plotted area: its left and top edges, its width and its height.
 LEFT, TOP, WIDTH, HEIGHT = 36, 10, 440, 170

@@ -9,7 +9,6 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field, StrictBool
 from sqlalchemy import RowMapping
 
-from cragline import viewer
 from cragline.agent import as_shown
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
@@ -21,6 +20,7 @@ from cragline.serve.errors import not_found
 from cragline.serve.links import without_paths
 from cragline.serve.service import Served, Service
 from cragline.storage import conversations, feedback
+from cragline.traces import viewer
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 

@@ -9,7 +9,7 @@ from cragline.core.budget import Spend
 from cragline.knowledge.search import BEHIND
 from cragline.runtime.entries import Called, Opening
 from cragline.runtime.trace import Trace
-from cragline.viewer.story import Visit, visits
+from cragline.traces.viewer.story import Visit, visits
 
 
 class Stage(NamedTuple):

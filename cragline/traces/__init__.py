@@ -1,1 +1,1 @@
-"""Replaying a recorded run: as it was, with changes, or under a later release."""
+"""What is done with a recorded run: replaying it, and showing it as text or a page."""

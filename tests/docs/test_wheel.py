@@ -14,4 +14,4 @@ def test_the_wheel_holds_every_file_of_the_package_and_nothing_else(tmp_path, mo
         held = {name for name in wheel.namelist() if ".dist-info/" not in name}
 
     assert held == needed
-    assert {"cragline/py.typed", "cragline/serve/page/index.html", "cragline/viewer/style.css"} <= held
+    assert {"cragline/py.typed", "cragline/serve/page/index.html", "cragline/traces/viewer/style.css"} <= held

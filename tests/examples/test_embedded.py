@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from cragline import Document, Principal
 from cragline.cli import application
-from cragline.viewer import page
+from cragline.traces.viewer import page
 from examples import in_langgraph, own_node
 
 BONUS = "How large is the bonus pool?"

@@ -16,7 +16,7 @@ from cragline.core.excerpts import excerpts
 from cragline.extending import node
 from cragline.runtime import reading
 from cragline.tools.sql import documents
-from cragline.viewer import story
+from cragline.traces.viewer import story
 
 ANYONE, CLERK = Principal(), Principal(id="kim", roles=("finance",))
 ROOMY = 20_000

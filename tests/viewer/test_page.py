@@ -7,9 +7,9 @@ from benchmarks.replay import of_kind
 from cragline import Budget, Document
 from cragline.graph.wiring import NODES
 from cragline.testing import ScriptedModel
-from cragline.viewer import page
-from cragline.viewer.diagram import diagram
-from cragline.viewer.markup import document
+from cragline.traces.viewer import page
+from cragline.traces.viewer.diagram import diagram
+from cragline.traces.viewer.markup import document
 
 ATTACK = """</pre></title><script>document.title='ran'</script><img src=x.png onerror="document.title='ran'">"""
 FEE = "The locker fee is 12 pounds a month."

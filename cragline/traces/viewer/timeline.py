@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from cragline.runtime.entries import Called
-from cragline.viewer.markup import Markup, tag
-from cragline.viewer.story import LOST, Visit, summary
+from cragline.traces.viewer.markup import Markup, tag
+from cragline.traces.viewer.story import LOST, Visit, summary
 
 _COLOURS = {"chat": "chat", "search": "search", "tool": "tool", "reconcile": "tool"}
 _STAGES = ("dense", "bm25", "fused", "retriever", "rerank", "hosted")

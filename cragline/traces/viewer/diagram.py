@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import count, product
 
-from cragline.viewer.markup import Markup, tag
+from cragline.traces.viewer.markup import Markup, tag
 
 Point = tuple[float, float]
 #: A cubic Bézier curve.

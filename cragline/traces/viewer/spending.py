@@ -6,8 +6,8 @@ from typing import Any
 from cragline.core.budget import Spend
 from cragline.runtime.entries import Called, Reserved
 from cragline.runtime.trace import Trace
-from cragline.viewer import story
-from cragline.viewer.markup import Markup, tag
+from cragline.traces.viewer import story
+from cragline.traces.viewer.markup import Markup, tag
 
 _WIDTH, _HEIGHT = 200, 56
 

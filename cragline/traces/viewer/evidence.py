@@ -7,8 +7,8 @@ from typing import Any
 from cragline.core.answer import Answer, Citation, Claim
 from cragline.core.sentences import sentences
 from cragline.runtime.trace import Trace
-from cragline.viewer.markup import Markup, tag
-from cragline.viewer.story import Visit, passages
+from cragline.traces.viewer.markup import Markup, tag
+from cragline.traces.viewer.story import Visit, passages
 
 #: Of the passage, on each side of a quote.
 CONTEXT_CHARACTERS = 160

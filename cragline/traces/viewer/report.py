@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 from cragline.policies.effects import described
 from cragline.runtime.trace import Trace
-from cragline.viewer import story
-from cragline.viewer.diagram import diagram
-from cragline.viewer.evidence import evidence
-from cragline.viewer.markup import Markup, document, tag
-from cragline.viewer.spending import budget
-from cragline.viewer.timeline import timeline
+from cragline.traces.viewer import story
+from cragline.traces.viewer.diagram import diagram
+from cragline.traces.viewer.evidence import evidence
+from cragline.traces.viewer.markup import Markup, document, tag
+from cragline.traces.viewer.spending import budget
+from cragline.traces.viewer.timeline import timeline
 
 
 def page(trace: Trace) -> str:
