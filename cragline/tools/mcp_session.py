@@ -26,12 +26,31 @@ from cragline.core.errors import (
 from cragline.core.loop import background_loop
 from cragline.core.tools import ToolCard
 from cragline.tools.results import from_json
-from cragline.tools.wire import Secrets, clean_headers, credentials, status_error
+from cragline.tools.wire import REFUSALS, Secrets, clean_headers, credentials, status_error
 
 T = TypeVar("T")
 
 KEY_IN_META = "cragline/idempotency-key"
 MAX_PAGES = 100
+#: The JSON-RPC code under which `_Http` passes on a status. It is outside the range that the protocol reserves.
+_TURNED_AWAY = -40300
+
+
+class _Http(httpx2.AsyncClient):
+    """Turns a status that refuses a call into the call's JSON-RPC error, since the SDK reports every status alike."""
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await super().send(request, **options)
+        status = response.status_code
+        # The protocol gives 400 and 404 meanings of their own.
+        if status in (400, 404) or status not in REFUSALS or request.method != "POST":
+            return response
+        if json.loads(request.content).get("method") != "tools/call":
+            return response
+        await response.aclose()
+        told = {"status": status, "headers": {"retry-after": response.headers.get("retry-after", "")}}
+        error = {"code": _TURNED_AWAY, "message": f"The MCP server replied {status}.", "data": told}
+        return httpx2.Response(status, json={"jsonrpc": "2.0", "id": None, "error": error}, request=request)
 
 
 class Link:
@@ -41,7 +60,7 @@ class Link:
         self._server, self._headers, self._env = server, headers, env
         self._holder: asyncio.Task[None] | None = None
         self._opened: asyncio.Future[Client | None] | None = None
-        #: Why the server last turned a request away. The SDK reports every HTTP status alike.
+        #: Why the server last turned a request away, which tells why a connection or a listing failed.
         self.refusal: ToolError | None = None
 
     @property
@@ -86,7 +105,7 @@ class Link:
             process = StdioServerParameters(command=command, args=args, env=dict(self._env))
             return stdio_client(process, sys.__stderr__ or sys.stderr)  # a notebook's has no file descriptor
         timeout, hooks = httpx2.Timeout(None, connect=30), {"response": [self._note]}
-        http = httpx2.AsyncClient(headers=dict(self._headers), timeout=timeout, event_hooks=hooks)
+        http = _Http(headers=dict(self._headers), timeout=timeout, event_hooks=hooks)
         return streamable_http_client(self._server, http_client=await stack.enter_async_context(http))
 
     async def _note(self, response: httpx2.Response) -> None:
@@ -128,6 +147,8 @@ class Session:
             meta: Any = {KEY_IN_META: key} if key and card.effect == "write" else None
             result = await (await self.link.client()).call_tool(pinned.name, values, meta=meta)
         except MCPError as error:
+            if error.code == _TURNED_AWAY:
+                raise status_error(error.data["status"], error.data["headers"], error.message, write=False) from None
             kind = {INVALID_PARAMS: InvalidArguments, METHOD_NOT_FOUND: NotFound}.get(error.code, OutcomeUnknown)
             raise kind(f"The MCP server said: {self._secrets.hide(error.message)}") from None
         except Exception as error:
@@ -136,6 +157,9 @@ class Session:
         if result.is_error:
             # MCP does not say whether the tool acted before it failed.
             raise (ToolError if card.effect == "read" else OutcomeUnknown)(text)
+        if _adds_data(result):
+            data = self._secrets.hide(json.dumps(result.structured_content))
+            return {"text": from_json(text), "data": _parsed(data)}
         return from_json(text)
 
     async def _list_or_reconnect(self) -> dict[str, ToolSchema]:
@@ -171,6 +195,24 @@ def _text(result: CallToolResult) -> str:
     if not result.content and result.structured_content is not None:
         return json.dumps(result.structured_content)
     return "\n".join(map(_block_text, result.content))
+
+
+def _adds_data(result: CallToolResult) -> bool:
+    """Whether the structured content is more than the text over again, which the protocol recommends as a copy."""
+    data = result.structured_content
+    if not result.content or data in (None, {}):
+        return False
+    texts = [_block_text(block) for block in result.content]
+    # The SDKs wrap what is not an object, and give each item of a list a block of its own.
+    inner = data["result"] if isinstance(data, dict) and list(data) == ["result"] else data
+    return not any(said in ([data], [inner], inner) for said in (texts, [*map(_parsed, texts)]))
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _block_text(block: ContentBlock) -> str:

@@ -3,14 +3,18 @@ import os
 import socket
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import uvicorn
+from mcp.types import CallToolResult, TextContent
+from starlette.requests import Request
+from starlette.responses import Response
 
 from cragline.core.errors import UsageError
-from cragline.tools import Forbidden, InvalidArguments, OutcomeUnknown, ToolError, Unavailable, mcp_tools
+from cragline.tools import Forbidden, InvalidArguments, OutcomeUnknown, RateLimited, ToolError, Unavailable, mcp_tools
 from tests.tools import mcp_shop
 from tests.tools.calling import call
 
@@ -22,11 +26,21 @@ READ = {"effect": "read"}
 @pytest.fixture
 def shop():
     """The shop over HTTP, behind a check of its token."""
-    shop = SimpleNamespace(refunds=[])
+    shop = SimpleNamespace(refunds=[], refusals={})
     shop.server = mcp_shop.shop(shop.refunds)
     inner = shop.server.streamable_http_app()
 
     async def app(scope, receive, send):
+        if scope.get("method") == "POST":  # a gateway, which may refuse the call for one order
+            asked, received = await Request(scope, receive).body(), receive
+            order_id = json.loads(asked).get("params", {}).get("arguments", {}).get("order_id")
+            if status := shop.refusals.get(order_id):
+                return await Response("No.", status, {"Retry-After": "7"})(scope, receive, send)
+            unread = [{"type": "http.request", "body": asked}]
+
+            async def receive():
+                return unread.pop() if unread else await received()
+
         if scope["type"] == "lifespan" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]:
             return await inner(scope, receive, send)
         await send({"type": "http.response.start", "status": 401, "headers": []})
@@ -78,6 +92,31 @@ def test_a_write_that_fails_or_stalls_on_the_server_is_unknown(shop, order_id):
     with connect(shop, {"refund": {"timeout": 2}}) as [refund], pytest.raises(OutcomeUnknown):
         call(refund, order_id=order_id)
     assert len(shop.refunds) == 1
+
+
+def test_a_write_that_is_turned_away_is_known_not_to_have_happened_even_beside_one_that_is_unknown(shop):
+    def outcome(order_id):
+        with pytest.raises(ToolError) as raised:
+            call(refund, order_id=order_id)
+        return type(raised.value), raised.value.retry_after
+
+    shop.refusals = {"closed": 403, "busy": 429, "lost": 502}
+    with connect(shop, ["refund"]) as [refund], ThreadPoolExecutor(3) as pool:
+        outcomes = list(pool.map(outcome, shop.refusals))
+        assert call(refund, order_id="A1").text == "Refunded A1."
+    assert outcomes == [(Forbidden, 7), (RateLimited, 7), (OutcomeUnknown, None)]
+
+
+def test_structured_content_is_kept_beside_a_text_that_does_not_repeat_it(shop):
+    def parcel() -> CallToolResult:
+        """Find the parcel."""
+        data = {"eta": "3 May", "carrier": {"name": "DHL", "key": TOKEN}}
+        return CallToolResult(content=[TextContent(type="text", text="Found it.")], structured_content=data)
+
+    shop.server.add_tool(parcel)
+    with connect(shop, ["parcel"]) as [tool]:
+        lines = call(tool).text.splitlines()
+    assert lines == ["text: Found it.", "data eta: 3 May", "data carrier name: DHL", "data carrier key: [hidden]"]
 
 
 def test_a_read_that_fails_passes_on_what_the_server_said(shop):
