@@ -11,13 +11,15 @@ from qdrant_client import QdrantClient, models
 
 @contextmanager
 def serving(respond):
-    """`respond(method, path, body)` gives a status and a reply. Yields the URL."""
+    """`respond(method, path, body)` gives a status, a reply and perhaps headers. Yields the URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "null")
-            status, reply = respond(self.command, self.path.partition("?")[0], body)
+            status, reply, *headers = respond(self.command, self.path.partition("?")[0], body)
             self.send_response(status)
+            for name, value in dict(*headers).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(to_json(reply))
 
@@ -41,7 +43,7 @@ class QdrantStandIn:
         self.local, self.lock = QdrantClient(":memory:"), threading.Lock()
         self.created, self.indexed, self.touched = {}, {}, set()
         #: Statuses for the next requests.
-        self.failures = []
+        self.failures, self.failure_headers = [], {}
         #: As a server older than 1.19 would.
         self.ignores_idf_corpus = False
 
@@ -53,7 +55,7 @@ class QdrantStandIn:
         name, _, route = path.removeprefix("/collections").lstrip("/").partition("/")
         with self.lock:
             if self.failures:
-                return self.failures.pop(0), {"status": {"error": "out of order"}}
+                return self.failures.pop(0), {"status": {"error": "out of order"}}, self.failure_headers
             self.touched |= {name} - {""}
             return 200, {"result": self._result(method, name, route, body) if name else self.local.get_collections()}
 

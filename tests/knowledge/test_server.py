@@ -1,6 +1,7 @@
 """A Qdrant server by its URL, as far as a stand-in on loopback can show it."""
 
 import json
+from contextlib import closing
 
 import pytest
 from qdrant_client import QdrantClient
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 from cragline import Settings, UsageError
 from cragline.cli import application
+from cragline.knowledge.index.server import IndexFailed, connect, reach
 from cragline.testing import contract
 from tests.knowledge.stores import documents, ids
 from tests.loopback import QdrantStandIn, serving
@@ -88,6 +90,36 @@ def test_an_outage_is_retried_and_then_ends_the_run_with_a_reason(qdrant, open_s
     qdrant.failures = [503] * 20
     answer = agent.ask("How often are laptops replaced?")
     assert (answer.status, answer.reason) == ("failed", "index_unavailable")
+
+
+@pytest.mark.parametrize(
+    ("status", "wait", "advice", "retry"),
+    [
+        (429, "7", "limiting the rate", (True, 7)),
+        (429, "", "limiting the rate", (True, None)),
+        (503, "7", "that it is up", (True, 7)),
+        (507, "", "out of disk or memory", (False, None)),
+        (403, "", "check QDRANT_API_KEY", (False, None)),
+    ],
+)
+def test_a_refusal_says_what_is_wrong_and_how_long_to_wait(qdrant, status, wait, advice, retry):
+    qdrant.failures, qdrant.failure_headers = [status], {"Retry-After": wait}
+    with closing(connect(qdrant.url)) as client, pytest.raises(IndexFailed, match=advice) as raised:
+        reach(client)
+    assert (raised.value.retryable, raised.value.retry_after) == retry
+    assert ("KEY" in str(raised.value)) == (status == 403)
+
+
+@pytest.mark.parametrize(
+    ("url", "port"), [("https://a.test/qdrant", 443), ("https://a.test:6333", 6333), ("http://a.test", 6333)]
+)
+def test_a_url_with_no_port_goes_to_that_of_https_or_else_to_qdrants_own(url, port):
+    def note(request, _send):
+        raise LookupError(request.url.port or 443)
+
+    with closing(connect(url)) as client, pytest.raises(LookupError, match=f"^{port}$"):
+        client.http.client.middleware = note  # nothing is sent
+        client.get_collections()
 
 
 def test_doctor_runs_the_contract_in_scratch_collections_only(qdrant, monkeypatch):

@@ -33,6 +33,13 @@ class Hub(BaseHTTPRequestHandler):
         return body
 
     def do_GET(self):
+        if self.server.refusals:
+            status, headers = self.server.refusals.pop(0)
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            return
         self.wfile.write(self.do_HEAD())
 
     def log_message(self, *_):
@@ -42,6 +49,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.refusals = []
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("CRAGLINE_CACHE", str(tmp_path))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
@@ -68,6 +76,26 @@ def test_without_a_network_a_whole_download_is_used_and_a_damaged_one_is_not(hub
     (folder / "merges.txt").write_text("a b\n")
     with pytest.raises(ModelLoadError, match="connect to the network once"):
         download(MODEL)
+
+
+def test_a_hub_that_is_busy_is_tried_again(hub):
+    hub.refusals = [(429, {"RateLimit": '"api";r=0;t=0'}), (503, {"Retry-After": "0"})]
+    assert (download(MODEL) / "config.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("refusal", "tries", "advice"),
+    [
+        ((429, {"Retry-After": "0"}), 4, "limiting the rate .* try again later, or set HF_TOKEN"),
+        ((429, {"RateLimit": '"api";r=0;t=240'}), 1, "try again in 240 seconds"),
+        ((502, {"Retry-After": "0"}), 4, r"failed to serve acme/tiny.* \(HTTP 502\)"),
+    ],
+)
+def test_a_hub_that_stays_busy_is_not_called_a_missing_network(hub, refusal, tries, advice):
+    hub.refusals = [refusal] * 9
+    with pytest.raises(ModelLoadError, match=advice):
+        download(MODEL)
+    assert len(hub.refusals) == 9 - tries
 
 
 @pytest.mark.usefixtures("hub")

@@ -10,11 +10,12 @@ from filelock import FileLock
 from grpc import RpcError  # type: ignore[import-untyped]
 from pydantic import Field, ValidationError
 from qdrant_client import QdrantClient, models
-from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 from sqlalchemy import text
 
 from cragline.core.errors import CallError, StoreError
+from cragline.core.headers import retry_after
 from cragline.core.record import Record, first_fault
 from cragline.knowledge.catalogue import Generation, Vector
 from cragline.knowledge.index.contract import Cursor, Point, index_name
@@ -31,6 +32,11 @@ _PAYLOAD_INDEXES: dict[str, Any] = {
     # As pairs, so that two indexes serve every metadata key. In strict mode a server filters on no field without one.
     "numbers[].key": models.PayloadSchemaType.KEYWORD,
     "numbers[].value": models.PayloadSchemaType.FLOAT,
+}
+_ADVICE: dict[int | None, str] = {
+    **dict.fromkeys([401, 403], "check QDRANT_API_KEY"),
+    429: "it is limiting the rate of requests, so try again later or raise its limits",
+    507: "it is out of disk or memory, so free some or raise its quota",
 }
 
 
@@ -65,7 +71,8 @@ def connect(url: str) -> QdrantClient:
     except ValidationError as error:
         raise StoreError(f"A Qdrant URL cannot have {first_fault(error)}; write it like ?shards=6.") from error
     key = os.environ.get("QDRANT_API_KEY") or None
-    client = _Connection(url=address, api_key=key, timeout=30, check_compatibility=False)
+    port = 443 if address.startswith("https://") else 6333  # for a URL that names none
+    client = _Connection(url=address, port=port, api_key=key, timeout=30, check_compatibility=False)
     client.layout = layout
     return client
 
@@ -179,12 +186,23 @@ class ServerIndex:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (ApiException, ResourceExhaustedResponse, RpcError) as error:
-        status = error.status_code if isinstance(error, UnexpectedResponse) else None
+    except (ApiException, QdrantException, RpcError) as error:
+        status, wait = _refusal(error)
         cause = " ".join(str(error).split())[:300]
-        said = f"The Qdrant server failed ({cause}); check its URL and QDRANT_API_KEY."
+        advice = _ADVICE.get(status, "check its URL, and that it is up")
         # 404: another process is rebuilding the collection.
-        raise IndexFailed(said, retryable=status is None or status in (404, 408, 429) or status >= 500) from error
+        is_passing = status is None or status in (404, 408, 429) or (status >= 500 and status != 507)
+        said = f"The Qdrant server failed ({cause}); {advice}."
+        raise IndexFailed(said, retryable=is_passing, retry_after=wait) from error
+
+
+def _refusal(error: Exception) -> tuple[int | None, float | None]:
+    """The reply's status, and the seconds that it asked us to wait."""
+    if isinstance(error, UnexpectedResponse):
+        return error.status_code, retry_after(error.headers.get("retry-after", ""))
+    if isinstance(error, ResourceExhaustedResponse):
+        return 429, error.retry_after_s
+    return None, None
 
 
 def _payload(point: Point) -> dict[str, Any]:

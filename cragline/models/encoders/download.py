@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, hf_hub_download, snapshot_download
+from huggingface_hub import HfApi, ModelInfo, hf_hub_download, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
 
 from cragline.core.errors import ModelLoadError
+from cragline.core.headers import retry_after
 from cragline.models.encoders import progress, settings
 from cragline.models.encoders.sources import Repository
 
@@ -19,6 +22,9 @@ _SMALL_FILES = (
     *("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json"),
 )
 _CONNECT_SECONDS = 10
+_ATTEMPTS = 4
+#: When the hub asks for a longer wait, the user is told so at once.
+_LONGEST_WAIT = 60
 
 
 def download(repository: Repository, *, afresh: bool = False) -> Path:
@@ -35,14 +41,39 @@ def download(repository: Repository, *, afresh: bool = False) -> Path:
 
 def require_reachable(repository: Repository) -> None:
     try:
-        HfApi().model_info(repository.id, revision=repository.revision, timeout=_CONNECT_SECONDS)
+        _describe(repository)
     except Exception as error:
         raise ModelLoadError(_explain(repository, error)) from error
 
 
+def _refusal(error: BaseException | None) -> tuple[int, float | None]:
+    """The status of the hub's reply, or 0 if there was none, and the seconds that it asked us to wait."""
+    if isinstance(error, HfHubHTTPError):
+        headers = error.response.headers
+        limit = parse_ratelimit_headers(headers)
+        wait = limit.reset_in_seconds if limit and not limit.remaining else retry_after(headers.get("retry-after", ""))
+        return error.response.status_code, wait
+    return _refusal(error.__cause__) if error else (0, None)
+
+
+def _is_busy(error: BaseException) -> bool:
+    status, wait = _refusal(error)
+    return (status == 429 or status >= 500) and (wait or 0) <= _LONGEST_WAIT
+
+
+def _wait(state: RetryCallState) -> float:
+    _, wait = _refusal(state.outcome.exception() if state.outcome else None)
+    return 2.0 ** (state.attempt_number - 1) if wait is None else wait
+
+
+@retry(retry=retry_if_exception(_is_busy), wait=_wait, stop=stop_after_attempt(_ATTEMPTS), reraise=True)
+def _describe(repository: Repository) -> ModelInfo:
+    """Unlike a download, this is not tried again when there is no reply, so a missing network is noticed at once."""
+    return HfApi().model_info(repository.id, revision=repository.revision, timeout=_CONNECT_SECONDS)
+
+
 def _from_hub(repository: Repository, afresh: bool) -> Path:
-    # Unlike a download, this call is not retried, so a missing network is noticed at once.
-    info = HfApi().model_info(repository.id, revision=repository.revision, timeout=_CONNECT_SECONDS)
+    info = _describe(repository)
     listed = {file.rfilename for file in info.siblings or []}
     if _WEIGHTS not in listed or "config.json" not in listed:
         raise ModelLoadError(f"{repository.name} has no model.safetensors with a config.json; name a model that has.")
@@ -84,9 +115,18 @@ def _already_here(repository: Repository) -> Path | None:
 
 
 def _explain(repository: Repository, error: Exception) -> str:
-    if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+    status, wait = _refusal(error)
+    when = f"in {wait:.0f} seconds" if wait else "later"
+    if status == 429:
         return (
-            f"Hugging Face does not serve {repository.name} (HTTP {error.response.status_code}); "
+            f"Hugging Face is limiting the rate of requests, so {repository.name} was not downloaded; "
+            f"try again {when}, or set HF_TOKEN for a higher limit."
+        )
+    if status >= 500:
+        return f"Hugging Face failed to serve {repository.name} (HTTP {status}); try again {when}."
+    if status in (401, 403, 404):
+        return (
+            f"Hugging Face does not serve {repository.name} (HTTP {status}); "
             "check the name and revision, and set HF_TOKEN if the model is private."
         )
     if isinstance(error, OSError) and error.filename:
