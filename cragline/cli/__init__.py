@@ -80,9 +80,10 @@ _VERSION = typer.Option("--version", help="Show the version and exit.", callback
 
 def _configure(context: typer.Context, version: Annotated[bool, _VERSION] = False) -> None:
     """Gives every command the configured store, and stops it at a misspelt setting."""
-    from cragline.cli.output import err
+    from cragline.cli.output import err, escape_unprintable
     from cragline.models.encoders.progress import show_progress
 
+    escape_unprintable()
     show_progress(err)
     if Path("cragline.toml").exists() or any(name.startswith("CRAGLINE_") for name in os.environ):
         from cragline.config import Config

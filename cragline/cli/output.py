@@ -1,7 +1,9 @@
 """Results go to standard output; progress and notes go to standard error."""
 
+import io
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -16,6 +18,12 @@ Row = TypeVar("Row", bound="Record")
 # Markup and emoji codes are off because most of what is printed is users' text.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def escape_unprintable() -> None:
+    """Have standard output escape what its encoding lacks, as standard error does. A pipe on Windows is cp1252."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def plain(text: str) -> str:

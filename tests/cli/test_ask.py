@@ -40,6 +40,19 @@ def test_one_command_answers_from_a_folder(cragline):
     assert "answered" in err
 
 
+@pytest.mark.parametrize("command", ["ask", "search"])
+def test_what_a_windows_pipe_cannot_carry_is_escaped(cragline, monkeypatch, tmp_path, command):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/office.md").write_text("# Office\n\nThe Polish office is in Łódź, above a café.", "utf-8")
+    cragline("ingest", "docs")
+    monkeypatch.setattr(sys, "stdout", pipe := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+
+    code, *_ = cragline(command, "Where is the Polish office?")
+
+    assert code == 0
+    assert r"\u0141ód\u017a, above a café" in pipe.buffer.getvalue().decode("cp1252")
+
+
 def test_a_refusal_exits_zero(cragline, store):
     code, out, _ = cragline("ask", "Does the company pay for a gym membership?", "--json", *store)
 
