@@ -49,6 +49,8 @@ class Serving(Chosen):
     jwt: Jwt | None = None
     #: Other sites whose pages may call the server, such as `https://help.example.com`. It needs authentication.
     origins: tuple[str, ...] = ()
+    #: The users whose API keys belong to trusted front ends, which may name the person that they ask for.
+    front_ends: tuple[str, ...] = ()
     #: Of any request but an upload of files.
     max_request_bytes: int = Field(default=4 * MEGABYTE, ge=1)
     max_upload_bytes: int = Field(default=64 * MEGABYTE, ge=1)

@@ -28,7 +28,7 @@ def application(agent: Agent, settings: Serving = Serving(), *, anonymous: Princ
     """With no key in the store and no `jwt`, it serves only its own machine, where everyone is `anonymous`."""
     metrics = Metrics(agent.knowledge)
     service = Service(agent, settings, metrics.shed)
-    authentication = Authentication(Keys(service.database), settings.jwt, anonymous)
+    authentication = Authentication(Keys(service.database), settings.jwt, anonymous, settings.front_ends)
     # FastAPI's pages of documentation would run a CDN's script where the chat page keeps its key.
     app = FastAPI(title="cragline", version=release(), docs_url=None, redoc_url=None)
     app.include_router(routes(service, authentication.caller))

@@ -3,15 +3,16 @@
 import asyncio
 import math
 import time
+from collections.abc import Collection
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from cragline.core.principal import Principal
 from cragline.policies.serving import SCOPES, Jwt
-from cragline.serve.callers import Caller
+from cragline.serve.callers import USER, Caller, passed_on
 from cragline.serve.errors import Rejection
 from cragline.serve.tokens import Tokens
 from cragline.storage.keys import PREFIX, Key, Keys
@@ -23,12 +24,25 @@ _BEARER = HTTPBearer(auto_error=False, description="An API key from `cragline ke
 
 
 class Authentication:
-    def __init__(self, keys: Keys, jwt: Jwt | None, anonymous: Principal) -> None:
+    def __init__(self, keys: Keys, jwt: Jwt | None, anonymous: Principal, front_ends: Collection[str] = ()) -> None:
         self._keys, self._tokens, self._anonymous = keys, Tokens(jwt) if jwt else None, anonymous
         self.is_open = jwt is None and not keys.exist()
         self._remembered = _Remembered(keys)
+        self._front_ends = front_ends
 
-    async def caller(self, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> Caller:
+    async def caller(
+        self, request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+    ) -> Caller:
+        caller = await self._bearer(bearer)
+        # A token's issuer, and not the operator, chooses the name in it.
+        has_key = not self.is_open and bearer is not None and bearer.credentials.startswith(PREFIX)
+        if has_key and caller.principal.id in self._front_ends:
+            return passed_on(caller, request.headers)
+        if USER in request.headers:
+            raise Rejection(403, "not_a_front_end", f"Only the key of one of server.front_ends may send {USER}.")
+        return caller
+
+    async def _bearer(self, bearer: HTTPAuthorizationCredentials | None) -> Caller:
         if self.is_open and await run_in_threadpool(self._keys.exist):
             self.is_open = False
         if self.is_open:

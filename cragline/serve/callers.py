@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
+from starlette.datastructures import Headers
 
 from cragline.core.principal import Principal
+from cragline.graph.question import MAX_ID_CHARACTERS
 from cragline.policies.serving import Scope
 from cragline.serve.errors import Rejection
+
+USER, ROLES = "X-Cragline-User", "X-Cragline-Roles"
+OPEN_WEBUI_USER = "X-OpenWebUI-User-Id"
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,20 @@ class Caller:
 
     principal: Principal
     scopes: Sequence[Scope] = ("ask",)
+
+
+def passed_on(front_end: Caller, headers: Headers) -> Caller:
+    """Return the person whom a trusted front end names. They have its tenant and scopes, and at most its roles."""
+    names = headers.getlist(USER) or headers.getlist(OPEN_WEBUI_USER)
+    if not names:
+        return front_end
+    name = names[0]
+    if len(names) > 1 or not (0 < len(name) <= MAX_ID_CHARACTERS and name.isascii() and name.isprintable()):
+        raise Rejection(422, "invalid_request", f"Name one user, in 1 to {MAX_ID_CHARACTERS} ASCII characters.")
+    roles = set(front_end.principal.roles)
+    if ROLES in headers:
+        roles &= {role.strip() for role in headers[ROLES].split(",")}
+    return Caller(Principal(id=name, tenant=front_end.principal.tenant, roles=sorted(roles)), front_end.scopes)
 
 
 def with_scope(caller: Caller, scope: Scope) -> Principal:

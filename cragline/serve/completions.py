@@ -3,12 +3,13 @@
 import re
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 from urllib.parse import quote
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, RootModel
 
 from cragline.core.answer import Answer, Citation
@@ -16,9 +17,9 @@ from cragline.core.events import Checked, Done, Event, answer_of
 from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.serve.asking import IdempotencyKey
-from cragline.serve.callers import Asker
+from cragline.serve.callers import OPEN_WEBUI_USER, Asker
 from cragline.serve.chores import reply_to_chore
-from cragline.serve.errors import Rejection
+from cragline.serve.errors import Problem, Rejection
 from cragline.serve.exchange import Exchange
 from cragline.serve.service import Served, Service
 from cragline.serve.streams import EventStream, frame
@@ -29,6 +30,13 @@ MODEL = "cragline"
 _RULE = "\n\n---\n"
 #: For how long the same messages, sent again without a key, are taken for a retry.
 RETRY_SECONDS = 15 * 60
+#: Headers that tell apart the people and the chats behind one key, whether or not the key is trusted to name them.
+_SENDER = (OPEN_WEBUI_USER, "X-OpenWebUI-Chat-Id")
+_REPEATED = "This same message was sent a short while ago. This is its answer, and nothing was done a second time."
+_FILTERED = ("content_filtered", "model_refused", "blocked")
+#: The reasons for which a run may succeed later.
+_PASSING = ("model_unavailable", "model_rate_limited", "index_unavailable", "embedder_unavailable", "circuit_open")
+FAILED: dict[int | str, Any] = {502: {"model": Problem, "description": "The run failed; `code` is its reason."}}
 
 Json = dict[str, Any]
 
@@ -66,16 +74,24 @@ class ChatRequest(BaseModel):
     user: str | None = Field(None, description="Only tells apart the retries of people who share a key.")
 
 
-async def list_models(_: Asker) -> Json:
+async def list_models(principal: Asker) -> Json:
     """The agent, as the one model."""
-    return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}]}
+    return {"object": "list", "data": [await read_model(MODEL, principal)]}
+
+
+async def read_model(model: str, _: Asker) -> Json:
+    """The one model, which is named `cragline`."""
+    if model != MODEL:
+        raise Rejection(404, "not_found", f"The only model is {MODEL}.")
+    return {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
 
 
 async def complete_chat(
     body: ChatRequest, request: Request, principal: Asker, service: Served, idempotency_key: IdempotencyKey = None
-) -> Json | EventStream:
+) -> Json | JSONResponse | EventStream:
     """The last message is the question. The reply, or its last choice when streamed, has the answer as `cragline`."""
-    if (reply := reply_to_chore(body.messages[-1].text)) is not None:
+    system = "\n".join(message.text for message in body.messages if message.role == "system")
+    if (reply := reply_to_chore(body.messages[-1].text, system)) is not None:
         return await _reply(body, uuid.uuid4().hex, _ready(Answer(status="answered", text=reply)))
     said = [one for one in body.messages if one.role == "user" or (one.role == "assistant" and one.text)]
     if not said or said[-1].role != "user" or any(part.type != "text" for part in said[-1].parts):
@@ -83,25 +99,31 @@ async def complete_chat(
     # Every request brings the whole chat, and what is kept of it is stored with each run.
     recent = said[-2 * service.agent.settings.history_turns - 1 : -1]
     history = [{"role": message.role, "content": message.text} for message in recent]
+    is_repeat = False
     if idempotency_key is None and any(tool.card.effect == "write" for tool in service.world.tools.values()):
-        idempotency_key = await run_in_threadpool(_key_for, body, principal, service)
+        sender = {name: request.headers[name] for name in _SENDER if name in request.headers}
+        idempotency_key, is_repeat = await run_in_threadpool(_key_for, body, sender, principal, service)
     exchange = await Exchange.begin(
         service, request, said[-1].text, principal=principal, history=history, request_id=idempotency_key
     )
-    return await _reply(body, exchange.run_id, exchange.events())
+    # Whoever is behind a client's own retry has not seen the answer yet.
+    is_told = is_repeat and request.headers.get("x-stainless-retry-count", "0") == "0"
+    return await _reply(body, exchange.run_id, exchange.events(), [_REPEATED] if is_told else [])
 
 
-def _key_for(body: ChatRequest, principal: Principal, service: Service) -> str:
+def _key_for(body: ChatRequest, sender: Json, principal: Principal, service: Service) -> tuple[str, bool]:
     """OpenAI's clients retry by themselves, and people press "regenerate". Neither sends a key, or may write twice.
 
     So the same messages get the same run while it goes on, and if it wrote. Otherwise they get the next number.
+    Returns the key, and whether its run has ended already.
     """
-    messages = digest(body.model_dump(include={"messages", "user"}))
+    messages = digest(body.model_dump(include={"messages", "user"}) | sender)
     first, last = f"{messages}{0:012}", f"{messages}{'9' * 12}"
     if (run := Conversations(service.database, principal).latest_request(first, last)) is None:
-        return first
+        return first, False
     is_retry = time.time() < run.started_at + RETRY_SECONDS and (run.wrote or run.state in ("running", "paused"))
-    return f"{messages}{int(run.request_id.removeprefix(messages)) + (not is_retry):012}"
+    number = int(run.request_id.removeprefix(messages)) + (not is_retry)
+    return f"{messages}{number:012}", is_retry and run.state not in ("running", "paused")
 
 
 async def _ready(answer: Answer) -> AsyncIterator[Event]:
@@ -109,16 +131,35 @@ async def _ready(answer: Answer) -> AsyncIterator[Event]:
     yield Done(answer=answer)
 
 
-async def _reply(body: ChatRequest, run_id: str, events: AsyncIterator[Event]) -> Json | EventStream:
+async def _reply(
+    body: ChatRequest, run_id: str, events: AsyncIterator[Event], remarks: Sequence[str] = ()
+) -> Json | JSONResponse | EventStream:
     if body.stream:
-        return EventStream(_chunks(run_id, events, bool(body.stream_options and body.stream_options.include_usage)))
+        with_usage = bool(body.stream_options and body.stream_options.include_usage)
+        return EventStream(_chunks(run_id, events, remarks, with_usage))
     answer = await answer_of(events)
-    message = {"role": "assistant", "content": answer.text + _notes(answer)}
+    if failure := _failure(answer):
+        failed = failure.problem.model_dump() | {MODEL: answer.model_dump(mode="json")}
+        return JSONResponse(failed, failure.status, failure.headers)
+    message = {"role": "assistant", "content": answer.text + _notes(answer, remarks)}
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(answer)}
     return _head(run_id, "chat.completion") | {"choices": [choice], "usage": _usage(answer), MODEL: answer}
 
 
-async def _chunks(run_id: str, events: AsyncIterator[Event], with_usage: bool) -> AsyncIterator[str]:
+def _failure(answer: Answer) -> Rejection | None:
+    """Its message is the answer's text, which tells of any effect that the run had."""
+    if _finish_reason(answer) != "error":
+        return None
+    if answer.reason in _PASSING and not answer.effects:
+        return Rejection(503, answer.reason, answer.text, retry_after=5)
+    failure = Rejection(502, answer.reason or "failed", answer.text)
+    failure.headers["X-Should-Retry"] = "false"  # OpenAI's clients would otherwise retry any 5xx
+    return failure
+
+
+async def _chunks(
+    run_id: str, events: AsyncIterator[Event], remarks: Sequence[str], with_usage: bool
+) -> AsyncIterator[str]:
     head = _head(run_id, "chat.completion.chunk")
 
     def chunk(delta: Json, finish_reason: str | None = None, **more: object) -> str:
@@ -130,9 +171,10 @@ async def _chunks(run_id: str, events: AsyncIterator[Event], with_usage: bool) -
         if isinstance(event, Checked):
             yield chunk({"content": event.text})
         elif isinstance(event, Done):
-            if notes := _notes(event.answer):
+            if notes := _notes(event.answer, remarks):
                 yield chunk({"content": notes})
-            yield chunk({}, _finish_reason(event.answer), cragline=event.answer)
+            problem = dict(failure.problem) if (failure := _failure(event.answer)) else {}
+            yield chunk({}, _finish_reason(event.answer), cragline=event.answer, **problem)
             if with_usage:
                 yield chunk({}, choices=[], usage=_usage(event.answer))
     yield "data: [DONE]\n\n"
@@ -143,7 +185,9 @@ def _head(run_id: str, kind: str) -> Json:
 
 
 def _finish_reason(answer: Answer) -> str:
-    return "length" if answer.status == "out_of_budget" else "stop"
+    if answer.reason in _FILTERED:
+        return "content_filter"
+    return {"out_of_budget": "length", "failed": "error"}.get(answer.status, "stop")
 
 
 def _usage(answer: Answer) -> Json:
@@ -151,8 +195,8 @@ def _usage(answer: Answer) -> Json:
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
-def _notes(answer: Answer) -> str:
-    lines = [*map(_source, answer.citations), *map(_literal, answer.cuts)]
+def _notes(answer: Answer, remarks: Sequence[str]) -> str:
+    lines = [*map(_source, answer.citations), *map(_literal, answer.cuts), *remarks]
     return _RULE + "  \n".join(lines) if lines else ""
 
 

@@ -63,5 +63,7 @@ def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
     v1.delete("/documents/{doc_id:path}", status_code=204)(documents.delete_document)
 
     v1.get("/models")(completions.list_models)
-    v1.post("/chat/completions", response_model=dict[str, Any], responses=or_events)(completions.complete_chat)
+    v1.get("/models/{model}")(completions.read_model)
+    or_failure = or_events | completions.FAILED
+    v1.post("/chat/completions", response_model=dict[str, Any], responses=or_failure)(completions.complete_chat)
     return v1

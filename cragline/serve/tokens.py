@@ -1,5 +1,8 @@
 """From a JWT to its caller."""
 
+import asyncio
+import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,12 +23,16 @@ from cragline.serve.errors import Rejection
 _SHARED = ["HS256", "HS384", "HS512"]
 _PUBLIC = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 LEEWAY_SECONDS = 30
+#: The issuer's keys are fetched again at this age. While that fails they are still believed, up to the second age.
+FRESH_SECONDS, STALE_SECONDS = 300, 24 * 3600
+#: The least time between two fetches, so that made-up tokens cannot flood the issuer.
+PAUSE_SECONDS = 5
 
 
 class Tokens:
     def __init__(self, settings: Jwt) -> None:
         self._settings = settings
-        self._jwks = jwt.PyJWKClient(settings.jwks_url, timeout=5) if settings.jwks_url else None
+        self._jwks = _PublishedKeys(settings.jwks_url) if settings.jwks_url else None
         self._key: Any = settings.secret and settings.secret.get_secret_value()
         if settings.public_key is not None:
             try:
@@ -44,7 +51,7 @@ class Tokens:
         return Caller(principal, [one for one in SCOPES if one in settings.scopes or f"cragline:{one}" in granted])
 
     async def _claims(self, token: str) -> dict[str, Any]:
-        key = await run_in_threadpool(_published, self._jwks, token) if self._jwks else self._key
+        key = await self._jwks.signer_of(token) if self._jwks else self._key
         try:
             return jwt.decode(
                 token,
@@ -59,16 +66,45 @@ class Tokens:
             raise _invalid(str(error)) from error
 
 
-def _published(jwks: jwt.PyJWKClient, token: str) -> jwt.PyJWK:
-    try:
-        jwks.get_signing_keys()
-    except (jwt.PyJWTError, ValueError, OSError) as error:
-        logger().warning("jwks_unavailable", cause=str(error))
-        raise Rejection(503, "unavailable", "The issuer's keys cannot be fetched; try again.", retry_after=5) from error
-    try:
-        return jwks.get_signing_key_from_jwt(token)
-    except (jwt.PyJWTError, ValueError, OSError) as error:
-        raise _invalid("none of the issuer's keys signed it") from error
+class _PublishedKeys:
+    """An issuer's JWKS. PyJWT's own cache forgets the keys when it cannot renew them."""
+
+    def __init__(self, url: str) -> None:
+        self._client = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=5)
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._fetched_at = self._tried_at = -math.inf
+        self._is_down = False
+        self._fetching: asyncio.Task[None] | None = None
+
+    async def signer_of(self, token: str) -> jwt.PyJWK:
+        try:
+            key_id = jwt.get_unverified_header(token).get("kid")
+        except jwt.PyJWTError as error:
+            raise _invalid(str(error)) from error
+        if self._key(key_id, FRESH_SECONDS) is None:
+            if self._fetching is None and time.monotonic() - self._tried_at >= PAUSE_SECONDS:
+                self._fetching = asyncio.create_task(self._fetch())
+            # Once the issuer is known to be down, nobody whose key is known waits for it.
+            if self._fetching and not (self._is_down and self._key(key_id, STALE_SECONDS)):
+                await asyncio.shield(self._fetching)
+        if key := self._key(key_id, STALE_SECONDS):
+            return key
+        if self._is_down:
+            raise Rejection(503, "unavailable", "The issuer's keys cannot be fetched; try again.", retry_after=5)
+        raise _invalid("none of the issuer's keys signed it")
+
+    def _key(self, key_id: str | None, oldest: float) -> jwt.PyJWK | None:
+        return self._keys.get(key_id) if time.monotonic() - self._fetched_at < oldest else None
+
+    async def _fetch(self) -> None:
+        try:
+            self._keys = {key.key_id: key for key in await run_in_threadpool(self._client.get_signing_keys)}
+            self._fetched_at, self._is_down = time.monotonic(), False
+        except (jwt.PyJWTError, ValueError, OSError) as error:
+            logger().warning("jwks_unavailable", cause=str(error))
+            self._is_down = True
+        finally:
+            self._tried_at, self._fetching = time.monotonic(), None
 
 
 def _claim(claims: Mapping[str, Any], path: str) -> Any:

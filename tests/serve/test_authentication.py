@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from cragline import Agent, Principal, UsageError
 from cragline.policies.serving import Jwt
-from cragline.serve import Caller, Serving, application, authentication, router
+from cragline.serve import Caller, Serving, application, authentication, router, tokens
 from cragline.storage.keys import Keys
 from tests.serve.serving import EVERYTHING, Server, ask, problem, serving
 
@@ -151,6 +151,47 @@ def test_a_public_key_or_a_published_one_admits_only_its_signer(agent):
                 assert me(server, token(SIGNER, "ES256")).json()["principal"]["id"] == "ada"
                 for bad in (token(FORGER, "ES256"), token(FORGER, "ES256", kid="two"), token(), "junk"):
                     assert problem(me(server, bad)) == (401, "invalid_token")
+
+
+def test_the_issuers_keys_outlast_its_outage_for_a_day_and_end_when_it_withdraws_them(agent, monkeypatch):
+    def key(signer, kid):
+        return json.loads(jwt.algorithms.ECAlgorithm.to_jwk(signer.public_key())) | {"kid": kid}
+
+    issuer, published, fetches = FastAPI(), {"keys": [key(SIGNER, "one")]}, []
+    issuer.get("/jwks")(lambda: fetches.append(1) or published)
+    known, new = token(SIGNER, "ES256"), token(FORGER, "ES256", kid="two")
+    with Server(issuer) as keys, serving(agent, jwt=Jwt(**ISSUED, jwks_url=f"{keys.url}/jwks")) as server:
+        monkeypatch.setattr(tokens, "PAUSE_SECONDS", 3600)
+        assert ([me(server, one).status_code for one in (known, new, new)], len(fetches)) == ([200, 401, 401], 1)
+
+        published.clear()
+        monkeypatch.setattr(tokens, "PAUSE_SECONDS", 0)
+        monkeypatch.setattr(tokens, "FRESH_SECONDS", 0)
+        assert [me(server, one).status_code for one in (known, known, new)] == [200, 200, 503]
+        with monkeypatch.context() as a_day_later:
+            a_day_later.setattr(tokens, "STALE_SECONDS", 0)
+            assert me(server, known).status_code == 503
+
+        published["keys"] = [key(FORGER, "two")]
+        assert [me(server, one).status_code for one in (new, known)] == [200, 401]
+
+
+def test_only_a_trusted_front_end_names_its_user_who_gets_no_more_than_its_key_has(agent):
+    def seen(bearer, **headers):
+        sent = {f"X-{name.replace('_', '-')}": value for name, value in headers.items()}
+        reply = server.client(bearer=bearer).get("/v1/me", headers=sent)
+        return Principal(**reply.json()["principal"]) if reply.is_success else problem(reply)
+
+    desk = Principal(id="desk", tenant="acme", roles=["hr", "staff"])
+    with serving(agent, front_ends=["desk"], jwt=Jwt(**ISSUED, secret=SECRET)) as server:
+        trusted, other = server.key(desk), server.key(ADA)
+        assert seen(trusted) == desk
+        assert seen(trusted, OpenWebUI_User_Id="bo") == desk.replace(id="bo")
+        assert seen(trusted, Cragline_User="ada", OpenWebUI_User_Id="7", Cragline_Roles="hr, admin") == ADA
+        assert seen(trusted, Cragline_User="") == seen(trusted, Cragline_User="a" * 257) == (422, "invalid_request")
+        assert seen(other, OpenWebUI_User_Id="bo") == ADA
+        for bearer in (other, token(sub="desk")):
+            assert seen(bearer, Cragline_User="bo") == (403, "not_a_front_end")
 
 
 def test_a_secret_is_shown_neither_with_its_settings_nor_in_their_errors():
