@@ -103,7 +103,7 @@ class Agent:
             model: Writes the answers. With none, the sources' own sentences are quoted.
             tools: Made by `tool`. A plain function or a LangChain tool counts as a write that needs approval.
             hand_off: Passes a conversation to a person. It takes any of `reason`, `transcript` and `evidence`.
-            judge: A second chat model, for the claims that the local checker doubts.
+            judge: Makes the verifying call, in place of `model`.
             strong_model: Writes the answers to hard questions, and to those that `model` fails at.
             fallback_model: Is asked when another is down.
             base_url, price: Those of `model`: its server, and US dollars for a million tokens.
@@ -252,7 +252,8 @@ class Agent:
         """An answer that is withheld must not read as if its writes had failed."""
         if answer.text != runs.withheld(answer.run_id).text:
             return answer
-        return answer.replace(text="\n".join([*map(self.settings.wording.effect, answer.effects), answer.text]))
+        told = self.settings.wording.effects(answer.effects, [tool.card for tool in self._world.tools.values()])
+        return answer.replace(text="\n".join([*told, answer.text]))
 
     async def _events(self, started: Execution | Answer) -> AsyncGenerator[Event]:
         if isinstance(started, Answer):

@@ -49,6 +49,9 @@ class AgentFlags:
     judge: Annotated[str | None, _model("A second model, for doubtful claims.", metavar="SPEC")] = None
     strong_model: Annotated[str | None, _model("For hard questions and failed drafts.", metavar="SPEC")] = None
     fallback_model: Annotated[str | None, _model("For when a provider is down.", metavar="SPEC")] = None
+    check: Annotated[
+        str | None, _model("Who checks a draft: `model`, by a verifying call, or the `local` model alone.", "--check")
+    ] = None
     observe: Annotated[bool, _model("Mark verdicts, and show the draft all the same.", "--observe")] = False
     max_iterations: Annotated[int | None, _limit("Rounds of retrieval.")] = None
     max_tokens: Annotated[int | None, _limit("Tokens in and out, over all chat calls.")] = None
@@ -111,6 +114,7 @@ class AgentFlags:
         named |= {
             "price": parse_price(self.price),
             "budget": limits,
+            "check": self.check,
             "editing": self.observe and {"observe_only": True},
         }
         given = {name: value for name, value in named.items() if value}

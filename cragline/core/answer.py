@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from cragline.core.documents import SourceKind
 from cragline.core.principal import Principal
@@ -13,6 +13,9 @@ Status = Literal[
 ]
 Outcome = Literal["succeeded", "failed", "unknown"]
 Label = Literal["supported", "doubtful", "unsupported"]
+
+#: The `location` of a tool's result that was worked out from the document that its `doc_id` names.
+QUERIED = "query over the table"
 
 
 class Citation(Record):
@@ -70,6 +73,8 @@ class Pending(Record):
     roles: tuple[str, ...] = ()
     #: Seconds since 1970.
     expires_at: float
+    #: The rules in the documents that bear on the call.
+    policy: tuple[Citation, ...] = Field(default=(), exclude_if=lambda policy: not policy)
 
 
 class Effect(Record):
@@ -106,5 +111,5 @@ class Answer(Record):
 
     @property
     def documents(self) -> set[str]:
-        """The ids of the documents that it cites."""
-        return {citation.doc_id for citation in self.citations if citation.kind == "document"}
+        """The ids of the documents that it cites, by their words or by a query over their tables."""
+        return {cited.doc_id for cited in self.citations if cited.kind == "document" or cited.location == QUERIED}

@@ -2,15 +2,20 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from cragline.core.answer import Label
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.record import Record
 
 Grade = Literal["correct", "ambiguous", "incorrect"]
 
+#: How the id begins of a source that supports claims and is never cited, such as the application's instructions.
+GIVEN = "given:"
+
 
 class Evidence(Record):
-    """A passage that was kept, cut down to the excerpts that matter, best first."""
+    """A passage for the writer, and its excerpts, best first. With all of them, or none, it is shown whole."""
 
     passage: Passage
     excerpts: tuple[Excerpt, ...]
@@ -28,6 +33,8 @@ class Statement(Record):
     #: None for what is not a claim, such as a courtesy.
     verdict: Label | None = "supported"
     support: float = 1.0
+    #: The ids of the writes that it tells the asker of.
+    effects: tuple[str, ...] = Field(default=(), exclude_if=lambda effects: not effects)
 
 
 class Extract(Record):

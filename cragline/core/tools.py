@@ -42,6 +42,8 @@ class ToolCard(Record):
     fallback: bool = False
     #: It passes a conversation to a person. The runtime calls it, and never a model.
     hands_off: bool = False
+    #: What a customer is told that a call is, with arguments in braces: "the refund of order {order_id}".
+    label: str = Field(default="", exclude_if=lambda label: not label)
 
     @property
     def tool_schema(self) -> ToolSchema:

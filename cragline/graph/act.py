@@ -1,7 +1,12 @@
-"""act: make the calls that the model asked for, one after another, and ask it what comes next."""
+"""act: make the calls that the model asked for, and ask it what comes next."""
 
-from cragline.core.answer import Status
+from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
+
+from cragline.core.answer import Citation, Status
 from cragline.core.budget import Spend
+from cragline.core.chat import ToolCall
 from cragline.core.errors import (
     CallError,
     Forbidden,
@@ -14,19 +19,23 @@ from cragline.core.errors import (
 from cragline.core.tools import Arguments, ToolCard, ToolResult
 from cragline.graph.acting import Result
 from cragline.graph.choosing import ask, offered, planned
-from cragline.graph.detours import after_tools
+from cragline.graph.detours import after_tools, quoted_tools
 from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.write_policy import under_the_policy
 from cragline.graph.writes import write
 from cragline.policies.effects import call_id
 from cragline.policies.fencing import escape
 from cragline.runtime import tool_calls
+from cragline.runtime.call import Call
 from cragline.runtime.gate import Step
 from cragline.runtime.sending import too_late
+from cragline.runtime.tool_calls import Cleared
 
 
 async def act(turn: Turn, step: Step) -> Move:
     while turn.acting.queue:
-        outcome = await _first_call(turn, step)
+        reads = list(takewhile(partial(_is_plain_read, turn), turn.acting.queue))
+        outcome = await (_read_together(turn, step, reads) if reads else _first_call(turn, step))
         if isinstance(outcome, Move):
             return outcome
         turn = outcome
@@ -41,30 +50,64 @@ async def act(turn: Turn, step: Step) -> Move:
     return after_tools(turn.acts(reply=reply.text if reply.finish == "stop" else ""), "the model has no more calls")
 
 
+def _is_plain_read(turn: Turn, call: ToolCall) -> bool:
+    card = offered(turn).get(call.name)
+    return card is not None and card.effect == "read" and not (card.approval or call.error)
+
+
+async def _read_together(turn: Turn, step: Step, reads: Sequence[ToolCall]) -> Turn | Move:
+    """Reads that the model asked for at once are made in parallel, and their results are taken in order."""
+    cards = [offered(turn)[call.name] for call in reads]
+    clearances = await step.gather(
+        [tool_calls.clearance(turn.opening, card, call.arguments) for card, call in zip(cards, reads, strict=True)]
+    )
+    cleared = list(zip(cards, clearances, strict=True))
+    new: dict[str, Call[ToolResult]] = {}
+    for card, clearance in cleared:
+        if isinstance(clearance, Cleared) and (made := call_id(card.name, clearance.arguments)) not in turn.acting.made:
+            new[made] = tool_calls.read(turn.opening, card, clearance.arguments)
+    outcomes = await step.gather([*new.values()])
+    results = dict(zip(new, outcomes, strict=True))
+    for card, clearance in cleared:
+        if isinstance(clearance, CallError):
+            outcome = _unmade(turn, card, clearance)
+        elif (made := call_id(card.name, clearance.arguments)) in turn.acting.made:
+            outcome = _repeated(turn)
+        elif isinstance(result := results[made], CallError):
+            outcome = _unmade(turn.acts(made=turn.acting.made | {made}), card, result)
+        else:
+            outcome = _succeeded(turn.acts(made=turn.acting.made | {made}), card, clearance.arguments, result)
+        if isinstance(outcome, Move):
+            return outcome
+        turn = outcome
+    return turn
+
+
 async def _first_call(turn: Turn, step: Step) -> Turn | Move:
     call = turn.acting.queue[0]
-    card, arguments = offered(turn).get(call.name), call.arguments
+    card = offered(turn).get(call.name)
     try:
         if card is None:
             raise _not_offered(turn, call.name)
         if call.error:
             raise InvalidArguments(call.error)
         if approved := turn.acting.pending:
-            arguments = approved.arguments
-        else:
-            cleared = await step.call(tool_calls.clearance(turn.opening, card, arguments))
-            arguments = cleared.arguments
-            if (made := call_id(card.name, arguments)) in turn.acting.made:
-                return turn.but(acting=turn.acting.answered("This call was made already.")).acts(repeated=True)
-            turn = turn.acts(made=turn.acting.made | {made})
-            if cleared.pending:
-                _check_room(step, card)
-                return turn.acts(pending=cleared.pending).go("approval", f"{card.name} needs approval")
-        return _succeeded(turn, Result(card, arguments, await _use(turn, step, card, arguments)))
-    except ToolError as error:
-        return _failed(turn, card, error)
-    except OutOfBudget as error:
-        return turn.end(Ending("out_of_budget", error.code, turn.acting.quoted), str(error))
+            return _succeeded(turn, card, approved.arguments, await _use(turn, step, card, approved.arguments))
+        cleared = await step.call(tool_calls.clearance(turn.opening, card, call.arguments))
+        if (made := call_id(card.name, cleared.arguments)) in turn.acting.made:
+            return _repeated(turn)
+        turn, policy = turn.acts(made=turn.acting.made | {made}), tuple[Citation, ...]()
+        if card.effect == "write":
+            if isinstance(ruled := await under_the_policy(turn, step, card, cleared.arguments), Move):
+                return ruled
+            turn, policy = ruled
+        if cleared.pending:
+            _check_room(step, card)
+            pending = cleared.pending.replace(policy=policy)
+            return turn.acts(pending=pending).go("approval", f"{card.name} needs approval")
+        return _succeeded(turn, card, cleared.arguments, await _use(turn, step, card, cleared.arguments))
+    except (ToolError, OutOfBudget) as error:
+        return _unmade(turn, card, error)
 
 
 async def _use(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) -> ToolResult:
@@ -73,13 +116,26 @@ async def _use(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) -> 
     return await step.call(tool_calls.read(turn.opening, card, arguments))
 
 
-def _succeeded(turn: Turn, result: Result) -> Turn:
-    text = result.returned.text
-    if sources := dict.fromkeys(passage.doc_id for passage in result.returned.passages):
+def _repeated(turn: Turn) -> Turn:
+    return turn.but(acting=turn.acting.answered("This call was made already.")).acts(repeated=True)
+
+
+def _succeeded(turn: Turn, card: ToolCard, arguments: Arguments, returned: ToolResult) -> Turn:
+    text = returned.text
+    if sources := dict.fromkeys(passage.doc_id for passage in returned.passages):
         text = f"Passages were found in: {', '.join(sources)}. The answer will be written from them."
-    if result.returned.truncated:
-        turn = turn.cut(f"The result of {result.card.name} was cut to {result.card.max_output} characters.")
+    if returned.truncated:
+        turn = turn.cut(f"The result of {card.name} was cut to {card.max_output} characters.")
+    result = Result(card.name, arguments, card.effect == "write", returned)
     return turn.but(acting=turn.acting.answered(escape(text)).with_result(result))
+
+
+def _unmade(turn: Turn, card: ToolCard | None, error: CallError) -> Turn | Move:
+    if isinstance(error, OutOfBudget):
+        return turn.end(Ending("out_of_budget", error.code, quoted_tools(turn)), str(error))
+    if isinstance(error, ToolError):
+        return _failed(turn, card, error)
+    raise error
 
 
 def _failed(turn: Turn, card: ToolCard | None, error: ToolError) -> Turn | Move:
@@ -106,11 +162,11 @@ def _failed(turn: Turn, card: ToolCard | None, error: ToolError) -> Turn | Move:
 def _without_the_model(turn: Turn, error: CallError) -> Move:
     """A write that has just succeeded speaks for itself. After anything else, the work may be unfinished."""
     acting = turn.acting
-    if acting.results and acting.results[-1].card.effect == "write" and not acting.failures:
+    if acting.results and acting.results[-1].is_write and not acting.failures:
         turn = turn.cut(f"The chat model was not asked for further steps, because of {error.code}.")
-        return turn.end(Ending("answered", None, acting.quoted), str(error))
+        return turn.end(Ending("answered", None, quoted_tools(turn)), str(error))
     status: Status = "out_of_budget" if isinstance(error, OutOfBudget) else "failed"
-    return turn.end(Ending(status, error.code, acting.quoted), str(error))
+    return turn.end(Ending(status, error.code, quoted_tools(turn)), str(error))
 
 
 def _not_offered(turn: Turn, name: str) -> ToolError:

@@ -1,43 +1,52 @@
 """What the act loop has done so far, and the evidence that comes of it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cragline.checker.verifier import DONE as PROOF
 from cragline.core.answer import Pending
 from cragline.core.chat import Message, ToolCall
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Statement
 from cragline.core.excerpts import excerpts
-from cragline.core.tools import DONE, Arguments, ToolCard, ToolResult
+from cragline.core.tools import DONE, Arguments, ToolResult
 from cragline.policies.editing import quotation
 from cragline.policies.effects import call_id, described
+from cragline.runtime.conversation import Use
 
-#: The most lines of one result that are quoted when no model's words can be used.
+#: The most lines of one result that are quoted, where the application has asked for that.
 QUOTED_LINES = 8
+#: The metadata key of a reading that a later write may have made false.
+OUTDATED = "cragline.outdated"
 
 
 @dataclass(frozen=True)
 class Result:
-    card: ToolCard
+    """What one call of a tool returned."""
+
+    tool: str
     arguments: Arguments
+    is_write: bool
     returned: ToolResult
 
     @property
     def passages(self) -> tuple[Passage, ...]:
-        name, text = self.card.name, self.returned.text
-        if self.card.effect == "write" and text == DONE:
+        text, call = self.returned.text, call_id(self.tool, self.arguments)
+        if self.is_write and text == DONE:
             return ()  # it says no more than the ledger does
-        place: dict[str, Any] = {"doc_id": name, "title": described(name, self.arguments), "start": 0, "end": len(text)}
-        own = Passage(id=f"tool:{call_id(name, self.arguments)}", kind="tool", text=text, **place)
-        return self.returned.passages or (own,)
+        about: dict[str, Any] = {"title": described(self.tool, self.arguments), "start": 0, "end": len(text)}
+        about["metadata"] = {PROOF: call} if self.is_write else {}
+        return self.returned.passages or (
+            Passage(id=f"tool:{call}", kind="tool", doc_id=self.tool, text=text, **about),
+        )
 
     def is_outdated_by(self, write: "Result") -> bool:
         """Whether this is a reading of something that the write names, such as an order."""
-        if self.card.effect == "write" or self.returned.passages:
+        if self.is_write or not write.is_write or self.returned.passages:
             return False
-        mine = f"{described(self.card.name, self.arguments)}\n{self.returned.text}"
+        mine = f"{described(self.tool, self.arguments)}\n{self.returned.text}"
         return any(re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", mine) for value in write.arguments.values())
 
 
@@ -54,15 +63,27 @@ class Acting:
     written: frozenset[str] = frozenset()
     repeated: bool = False
     repairs: int = 0
+    #: The results of this turn, and of the turns before it.
     results: tuple[Result, ...] = ()
+    earlier: tuple[Result, ...] = ()
     #: By tool, the code of a failure that the answer must tell of.
     failures: Mapping[str, str] = field(default_factory=dict)
     #: What the model said when it had no more calls to make. It is an unchecked draft.
     reply: str = ""
+    #: Whether the model's own checked words tell of the failures, and whether it must be said that nothing was done.
+    failures_told: bool = False
+    says_nothing_was_done: bool = False
+    #: The limit that kept the tools from being offered, if one did.
+    unfit: str | None = None
     searched_web: bool = False
 
     def but(self, **changes: Any) -> "Acting":
         return replace(self, **changes)
+
+    def remembering(self, uses: Iterable[Use]) -> "Acting":
+        made = (use for use in uses if use.result or use.state == "succeeded")
+        earlier = (Result(u.tool, u.arguments, u.state != "read", ToolResult(text=u.result or DONE)) for u in made)
+        return self.but(earlier=tuple(earlier))
 
     def answered(self, text: str) -> "Acting":
         """With the first call of the queue replied to."""
@@ -70,27 +91,37 @@ class Acting:
         return self.but(messages=(*self.messages, reply), queue=self.queue[1:], pending=None)
 
     def with_result(self, result: Result) -> "Acting":
-        name, call = result.card.name, call_id(result.card.name, result.arguments)
-        mended = {tool: code for tool, code in self.failures.items() if (tool, code) != (name, "invalid_arguments")}
-        if result.card.effect == "read":
-            return self.but(results=(*self.results, result), failures=mended)
-        # What was read before may now be false, and would let a writer deny the effect. It may be read again.
-        current = [old for old in self.results if not old.is_outdated_by(result)]
-        written = self.written | {call}
-        return self.but(results=(*current, result), failures=mended, made=written, written=written)
+        mended = {t: code for t, code in self.failures.items() if (t, code) != (result.tool, "invalid_arguments")}
+        acting = self.but(results=(*self.results, result), failures=mended)
+        if not result.is_write:
+            return acting
+        written = self.written | {call_id(result.tool, result.arguments)}
+        return acting.but(made=written, written=written)  # what was read before may be read again
 
     @property
     def evidence(self) -> tuple[Evidence, ...]:
-        """The latest result comes first, since the last is the first to be cut from a prompt."""
-        passages: dict[str, Passage] = {}
-        for result in reversed(self.results):
-            for passage in result.passages:
-                passages.setdefault(passage.id, passage)
-        return tuple(Evidence(passage=one, excerpts=tuple(cut)) for one in passages.values() if (cut := excerpts(one)))
+        """This turn's results. The latest comes first, since the last is the first to be cut from a prompt."""
+        return _evidence(self.results, len(self.results))
+
+    def with_earlier(self, evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:
+        """`evidence`, and then the results of earlier turns."""
+        known = {kept.passage.id for kept in evidence}
+        earlier = _evidence((*self.earlier, *self.results), len(self.earlier))
+        return *evidence, *(kept for kept in earlier if kept.passage.id not in known)
 
     @property
     def quoted(self) -> tuple[Statement, ...]:
         """The tools' own words: those of the writes, or with none those of the last read."""
-        chosen = [result for result in self.results if result.card.effect == "write"] or self.results[-1:]
+        chosen = [result for result in self.results if result.is_write] or self.results[-1:]
         passages = [passage for result in chosen for passage in result.passages if passage.kind == "tool"]
         return tuple(quotation(line, "\n") for passage in passages for line in excerpts(passage)[:QUOTED_LINES])
+
+
+def _evidence(results: Sequence[Result], count: int) -> tuple[Evidence, ...]:
+    """The passages of the first so many results, latest first."""
+    passages: dict[str, Passage] = {}
+    for at in reversed(range(count)):
+        is_outdated = any(map(results[at].is_outdated_by, results[at + 1 :]))
+        for passage in results[at].passages:
+            passages.setdefault(passage.id, passage.replace(metadata={OUTDATED: True}) if is_outdated else passage)
+    return tuple(Evidence(passage=one, excerpts=tuple(cut)) for one in passages.values() if (cut := excerpts(one)))

@@ -23,9 +23,6 @@ def chat_models(
         raise UsageError("base_url and price describe a chat model; name one with model= or --model.")
     if model is None and (strong is not None or fallback is not None):
         raise UsageError("A strong model and a fallback model stand beside the usual one; name that with model= too.")
-    writers = (model, strong, fallback)
-    if judge is not None and any(judge is one or (isinstance(judge, str) and judge == one) for one in writers):
-        raise UsageError("The writer may not mark its own work; name another model as the judge.")
     chat = {}
     if model is not None:
         chat["model"] = model if isinstance(model, ChatModel) else ChatModel(model, base_url=base_url, price=price)
@@ -38,8 +35,6 @@ def chat_models(
 
 def check_enough(chat: Mapping[str, ChatModel], settings: Settings) -> None:
     """That these models can do what the settings ask."""
-    if "judge" not in chat and settings.editing.judge_checks_all:
-        raise UsageError("editing.judge_checks_all needs a judge; name one with judge= or --judge.")
     for one in chat.values():
         if settings.budget.max_cost_usd is not None and one.card.price is None:
             raise UsageError(

@@ -1,98 +1,155 @@
-"""Checking a draft's sentences, whether it is still being written or is finished."""
+"""Checking a draft's sentences: the exact checks, then the verifying call, or the local check in its place."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
-from pydantic import BaseModel
-
-from cragline.checker import Sentence, check, parse
-from cragline.core.documents import Excerpt
+from cragline.checker import Sentence, Verdict, check, exact_fault, parse, verbatim
+from cragline.checker.verifier import Kind
 from cragline.core.record import digest
 from cragline.core.signals import Entailment
-from cragline.graph import prompts
-from cragline.graph.deciding import decide
+from cragline.graph.actions import action_claims, may_write
+from cragline.graph.grounds import Grounds
 from cragline.graph.turn import Draft, Turn
-from cragline.policies.editing import Judged, settled
-from cragline.policies.evidence.grading import is_partial
-from cragline.policies.evidence.overlap import in_place
-from cragline.policies.fencing import fence
+from cragline.graph.verifying import Distrust, rulings, verifier
+from cragline.policies.editing import Judged
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
+_RAW_RECORD = re.compile(r"""\{\s*["'][\w -]+["']\s*:|^[\w -]{1,40}: [^;]{1,200}; [\w -]{1,40}: """)
 
-class Ruling(BaseModel):
-    supported: bool
+
+class Checked(NamedTuple):
+    judged: tuple[Judged, ...]
+    #: What became of the verifying call, where one was due: `trusted`, or the code of the `distrust`.
+    verifier: str | None = None
+    distrust: Distrust | None = None
 
 
 class _Unreadable(Exception):
     """No entailment model can be had for this sentence."""
 
 
-async def checked(turn: Turn, step: Step, draft: Draft) -> Draft:
-    """The draft, with a verdict on each finished sentence that had none. What is settled is released on the way."""
-    has_judge = turn.opening.setup.judge is not None
-    for sentence in parse(draft.text, complete=draft.complete)[len(draft.judged) :]:
-        before = [judged.sentence for judged in draft.judged]
-        # Named by content: after a crash the model writes other sentences, which must not meet these records.
-        branch = step.branch(f"{len(before) + 1}-{digest([one.model_dump() for one in (*before, sentence)])[:8]}")
-        draft = replace(draft, judged=(*draft.judged, await _judge(turn, branch, draft, sentence, before)))
-        if not turn.first_draft:
-            await turn.release(settled(draft.judged, turn.settings.editing, has_judge=has_judge))
-    return draft
+@dataclass
+class Repeats:
+    """Leaves out a sentence that its paragraph already has, as when a small model goes round in a circle."""
+
+    count: int = 0
+    _paragraph: set[str] = field(default_factory=set)
+
+    def without(self, sentences: Iterable[Sentence]) -> list[Sentence]:
+        kept = []
+        for sentence in sentences:
+            if "\n" in sentence.lead:
+                self._paragraph.clear()
+            if sentence.text.casefold() in self._paragraph:
+                self.count += 1
+            else:
+                self._paragraph.add(sentence.text.casefold())
+                kept.append(sentence)
+        return kept
 
 
-async def ruling(turn: Turn, step: Step, source: str, claim: str) -> bool | None:
-    """The judge model's view of one claim, if there is a judge and room to ask it."""
-    asked = prompts.conversation(turn.settings.prompts.judge, fence("sources", source), fence("claim", claim))
-    decision = await decide(turn, step, "judge", asked, Ruling, job="judge")
-    return decision.supported if decision else None
+def sentences_of(draft: Draft, repeats: Repeats) -> list[Judged | Sentence]:
+    """The draft's sentences, with the verdicts that they have so far."""
+    return [*draft.judged, *repeats.without(parse(draft.text, complete=draft.complete))[len(draft.judged) :]]
 
 
-async def _judge(turn: Turn, step: Step, draft: Draft, sentence: Sentence, before: Sequence[Sentence]) -> Judged:
+async def checked(
+    step: Step, grounds: Grounds, draft: Sequence[Judged | Sentence], *, locally: bool = False
+) -> Checked:
+    """Give a verdict to each sentence that has none."""
+    if locally or not verifier(grounds.turn):
+        return Checked(await _by_the_local_check(step, grounds, draft))
+    draft = await asyncio.to_thread(_by_code, grounds, draft)
+    if not any(isinstance(item, Sentence) for item in draft):
+        return Checked(tuple(item for item in draft if isinstance(item, Judged)))
+    found = await rulings(step, grounds, draft)
+    if isinstance(found, Distrust):
+        return Checked(await _by_the_local_check(step, grounds, draft), found.code, found)
+    ruled = [found.get(at, item) for at, item in enumerate(draft)]
+    # What is left are the sentences whose quotations were not found.
+    return Checked(await _by_the_local_check(step, grounds, ruled), "trusted")
+
+
+def by_code(grounds: Grounds, sentence: Sentence, before: Sequence[Sentence], *, may_pass: bool) -> Judged | None:
+    """A certain fault, or with `may_pass` a verbatim quotation. None if it takes a model to tell."""
+    verdict = _internals(grounds, sentence) or exact_fault(
+        sentence, before=before, evidence=grounds.passages, question=grounds.askers_words
+    )
+    if verdict is None and may_pass:
+        verdict = verbatim(sentence, evidence=grounds.current)
+    return Judged(sentence=sentence, verdict=verdict, kind="fact", by="code") if verdict else None
+
+
+def passes_quotations(turn: Turn) -> bool:
+    """A document's "Your refund has been sent" would be a false claim of an effect, however exactly it is copied."""
+    return not (may_write(turn) or turn.settings.editing.judge_checks_all)
+
+
+async def by_the_local_check(step: Step, grounds: Grounds, sentence: Sentence, before: Sequence[Sentence]) -> Judged:
     async def entail(pairs: Sequence[tuple[str, str]]) -> Sequence[Entailment]:
-        by_judge = turn.settings.editing.judge_checks_all
-        views = await _entail_by_judge(turn, step, pairs) if by_judge else await step.call(calls.entail(pairs))
+        # Named by content: after a crash the model writes other sentences, which must not meet these records.
+        views = await step.branch(f"entail-{digest(list(pairs))[:12]}").call(calls.entail(pairs))
         if views is None:
             raise _Unreadable
         return views
 
+    turn = grounds.turn
     against = partial(
         check,
         sentence,
         before=before,
-        evidence=[kept.passage for kept in draft.evidence],
-        question="\n".join([*(one.content for one in turn.history[-6:] if one.role == "user"), turn.opening.question]),
+        evidence=grounds.current,
+        question=grounds.askers_words,
         settings=turn.settings.checking,
     )
     try:
-        verdict = await against(entail=entail)
+        verdict = _internals(grounds, sentence) or await against(entail=entail)
     except _Unreadable:
         verdict = await against(entail=None)
-    shown = {"supported": verdict.excerpts, "doubtful": verdict.excerpts[:1], "unsupported": ()}[verdict.label]
-    # The other sources of a sentence that opens with a pronoun only name what the pronoun stands for.
-    relevance = await _relevance(turn, step, draft, shown[:1] if sentence.leans_back and before else shown)
-    return Judged(sentence=sentence, verdict=verdict, relevance=relevance)
+    kind: Kind = "fact" if verdict.excerpts or verdict.label != "supported" else "neither"
+    return action_claims(turn).marked(Judged(sentence=sentence, verdict=verdict, kind=kind, by="local"))
 
 
-async def _entail_by_judge(turn: Turn, step: Step, pairs: Sequence[tuple[str, str]]) -> list[Entailment] | None:
-    rulings = [await ruling(turn, step, premise, claim) for premise, claim in pairs]
-    if None in rulings:
+async def _by_the_local_check(step: Step, grounds: Grounds, draft: Sequence[Judged | Sentence]) -> tuple[Judged, ...]:
+    judged: list[Judged] = []
+    before: list[Sentence] = []
+    for item in draft:
+        judged.append(item if isinstance(item, Judged) else await by_the_local_check(step, grounds, item, before))
+        before.append(judged[-1].sentence)
+    return tuple(judged)
+
+
+def _by_code(grounds: Grounds, draft: Sequence[Judged | Sentence]) -> list[Judged | Sentence]:
+    """Only an unbroken run of quotations from the start passes, since other words can change what one means."""
+    items: list[Judged | Sentence] = []
+    before: list[Sentence] = []
+    may_pass = passes_quotations(grounds.turn)
+    for item in draft:
+        if isinstance(item, Sentence):
+            item = by_code(grounds, item, before, may_pass=may_pass) or item
+        may_pass = may_pass and isinstance(item, Judged) and item.by == "code"
+        items.append(item)
+        before.append(item.sentence if isinstance(item, Judged) else item)
+    return items
+
+
+def _internals(grounds: Grounds, sentence: Sentence) -> Verdict | None:
+    """The fault of showing a tool's name, or a record as the tool gave it."""
+    turn = grounds.turn
+    if not turn.tools or turn.settings.editing.quote_tools:
         return None
-    return [Entailment(entails=float(bool(agreed)), contradicts=float(not agreed)) for agreed in rulings]
-
-
-async def _relevance(turn: Turn, step: Step, draft: Draft, excerpts: Sequence[Excerpt]) -> float | None:
-    """Scored on the source's words, since a writer that echoes the question always looks relevant.
-
-    The reranker cannot tell for a tool's result, or for a passage that answers only a part of the question.
-    """
-    if not excerpts or any(one.passage.kind == "tool" or is_partial(one.passage) for one in excerpts):
-        return None
-    best = (turn.evidence or draft.evidence)[0].excerpts[0]
-    if turn.hops > 1 or best.passage.kind == "tool":
-        return None
-    if best in excerpts:
-        return 0.0
-    scores = await step.call(calls.rerank(turn.question, [in_place(one) for one in (best, *excerpts)]))
-    return max(scores[1:]) - scores[0] if scores else None
+    names = {card.name for card in turn.tools if "_" in card.name} & set(re.findall(r"[\w-]+", sentence.text))
+    documents = (passage.text for passage in grounds.passages if passage.kind != "tool")
+    if names and not any(name in text for text in documents for name in names):
+        return Verdict(label="unsupported", support=0, why="it names a tool; say it in plain words")
+    results = [" ".join(passage.text.split()) for passage in grounds.passages if passage.kind == "tool"]
+    for line in (line for line in sentence.text.splitlines() if _RAW_RECORD.search(line)):
+        fields = " ".join(line[max(line.find("{"), 0) :].split()).rstrip(".`")
+        if any(fields in result or fields.replace("; ", " ") in result for result in results):
+            return Verdict(label="unsupported", support=0, why="it is a raw record; say it in plain words")
+    return None

@@ -1,53 +1,60 @@
-"""Asking the chat model which tools to call.
+"""Asking the chat model which tools to call, or what to say.
 
 Documents never reach these prompts, not even as earlier answers, so text planted in one can choose nothing.
 """
 
-import re
 from functools import partial
-from itertools import dropwhile
 
 from cragline.checker import parse
+from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, Message
 from cragline.core.errors import OutOfBudget
+from cragline.core.evidence import Evidence
 from cragline.core.tools import ToolCard
+from cragline.graph import prompts
 from cragline.graph.deciding import broken_limit, output_cap
-from cragline.graph.deeds import deeds
 from cragline.graph.seats import Seat, first_up
+from cragline.graph.tags import untagged
 from cragline.graph.turn import Draft, Move, Turn
-from cragline.graph.wording import Wording
-from cragline.policies.deeds import signs_off
+from cragline.graph.writer import prompt_for
 from cragline.policies.fencing import escape
-from cragline.runtime import tool_calls
+from cragline.policies.tokens import likely_input_tokens
+from cragline.runtime import calls
 from cragline.runtime.gate import Step
-
-HISTORY_MESSAGES = 6
-HISTORY_CHARACTERS = 600
-
-_MARKER = re.compile(r"\[\d+\]")
-_OFFERS_HELP = re.compile(
-    r"\bI(?:['’](?:d|ll|m)| can| would| will| am)?(?: be| just)? (?:help|assist|need|happy|glad)\b"
-)
 
 
 async def choose(turn: Turn, step: Step) -> Turn | Move:
     """The part of `route` that knows tools. It gives the turn back when the question is one for the documents."""
     if not offered(turn):
         return turn
-    system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.act)))
-    asked = Message(role="user", content=escape(turn.opening.question))
-    messages = (Message(role="system", content=system), *await _history(turn, step), asked)
+    turn = with_opening_messages(turn, step)
     try:
-        reply = await ask(turn, step, messages)
+        reply = await ask(turn, step, turn.acting.messages)
     except OutOfBudget as error:
-        if error.code == "max_seconds":
+        if error.code == "max_seconds" or not has_documents(turn):
             raise
+        turn = turn.acts(messages=(), unfit=error.code)
         return turn.cut(f"The tools were not offered to the chat model, because no prompt fits {error.code}.")
     if reply.tool_calls:
-        return planned(turn.acts(messages=messages), reply)
-    if question := question_back(turn, reply.text):
-        return turn.but(draft=Draft(question, True, messages, ())).go("verify_citations", "the model asks back")
-    return turn
+        return planned(turn, reply)
+    turn = turn.acts(messages=(), reply=reply.text if reply.finish == "stop" else "")
+    return turn if wants_documents(turn) else talk(turn, (), "the model replies")
+
+
+def with_opening_messages(turn: Turn, step: Step) -> Turn:
+    """The act loop's first prompt, with as much of the conversation as leaves room for one more call."""
+    assert turn.model
+    settings, documents = turn.settings, prompts.DOCUMENTS if has_documents(turn) else ""
+    parts = settings.instructions, settings.prompts.act, documents, prompts.today(turn.opening.started_at)
+    system = Message(role="system", content="\n\n".join(filter(None, parts)))
+    asked = Message(role="user", content=escape(turn.opening.question))
+    for shortened, earlier in enumerate(turn.memory.prompts(turn.history, settings.wording)):  # noqa: B007
+        request = _request(turn, (system, *earlier, asked), _caps(turn)[-1])
+        twice = step.worst(calls.chat(request, turn.model)) + Spend(input_tokens=likely_input_tokens(request))
+        if not (broken_limit(step, request, turn.model) or step.broken_limit(twice)):
+            break
+    turn = turn.acts(messages=request.messages)
+    return turn.cut("The earlier turns were summarised, to fit the budget or the window.") if shortened else turn
 
 
 def offered(turn: Turn) -> dict[str, ToolCard]:
@@ -55,52 +62,59 @@ def offered(turn: Turn) -> dict[str, ToolCard]:
     return {card.name: card for card in turn.tools if not (card.fallback or card.hands_off)}
 
 
+def has_documents(turn: Turn) -> bool:
+    return turn.opening.setup.has_documents or turn.web_search is not None
+
+
+def wants_documents(turn: Turn) -> bool:
+    """Whether the model has left the question to the documents: with their tag, with no words, or by not knowing."""
+    reply = untagged(turn.acting.reply)
+    is_left = reply.tag or reply.requests or not (reply.text.strip() or turn.acting.written)
+    return has_documents(turn) and bool(is_left or (admits_gap(reply.text) and not asks(reply.text)))
+
+
+def admits_gap(reply: str) -> bool:
+    return any(sentence.kind == "gap" for sentence in parse(reply, complete=True))
+
+
+def asks(reply: str) -> bool:
+    return any(sentence.text.rstrip("*_ ").endswith(("?", "？")) for sentence in parse(reply, complete=True))
+
+
+def talk(turn: Turn, evidence: tuple[Evidence, ...], why: str) -> Move:
+    """The model's last reply is the draft. The prompt is the one that a repair of it would start from."""
+    sources = turn.acting.with_earlier(evidence)
+    draft = Draft(untagged(turn.acting.reply).text, True, prompt_for(turn, sources), sources, is_talk=True)
+    return turn.but(evidence=evidence, draft=draft).go("verify_citations", why)
+
+
 async def ask(turn: Turn, step: Step, messages: tuple[Message, ...]) -> ChatReply:
     return await first_up(turn, step, "model", partial(_ask, turn, step, messages))
 
 
-async def _ask(turn: Turn, step: Step, messages: tuple[Message, ...], seat: Seat) -> ChatReply:
-    schemas, tokens = tuple(card.tool_schema for card in offered(turn).values()), turn.settings.answer_tokens
-    for cap in (tokens, max(tokens // 4, min(tokens, 64))):
-        cap = output_cap(turn, seat.card, cap)
-        request = ChatRequest(purpose="act", messages=messages, max_output_tokens=cap, tools=schemas)
-        if not (limit := broken_limit(step, request, seat.card, seat.job)):
-            return await step.call(seat.chat(request))
-    raise OutOfBudget(f"The next choice of a tool does not fit {limit}.", code=limit)
-
-
 def planned(turn: Turn, reply: ChatReply) -> Move:
-    said = Message(role="assistant", content="", tool_calls=reply.tool_calls)
+    said = Message(role="assistant", content="", tool_calls=reply.tool_calls, state=reply.state)
     turn = turn.acts(messages=(*turn.acting.messages, said), queue=reply.tool_calls)
     return turn.go("act", "the model calls tools", tools=[call.name for call in reply.tool_calls])
 
 
-async def _history(turn: Turn, step: Step) -> list[Message]:
-    """An answer with a marker quotes a source. Its words are left out, unless that is known to have been a tool."""
-    recent = list(dropwhile(lambda message: message.role != "user", turn.history[-HISTORY_MESSAGES:]))
-    quoting = {message.content for message in recent if message.role != "user" and _MARKER.search(message.content)}
-    if quoting and turn.opening.history is None:
-        quoting -= set(await step.call(tool_calls.tool_answers(turn.opening.run_id, HISTORY_MESSAGES)))
-    return [
-        one.replace(content=escape(_recalled(one, turn.settings.wording, hidden=one.content in quoting)))
-        for one in recent
-    ]
+async def _ask(turn: Turn, step: Step, messages: tuple[Message, ...], seat: Seat) -> ChatReply:
+    for cap in _caps(turn):
+        request = _request(turn, messages, output_cap(turn, seat.card, cap))
+        if not (limit := broken_limit(step, request, seat.card, seat.job)):
+            reply = await step.call(seat.chat(request))
+            if reply.finish == "malformed" and not broken_limit(step, request, seat.card, seat.job):
+                reply = await step.call(seat.chat(request))
+            reply.raise_for_finish()
+            return reply
+    raise OutOfBudget(f"The next choice of a tool does not fit {limit}.", code=limit)
 
 
-def _recalled(message: Message, wording: Wording, *, hidden: bool) -> str:
-    """The ledger's lines always stay: a model that is not told of a write takes it to be still wanted."""
-    start = "(An answer from the documents.)" if hidden else message.content[:HISTORY_CHARACTERS]
-    sentences = map(re.escape, (wording.effect_succeeded, wording.effect_failed, wording.effect_unknown))
-    of_effect = re.compile("|".join(sentences).replace(re.escape("{call}"), r"[\w-]+(?: \(.*\))?"))
-    after_sources = _MARKER.split(message.content)[-1].splitlines() if message.role == "assistant" else []
-    lost = (line[:HISTORY_CHARACTERS] for line in after_sources if of_effect.fullmatch(line) and line not in start)
-    return "\n".join([start, *lost])
+def _caps(turn: Turn) -> list[int]:
+    tokens = turn.settings.answer_tokens
+    return [max(tokens // parts, min(tokens, 64)) for parts in (1, 2, 4, 8)]
 
 
-def question_back(turn: Turn, reply: str) -> str:
-    """The reply less its offers of help, if it asks for something, and neither states nor hints at anything else."""
-    said = [one for one in parse(reply, complete=True) if not (one.kind == "claim" and _OFFERS_HELP.search(one.text))]
-    text = "".join(one.lead + one.text for one in said).strip()
-    if not text.endswith(("?", "？")) or signs_off(text):
-        return ""
-    return text if all(one.kind == "aside" and not deeds(turn).are_told(one.text) for one in said) else ""
+def _request(turn: Turn, messages: tuple[Message, ...], cap: int) -> ChatRequest:
+    schemas = tuple(card.tool_schema for card in offered(turn).values())
+    return ChatRequest(purpose="act", messages=messages, max_output_tokens=cap, tools=schemas)

@@ -8,12 +8,11 @@ import re
 from dataclasses import replace
 from functools import wraps
 
-from cragline.checker import parse
-from cragline.core.evidence import Evidence
-from cragline.graph.choosing import question_back
+from cragline.core.answer import Status
+from cragline.core.evidence import Evidence, Statement
+from cragline.graph.choosing import asks, has_documents, talk, wants_documents
 from cragline.graph.escalate import late_escalation
-from cragline.graph.turn import Draft, Ending, Move, Node, Turn
-from cragline.graph.writer import prompt_for
+from cragline.graph.turn import Ending, Move, Node, Turn
 from cragline.runtime.gate import Step
 
 #: Where a node that searches may be sent instead.
@@ -37,18 +36,27 @@ def with_detours(node: Node) -> Node:
 
 
 def after_tools(turn: Turn, why: str) -> Move:
-    """The model has made its calls. The documents are searched too, unless a write has settled the matter."""
+    """The model has made its calls. Its reply is checked, unless it has left the answer to the documents."""
     acting, writes = turn.acting, [card.name for card in turn.opening.setup.tools if card.effect == "write"]
-    if not acting.written and (question := question_back(turn, acting.reply)):
-        return _check_reply(turn.acts(reply=question), acting.evidence, why)
-    if unmended := next((name for name in writes if name in acting.failures), None):
+    asks_back = asks(acting.reply)
+    if not asks_back and (unmended := next((name for name in writes if name in acting.failures), None)):
         # No model gets to describe a write that did not happen.
         return turn.end(Ending("failed", acting.failures[unmended], notice=""), f"{why}, and {unmended} was not made")
-    if acting.written and acting.evidence and _is_whole(acting.reply):
-        return _check_reply(turn, acting.evidence, why)
-    if acting.written and not _admits_gap(acting.reply):
-        return turn.end(Ending("answered", None, acting.quoted), why)
-    return turn.but(queries=(turn.question,)).go("retrieve", why)
+    if not asks_back and _has_passages(turn) and not has_documents(turn):
+        return turn.but(evidence=acting.evidence).go("generate", why)
+    is_open = _has_passages(turn) or (turn.model is not None and "tags" in turn.model.skips)
+    if wants_documents(turn) or (has_documents(turn) and is_open and not (asks_back or acting.written)):
+        return turn.but(queries=(turn.question,)).go("retrieve", why)
+    if acting.written and not acting.reply:
+        return turn.end(Ending("answered", None, quoted_tools(turn)), why)
+    if acting.results and not acting.reply:
+        return turn.but(evidence=acting.evidence).go("generate", why)
+    return talk(turn, acting.evidence, why)
+
+
+def quoted_tools(turn: Turn) -> tuple[Statement, ...]:
+    """The tools' own words, if the application lets the asker see those."""
+    return turn.acting.quoted if turn.settings.editing.quote_tools else ()
 
 
 def evidence_by_origin(turn: Turn) -> tuple[tuple[Evidence, ...], tuple[Evidence, ...]]:
@@ -64,11 +72,11 @@ def _detour(move: Move, node: str) -> Move:
         if move.to == "grade":
             return replace(move, turn=move.turn.but(question=_for_the_documents(move.turn)))
         return _after_searching(replace(move, turn=move.turn.but(question=move.turn.opening.question)))
-    if ending is None or ending.status == "answered" or node not in (*SEARCHING, *_WRITING):
+    if ending is None or ending.status == "answered" or node not in (*SEARCHING, *_WRITING) or move.turn.stopped:
         return move
     if has_results:
         return _after_writing(move, ending)
-    return _before_refusing(move, node) if _found_nothing(ending) else move
+    return _before_refusing(move, ending) if _found_nothing(ending) else move
 
 
 def _for_the_documents(turn: Turn) -> str:
@@ -84,34 +92,36 @@ def _for_the_documents(turn: Turn) -> str:
 def _after_searching(move: Move) -> Move:
     """One round is enough: the tools' results go to the answer, with whatever the documents add."""
     turn, acting, ending = move.turn, move.turn.acting, move.ending
-    # The model never saw the passages that a tool returned, so it has not answered from them.
-    has_answered = _is_whole(acting.reply) and not any(result.returned.passages for result in acting.results)
+    has_answered = bool(acting.reply) and not (wants_documents(turn) or _has_passages(turn))
     if ending and not _found_nothing(ending):
-        return _check_reply(turn, acting.evidence, "the tools have answered") if has_answered else move
+        return talk(turn, acting.evidence, "the tools have answered") if has_answered else move
     evidence = tuple({kept.passage.id: kept for kept in (*acting.evidence, *turn.evidence)}.values())
     if has_answered and turn.grade != "correct":
-        return _check_reply(turn, evidence, "the tools have answered")
+        return talk(turn, evidence, "the tools have answered")
     return turn.but(evidence=evidence).go("generate", "there are results of tools") if evidence else move
 
 
 def _after_writing(move: Move, ending: Ending) -> Move:
-    """When no model's words can be shown, the tools' own can."""
-    turn, quoted = move.turn, move.turn.acting.quoted
+    """When no model's words can be shown, a write is still told. So are the tools' own words, where that is wanted."""
+    turn, quoted = move.turn, quoted_tools(move.turn)
+    if ending.statements:
+        return move
     if turn.acting.written or (ending.reason == "unsupported" and quoted):
-        turn = turn.cut(f"Only the tools' own words are given, because of {ending.reason}.")
-        return turn.end(Ending("answered", None, quoted), "the tools are quoted")
-    if ending.status == "out_of_budget":
-        return turn.end(replace(ending, statements=quoted), "the tools are quoted")
-    return move
+        turn = turn.cut(f"The chat model's reply is not given, because of {ending.reason}.")
+        return turn.end(Ending("answered", None, quoted), "only the tools speak")
+    return turn.end(replace(ending, statements=quoted), move.why) if ending.status == "out_of_budget" else move
 
 
-def _before_refusing(move: Move, node: str) -> Move:
+def _before_refusing(move: Move, ending: Ending) -> Move:
     turn = move.turn
     if code := next(iter(turn.acting.failures.values()), None):
         # The question was one for a tool, so neither "no documents" nor the web is its answer.
-        return turn.end(Ending("abstained" if code == "not_found" else "failed", code, notice=""), "a tool failed")
-    if turn.web_search and not turn.acting.searched_web and node in SEARCHING:
-        return turn.go("search_web", "the web may know")
+        status: Status = "abstained" if code == "not_found" else "failed"
+        return turn.end(Ending(status, code, ending.statements, notice=""), "a tool failed")
+    if turn.acting.unfit:
+        return turn.end(Ending("out_of_budget", turn.acting.unfit), "the tools could not be offered")
+    if turn.web_search and not turn.acting.searched_web and turn.fallback is None:
+        return turn.but(draft=None, first_draft=None, graded=None).go("search_web", "the web may know")
     return move
 
 
@@ -119,16 +129,6 @@ def _found_nothing(ending: Ending) -> bool:
     return ending.status == "abstained" and ending.reason != "conflicting_evidence"
 
 
-def _check_reply(turn: Turn, evidence: tuple[Evidence, ...], why: str) -> Move:
-    """The model's last reply is the draft. The prompt is the one that a repair of it would start from."""
-    draft = Draft(turn.acting.reply, True, prompt_for(turn, evidence), evidence)
-    return turn.but(evidence=evidence, draft=draft).go("verify_citations", why)
-
-
-def _is_whole(reply: str) -> bool:
-    """Whether it states something, and admits no gap."""
-    return any(sentence.kind == "claim" for sentence in parse(reply, complete=True)) and not _admits_gap(reply)
-
-
-def _admits_gap(reply: str) -> bool:
-    return any(sentence.kind == "gap" for sentence in parse(reply, complete=True))
+def _has_passages(turn: Turn) -> bool:
+    """The model never saw the passages that a tool returned, so it has not answered from them."""
+    return any(result.returned.passages for result in turn.acting.results)

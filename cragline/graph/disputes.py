@@ -1,4 +1,4 @@
-"""Two answers where there should be one: sources that conflict, or a question with two readings."""
+"""With no chat model, two answers where there should be one: sources that conflict, or a question with two readings."""
 
 from cragline.checker import defuse
 from cragline.core.documents import Excerpt
@@ -37,8 +37,6 @@ async def dispute(turn: Turn, step: Step) -> Ending | None:
 
 def _best(turn: Turn) -> Excerpt | None:
     """The sentence that the answer would rest on."""
-    if turn.model:
-        return turn.evidence[0].excerpts[0] if turn.evidence else None
     if not turn.extract or turn.extract.method in ("chain", "comparison"):
         return None
     quoted = [excerpt for statement in turn.extract.statements for excerpt in statement.excerpts]

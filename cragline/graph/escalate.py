@@ -6,9 +6,12 @@ from dataclasses import replace
 from cragline.core.answer import Effect
 from cragline.core.errors import CallError, OutcomeUnknown
 from cragline.core.tools import Arguments
+from cragline.graph.memory import STANDING
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.graph.writes import write
+from cragline.policies.effects import described
 from cragline.runtime import tool_calls
+from cragline.runtime.conversation import is_refusal
 from cragline.runtime.gate import Step
 
 #: Of the transcript its end is kept, and of the evidence its start.
@@ -43,17 +46,17 @@ def late_escalation(turn: Turn, ending: Ending) -> Move | None:
     """For a run that was about to end with an unknown outcome, or with one refusal too many."""
     if turn.hand_off is None or turn.escalating:
         return None
-    if ending.status == "abstained" and _refusals(turn) + 1 >= turn.settings.escalation.refusals:
-        if not (said := _said(turn, ending)).startswith(turn.settings.wording.refusals):
-            return None
-        ending = replace(ending, reason="repeated_refusals", notice=said)
+    if is_refusal(ending.status, ending.reason) and _refusals(turn) + 1 >= turn.settings.escalation.refusals:
+        ending = replace(ending, reason="repeated_refusals", notice=_said(turn, ending))
     elif ending.reason not in ("outcome_unknown", "earlier_outcome_unknown"):
         return None
     return turn.but(escalating=ending).go("escalate", str(ending.reason))
 
 
 def _refusals(turn: Turn) -> int:
-    """How many of the last answers in a row were refusals. They are known by their words, as history holds no more."""
+    """How many of the last answers in a row were refusals. In a caller's history, only their words tell."""
+    if turn.memory.refusals is not None:
+        return turn.memory.refusals
     wording, count = turn.settings.wording, 0
     for answer in (message.content for message in reversed(turn.history) if message.role == "assistant"):
         if not answer.startswith(wording.refusals) or wording.escalated in answer:
@@ -73,7 +76,9 @@ def _after(turn: Turn, ending: Ending, notice: str) -> str:
 def _transcript(turn: Turn, effects: Sequence[Effect]) -> str:
     """A message's further lines are indented, so that none can pass for another speaker's."""
     said = [*((message.role, message.content) for message in turn.history), ("user", turn.opening.question)]
-    said += [("assistant", turn.settings.wording.effect(effect)) for effect in effects]
+    said += [
+        ("assistant", f"{STANDING[effect.outcome]}: {described(effect.tool, effect.arguments)}.") for effect in effects
+    ]
     if turn.escalating and (ending := _said(turn, turn.escalating)):
         said.append(("assistant", ending))
     return "\n".join(f"{role}: " + "\n  ".join(text.splitlines()) for role, text in said)[-MAX_CHARACTERS:]

@@ -6,16 +6,16 @@ from dataclasses import replace
 from cragline.core.answer import Answer, Effect, Usage
 from cragline.core.budget import Spend
 from cragline.core.errors import Blocked, CallError, CraglineError, OutOfBudget
-from cragline.core.events import Event, Progress
+from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
-from cragline.graph.deeds import truthful, with_true_ending
+from cragline.graph.deciding import DECLINED
 from cragline.graph.hooking import Screening
 from cragline.graph.recalling import remember
 from cragline.graph.settings import Settings
 from cragline.graph.showing import Showing
 from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
-from cragline.policies.citing import Cited
+from cragline.policies.effects import call_id
 from cragline.runtime import tool_calls
 from cragline.runtime.entries import Called, Decided
 from cragline.runtime.gate import Diverged, Gate, Outside, Step
@@ -37,7 +37,7 @@ class Execution:
         self.emit: Callable[[Event], None] = lambda _: None
         #: The ending as the cache keeps it, since the sentence hook may treat the next asker differently.
         self._before_hook: Ending | None = None
-        self._showing = Showing(run.opening, Step(self.gate, FINISH, 1), lambda event: self.emit(event))
+        self._showing = Showing(run.opening, Step(self.gate, FINISH, 1))
         self._log = logger(run_id=run.opening.run_id) if run.journal.lease else SILENT
 
     async def visit(self, name: str, node: Node) -> str:
@@ -59,12 +59,15 @@ class Execution:
 
     async def finish(self) -> Answer:
         assert self.ending
-        cited = await self._showing.cited(self.ending.statements or self._showing.released)
-        answer = self._answer(self.ending, cited, await self._effects())
+        showing = self._showing
+        # Their quotes meet the sentence hook now, while the journal is still open.
+        events = [await showing.add(statement) for statement in self.ending.statements[len(showing.statements) :]]
+        answer = self._answer(self.ending, await self._effects())
         await remember(self.turn, self._before_hook or self.ending, self.run.journal)
         await self.run.close(answer)
-        await self._showing.release(self.ending.statements)
-        self._showing.show(answer.text, answer.citations)
+        events.append(Checked(text=answer.text.removeprefix(showing.cited.text), citations=answer.citations))
+        for event in (event for event in events if event.text):
+            self.emit(event)
         for effect in (effect for effect in answer.effects if effect.outcome == "unknown"):
             self._log.warning("outcome_unknown", tool=effect.tool, key=effect.key)
         self._log.info("finished", status=answer.status, reason=answer.reason, **answer.usage.model_dump())
@@ -86,12 +89,14 @@ class Execution:
         try:
             if refusal := self.run.opening.refusal:
                 raise refusal.exception()
-            return await self._fit_to_show(with_true_ending(await node(self.turn, step)))
+            return await self._fit_to_show(await node(self.turn, step))
         except Blocked as error:
             return self.turn.end(Ending("abstained", error.code, notice=str(error) or None), "a hook blocked it")
         except OutOfBudget as error:
             return self.turn.end(Ending("out_of_budget", error.code), str(error))
         except CallError as error:
+            if error.code in DECLINED:
+                return self.turn.end(Ending("abstained", error.code), str(error))
             self._log.warning("call_failed", node=step.node, code=error.code, cause=str(error))
             return self.turn.end(Ending("failed", error.code), str(error))
         except Diverged as error:
@@ -123,20 +128,28 @@ class Execution:
     def _notice(self, ending: Ending, effects: Sequence[Effect]) -> str:
         """The agent's own voice: what was done, which tools failed, and why the run ends as it does."""
         wording, hand_off = self.turn.settings.wording, self.turn.hand_off
-        lines = [wording.effect(effect) for effect in effects if hand_off is None or effect.tool != hand_off.name]
-        lines += [wording.tool_failure(code, name) for name, code in self.turn.acting.failures.items()]
+        acting, told = self.turn.acting, {call for one in self._showing.statements for call in one.effects}
+        own = [effect for effect in effects if hand_off is None or effect.tool != hand_off.name]
+        untold = [one for one in own if one.outcome != "succeeded" or call_id(one.tool, one.arguments) not in told]
+        is_done = all(effect.outcome == "succeeded" for effect in own)
+        is_all = len(untold) == len(own) and (ending.status == "answered" or not is_done)
+        lines = wording.effects(untold, self.turn.opening.setup.tools, is_all=is_all)
+        if not acting.failures_told:
+            lines += dict.fromkeys(wording.tool_failure(code, name) for name, code in acting.failures.items())
         if ending.notice is None and ending.status != "answered":
             lines.append(wording.explain(ending.status, ending.reason))
-        return "\n".join(filter(None, (*lines, ending.notice)))
+        nothing_done = wording.nothing_done if acting.says_nothing_was_done and not own else None
+        return "\n".join(filter(None, (*lines, ending.notice, nothing_done)))
 
-    def _answer(self, ending: Ending, cited: Cited, effects: tuple[Effect, ...]) -> Answer:
+    def _answer(self, ending: Ending, effects: tuple[Effect, ...]) -> Answer:
+        cited = self._showing.cited
         return Answer(
             status=ending.status,
             reason=ending.reason,
             text="\n\n".join(filter(None, (cited.text, self._notice(ending, effects)))),
             basis=ending.basis or ("evidence" if cited.citations else None),
-            citations=cited.citations,
-            claims=cited.claims,
+            citations=self._showing.last.citations,
+            claims=tuple(cited.claims),
             confidence=ending.confidence,
             cached=ending.cached,
             cuts=self.turn.cuts,
@@ -159,6 +172,6 @@ class Execution:
         return usage.replace(cost_usd=None) if unpriced else usage
 
     async def _release(self, statements: Sequence[Statement]) -> None:
-        statements = truthful(self.turn, statements)
-        for count in range(len(self._showing.released) + 1, len(statements) + 1):
-            await self._showing.release(await self._showing.cleared(statements[:count]))
+        for statement in statements[len(self._showing.statements) :]:
+            [cleared] = await self._showing.cleared([statement])
+            self.emit(await self._showing.add(cleared))

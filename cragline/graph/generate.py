@@ -1,16 +1,21 @@
 """generate: the chat model writes the answer from the evidence. With no model, or no room for one, it is quoted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from cragline.core.chat import ChatRequest, Message, ModelCard
 from cragline.core.errors import CallError, ModelError, OutOfBudget
 from cragline.core.evidence import Evidence
+from cragline.graph import prompts
 from cragline.graph.deciding import TOO_LARGE, broken_limit, output_cap
 from cragline.graph.extracting import extract
+from cragline.graph.grounds import HISTORY_CHARACTERS
+from cragline.graph.rewrite import MOST_QUERIES, unsearched
 from cragline.graph.seats import Seat, first_up, is_hard, patience
+from cragline.graph.tags import Request
 from cragline.graph.turn import Draft, Ending, Move, Turn
-from cragline.graph.writer import BY_ANOTHER, packed, placed, prompt_for, whole_request, write
+from cragline.graph.writer import BY_ANOTHER, offers, packed, placed, prompt_for, whole_request, write
 from cragline.policies.fencing import escape
 from cragline.policies.packing import packings
 from cragline.policies.tokens import likely_input_tokens
@@ -34,22 +39,32 @@ async def generate(turn: Turn, step: Step) -> Move:
 
 async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
     cap, limit = output_cap(turn, seat.card, turn.settings.answer_tokens), None
-    for evidence, tokens in packings(turn.evidence, cap):
-        request = ChatRequest(purpose="generate", messages=prompt_for(turn, placed(evidence)), max_output_tokens=tokens)
+    whole = turn.acting.with_earlier(turn.evidence)
+    for evidence, tokens in packings(whole, cap):
+        is_cut = evidence[: len(turn.evidence)] != turn.evidence
+        more = "" if limit and is_cut else offers(turn, step, evidence)
+        history = HISTORY_CHARACTERS * len(evidence) // len(whole) if is_cut else HISTORY_CHARACTERS
+        prompt = prompt_for(turn, placed(evidence), offers=more, history=history)
+        request = ChatRequest(purpose="generate", messages=prompt, max_output_tokens=tokens)
         if broken := broken_limit(step, request, seat.card, seat.job):
             limit = broken
             continue
         try:
             draft = await write(turn, step, request, seat, evidence)
         except (ModelError, OutOfBudget) as error:
+            if error.code == "reasoning_too_long":
+                turn = turn.cut(f"The answer was not written by the chat model, because of {error.code}.")
+                return await _quote(turn.but(fallback=Ending("failed", error.code)), step)
             if error.code not in TOO_LARGE:
                 raise
             limit = "context_window" if error.code == "context_overflow" else error.code
             seat = seat._replace(card=seat.card.replace(window=(likely_input_tokens(request) + tokens) * 2 // 3))
             continue
+        if draft.requests:
+            return _asked_for_more(turn, draft, is_offered=bool(more))
         if seat.job != job:
             turn = turn.cut(BY_ANOTHER)
-        if evidence != turn.evidence:
+        if is_cut:
             turn = turn.cut(
                 f"The context was cut from {_size(turn.evidence)} to {_size(evidence)} sentences, to fit {limit}."
             )
@@ -58,6 +73,20 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
         return turn.but(draft=draft).go("verify_citations", "written", **packed(turn.evidence, draft.evidence))
     turn = turn.cut(f"The answer was not written by the chat model, because no prompt fits {limit}.")
     return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
+
+
+def _asked_for_more(turn: Turn, draft: Draft, *, is_offered: bool) -> Move:
+    """The writer gets its round even if that can bring nothing new, so that it then answers from what it has."""
+    if not is_offered:
+        unanswered = replace(draft, text="", judged=(), tag="not found", requests=())
+        return turn.but(draft=unanswered).go("verify_citations", "it asks for more, and no round is left")
+    files = {str(n): kept.passage.doc_id for n, kept in enumerate(draft.evidence, 1) if kept.passage.kind == "document"}
+    files |= {prompts.file_name(kept.passage): kept.passage.doc_id for kept in reversed(draft.evidence)}
+    reads = [Request("read", files[text]) for kind, text in draft.requests if kind == "read" and text in files]
+    tables = [request for request in draft.requests if request.kind == "sql"]
+    queries = unsearched(turn, (text for kind, text in draft.requests if kind == "search"))
+    turn = turn.but(queries=queries, requests=(*reads[:1], *tables[:MOST_QUERIES]), hopping=True)
+    return turn.go("retrieve", "the writer asks for more", queries=[text for _, text in draft.requests])
 
 
 async def _again(turn: Turn, step: Step) -> Move:
@@ -91,7 +120,7 @@ async def _repair(turn: Turn, step: Step, first: Draft) -> Move:
     async def ask(seat: Seat) -> Draft:
         if limit := broken_limit(step, request(seat.card), seat.card, seat.job):
             raise OutOfBudget(code=limit)
-        return await write(turn, step, request(seat.card), seat, first.evidence)
+        return await write(turn, step, request(seat.card), seat, first.evidence, shown=False)
 
     strong = turn.opening.setup.strong
     job: calls.Job = "strong" if strong and not broken_limit(step, request(strong), strong) else "model"
@@ -105,7 +134,8 @@ async def _repair(turn: Turn, step: Step, first: Draft) -> Move:
 async def _quote(turn: Turn, step: Step) -> Move:
     if turn.fallback is None:
         return turn.go("verify_citations", "quoted")
-    found = await extract(turn, step, [kept.passage for kept in turn.evidence])
+    passages = [kept.passage for kept in turn.evidence if kept.passage.kind != "tool"]
+    found = await extract(turn, step, passages) if passages else None
     if found is None or found.confidence < turn.settings.grading.confident:
         return turn.end(turn.fallback, "nothing to quote")
     return turn.but(extract=found, draft=None).go("verify_citations", "quoted")

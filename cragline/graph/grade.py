@@ -1,13 +1,11 @@
-"""grade: correct evidence is cut down, ambiguous evidence is kept and added to, incorrect evidence is dropped."""
+"""grade: whether to search again. Only evidence that is plainly off the topic is kept from a chat model."""
 
-from pydantic import BaseModel, JsonValue
+from pydantic import JsonValue
 
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage
-from cragline.core.evidence import Evidence
+from cragline.core.evidence import Evidence, Grade
 from cragline.core.excerpts import excerpts
-from cragline.graph import prompts
-from cragline.graph.deciding import decide
 from cragline.graph.disputes import dispute
 from cragline.graph.extracting import with_extracts
 from cragline.graph.extracting.signals import rank
@@ -15,19 +13,20 @@ from cragline.graph.turn import Ending, Move, Turn
 from cragline.policies.evidence import grading, quoting, rows
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.calibration import probability
+from cragline.policies.evidence.grading import Grading
+from cragline.policies.evidence.ranking import ranked
 from cragline.policies.language import is_english
 from cragline.runtime.gate import Step
 
 
-class Opinion(BaseModel):
-    answerable: bool
-
-
 async def grade(turn: Turn, step: Step) -> Move:
+    if turn.model:
+        turn = await _graded_for_a_writer(_with_notices(turn), step)
     if not turn.new:
         return await conclude(turn, step, "the rewrite brought nothing new")
-    turn = await _graded(_with_notices(turn), step)
-    if turn.grade == "correct" and step.spent.iterations >= turn.hops:
+    if not turn.model:
+        turn = await _graded_for_quoting(_with_notices(turn), step)
+    if (turn.grade == "correct" and step.spent.iterations >= turn.hops) or (turn.model and turn.graded):
         return await conclude(turn, step, "that is enough")
     if step.broken_limit(Spend(iterations=1)):
         return await conclude(turn, step, "no iterations are left")
@@ -37,10 +36,10 @@ async def grade(turn: Turn, step: Step) -> Move:
 async def conclude(turn: Turn, step: Step, why: str) -> Move:
     """Searching is over: go on to the answer, or say what kind of "no" this is."""
     why, notes = f"{turn.grade}, and {why}", _notes(turn)
-    if turn.grade != "incorrect" and (ending := await dispute(turn, step)):
-        return turn.end(ending, why, **notes)
     if turn.model:
-        goes_on = turn.grade == "correct" or (turn.grade == "ambiguous" and await _second_opinion(turn, step))
+        goes_on = turn.grade != "incorrect"
+    elif turn.grade != "incorrect" and (ending := await dispute(turn, step)):
+        return turn.end(ending, why, **notes)
     else:
         goes_on = turn.extract is not None and turn.extract.confidence >= turn.settings.grading.confident
     if goes_on:
@@ -49,51 +48,54 @@ async def conclude(turn: Turn, step: Step, why: str) -> Move:
     return turn.end(Ending("abstained", reason), why, **notes)
 
 
-async def _graded(turn: Turn, step: Step) -> Turn:
+def refusal(turn: Turn) -> str:
+    """The reason for a writer's "I don't know"."""
+    is_off_topic = turn.found and _on_topic(turn) < turn.settings.grading.incorrect
+    return "low_confidence" if is_off_topic else "insufficient_context"
+
+
+async def as_evidence(turn: Turn, step: Step, passage: Passage, best: Passage) -> Evidence | None:
+    """The whole passage. If the application limits the sentences: fewer, the further it is behind `best`."""
+    if not (parts := excerpts(passage)):
+        return None
+    if turn.settings.grading.sentences == Grading().sentences:
+        return Evidence(passage=passage, excerpts=tuple(ranked(turn.question, parts, None).parts))
+    if passage.layout == "table":
+        return Evidence(passage=passage, excerpts=tuple(rows.closest(turn.question, parts)))
+    order, most = (await rank(turn, step, parts)).parts, grading.sentences_of(passage, best, turn.settings.grading)
+    steps = quoting.steps(order[0], parts, anywhere=form(turn.question) == "steps")
+    return Evidence(passage=passage, excerpts=(*steps, *(one for one in order[:most] if one not in steps)))
+
+
+async def _graded_for_a_writer(turn: Turn, step: Step) -> Turn:
+    if (verdict := _verdict_for_a_writer(turn)) == "incorrect":
+        return turn.but(grade=verdict, evidence=())
+    named = [one for one in turn.found if one.doc_id in turn.extent.named or one.kind == "tool"]
+    passages = list({one.id: one for one in (*named, *grading.in_order(turn.found))}.values())
+    kept = [await as_evidence(turn, step, one, passages[0]) for one in passages[: turn.settings.grading.passages]]
+    return turn.but(grade=verdict, evidence=tuple(filter(None, kept)))
+
+
+def _verdict_for_a_writer(turn: Turn) -> Grade:
     settings, on_topic = turn.settings.grading, _on_topic(turn)
-    if on_topic < settings.incorrect:
+    if turn.own_grade or turn.extent.named:
+        return turn.own_grade or "correct"
+    is_chosen = settings.incorrect != Grading().incorrect
+    if on_topic < settings.incorrect if is_chosen else all(map(grading.is_unrelated, turn.found)):
+        return "incorrect"
+    return "correct" if on_topic >= settings.correct else "ambiguous"
+
+
+async def _graded_for_quoting(turn: Turn, step: Step) -> Turn:
+    settings = turn.settings.grading
+    if _on_topic(turn) < settings.incorrect:
         return turn.but(grade="incorrect", evidence=(), extract=None)
-    if turn.model:
-        verdict = "correct" if on_topic >= settings.correct else "ambiguous"
-        return turn.but(grade=verdict, evidence=await _for_the_writer(turn, step))
     turn = await with_extracts(turn, step, turn.found)
     if turn.extract and turn.extract.method == "sentence" and not is_english(turn.question):
         turn = turn.cut("The reader does not read this language, so the reranker alone chose the sentence.")
     kept = tuple(Evidence(passage=p, excerpts=tuple(excerpts(p))) for p in grading.worth_keeping(turn.found, settings))
     is_settled = turn.extract is not None and turn.extract.chance >= settings.settled
     return turn.but(grade="correct" if is_settled else "ambiguous", evidence=kept)
-
-
-async def _for_the_writer(turn: Turn, step: Step) -> tuple[Evidence, ...]:
-    earlier = {kept.passage.id: kept for kept in turn.evidence}
-    evidence: list[Evidence] = []
-    passages = grading.worth_keeping(turn.found, turn.settings.grading)
-    for passage in passages:
-        if evidence and passage.id in earlier:
-            evidence.append(earlier[passage.id])
-        elif kept := await cut_down(turn, step, passage, passages[0]):
-            evidence.append(kept)
-    return tuple(evidence)
-
-
-async def cut_down(turn: Turn, step: Step, passage: Passage, best: Passage) -> Evidence | None:
-    """The sentences or rows that a prompt holds of `passage`: fewer, the further it is behind `best`."""
-    if not (parts := excerpts(passage)):
-        return None
-    if passage.layout == "table":
-        return Evidence(passage=passage, excerpts=tuple(rows.closest(turn.question, parts)))
-    ranked, most = (await rank(turn, step, parts)).parts, grading.sentences_of(passage, best, turn.settings.grading)
-    steps = quoting.steps(ranked[0], parts, anywhere=form(turn.question) == "steps")
-    return Evidence(passage=passage, excerpts=(*steps, *(one for one in ranked[:most] if one not in steps)))
-
-
-async def _second_opinion(turn: Turn, step: Step) -> bool:
-    """With no room to ask, or no sense in the reply, the writer gets the benefit of the doubt."""
-    system, sources = turn.settings.prompts.grade, prompts.sources(turn.evidence)
-    opinion = await decide(
-        turn, step, "grade", prompts.conversation(system, sources, prompts.question(turn.question)), Opinion
-    )
-    return opinion is None or opinion.answerable
 
 
 def _on_topic(turn: Turn) -> float:

@@ -44,6 +44,7 @@ def setup_of(world: World, settings: Settings, table: Table) -> Setup:
         **{job: model.card for job, model in world.chat.items()},
         local_models={job: getattr(world.models, job).name for job in _JOBS},
         tools=masked(cards) if settings.mask_credentials else cards,
+        has_documents=world.knowledge is not None,
         extensions=table.names,
         techniques=table.techniques,
         hooks=hook_names(world.hooks),

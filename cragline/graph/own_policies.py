@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 from cragline.core.documents import Passage
@@ -22,7 +23,7 @@ def under_policies(node: Node, policies: Sequence[Extension]) -> Node:
     """Whatever is on its way to be graded meets the policies first: those on evidence, then those on the grade."""
 
     async def visit(turn: Turn, step: Step) -> Move:
-        move = await node(turn, step)
+        move = await node(turn.but(kept=partial(kept_by, policies)), step)
         if move.to != "grade":
             return move
         question, grade = move.turn.question, None

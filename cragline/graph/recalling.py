@@ -12,6 +12,7 @@ from cragline.core.errors import StoreUnavailable
 from cragline.core.evidence import Statement
 from cragline.core.log import logger
 from cragline.core.record import digest
+from cragline.graph import prompts
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.knowledge.editions import edition
 from cragline.policies import rewording
@@ -71,7 +72,8 @@ def _recipe(turn: Turn) -> Recipe:
     setup, chosen = turn.opening.setup, turn.settings.model_dump(mode="json", exclude_defaults=True)
     chosen.pop("daily", None)  # a cap on spending shapes no answer that is kept
     effort = digest({name: chosen.pop(name, None) for name in sorted(_EFFORT)})
-    parts = digest([turn.opening.version, chosen, setup.model_dump(mode="json", exclude_defaults=True)])
+    day = setup.model and prompts.today(turn.opening.started_at)  # a writer is told the date, and may rely on it
+    parts = digest([turn.opening.version, day, chosen, setup.model_dump(mode="json", exclude_defaults=True)])
     return Recipe(parts, None if turn.settings.cuts else effort, is_personal=bool(setup.extensions))
 
 

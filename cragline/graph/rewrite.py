@@ -20,6 +20,7 @@ LONGEST_QUERY = 500
 
 class Queries(BaseModel):
     queries: list[str]
+    is_chat: bool = False
 
 
 async def rewrite(turn: Turn, step: Step) -> Move:
@@ -30,13 +31,19 @@ async def rewrite(turn: Turn, step: Step) -> Move:
         return await conclude(turn, step, "the documents are not thought to have the answer")
     if not turn.model and turn.hops == 1 and is_exhausted(turn.question, turn.found):
         return await conclude(turn, step, "the best passage already has the question's words")
-    if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or is_first):
+    has_round_to_spare = not turn.model or step.iterations_left > 1  # the last is kept for the writer to ask for
+    if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or (is_first and has_round_to_spare)):
         bridge = hops.bridge(turn.question, max(turn.found, key=relevance))
         if queries := unsearched(turn, [bridge or ""]):
             turn = turn.but(queries=queries, hopping=True)
             return turn.go("retrieve", "a hop from the best passage", queries=[*queries])
-    if turn.grade != "correct" and not turn.reworded and (queries := unsearched(turn, await _reworded(turn, step))):
-        return turn.but(queries=queries, reworded=True).go("retrieve", "other words", queries=[*queries])
+    # A writer that is shown the evidence knows better what is missing, and asks for it.
+    if (turn.grade == "incorrect" if turn.model else turn.grade != "correct") and not turn.reworded:
+        written = await _reworded(turn, step)
+        if written.is_chat and not written.queries:
+            return turn.but(new=0).go("generate", "it asks nothing of the documents")
+        if queries := unsearched(turn, written.queries):
+            return turn.but(queries=queries, reworded=True).go("retrieve", "other words", queries=[*queries])
     return await conclude(turn, step, "there is nothing new to search for")
 
 
@@ -44,15 +51,16 @@ async def _respell(turn: Turn, step: Step) -> Move | None:
     if not (mended := (await step.call(calls.spelling(turn.question, turn.principal))).words):
         return None
     question = spelling.respelt(turn.question, mended)
+    if turn.model:  # the writer reads the asker's own words, so this is only one more query
+        return turn.but(queries=(question,)).go("retrieve", "spelling", queries=[question])
     # What was found was scored against the misspelt question, so the search starts afresh.
     turn = turn.but(question=question, queries=(question,), found=(), evidence=(), extract=None, extracts={})
     return turn.cut(spelling.notice(mended)).go("retrieve", "spelling", queries=[question])
 
 
-async def _reworded(turn: Turn, step: Step) -> list[str]:
+async def _reworded(turn: Turn, step: Step) -> Queries:
     asked = prompts.conversation(turn.settings.prompts.rewrite, prompts.question(turn.question))
-    written = await decide(turn, step, "rewrite", asked, Queries)
-    return written.queries if written else [hops.key_words(turn.question)]
+    return await decide(turn, step, "rewrite", asked, Queries) or Queries(queries=[hops.key_words(turn.question)])
 
 
 def unsearched(turn: Turn, queries: Iterable[str]) -> tuple[str, ...]:

@@ -2,18 +2,21 @@
 
 from pydantic import BaseModel
 
+from cragline.core.sentences import sentences
 from cragline.graph import prompts
-from cragline.graph.choosing import choose
+from cragline.graph.choosing import choose, offered
 from cragline.graph.deciding import decide
 from cragline.graph.escalate import early_escalation
+from cragline.graph.memory import Memory
 from cragline.graph.recalling import recall
+from cragline.graph.rewrite import LONGEST_QUERY, MOST_QUERIES
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.policies.queries import followups, hops
 from cragline.policies.queries.small_talk import small_talk
-from cragline.runtime import calls
+from cragline.runtime.conversation import earlier_turns
 from cragline.runtime.gate import Step
 
-#: What a prompt holds of a conversation, however long that is.
+#: What the prompt that rewords a follow-up holds of a conversation, however long that is.
 HISTORY_CHARACTERS = 1500
 
 
@@ -22,28 +25,40 @@ class StandAlone(BaseModel):
 
 
 async def route(turn: Turn, step: Step) -> Move:
-    if kind := small_talk(turn.question):
+    # To a model with tools, "ok, thanks" may be the yes that it was waiting for.
+    is_for_the_model = offered(turn) and turn.model and "small_talk" not in turn.model.skips
+    if (kind := small_talk(turn.question)) and not is_for_the_model:
         return turn.end(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
-    turn = await _with_history(turn, step)
+    turn = await with_history(turn, step)
     if settled := early_escalation(turn) or await recall(turn, step.branch("ready")):
         return settled
     chosen = await choose(turn, step)
     if isinstance(chosen, Move):
         return chosen
     turn = await _standing_alone(chosen, step)
-    if parts := hops.sub_questions(turn.question):
+    if parts := hops.sub_questions(turn.question) or (_questions_in(turn.question) if turn.model else ()):
         turn = turn.but(queries=(turn.question, *parts), hopping=True)
-        return turn.go("retrieve", "a comparison", queries=[*parts])
+        return turn.go("retrieve", "a search for each part", queries=[*parts])
     turn = turn.but(queries=(turn.question,), hops=2 if hops.needs_a_hop(turn.question) else 1)
     return turn.go("retrieve", "several hops" if turn.hops > 1 else "one search", question=turn.question)
 
 
-async def _with_history(turn: Turn, step: Step) -> Turn:
+async def with_history(turn: Turn, step: Step) -> Turn:
+    """A history that the caller passes takes the place of the stored messages, and not of the stored tool calls."""
     opening = turn.opening
-    if opening.history is not None or not opening.thread_id:
+    if not opening.thread_id or (opening.history is not None and not offered(turn)):
         return turn.but(history=opening.history or ())
-    earlier = await step.call(calls.conversation(opening.run_id, opening.principal, turn.settings.history_turns))
-    return turn.but(history=earlier.messages)
+    earlier = await step.call(earlier_turns(opening, turn.settings.history_turns))
+    memory = Memory.of(earlier, is_whole=opening.history is None)
+    history = earlier.messages if opening.history is None else opening.history
+    return turn.but(history=history, memory=memory, acting=turn.acting.remembering(memory.uses))
+
+
+def _questions_in(message: str) -> tuple[str, ...]:
+    """The last few questions of a message that has more than one sentence."""
+    parts = [message[start:end] for start, end in sentences(message)]
+    asked = [part[-LONGEST_QUERY:] for part in parts if part.endswith(("?", "？")) and len(part) > 15]
+    return tuple(dict.fromkeys(asked))[-MOST_QUERIES:] if len(parts) > 1 else ()
 
 
 async def _standing_alone(turn: Turn, step: Step) -> Turn:
@@ -55,4 +70,4 @@ async def _standing_alone(turn: Turn, step: Step) -> Turn:
         reworded = await decide(turn, step, "route", asked, StandAlone)
         if reworded and followups.keeps_the_point(turn.question, reworded.question.strip()):
             question = reworded.question.strip()
-    return turn.but(question=question, topic=topic)
+    return turn.but(question=question, topic=topic, reworded_from=(turn.question, question))

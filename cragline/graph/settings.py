@@ -1,5 +1,7 @@
 """Everything about an agent that is data. A trace records it, and a replay can change it."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from cragline.checker import Checking
@@ -33,10 +35,12 @@ class Settings(Chosen):
     #: Earlier turns of a stored conversation that a run reads.
     history_turns: int = Field(default=20, ge=0)
     #: The output cap of a written answer.
-    answer_tokens: int = Field(default=512, ge=1)
+    answer_tokens: int = Field(default=1024, ge=1)
     #: Added to every output cap of a model that thinks before it answers.
     reasoning_tokens: int = Field(default=4096, ge=0)
     grading: Grading = Grading()
+    #: Who checks a draft: a verifying call to the chat model or the judge, or the local model alone.
+    check: Literal["model", "local"] = "model"
     checking: Checking = Checking()
     editing: Editing = Editing()
     cache: Caching = Caching()

@@ -17,7 +17,10 @@ from cragline.core.evidence import Evidence, Extract, Grade, Statement
 from cragline.core.principal import Principal
 from cragline.core.tools import ToolCard
 from cragline.graph.acting import Acting
+from cragline.graph.extent import Extent
+from cragline.graph.memory import Memory
 from cragline.graph.settings import Settings
+from cragline.graph.tags import Request, Tag
 from cragline.knowledge.scope import Bounds, Where, narrowed
 from cragline.policies.editing import Judged, as_written
 from cragline.runtime.calls import Job
@@ -43,6 +46,11 @@ class Draft:
     #: Of one that was written aside: whose job it was, and whether another model stood in.
     job: Job = "model"
     by_another: bool = False
+    #: How the writer meant it, and what it asked for in place of answering.
+    tag: Tag | None = None
+    requests: tuple[Request, ...] = ()
+    #: Whether it is a turn of talk from the model that chooses tools, which need not state anything.
+    is_talk: bool = False
 
     @property
     def claims(self) -> list[Statement]:
@@ -76,10 +84,20 @@ class Turn:
     release: Callable[[Sequence[Statement]], Awaitable[None]]
     #: In words that stand without the conversation.
     question: str
+    #: The application's policies on evidence, for passages that do not go by way of `grade`.
+    kept: Callable[[str, Sequence[Passage]], Sequence[Passage]] = lambda _, passages: passages
+    #: The question as it reached `route`, and what `route` made of it for the search.
+    reworded_from: tuple[str, str] | None = None
     history: tuple[Message, ...] = ()
+    memory: Memory = Memory()
     #: What to search for next, and what has been.
     queries: tuple[str, ...] = ()
     searched: tuple[str, ...] = ()
+    #: The documents and tables that the writer has asked to read next.
+    requests: tuple[Request, ...] = ()
+    #: What was wrong with the writer's last query of a table.
+    query_fault: str = ""
+    extent: Extent = Extent()
     #: Words of the conversation, which lean each search towards it.
     topic: str = ""
     #: By metadata field, such as `{"price": {"lt": 500}}`. They narrow the caller's filter, and cannot widen it.
@@ -113,6 +131,10 @@ class Turn:
     fallback: Ending | None = None
     #: Whether the strong model has been turned to, so that it is not turned to again.
     escalated: bool = False
+    #: Whether a verifying call has been set aside, so that no other is paid for.
+    distrusts_judge: bool = False
+    #: Set when a rule in the documents has stopped a write: how the run ends if the reason for it cannot be shown.
+    stopped: Ending | None = None
     cuts: tuple[str, ...] = ()
     acting: Acting = Acting()
     #: Set on the way to a person: how the run would have ended.
@@ -121,6 +143,12 @@ class Turn:
     @property
     def principal(self) -> Principal:
         return self.opening.principal
+
+    @property
+    def asked(self) -> str:
+        """What the chat model is told was asked: the asker's own words, unless the application has changed them."""
+        original, reworded = self.reworded_from or ("", None)
+        return original if self.question == reworded else self.question
 
     @property
     def where(self) -> Where | None:

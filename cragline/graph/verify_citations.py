@@ -1,79 +1,140 @@
-"""verify_citations: each claim is supported, replaced by its source, repaired once, or dropped."""
+"""verify_citations: each sentence is shown as it was written, repaired once by its writer, or left out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import JsonValue
 
-from cragline.graph.checking import checked, ruling
+from cragline.core.evidence import Statement
+from cragline.graph.actions import must_say_nothing_was_done
+from cragline.graph.checking import Checked, Repeats, checked, sentences_of
+from cragline.graph.choosing import asks, has_documents
+from cragline.graph.grade import refusal
+from cragline.graph.grounds import Grounds
 from cragline.graph.turn import Draft, Ending, Move, Turn
-from cragline.policies.editing import Judged, answers, edit, repaired
+from cragline.policies.actions import signs_off
+from cragline.policies.editing import Editor, Judged, repaired, settled, states_something
 from cragline.runtime.gate import Step
 
 
 async def verify_citations(turn: Turn, step: Step) -> Move:
-    if turn.draft is None:
+    if (draft := turn.draft) is None:
         assert turn.extract
         quoted = Ending("answered", None, turn.extract.statements, basis="evidence", confidence=turn.extract.confidence)
         return turn.end(quoted, "the sources' own words need no model's check")
-    draft = await _with_rulings(turn, step, await checked(turn, step, turn.draft))
-    if _needs_the_strong_model(turn, draft):
-        return turn.but(draft=draft, escalated=True).go("generate", "it is no answer", claims=_notes(draft.judged))
+    repeats, first = Repeats(), turn.first_draft
+    sentences = sentences_of(draft, repeats)
+    if first:
+        sentences = repaired(first.judged, [item for item in sentences if not isinstance(item, Judged)])
+    result = await checked(step, Grounds(turn, draft.evidence), sentences)
+    if result.distrust:
+        turn = turn.but(distrusts_judge=True).cut(result.distrust.cut)
+    if repeats.count:
+        turn = turn.cut("Sentences that the chat model repeated were left out.")
     if not draft.complete:
         turn = turn.cut("The chat model's reply was cut off, and its unfinished sentence was left out.")
-    if turn.first_draft:
-        return _conclude(turn, repaired(turn.first_draft.judged, draft.judged))
-    if any(judged.failed for judged in draft.judged) and not turn.settings.editing.observe_only:
-        return turn.but(first_draft=draft).go("generate", "a claim is unsupported", claims=_notes(draft.judged))
-    return _conclude(turn, draft.judged)
+    move = await _next(turn, replace(first or draft, judged=result.judged))
+    return replace(move, notes={**move.notes, **_notes(result)})
 
 
-def _needs_the_strong_model(turn: Turn, draft: Draft) -> bool:
-    """Only while nothing in the draft answers, so that nothing of it has been shown. Asking back is no failure."""
-    if turn.opening.setup.strong is None or turn.escalated or turn.first_draft or turn.has_results:
-        return False
-    asks_back = draft.text.rstrip().endswith(("?", "？")) and not any(judged.is_claim for judged in draft.judged)
-    return bool(turn.evidence) and not asks_back and not answers(draft.judged, turn.settings.editing)
-
-
-def _conclude(turn: Turn, draft: Sequence[Judged]) -> Move:
-    editing, claims = turn.settings.editing, _notes(draft)
-    statements = edit(draft, editing)
-    if any(judged.verdict.unsafe if editing.observe_only else judged.failed for judged in draft):
-        turn = turn.cut("Sentences that the sources do not support were left out.")
-    if answers(draft, editing):
-        return turn.end(Ending("answered", None, statements, basis="evidence"), "checked", claims=claims)
-    if statements and statements[-1].text.endswith(("?", "？")) and not any(judged.is_claim for judged in draft):
+async def _next(turn: Turn, draft: Draft) -> Move:
+    editing = turn.settings.editing
+    statements = Editor(editing).edit(draft.judged, complete=draft.complete)
+    if turn.stopped:
+        is_explained = any(part.passage.kind == "document" for one in statements for part in one.excerpts)
         return turn.end(
-            Ending("needs_clarification", "ambiguous_question", statements, ""), "a question", claims=claims
+            replace(turn.stopped, statements=statements) if is_explained else turn.stopped, "against a rule"
         )
-    if any(judged.sentence.kind == "gap" for judged in draft):
-        return turn.end(Ending("abstained", "insufficient_context"), "the writer found no answer", claims=claims)
+    has_failed = any(judged.failed for judged in draft.judged) and not editing.observe_only
+    may_search = has_documents(turn) and not (turn.searched or turn.acting.written or turn.first_draft)
+    if has_failed and draft.is_talk and may_search and not _asks_back(statements):
+        turn = turn.acts(reply="").but(draft=None, evidence=(), queries=(turn.question,))
+        return turn.go("retrieve", "the reply needs the documents")
+    if _needs_the_strong_model(turn, draft, statements):
+        return turn.but(draft=draft, escalated=True).go("generate", "it is no answer")
+    if has_failed and not turn.first_draft:
+        if draft.tag is None:
+            await turn.release(settled(draft.judged, editing))
+        return turn.but(first_draft=draft).go("generate", "a claim is unsupported")
+    return _conclude(turn, draft, statements)
+
+
+def _needs_the_strong_model(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> bool:
+    """Only while nothing in the draft answers, so that nothing of it has been shown. Asking back is no failure."""
+    if turn.opening.setup.strong is None or turn.escalated or turn.first_draft or turn.has_results or draft.is_talk:
+        return False
+    asks_back = draft.tag == "unclear" or (asks(draft.text) and not any(judged.is_claim for judged in draft.judged))
+    return bool(turn.evidence) and not asks_back and (draft.tag == "not found" or not states_something(statements))
+
+
+def _conclude(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> Move:
+    every = (*(turn.first_draft.judged if turn.first_draft else ()), *draft.judged)
+    is_whole = not any(one.verdict.unsafe if turn.settings.editing.observe_only else one.failed for one in every)
+    if not is_whole:
+        turn = turn.cut("Sentences that the sources do not support were left out.")
+    for cut in turn.extent.cuts((part.passage for one in statements for part in one.excerpts), draft.evidence):
+        turn = turn.cut(cut)
+    if draft.is_talk and is_whole and statements and all(judged.by == "judge" for judged in every):
+        turn = turn.acts(failures_told=True)
+    turn = turn.acts(says_nothing_was_done=must_say_nothing_was_done(turn, every))
+    if (
+        ending := _as_talk(turn, statements, is_whole)
+        if draft.is_talk
+        else _as_answer(turn, draft, statements, is_whole)
+    ):
+        return turn.end(ending, ending.reason or "checked")
     turn = turn.cut("The chat model wrote nothing that both answers the question and is supported.")
-    return turn.but(fallback=Ending("abstained", "unsupported")).go(
-        "generate", "what is left is no answer", claims=claims
-    )
+    return turn.but(fallback=Ending("abstained", "unsupported")).go("generate", "what is left is no answer")
 
 
-async def _with_rulings(turn: Turn, step: Step, draft: Draft) -> Draft:
-    """A doubtful claim that the judge model agrees with is supported. Any other still gives way to its source."""
-    judged = list(draft.judged)
-    for index, one in enumerate(judged):
-        if one.verdict.label == "doubtful" and not turn.settings.editing.judge_checks_all:
-            passages = dict.fromkeys(f"{e.passage.table_head}\n{e.passage.text}".strip() for e in one.verdict.excerpts)
-            if await ruling(turn, step, "\n\n".join(passages), one.verdict.claim):
-                judged[index] = one.replace(verdict=one.verdict.replace(label="supported", why="the judge agrees"))
-    return replace(draft, judged=tuple(judged))
+def _as_answer(turn: Turn, draft: Draft, statements: Sequence[Statement], is_whole: bool) -> Ending | None:
+    """How a draft from the documents ends the run. None if nothing is left of it."""
+    states = states_something(statements)
+    if draft.tag == "conflict" and states:
+        return Ending("abstained", "conflicting_evidence", statements, "" if is_whole else None)
+    if draft.tag == "not found":
+        return Ending("abstained", refusal(turn), statements, "" if statements and is_whole else None)
+    if statements and (draft.tag == "unclear" or (not states and is_whole and _asks_back(statements))):
+        return Ending("needs_clarification", "ambiguous_question", statements, "")
+    if states:
+        return _answered(statements)
+    if any(judged.sentence.kind == "gap" for judged in draft.judged):
+        return Ending("abstained", refusal(turn))
+    is_chat = not turn.evidence or all(judged.by == "judge" for judged in draft.judged)
+    return _answered(statements) if statements and is_whole and is_chat else None
 
 
-def _notes(draft: Sequence[Judged]) -> JsonValue:
-    return [
+def _as_talk(turn: Turn, statements: Sequence[Statement], is_whole: bool) -> Ending | None:
+    """A turn of talk need state nothing. What is left of a damaged one must, or must ask for something."""
+    states, asks_back = states_something(statements), _asks_back(statements)
+    if asks_back and not (states or turn.acting.written):
+        return Ending("needs_clarification", "ambiguous_question", statements, "")
+    if not (states or asks_back or (statements and is_whole)):
+        return None
+    if turn.acting.failures and not (turn.has_results or asks_back):
+        return Ending("abstained", "insufficient_context", statements, "")
+    return _answered(statements)
+
+
+def _answered(statements: Sequence[Statement]) -> Ending:
+    is_cited = any(statement.excerpts for statement in statements)
+    return Ending("answered", None, statements, basis="evidence" if is_cited else "conversation")
+
+
+def _asks_back(statements: Sequence[Statement]) -> bool:
+    return any(asks(statement.text) and not signs_off(statement.text) for statement in statements)
+
+
+def _notes(result: Checked) -> dict[str, JsonValue]:
+    claims: list[JsonValue] = [
         {
             "text": judged.sentence.text,
             "verdict": judged.verdict.label,
             "support": judged.verdict.support,
-            "relevance": judged.relevance,
+            "kind": judged.kind,
+            "by": judged.by,
             "why": judged.verdict.why,
         }
-        for judged in draft
+        for judged in result.judged
     ]
+    return {"claims": claims, **({"verifier": result.verifier} if result.verifier else {})}

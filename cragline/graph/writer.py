@@ -6,14 +6,20 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
+from cragline.checker import Sentence, Splitter
 from cragline.core.chat import ChatRequest, Message, ModelCard
 from cragline.core.errors import ModelError, OutOfBudget
-from cragline.core.evidence import Evidence
+from cragline.core.evidence import Evidence, Statement
 from cragline.graph import prompts
-from cragline.graph.checking import checked
+from cragline.graph.checking import Repeats, by_code, by_the_local_check, passes_quotations
 from cragline.graph.deciding import TOO_LARGE, output_cap
+from cragline.graph.grounds import HISTORY_CHARACTERS, Grounds
 from cragline.graph.seats import Seat
+from cragline.graph.tags import has_tag, untagged
 from cragline.graph.turn import Draft, Turn
+from cragline.graph.verifying import verifier
+from cragline.policies.editing import Editor, Judged, states_something
+from cragline.policies.fencing import escape
 from cragline.runtime.gate import Step
 
 #: The time that writing leaves for checking its last sentences: this many seconds, or a tenth of a short run.
@@ -21,26 +27,69 @@ CHECKING_SECONDS = 2.0
 BY_ANOTHER = "Another chat model wrote the answer, because the first was down."
 
 
-async def write(turn: Turn, step: Step, request: ChatRequest, seat: Seat, evidence: Sequence[Evidence]) -> Draft:
-    """One reply. Sentences are checked, and released, while the later ones are still being written."""
+class _Stream:
+    """Checks and releases a reply's sentences while it is being written, up to the first that has to wait.
+
+    With the local check, that is one that fails. With a verifying call to come, it is any but a verbatim quotation.
+    """
+
+    def __init__(self, step: Step, grounds: Grounds) -> None:
+        self._step, self._grounds, self._turn = step, grounds, grounds.turn
+        self._splitter, self._repeats, self._editor = Splitter(), Repeats(), Editor(self._turn.settings.editing)
+        self._before: list[Sentence] = []
+        self._statements: list[Statement] = []
+        self._is_answer = self._has_stopped = False
+        self.judged: list[Judged] = []
+
+    async def feed(self, piece: str) -> None:
+        for sentence in () if self._has_stopped else self._repeats.without(self._splitter.feed(piece)):
+            if (judged := None if has_tag(sentence.text) else await self._judge(sentence)) is None:
+                self._has_stopped = True
+                return
+            self.judged.append(judged)
+            self._before.append(sentence)
+            if judged.failed and not self._turn.settings.editing.observe_only:
+                self._has_stopped = True
+                return
+            self._statements += (new := self._editor.add(judged))
+            self._is_answer |= states_something(new)
+            if self._is_answer:
+                await self._turn.release(self._statements)
+
+    async def _judge(self, sentence: Sentence) -> Judged | None:
+        if not verifier(self._turn):
+            return await by_the_local_check(self._step, self._grounds, sentence, self._before)
+        may_pass = passes_quotations(self._turn)
+        return await asyncio.to_thread(by_code, self._grounds, sentence, self._before, may_pass=may_pass)
+
+
+async def write(
+    turn: Turn, step: Step, request: ChatRequest, seat: Seat, evidence: Sequence[Evidence], *, shown: bool = True
+) -> Draft:
+    """One reply. If it is to be `shown`, its first sentences are released while the later ones are being written."""
     pieces: asyncio.Queue[str | None] = asyncio.Queue()
     spare = min(CHECKING_SECONDS, turn.settings.budget.max_seconds / 10)
     writing = asyncio.create_task(step.call(seat.chat(request, on_text=pieces.put_nowait, spare_seconds=spare)))
     writing.add_done_callback(lambda _: pieces.put_nowait(None))
-    draft = Draft("", False, request.messages, placed(evidence))
+    stream, written = _Stream(step, Grounds(turn, placed(evidence))), []
     try:
         while (piece := await pieces.get()) is not None:
-            draft = replace(draft, text=draft.text + piece)
-            if not turn.settings.editing.judge_checks_all:  # a judge's calls are paid, so they wait for the writer's
-                draft = await checked(turn, step, draft)
+            written.append(piece)
+            if shown:
+                await stream.feed(piece)
     except asyncio.CancelledError:
         writing.cancel()
         raise
     finally:
         await asyncio.gather(writing, return_exceptions=True)  # even after a failed check, so that it is recorded
+    text, tag, requests = untagged("".join(written))
+    requests = () if any(judged.is_claim for judged in stream.judged) else requests  # it has begun to answer
+    draft = Draft(text, False, request.messages, placed(evidence), tuple(stream.judged), tag=tag, requests=requests)
     error = writing.exception()
     if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in TOO_LARGE:
         return draft  # cut off, and not begun again with a smaller prompt: its start may have been shown
+    if not draft.judged:
+        writing.result().raise_for_finish()
     return replace(draft, complete=writing.result().finish == "stop", chances=writing.result().chances)
 
 
@@ -50,9 +99,24 @@ def whole_request(turn: Turn, card: ModelCard) -> ChatRequest:
     return ChatRequest(purpose="generate", messages=prompt_for(turn, placed(turn.evidence)), max_output_tokens=cap)
 
 
-def prompt_for(turn: Turn, evidence: Sequence[Evidence]) -> tuple[Message, ...]:
+def prompt_for(
+    turn: Turn, evidence: Sequence[Evidence], *, offers: str = "", history: int = HISTORY_CHARACTERS
+) -> tuple[Message, ...]:
     system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.generate)))
-    return prompts.conversation(system, prompts.sources(evidence), prompts.question(turn.question))
+    return prompts.conversation(system, Grounds(turn, evidence).shown(history), offers, prompts.question(turn.asked))
+
+
+def offers(turn: Turn, step: Step, evidence: Sequence[Evidence]) -> str:
+    """What the writer may ask for in place of answering. Nothing, when no further round could be had or would help."""
+    if not (turn.opening.setup.has_documents and turn.new and step.iterations_left and step.has_time_to_spare):
+        return ""
+    lines = ["If you need more than these sources, reply with nothing but one of these, and you will be asked again:"]
+    lines.append("[search: other words] to look for what is missing, on up to three lines")
+    if any(turn.extent.shares.get(kept.passage.doc_id, 1) < 1 for kept in evidence):
+        lines.append("[read: n] for the whole file of source n, to summarise it or to list all that it has")
+    if tables := dict.fromkeys(filter(None, (turn.extent.tables.get(kept.passage.id) for kept in evidence))):
+        lines.append(f"[sql: SELECT … AS name …] to total, count or list over a whole table: {'; '.join(tables)}")
+    return escape("\n".join([*lines, turn.query_fault]).strip())
 
 
 def placed(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:

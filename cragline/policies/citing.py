@@ -1,11 +1,11 @@
 """Turning statements into an answer's text, markers and citations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from cragline.checker import cite
 from cragline.core.answer import Citation, Claim
-from cragline.core.documents import Excerpt
+from cragline.core.documents import Passage
 from cragline.core.evidence import Statement
 from cragline.core.locations import narrowed
 
@@ -13,31 +13,48 @@ from cragline.core.locations import narrowed
 SHORTEST_QUOTE = 10
 
 
-class Cited(NamedTuple):
-    text: str
-    citations: tuple[Citation, ...]
-    claims: tuple[Claim, ...]
+class _Use(NamedTuple):
+    """All that is cited of one passage."""
+
+    n: int
+    passage: Passage
+    start: int
+    end: int
+    support: float
 
 
-def with_citations(statements: Sequence[Statement]) -> Cited:
-    """Passages are numbered in order of first use, so more statements only ever add to the text."""
-    uses: dict[str, list[tuple[Excerpt, float]]] = {}
-    text, claims = "", []
-    for statement in statements:
-        for excerpt in statement.excerpts:
-            uses.setdefault(excerpt.passage.id, []).append((excerpt, statement.support))
-        markers = tuple(sorted({list(uses).index(excerpt.passage.id) + 1 for excerpt in statement.excerpts}))
-        text += (statement.lead if text else statement.lead.lstrip()) + cite(statement.text, markers)
-        if statement.verdict:
-            claims.append(
-                Claim(text=statement.text, verdict=statement.verdict, support=statement.support, citations=markers)
+class Cited:
+    """An answer so far. Passages are numbered in order of first use, so a statement only ever adds to the text."""
+
+    def __init__(self, statements: Iterable[Statement] = ()) -> None:
+        self.text = ""
+        self.claims: list[Claim] = []
+        self._uses: dict[str, _Use] = {}
+        for statement in statements:
+            self.add(statement)
+
+    def add(self, statement: Statement) -> str:
+        """Add a statement, and return the text that it adds."""
+        for part in statement.excerpts:
+            new = _Use(len(self._uses) + 1, part.passage, part.start, part.end, statement.support)
+            old = self._uses.get(part.passage.id, new)
+            self._uses[part.passage.id] = old._replace(
+                start=min(old.start, new.start), end=max(old.end, new.end), support=min(old.support, new.support)
             )
-    return Cited(text, tuple(_citation(n, used) for n, used in enumerate(uses.values(), 1)), tuple(claims))
+        markers = tuple(sorted({self._uses[part.passage.id].n for part in statement.excerpts}))
+        if statement.verdict:
+            claim = Claim(text=statement.text, verdict=statement.verdict, support=statement.support, citations=markers)
+            self.claims.append(claim)
+        more = (statement.lead if self.text else statement.lead.lstrip()) + cite(statement.text, markers)
+        self.text += more
+        return more
+
+    @property
+    def citations(self) -> tuple[Citation, ...]:
+        return tuple(_citation(*use) for use in self._uses.values())
 
 
-def _citation(n: int, uses: Sequence[tuple[Excerpt, float]]) -> Citation:
-    passage = uses[0][0].passage
-    start, end = min(excerpt.start for excerpt, _ in uses), max(excerpt.end for excerpt, _ in uses)
+def _citation(n: int, passage: Passage, start: int, end: int, support: float) -> Citation:
     if end - start < SHORTEST_QUOTE:
         start, end = 0, len(passage.text)
     return Citation(
@@ -47,5 +64,5 @@ def _citation(n: int, uses: Sequence[tuple[Excerpt, float]]) -> Citation:
         quote=passage.text[start:end],
         start=passage.start + start,
         end=passage.start + end,
-        support=min(support for _, support in uses),
+        support=support,
     )

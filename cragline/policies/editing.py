@@ -1,14 +1,16 @@
-"""What becomes of a checked draft: which sentences stay, which give way to their source, and which go."""
+"""What becomes of a checked draft: each sentence is shown as it was written, or it is left out."""
 
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Literal
 
 from cragline.checker import Sentence, Verdict, defuse
+from cragline.checker.verifier import DONE, Kind
 from cragline.core.documents import Excerpt
-from cragline.core.evidence import Statement
+from cragline.core.evidence import GIVEN, Statement
 from cragline.core.record import Record
-from cragline.policies.layout import close_up
+from cragline.policies.layout import Layout
 from cragline.text.terms import keys, terms
 
 #: The prompt's numbers are not the answer's, so a source may be named only by a marker.
@@ -18,31 +20,82 @@ _BY_NUMBER = re.compile(r"^According to (?:the )?[Ss]ource \d+, (\S)")
 class Editing(Record):
     #: Mark each claim's verdict in `Answer.claims`, and show the draft all the same, but for what is unsafe.
     observe_only: bool = False
-    #: Ask the judge model about every claim, in place of the local entailment model.
+    #: Let the asker see a tool's raw result: in a draft, and in place of a reply that cannot be shown.
+    quote_tools: bool = False
+    #: Send verbatim quotations to the verifying call too.
     judge_checks_all: bool = False
-    #: Bounds on `Judged.relevance`. A draft that passed whole needs one claim above `on_topic`. One that did not needs
-    #: one above `answering`, and so does each source sentence that stands in for a doubtful claim.
+    #: Accepted, and without effect: no supported answer is refused for its relevance.
     on_topic: float = -6.0
     answering: float = -2.5
 
 
 class Judged(Record):
+    """A sentence of a draft, with its verdict."""
+
     sentence: Sentence
     verdict: Verdict
-    #: How well it answers the question, apart from whether it is true: the reranker's logit for its source, less that
-    #: for the best sentence of the evidence. None when that cannot be scored.
-    relevance: float | None = None
+    kind: Kind
+    #: Who gave the verdict: an exact check, the verifying call, or the local model.
+    by: Literal["code", "judge", "local"]
 
     @property
     def failed(self) -> bool:
-        return self.verdict.label == "unsupported"
-
-    def reaches(self, relevance: float) -> bool:
-        return self.relevance is None or self.relevance >= relevance
+        return self.verdict.label != "supported"
 
     @property
     def is_claim(self) -> bool:
-        return self.sentence.kind == "claim" or bool(self.verdict.excerpts)
+        return self.kind != "neither"
+
+
+class Editor:
+    """Takes a draft's checked sentences in order, and gives back the statements that may be shown."""
+
+    def __init__(self, editing: Editing) -> None:
+        self._editing, self._layout = editing, Layout()
+        self._after_drop = False
+        #: How many sentences have been left out.
+        self.dropped = 0
+
+    def add(self, judged: Judged) -> list[Statement]:
+        if self._editing.observe_only:
+            self._after_drop = judged.verdict.unsafe
+        else:  # a pronoun would now point at the wrong sentence, or at none
+            is_orphan = self._after_drop and judged.sentence.leans_back and "\n" not in judged.sentence.lead
+            self._after_drop = judged.failed or is_orphan
+        if not self._after_drop:
+            return self._layout.keep(judged.sentence, as_written(judged))
+        self.dropped += 1
+        self._layout.drop(judged.sentence)
+        return []
+
+    def edit(self, draft: Sequence[Judged], *, complete: bool = True) -> list[Statement]:
+        """All that may be shown of these sentences. If more may follow, an opener at their end is held back."""
+        shown = [statement for judged in draft for statement in self.add(judged)]
+        return [*shown, *self._layout.end()] if complete else shown
+
+
+def settled(draft: Sequence[Judged], editing: Editing) -> list[Statement]:
+    """The start of a draft that no repair can change, if it already states something."""
+    start = list(takewhile(lambda judged: not judged.failed, draft))
+    statements = Editor(editing).edit(start, complete=False)
+    return statements if states_something(statements) else []
+
+
+def states_something(statements: Sequence[Statement]) -> bool:
+    return any(statement.verdict for statement in statements)
+
+
+def as_written(judged: Judged) -> Statement:
+    excerpts = () if judged.failed else judged.verdict.excerpts
+    told = (part.passage.metadata.get(DONE) for part in excerpts) if judged.kind == "action" else ()
+    return Statement(
+        text=_BY_NUMBER.sub(lambda opening: opening[1].upper(), judged.sentence.text),
+        lead=judged.sentence.lead,
+        excerpts=tuple(part for part in excerpts if not part.passage.id.startswith(GIVEN)),
+        verdict=judged.verdict.label if judged.is_claim or judged.failed else None,
+        support=judged.verdict.support,
+        effects=tuple(dict.fromkeys(str(call) for call in told if call)),
+    )
 
 
 def quotation(excerpt: Excerpt, lead: str = " ") -> Statement:
@@ -52,79 +105,27 @@ def quotation(excerpt: Excerpt, lead: str = " ") -> Statement:
     return Statement(text=defuse(" ".join(excerpt.shown.split())), lead=lead, excerpts=(excerpt,))
 
 
-def edit(draft: Sequence[Judged], editing: Editing) -> list[Statement]:
-    """The statements that may be shown. A longer draft only adds to the list."""
-    if editing.observe_only:
-        return [as_written(judged) for judged in draft if not judged.verdict.unsafe]
-    return [statement for _, statement in _kept(draft, editing)]
+def repaired(first: Sequence[Judged], repair: Sequence[Sentence]) -> list[Judged | Sentence]:
+    """The first draft, with each new sentence of the repair in the place of the failed one that it mends."""
+    failed = {at: keys(terms(judged.sentence.text)) for at, judged in enumerate(first) if judged.failed}
+    known = {_plain(judged.sentence.text) for judged in first}
+    wanted = {first[at].sentence.kind for at in failed} | {"claim", "code", "gap"}  # and no "Sorry, here it is:"
+    new = [sentence for sentence in repair if sentence.kind in wanted and _plain(sentence.text) not in known]
+    mends: dict[int, list[Sentence]] = {}
+    for n, sentence in enumerate(new):
+        shared = {at: (len(keys(terms(sentence.text)) & words), at not in mends) for at, words in failed.items()}
+        at = list(failed)[n] if len(new) == len(failed) else max(shared, key=shared.__getitem__)
+        mends.setdefault(at, []).append(sentence.replace(lead="\n\n" if sentence.kind == "code" else " "))
+    return [item for at, judged in enumerate(first) for item in _mended(judged, mends.get(at, []))]
 
 
-def repaired(first: Sequence[Judged], repair: Sequence[Judged]) -> list[Judged]:
-    """The first draft, with each new claim of the repair after the failed sentence that is most like it."""
-    failed = [index for index, judged in enumerate(first) if judged.failed]
-    stood = [judged.sentence.text for judged in first if judged.verdict.label == "supported"]
-    mends: dict[int, list[Judged]] = {}
-    for new in (one for one in repair if one.is_claim and not any(_same(one.sentence.text, text) for text in stood)):
-        words = keys(terms(new.sentence.text))
-        at = max(failed, key=lambda index: len(words & keys(terms(first[index].sentence.text))))
-        lead = "\n\n" if new.sentence.kind == "code" else " "
-        mends.setdefault(at, []).append(new.replace(sentence=new.sentence.replace(lead=lead)))
-    return [one for index, judged in enumerate(first) for one in (judged, *mends.get(index, ()))]
+def _mended(judged: Judged, mends: list[Sentence]) -> list[Judged | Sentence]:
+    """A mend of another shape, such as prose for a row, follows the failed sentence and is laid out in its gap."""
+    old = judged.sentence
+    if not mends or (mends[0].kind == "code", mends[0].is_row) != (old.kind == "code", old.is_row):
+        return [judged, *mends]
+    return [mends[0].replace(lead=old.lead), *mends[1:]]
 
 
-def answers(draft: Sequence[Judged], editing: Editing) -> bool:
-    """Whether what survives of a finished draft answers the question."""
-    if editing.observe_only:
-        return any(judged.is_claim and not judged.verdict.unsafe for judged in draft)
-    whole = all(judged.verdict.label == "supported" and judged.sentence.kind != "gap" for judged in draft)
-    return _any_above(draft, editing, editing.on_topic if whole else editing.answering)
-
-
-def settled(draft: Sequence[Judged], editing: Editing, *, has_judge: bool) -> list[Statement]:
-    """The start of an unfinished draft that nothing to come can change, once it is sure to be part of an answer."""
-    may_change = {"supported": False, "doubtful": has_judge, "unsupported": not editing.observe_only}
-    start = list(takewhile(lambda judged: not may_change[judged.verdict.label], draft))
-    surely = max(editing.answering, editing.on_topic)
-    sure = answers(start, editing) if editing.observe_only else _any_above(start, editing, surely)
-    return edit(start, editing) if sure else []
-
-
-def _any_above(draft: Sequence[Judged], editing: Editing, relevance: float) -> bool:
-    return any(judged.is_claim and judged.reaches(relevance) for judged, _ in _kept(draft, editing))
-
-
-def _kept(draft: Sequence[Judged], editing: Editing) -> list[tuple[Judged, Statement]]:
-    safe: list[Statement | None] = []
-    for judged in draft:
-        statement = _made_safe(judged, editing, orphaned=judged.sentence.leans_back and None in safe[-1:])
-        safe.append(None if statement and _repeats(statement, safe) else statement)
-    laid_out = close_up([(judged.sentence, statement) for judged, statement in zip(draft, safe, strict=True)])
-    return [(draft[index], statement) for index, statement in laid_out]
-
-
-def as_written(judged: Judged) -> Statement:
-    return Statement(
-        text=_BY_NUMBER.sub(lambda opening: opening[1].upper(), judged.sentence.text),
-        lead=judged.sentence.lead,
-        excerpts=() if judged.failed else judged.verdict.excerpts,
-        verdict=judged.verdict.label if judged.is_claim or judged.failed else None,
-        support=judged.verdict.support,
-    )
-
-
-def _made_safe(judged: Judged, editing: Editing, *, orphaned: bool) -> Statement | None:
-    """`orphaned`: its pronoun would now point at the wrong sentence, or at none."""
-    if judged.verdict.label == "supported" and not orphaned:
-        return as_written(judged)
-    if judged.failed or not judged.reaches(editing.answering):
-        return None
-    source = quotation(judged.verdict.excerpts[0], judged.sentence.lead)
-    return None if orphaned and Sentence(text=source.text).leans_back else source
-
-
-def _repeats(statement: Statement, earlier: Sequence[Statement | None]) -> bool:
-    return bool(statement.verdict) and any(one and _same(one.text, statement.text) for one in earlier)
-
-
-def _same(text: str, other: str) -> bool:
-    return text.casefold().split() == other.casefold().split()
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())

@@ -25,6 +25,11 @@ def described(tool: str, arguments: Arguments) -> str:
     return f"{tool} ({listed})" if listed else tool
 
 
+def labelled(label: str, arguments: Arguments) -> str:
+    """A tool's label, with the call's values in place of the names in braces."""
+    return re.sub(r"\{(\w+)\}", lambda name: _shown(arguments.get(name[1], "")), label)
+
+
 def _shown(value: object) -> str:
     if isinstance(value, str) and re.fullmatch(r"[\w@.+-]+", value):
         return value

@@ -3,7 +3,7 @@
 import html
 import re
 
-_OUR_TAGS = "sources?|question|conversation|claim"
+_OUR_TAGS = "sources?|question|conversation|claim|ledger|result"
 _TEMPLATE_TAGS = (
     "s|bos|eos|system|assistant|user|human|think|thinking|tools?|tool_calls?|tool_response|function_calls"
     "|start_of_turn|end_of_turn|extra_id_\\d+|sys"

@@ -1,7 +1,6 @@
 """Closing up a draft's Markdown around the sentences that were dropped from it."""
 
 import re
-from collections.abc import Iterator, Sequence
 
 from cragline.checker import Sentence
 from cragline.core.evidence import Statement
@@ -9,62 +8,66 @@ from cragline.core.evidence import Statement
 _NUMBER = re.compile(r"(?P<indent>[ \t]*)(?P<n>\d+)(?=[.)]\s)")
 _BULLET = re.compile(r"[-*+•.)]\s+$")
 
-#: A sentence of the draft, and what is shown in its place.
-Edited = tuple[Sentence, Statement | None]
 
+class Layout:
+    """Takes a draft's sentences in order, and gives back what can be shown. Nothing that it gave is changed later.
 
-def close_up(draft: Sequence[Edited]) -> list[tuple[int, Statement]]:
-    """What is shown, by its place in the draft. A longer draft only adds to the list."""
-    shown: list[tuple[int, Statement]] = []
-    for index, statement in _without_empty_openers(draft, _with_leads(draft)):
-        lead = _spaced(statement.lead, shown[-1][1]) if shown else statement.lead
-        shown.append((index, statement.replace(lead=lead)))
-    return shown
+    A dropped sentence hands on its paragraph break or bullet, and a list is counted without it. A heading, a lead-in or
+    the head of a table waits until something is shown under it.
+    """
 
+    def __init__(self) -> None:
+        #: The first of the dropped sentences whose place the next one may take.
+        self._gap: Sentence | None = None
+        #: By indent, how many numbered items have been dropped.
+        self._skipped: dict[str, int] = {}
+        self._waiting: list[tuple[Sentence, Statement]] = []
+        self._after_drop = False
+        self._last: Statement | None = None
 
-def _with_leads(draft: Sequence[Edited]) -> Iterator[tuple[int, Statement]]:
-    """A dropped sentence hands on its paragraph break, bullet or row, and a list is counted without it."""
-    gap: Sentence | None = None
-    skipped: dict[str, int] = {}
-    for index, (sentence, statement) in enumerate(draft):
-        if gap is None or "\n" in sentence.lead:
-            lead = sentence.lead
-            if gap and (number := _NUMBER.search(gap.lead)):
-                skipped[number["indent"]] = skipped.get(number["indent"], 0) + 1
-            if gap and "\n\n" in gap.lead and "\n\n" not in lead:
-                lead = f"\n{lead}"
-            if (number := _NUMBER.search(lead)) and number["n"] == "1":
-                skipped[number["indent"]] = 0
-            gap = sentence.replace(lead=lead)
-        if statement:
-            yield index, _in_place_of(gap, statement, skipped)
-            gap = None
+    def drop(self, sentence: Sentence) -> None:
+        self._gap, self._after_drop = self._place(sentence), True
 
+    def keep(self, sentence: Sentence, statement: Statement) -> list[Statement]:
+        statement = self._in_place_of(self._place(sentence), statement)
+        while self._after_drop and self._waiting and not _is_under(self._waiting[-1][0], sentence, statement):
+            self._waiting.pop()
+        self._gap, self._after_drop = None, False
+        self._waiting.append((sentence, statement))
+        return [] if _opens(sentence, statement) else self.end()
 
-def _in_place_of(place: Sentence, statement: Statement, skipped: dict[str, int]) -> Statement:
-    def recounted(number: re.Match[str]) -> str:
-        return f"{number['indent']}{max(1, int(number['n']) - skipped.get(number['indent'], 0))}"
+    def end(self) -> list[Statement]:
+        """The openers that still wait, unless what stood under them was dropped."""
+        shown = []
+        for _, statement in () if self._after_drop else self._waiting:
+            self._last = statement.replace(lead=_spaced(statement.lead, self._last)) if self._last else statement
+            shown.append(self._last)
+        self._waiting = []
+        return shown
 
-    if statement.text.startswith(("```", "~~~")):
-        return statement if place.kind == "code" and statement.lead == place.lead else statement.replace(lead="\n\n")
-    if place.is_row and not statement.text.startswith("|"):
-        statement = statement.replace(text="| " + statement.text.replace("|", r"\|") + " |")
-    return statement.replace(lead=_NUMBER.sub(recounted, place.lead))
+    def _place(self, sentence: Sentence) -> Sentence:
+        gap, lead = self._gap, sentence.lead
+        if gap and "\n" not in lead:
+            return gap
+        if gap and (number := _NUMBER.search(gap.lead)):
+            self._skipped[number["indent"]] = self._skipped.get(number["indent"], 0) + 1
+        if gap and "\n\n" in gap.lead and "\n\n" not in lead:
+            lead = f"\n{lead}"
+        if (number := _NUMBER.search(lead)) and number["n"] == "1":
+            self._skipped[number["indent"]] = 0
+        return sentence.replace(lead=lead)
 
+    def _in_place_of(self, place: Sentence, statement: Statement) -> Statement:
+        def recounted(number: re.Match[str]) -> str:
+            skipped = self._skipped.get(number["indent"], 0)
+            return f"{number['indent']}{max(1, int(number['n']) - skipped)}" if skipped else number[0]
 
-def _without_empty_openers(
-    draft: Sequence[Edited], kept: Iterator[tuple[int, Statement]]
-) -> Iterator[tuple[int, Statement]]:
-    """A heading, a lead-in or the head of a table waits until something is shown under it."""
-    waiting: list[tuple[int, Statement]] = []
-    for index, statement in kept:
-        sentence = draft[index][0]
-        while waiting and waiting[-1][0] < index - 1 and not _is_under(draft[waiting[-1][0]][0], sentence, statement):
-            waiting.pop()
-        waiting.append((index, statement))
-        if not _opens(sentence, statement):
-            yield from waiting
-            waiting = []
+        if statement.text.startswith(("```", "~~~")):
+            is_in_place = place.kind == "code" and statement.lead == place.lead
+            return statement if is_in_place else statement.replace(lead="\n\n")
+        if place.is_row and not statement.text.startswith("|"):
+            statement = statement.replace(text="| " + statement.text.replace("|", r"\|") + " |")
+        return statement.replace(lead=_NUMBER.sub(recounted, place.lead))
 
 
 def _opens(sentence: Sentence, statement: Statement) -> bool:
@@ -80,8 +83,15 @@ def _is_under(opener: Sentence, sentence: Sentence, statement: Statement) -> boo
         return (
             0 < opener.lead.count("#") < sentence.lead.count("#") if sentence.is_heading else sentence.kind != "aside"
         )
+    if _BULLET.search(opener.lead) and "\n" in statement.lead and _indent(statement.lead) <= _indent(opener.lead):
+        return False  # the next item of the opener's own list
     is_item = _BULLET.search(statement.lead) or statement.text.startswith(("|", "```", "~~~"))
     return bool(is_item or opener.is_rule or (sentence.kind == "claim" and "\n\n" not in statement.lead))
+
+
+def _indent(lead: str) -> int:
+    line = lead.rpartition("\n")[2]
+    return len(line) - len(line.lstrip())
 
 
 def _spaced(lead: str, previous: Statement) -> str:

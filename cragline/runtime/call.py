@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import JsonValue, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from cragline.core.answer import Answer, Effect
+from cragline.core.answer import QUERIED, Answer, Effect
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatRequest
 from cragline.core.principal import Principal
@@ -65,6 +65,9 @@ class World:
 
     def still_stands(self, principal: Principal, answer: Answer) -> bool:
         """Whether `principal` can still find every word that the answer quotes, in the document that it names."""
+        queried = {citation.doc_id for citation in answer.citations if citation.location == QUERIED}
+        if not self.may_read(principal, queried):
+            return False
         cited = [(one.doc_id, one.quote) for one in answer.citations if one.kind == "document"]
         return not cited or (self.knowledge is not None and self.knowledge.still_says(principal, cited))
 

@@ -6,9 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from cragline.core.answer import Answer
 from cragline.core.budget import Spend
-from cragline.core.chat import ChatReply, ChatRequest, Message, ModelCard
+from cragline.core.chat import ChatReply, ChatRequest, ModelCard
 from cragline.core.documents import Passage, SearchResult
 from cragline.core.errors import CallError, ModelError, Unavailable
 from cragline.core.loop import in_own_thread
@@ -40,11 +39,6 @@ class Found(SearchResult):
 class Mended(Record):
     #: Each misspelt word, and what it was meant as.
     words: dict[str, str] = {}
-    sources: tuple[str, ...] = ()
-
-
-class Conversation(Record):
-    messages: tuple[Message, ...] = ()
     sources: tuple[str, ...] = ()
 
 
@@ -175,22 +169,6 @@ def entail(pairs: Sequence[tuple[str, str]]) -> Call[list[Entailment] | None]:
     """For each premise and hypothesis, the checker's view, or None where it does not read the language."""
     texts = [text for pair in pairs for text in pair]
     return _local("entail", "checker", list[Entailment], texts, lambda model: model.entail(pairs))
-
-
-def conversation(run_id: str, principal: Principal, turns: int) -> Call[Conversation]:
-    """The turns before this run. An answer that quotes what is gone, or closed to the asker, is left out."""
-
-    def perform(world: World) -> Conversation:
-        messages, sources = [], set()
-        for run in world.runs.earlier_turns(run_id, turns):
-            answer = Answer.model_validate(run.answer)
-            messages.append(Message(role="user", content=run.opening["question"]))
-            if world.still_stands(principal, answer):
-                messages.append(Message(role="assistant", content=answer.text))
-                sources |= answer.documents
-        return Conversation(messages=tuple(messages), sources=tuple(sorted(sources)))
-
-    return Call("history", {"turns": turns}, Conversation, in_thread(perform), sources=lambda earlier: earlier.sources)
 
 
 def in_thread(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:

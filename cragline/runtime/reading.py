@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
+from cragline.core.answer import QUERIED
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage, SearchResult
 from cragline.core.errors import InvalidArguments, NotFound
@@ -102,6 +103,7 @@ def table_query(passage: Passage, query: str, *, principal: Principal, where: An
             raise InvalidArguments("That source is not a table; query one that is shown with its columns.")
         text = run_query(storable(query), table, stored.structure.tables, max_bytes)
         about = passage.model_dump(include={"doc_id", "version", "title", "uri", "metadata", "headings"})
+        about["location"] = QUERIED
         return Passage(id=f"sql:{digest([place, query])[:12]}", kind="tool", text=text, start=0, end=len(text), **about)
 
     asked = {"table": place, "query": query, "principal": principal, "where": where, "max_bytes": max_bytes}

@@ -22,6 +22,7 @@ from cragline.core.principal import Principal
 from cragline.policies.budget import worst_case
 from cragline.runtime.call import World
 from cragline.runtime.clock import Clock
+from cragline.runtime.conversation import has_lost_tools
 from cragline.runtime.counts import Counts
 from cragline.runtime.entries import FORMAT, Opening, release
 from cragline.runtime.hooks import HOOK_FAILED
@@ -180,8 +181,8 @@ def check_not_newer(stored: StoredRun) -> None:
 
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
-    """An answer that quotes what is gone, or closed to the reader, is withheld. Its effects are still told."""
-    if world.still_stands(reader, answer):
+    """An answer that rests on what is gone, or closed to the reader, is withheld. Its effects are still told."""
+    if world.still_stands(reader, answer) and not has_lost_tools(world, answer.run_id, reader):
         # A cut can name a word from a document that the run read and did not cite.
         return answer if world.may_read(reader, world.runs.sources(answer.run_id)) else answer.replace(cuts=())
     return withheld(answer.run_id).replace(effects=answer.effects, usage=answer.usage)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from cragline.core.answer import Answer, Effect, Outcome, Pending
+from cragline.core.answer import Effect, Outcome, Pending
 from cragline.core.budget import Spend
 from cragline.core.errors import CallError, ToolError
 from cragline.core.record import Record
@@ -140,16 +140,6 @@ def effects(run_id: str, *, fresh: bool = True) -> Call[tuple[Effect, ...]]:
     """Every write that the run has sent, in whichever process. `fresh` is for an ending, which no call builds on."""
     perform = in_thread(lambda world: world.effects(run_id))
     return Call("ledger", {}, tuple[Effect, ...], perform, spare_seconds=-_GRACE_SECONDS, ask_again=lambda _: fresh)
-
-
-def tool_answers(run_id: str, turns: int) -> Call[list[str]]:
-    """The earlier answers of the conversation that quote nothing but tools."""
-
-    def perform(world: World) -> list[str]:
-        answers = (Answer.model_validate(run.answer) for run in world.runs.earlier_turns(run_id, turns))
-        return [answer.text for answer in answers if {cited.kind for cited in answer.citations} == {"tool"}]
-
-    return Call("tool_answers", {"turns": turns}, list[str], in_thread(perform))
 
 
 def _use(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[ToolResult]:

@@ -7,8 +7,8 @@ from pydantic import Field
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
 from cragline.graph.detours import evidence_by_origin
-from cragline.graph.grade import cut_down
-from cragline.policies.evidence.grading import TRAILING, in_order, standing, worth_keeping
+from cragline.graph.grade import as_evidence
+from cragline.policies.evidence.grading import TRAILING, in_order, standing
 from cragline.policies.evidence.overlap import pieces, whole
 
 
@@ -29,10 +29,10 @@ class MMR(Technique):
         kept = {one.passage.id: one for one in searched}
         if not (turn.model and turn.is_unwritten and kept):
             return turn
-        uncapped = turn.settings.grading.replace(passages=len(turn.found))
-        eligible = kept.keys() | {one.id for one in worth_keeping(turn.found, uncapped)}
-        chosen = self._chosen([one for one in in_order(turn.found) if one.id in eligible], len(kept))
-        evidence = [kept.get(one.id) or await cut_down(turn, step, one, chosen[0]) for one in chosen]
+        ranked = in_order(turn.found)
+        eligible = [one for one in ranked if one.id in kept or standing(one) >= standing(ranked[0]) - TRAILING]
+        chosen = self._chosen(eligible, len(kept))
+        evidence = [kept.get(one.id) or await as_evidence(turn, step, one, chosen[0]) for one in chosen]
         return turn.but(evidence=(*of_tools, *filter(None, evidence)))
 
     def _chosen(self, ranked: Sequence[Passage], count: int) -> list[Passage]:

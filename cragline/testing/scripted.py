@@ -19,11 +19,13 @@ from langchain_core.runnables import Runnable, ensure_config
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
+from cragline.models.chat.objects import parse_object
 from cragline.policies.tokens import likely_pieces, likely_tokens
 
 Reply: TypeAlias = str | AIMessage | dict[str, Any] | BaseException
 Script: TypeAlias = Reply | Sequence[Reply] | Callable[[list[BaseMessage]], Reply]
 
+_OPTIONAL = ("verify", "policy", "small_talk")
 _PIECE = re.compile(r"\s*(?:[A-Za-z]{1,7}|\S)|\s+")
 
 
@@ -50,6 +52,9 @@ class ScriptedModel(BaseChatModel):
 
     A reply is text, an `AIMessage`, a dict to send as JSON, or an exception to raise. It streams a token at a time
     after `delay` seconds, stops at the output cap and reports usage. A call that the script has no reply for fails.
+
+    The calls that a run can do without, `verify` and `policy`, are made only of a dict that names them or has a `"*"`
+    that is no list. Any other script gets the local check alone, so that each of its replies goes where it was meant.
     """
 
     replies: Any
@@ -69,6 +74,14 @@ class ScriptedModel(BaseChatModel):
     def calls(self) -> list[ScriptedCall]:
         """Every call so far, in order."""
         return list(self._calls)
+
+    @property
+    def __cragline_skips__(self) -> tuple[str, ...]:
+        """What a script is not asked. With `tags`, the documents are searched after a read whether it asks or not."""
+        named = self.replies if isinstance(self.replies, Mapping) else {}
+        answers_any = "*" in named and not isinstance(named["*"], list | tuple)
+        skipped = () if answers_any else tuple(purpose for purpose in _OPTIONAL if purpose not in named)
+        return skipped if "verify" in named else (*skipped, "tags")
 
     @property
     def _llm_type(self) -> str:
@@ -103,18 +116,32 @@ class ScriptedModel(BaseChatModel):
         key, script = self._script(purpose)
         with self._lock:
             self._calls.append(call)
-            turn = self._given[key]
-            self._given[key] += 1
-        if isinstance(script, list | tuple):
-            missing = LookupError(f"The script has no reply for call {len(self._calls)}, whose purpose is {purpose}.")
-            script = script[turn] if turn < len(script) else missing
+            if isinstance(script, list | tuple):
+                script = self._take(key, script, purpose)
         return call, script(messages) if callable(script) else script
+
+    def _take(self, key: str | None, script: Sequence[Any], purpose: str | None) -> Any:
+        """The next reply of a list. A writer passes over decisions on the search, since it makes those itself."""
+        passed: list[dict[str, Any]] = []
+        while self._given[key] < len(script) and {"answerable": False} not in passed:
+            reply = script[self._given[key]]
+            self._given[key] += 1
+            if purpose != "generate" or (decision := _search_decision(reply)) is None:
+                return reply
+            passed.append(decision)
+        missing = LookupError(f"The script has no reply for call {len(self._calls)}, whose purpose is {purpose}.")
+        return "I don't know." if passed else missing
 
     def _script(self, purpose: str | None) -> tuple[str | None, Any]:
         if not isinstance(self.replies, Mapping):
             return None, self.replies
         key = purpose if purpose in self.replies else "*"
         return key, self.replies.get(key, [])
+
+
+def _search_decision(reply: object) -> dict[str, Any] | None:
+    decision = parse_object(reply) if isinstance(reply, str) else reply
+    return decision if isinstance(decision, dict) and set(decision) in ({"answerable"}, {"queries"}) else None
 
 
 def _chunks(call: ScriptedCall, reply: Reply) -> Iterator[ChatGenerationChunk]:

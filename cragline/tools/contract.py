@@ -1,5 +1,6 @@
 """A tool as the runtime uses it. Each method makes one attempt: retries, budgets and the journal are the gate's."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
 
     name: str
     description: str
+    label: str
     effect: EffectKind
     idempotent: bool
     key_lifetime: float
@@ -148,6 +150,9 @@ class Contract(Tool):
 def _card(options: Options, parameters: Parameters, *, approval: bool) -> ToolCard:
     if unknown := sorted(options.keys() - Options.__annotations__):
         raise UsageError(f"A tool has no option `{unknown[0]}`; it has: {', '.join(Options.__annotations__)}.")
+    fields = parameters.schema.get("properties", ())
+    if missing := [name for name in re.findall(r"\{(\w+)\}", str(options.get("label", ""))) if name not in fields]:
+        raise UsageError(f"A tool's `label` names {{{missing[0]}}}, and its arguments are: {', '.join(fields)}.")
     reconciles = options.get("reconcile") is not None
     if reconciles and options.get("effect") == "read":
         raise UsageError('A read has nothing to reconcile; declare effect="write", or drop `reconcile`.')

@@ -10,6 +10,7 @@ import pytest
 
 import cragline
 from cragline import Principal
+from cragline.core.answer import Citation
 from cragline.core.documents import Region
 from cragline.core.errors import InvalidArguments, NotFound, ToolError
 from cragline.core.excerpts import excerpts
@@ -398,3 +399,13 @@ def test_a_trace_tells_of_grown_passages_and_query_results(reader):
     assert story.passages(reader.trace, grown=False) == []
     result = reader.query(row, "SELECT count(*) FROM invoices")
     assert story.passages(reader.trace) == [result]
+
+
+def test_an_answer_that_cites_a_query_falls_when_the_asker_loses_the_document(reader, library, make_agent):
+    result = reader.query(reader.chunk("docs/invoices.csv", "R150 "), "SELECT count(*) FROM invoices")
+    citation = Citation(n=1, quote=result.text, support=1, **result.model_dump(include=set(Citation.model_fields)))
+    answer, world = reader.answer.replace(citations=(citation,)), make_agent(knowledge=library)._world
+    assert answer.documents == {"docs/invoices.csv"}
+    assert world.still_stands(CLERK, answer)
+    library.set_access("docs/invoices.csv", roles="board")
+    assert not world.still_stands(CLERK, answer)

@@ -12,18 +12,22 @@ from cragline.policies.evidence.calibration import Calibration, Signals, differi
 from cragline.policies.evidence.fitted import MODELS
 from cragline.policies.evidence.overlap import asked, covers, pieces, said, share, shortfalls, whole
 
-#: Reranker logits by which a passage may trail the best one and still be put in a prompt.
+#: Reranker logits by which a passage may trail the best one and still count beside it.
 TRAILING = 8.0
 #: The same, to be given to the reader.
 TRAILING_TO_READ = 3.5
 PLAINLY_RELEVANT = 2.0
+#: The reranker's logit and the embedder's cosine under which, together, a passage has nothing to do with a query.
+UNRELATED_LOGIT, UNRELATED_COSINE = -10.0, 0.3
+#: With no chat model, the most passages that are looked through for a rival to the answer.
+PASSAGES_TO_QUOTE = 5
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Grading(Record):
-    #: The chance that the passages are about the question. Below `incorrect` they are dropped; from `correct` on, a
-    #: chat model writes from them without searching further.
+    #: The chance that the passages are about the question. Below `incorrect` they are dropped; with a chat model, only
+    #: if the application has set it. From `correct` on, a chat model writes from them without searching further.
     incorrect: float = Field(default=0.25, ge=0, le=1)
     correct: float = Field(default=0.4, ge=0, le=1)
     #: The chance that a quoted answer is right, from which it is given.
@@ -33,8 +37,9 @@ class Grading(Record):
     #: The reader first glances at a passage's best sentences. Between these two chances, it then reads all of it.
     doubtful: tuple[Chance, Chance] = (0.1, 0.8)
     #: The most passages in a prompt, and the most sentences of the best one. The others get half, or if poor a quarter.
-    passages: int = Field(default=5, ge=1)
-    sentences: int = Field(default=8, ge=1)
+    #: The defaults cut nothing.
+    passages: int = Field(default=1000, ge=1)
+    sentences: int = Field(default=100_000, ge=1)
     calibration: Calibration | None = None
 
     def calibrated(self, stored: Calibration | None, models: Mapping[str, str]) -> "Grading":
@@ -76,13 +81,14 @@ def is_unjudged(passage: Passage) -> bool:
 
 
 def answers_other_words(passage: Passage) -> bool:
-    """Whether it plainly fits a query that a chat model wrote, and so deserves that model's second opinion."""
+    """Whether it plainly fits a query that a chat model wrote."""
     return passage.scores.get("reworded", 0.0) >= PLAINLY_RELEVANT
 
 
-def is_partial(passage: Passage) -> bool:
-    """Whether it was brought in for one part of the question, and so may look beside the point of the whole."""
-    return "hop" in passage.scores or "lifted" in passage.scores
+def is_unrelated(passage: Passage) -> bool:
+    """Whether both local models find that it has nothing to do with the query that it was found for."""
+    is_scored = "relevance" in passage.scores and "lifted" not in passage.scores
+    return is_scored and best_logit(passage) < UNRELATED_LOGIT and passage.scores.get("dense", 0.0) < UNRELATED_COSINE
 
 
 def best_logit(passage: Passage) -> float:
@@ -103,7 +109,8 @@ def in_order(found: Sequence[Passage]) -> list[Passage]:
 
 def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
     best, *_ = ranked = in_order(found)
-    return [p for p in ranked if p is found[0] or standing(p) >= relevance(best) - TRAILING][: grading.passages]
+    kept = [p for p in ranked if p is found[0] or standing(p) >= relevance(best) - TRAILING]
+    return kept[: min(grading.passages, PASSAGES_TO_QUOTE)]
 
 
 def sentences_of(passage: Passage, best: Passage, grading: Grading) -> int:

@@ -1,0 +1,101 @@
+"""Before a write: the rules in the documents that bear on it. They can stop the call, and never make or change one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from cragline.checker.verifier import Quotations
+from cragline.core.answer import Citation
+from cragline.core.documents import Excerpt, Passage
+from cragline.core.errors import CallError
+from cragline.core.evidence import Evidence, Statement
+from cragline.core.tools import Arguments, ToolCard
+from cragline.graph import prompts
+from cragline.graph.deciding import decide
+from cragline.graph.grounds import HISTORY_CHARACTERS, Grounds
+from cragline.graph.optional import unless_it_fails
+from cragline.graph.retrieve import room
+from cragline.graph.turn import Draft, Ending, Move, Turn
+from cragline.graph.writer import prompt_for
+from cragline.policies.citing import Cited
+from cragline.policies.editing import quotation
+from cragline.policies.effects import described
+from cragline.policies.evidence.grading import is_unrelated, with_relevance
+from cragline.policies.fencing import fence
+from cragline.runtime import calls
+from cragline.runtime.gate import Step
+
+PURPOSE = "policy"
+#: For each of the two searches, and for the approver when no model has picked out the rules.
+HITS, HITS_FOR_THE_APPROVER = 4, 2
+RULING_TOKENS = 400
+
+
+class Ruling(BaseModel):
+    quotes: list[str] = []
+    forbids: bool
+    reason: str = ""
+
+
+class Allowed(NamedTuple):
+    turn: Turn
+    #: The rules that bear on the call, for whoever approves it.
+    policy: tuple[Citation, ...] = ()
+
+
+async def under_the_policy(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) -> Allowed | Move:
+    """A write goes on unless the model finds it forbidden and quotes the rule."""
+    if not turn.opening.setup.has_documents:
+        return Allowed(turn)
+    unchecked = turn.cut("The documents' rules could not be applied before acting.")
+    if (rules := await _rules(turn, step, card)) is None:
+        return Allowed(unchecked)
+    whole = [Excerpt(passage=rule, start=0, end=len(rule.text), shown=rule.text) for rule in rules]
+    if not rules or (turn.model and PURPOSE in turn.model.skips):
+        return Allowed(turn, _cited(whole[:HITS_FOR_THE_APPROVER]))
+    evidence = turn.acting.with_earlier(
+        [*(Evidence(passage=rule, excerpts=()) for rule in rules), *turn.acting.evidence]
+    )
+    if (ruling := await _ruling(turn, step, evidence, card, arguments)) is None:
+        return Allowed(unchecked, _cited(whole[:HITS_FOR_THE_APPROVER]))
+    quotations = Quotations(rules)
+    quoted = [part for quote in ruling.quotes for part in quotations.find([quote]) or ()]
+    if not (ruling.forbids and quoted):
+        return Allowed(turn, _cited(quoted))
+    rule = [quotation(part) for part in {part.quote: part for part in quoted}.values()]
+    stopped = Ending("abstained", "against_policy", rule, turn.settings.wording.against_policy)
+    draft = Draft(ruling.reason, True, prompt_for(turn, evidence), evidence)
+    return turn.but(draft=draft, stopped=stopped).go("verify_citations", f"a rule forbids {card.name}")
+
+
+async def _rules(turn: Turn, step: Step, card: ToolCard) -> Sequence[Passage] | None:
+    """What is found for what the tool does, and for what the asker has lately said. None if a search fails."""
+    lately = [*(message.content for message in turn.history if message.role == "user"), turn.opening.question][-3:]
+    queries = dict.fromkeys([card.description[:300], " ".join(lately)[-600:]])
+    scope = {"principal": turn.principal, "where": turn.opening.where, "effort": turn.settings.search}
+    results = await step.gather([calls.search(query, k=HITS, max_bytes=room(step, 2), **scope) for query in queries])  # type: ignore[arg-type]
+    found: dict[str, Passage] = {}
+    for result in results:
+        if isinstance(result, CallError):
+            return None
+        found |= {hit.id: hit for hit in with_relevance(result.hits) if not is_unrelated(hit)}
+    return turn.kept(turn.question, list(found.values()))
+
+
+async def _ruling(
+    turn: Turn, step: Step, evidence: Sequence[Evidence], card: ToolCard, arguments: Arguments
+) -> Ruling | None:
+    call = fence("call", f"{described(card.name, arguments)}\n{card.description}")
+    for kept, history in (evidence, HISTORY_CHARACTERS), (evidence[: 2 * HITS], HISTORY_CHARACTERS // 8):
+        shown = Grounds(turn, kept).shown(history)
+        asked = prompts.conversation(turn.settings.prompts.policy, shown, prompts.question(turn.opening.question), call)
+        before = step.spent.model_calls
+        ruling = await unless_it_fails(decide(turn, step, PURPOSE, asked, Ruling, RULING_TOKENS))
+        if step.spent.model_calls > before:
+            break
+    return ruling
+
+
+def _cited(excerpts: Sequence[Excerpt]) -> tuple[Citation, ...]:
+    return Cited([Statement(text="", excerpts=tuple(excerpts))]).citations

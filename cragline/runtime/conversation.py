@@ -1,0 +1,201 @@
+"""The call that reads a conversation's earlier turns, as far as the asker may still see them."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from cragline.core.answer import Answer
+from cragline.core.chat import Message
+from cragline.core.errors import ToolError
+from cragline.core.principal import Principal
+from cragline.core.record import Record
+from cragline.core.tools import Arguments, ToolCard, ToolResult
+from cragline.policies.effects import call_id, is_asker
+from cragline.runtime.call import Attempt, Call, World
+from cragline.runtime.entries import Opening
+from cragline.storage.database import retried
+from cragline.storage.runs import StoredRun
+from cragline.storage.turns import calls_of
+from cragline.tools import ToolContext
+
+#: Effects and open approvals are remembered from this many turns, however few are read whole.
+LONGEST_MEMORY = 200
+
+State = Literal["read", "succeeded", "failed", "unknown", "waiting", "refused", "expired", "superseded"]
+
+
+class Use(Record):
+    """A tool call of an earlier turn, and how it stands now."""
+
+    #: 1 for the turn before this one.
+    turns_ago: int
+    tool: str
+    arguments: Arguments
+    state: State
+    #: Empty when there was none, or the asker may no longer see it.
+    result: str = ""
+
+
+class Conversation(Record):
+    messages: tuple[Message, ...] = ()
+    sources: tuple[str, ...] = ()
+    #: Oldest first.
+    uses: tuple[Use, ...] = Field(default=(), exclude_if=lambda uses: not uses)
+    #: The places in `messages` of the answers whose writer saw no document.
+    from_tools: tuple[int, ...] = Field(default=(), exclude_if=lambda places: not places)
+    #: How many of the last answers in a row found nothing to say.
+    refusals: int = Field(default=0, exclude_if=lambda count: not count)
+
+
+class _Turn(Record):
+    question: str
+    answer: Answer
+    #: Whether the asker may still see the answer.
+    is_open: bool
+    uses: tuple[Use, ...]
+
+    def without_results(self) -> "_Turn":
+        return self.replace(uses=tuple(use.replace(result="") for use in self.uses if use.state != "read"))
+
+
+def earlier_turns(opening: Opening, turns: int) -> Call[Conversation]:
+    """The last so many turns before this run, and the effects of those before them.
+
+    An answer is left out if it quotes a document, or may rest on a tool's result, that is now closed to the asker.
+    """
+
+    async def perform(attempt: Attempt) -> Conversation:
+        world, asker = attempt.world, opening.principal
+        read = await asyncio.to_thread(retried(_read), world, opening, turns)
+        closed: set[str] = set()
+        for at, turn in enumerate(read):
+            closed |= {_id(use) for use in turn.uses if not await _may_reuse(world, opening, turn, use)}
+            is_tainted = await asyncio.to_thread(_is_tainted, world, turn.answer.run_id, asker, closed)
+            if is_tainted:
+                read[at] = turn.without_results().replace(is_open=False)
+        return _conversation(read, turns)
+
+    return Call("history", {"turns": turns}, Conversation, perform, sources=lambda earlier: earlier.sources)
+
+
+def has_lost_tools(world: World, run_id: str, reader: Principal) -> bool:
+    """Whether a run's own asker has lost the role for a tool whose result the run holds."""
+    asker, cards = _as_it_began(world, run_id)
+    lost = {card.name for card in cards if asker and card.open_to(asker) and not card.open_to(reader)}
+    return bool(asker and is_asker(reader, asker) and lost) and _has_seen(world, run_id, lambda use: use.tool in lost)
+
+
+def is_refusal(status: str, reason: str | None) -> bool:
+    """Whether a run ended with "I don't know", in whatever words."""
+    return status == "abstained" and reason in ("no_hits", "low_confidence", "insufficient_context", "unsupported")
+
+
+def _read(world: World, opening: Opening, turns: int) -> list[_Turn]:
+    most = max(turns, LONGEST_MEMORY) if opening.setup.tools and turns else turns
+    stored = world.runs.earlier_turns(opening.run_id, most)
+
+    def read(run: StoredRun, turns_ago: int) -> _Turn:
+        answer = Answer.model_validate(run.answer)
+        is_open = turns_ago <= turns and world.still_stands(opening.principal, answer)
+        uses = tuple(_uses(world, answer, turns_ago))
+        return _Turn(question=run.opening["question"], answer=answer, is_open=is_open, uses=uses)
+
+    return [read(run, len(stored) - at) for at, run in enumerate(stored)]
+
+
+def _conversation(read: Sequence[_Turn], turns: int) -> Conversation:
+    first = max(len(read) - turns, 0)
+    messages: list[Message] = []
+    sources: set[str] = set()
+    from_tools, refusals = [], 0
+    for turn in read[first:]:
+        messages.append(Message(role="user", content=turn.question))
+        refusals = refusals + 1 if is_refusal(turn.answer.status, turn.answer.reason) else 0
+        if turn.is_open:
+            from_tools += [] if _saw_documents(turn.answer) else [len(messages)]
+            messages.append(Message(role="assistant", content=turn.answer.text))
+            sources |= turn.answer.documents
+    remembered = (*(turn.without_results() for turn in read[:first]), *read[first:])
+    return Conversation(
+        messages=tuple(messages),
+        sources=tuple(sorted(sources)),
+        uses=tuple(use for turn in remembered for use in turn.uses),
+        from_tools=tuple(from_tools),
+        refusals=refusals,
+    )
+
+
+def _saw_documents(answer: Answer) -> bool:
+    was_written_from_a_search = "retrieve" in answer.path and "generate" in answer.path
+    return was_written_from_a_search or any(citation.kind != "tool" for citation in answer.citations)
+
+
+def _uses(world: World, answer: Answer, turns_ago: int) -> Iterator[Use]:
+    effects = world.effects(answer.run_id) if answer.effects else ()  # an operator may have settled one since
+    untold = {call_id(effect.tool, effect.arguments): effect for effect in effects}
+    for use in _own_uses(world, answer.run_id) if answer.usage.tool_calls else ():
+        if use.state == "read" or untold.pop(_id(use), None) is not None:
+            yield use.replace(turns_ago=turns_ago)
+    for effect in untold.values():
+        yield Use(turns_ago=turns_ago, tool=effect.tool, arguments=effect.arguments, state=effect.outcome)
+    for pending in world.approvals.of_run(answer.run_id) if "approval" in answer.path else ():
+        ruling = world.approvals.ruling(pending.id)
+        if (state := ruling.state if ruling else "waiting") != "approved":
+            yield Use(turns_ago=turns_ago, tool=pending.tool, arguments=pending.arguments, state=state)
+
+
+def _own_uses(world: World, run_id: str) -> Iterator[Use]:
+    """A result that is made of passages is left out, since no document may reach a prompt that offers tools."""
+    for call in calls_of(world.database, run_id, "tool"):
+        if call["result"]:
+            request, result = call["request"], ToolResult.model_validate(call["result"])
+            state: State = "read" if request["effect"] == "read" else "succeeded"
+            text = "" if result.passages else result.text
+            yield Use(turns_ago=0, tool=request["tool"], arguments=request["arguments"], state=state, result=text)
+
+
+async def _may_reuse(world: World, opening: Opening, turn: _Turn, use: Use) -> bool:
+    """By the tool's roles, and for a read by its rule too. A write's rule may refuse only because it has been made."""
+    asker = opening.principal
+    if use.state != "read" and not use.result:
+        return True
+    if (tool := world.tools.get(use.tool)) is None:  # two agents may share a conversation
+        _, cards = await asyncio.to_thread(_as_it_began, world, turn.answer.run_id)
+        return all(card.open_to(asker) for card in cards if card.name == use.tool)
+    if use.state != "read":
+        return tool.card.open_to(asker)
+    try:
+        await tool.authorize(use.arguments, ToolContext(principal=asker, run_id=opening.run_id))
+    except (ToolError, ValueError):  # the arguments may no longer be valid
+        return False
+    return True
+
+
+def _is_tainted(world: World, run_id: str, asker: Principal, closed: set[str]) -> bool:
+    """Whether a turn held one of these results, or was asked with a role since lost and may have repeated one."""
+    if not closed:
+        return False
+    then, _ = _as_it_began(world, run_id)
+    has_lost_a_role = then is None or not set(then.roles) <= set(asker.roles)
+    return has_lost_a_role or _has_seen(world, run_id, lambda use: _id(use) in closed)
+
+
+def _has_seen(world: World, run_id: str, matches: Callable[[Use], bool]) -> bool:
+    histories = (
+        Conversation.model_validate(call["result"] or {}) for call in calls_of(world.database, run_id, "history")
+    )
+    recalled = (use for earlier in histories for use in earlier.uses if use.result)
+    return any(map(matches, _own_uses(world, run_id))) or any(map(matches, recalled))
+
+
+def _as_it_began(world: World, run_id: str) -> tuple[Principal | None, list[ToolCard]]:
+    """A run's asker and tools. Nothing, once it is erased."""
+    opening = stored.opening if (stored := world.runs.get(run_id)) else {}
+    cards = [ToolCard.model_validate(card) for card in opening.get("setup", {}).get("tools", ())]
+    return Principal.model_validate(opening["principal"]) if "principal" in opening else None, cards
+
+
+def _id(use: Use) -> str:
+    return call_id(use.tool, use.arguments)
