@@ -52,7 +52,7 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
         try:
             draft = await write(turn, step, request, seat, evidence)
         except (ModelError, OutOfBudget) as error:
-            if error.code == "reasoning_too_long":
+            if error.code == "reasoning_too_long" and seat.card.reasons:
                 turn = turn.cut(f"The answer was not written by the chat model, because of {error.code}.")
                 return await _quote(turn.but(fallback=Ending("failed", error.code)), step)
             if error.code not in TOO_LARGE:

@@ -36,11 +36,21 @@ async def first_up(turn: Turn, step: Step, job: Job, ask: Callable[[Seat], Await
     *first, last = (one for one in _LINE[job] if one in cards)
     for one in first:
         try:
-            return await ask(Seat(one, cards[one], patience(turn, step)))
+            return await _with_room(ask, Seat(one, cards[one], patience(turn, step)))
         except CallError as error:
             if error.code not in DOWN:
                 raise
-    return await ask(Seat(last, cards[last]))
+    return await _with_room(ask, Seat(last, cards[last]))
+
+
+async def _with_room(ask: Callable[[Seat], Awaitable[T]], seat: Seat) -> T:
+    """Ask again with room for reasoning, if a model that was not known to reason spent its whole cap on it."""
+    try:
+        return await ask(seat)
+    except CallError as error:
+        if error.code != "reasoning_too_long" or seat.card.reasons:
+            raise
+    return await ask(seat._replace(card=seat.card.replace(reasons=True)))
 
 
 def patience(turn: Turn, step: Step) -> float:
