@@ -1,41 +1,19 @@
 """The parts of a document that must be read whole: lists, code blocks and tables, with what introduces them."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from cragline.core.documents import Document, Region
 from cragline.core.locations import narrowed
 from cragline.core.sentences import Span, sentences, trimmed
-from cragline.knowledge.chunking.prose import _definitions
-from cragline.knowledge.readers.markdown import _parser, markdown_regions
-
-Kind = Literal["paragraph", "list", "code block", "other"]
+from cragline.knowledge.chunking.prose import definitions
+from cragline.knowledge.readers.markdown import Block, markdown_blocks, markdown_regions
 
 #: About the most characters that are parsed to find the blocks around one passage.
 MOST_PARSED = 100_000
-
-_KINDS: dict[str, Kind] = {
-    "paragraph_open": "paragraph",
-    "bullet_list_open": "list",
-    "ordered_list_open": "list",
-    "fence": "code block",
-    "code_block": "code block",
-}
-#: List markers that PDFs and word processors write, and Markdown does not know.
-_MARKER = re.compile(r"^( {0,3})(?:[•◦▪‣●■–]|\(\w{1,2}\)|[a-z][.)])(?= )", re.MULTILINE)
-_LINE_END = re.compile(r"\r\n?|\n")
-
-
-class Block(NamedTuple):
-    start: int
-    end: int
-    kind: Kind
-    #: Whether it is inside another block, as a command is inside a numbered step.
-    is_nested: bool = False
 
 
 class Table(NamedTuple):
@@ -194,7 +172,7 @@ class Structure:
             middle = offset - offset % (MOST_PARSED // 2)
             start, end = max(start, middle - MOST_PARSED // 4), min(end, middle + MOST_PARSED * 3 // 4)
         if (start, end) not in self._parsed:
-            parse = _top_level_definitions if region.layout == "code" else _markdown_blocks
+            parse = _top_level_definitions if region.layout == "code" else markdown_blocks
             found = parse(self.text[start:end])
             self._parsed[start, end] = [Block(start + block.start, start + block.end, *block[2:]) for block in found]
         return self._parsed[start, end]
@@ -216,16 +194,8 @@ def _continues(before: Region, region: Region) -> bool:
     return is_alike and before.page != region.page
 
 
-def _markdown_blocks(text: str) -> Iterator[Block]:
-    starts = [0, *(match.end() for match in _LINE_END.finditer(text)), len(text)]
-    for token in _parser().parse(_MARKER.sub(r"\1-", text)):
-        kind = _KINDS.get(token.type, "other")
-        if token.map and (not token.level or kind == "code block"):
-            yield Block(*trimmed(text, starts[token.map[0]], starts[token.map[1]]), kind, bool(token.level))
-
-
 def _top_level_definitions(text: str) -> Iterator[Block]:
-    return (Block(start, end, "code block") for start, end in _definitions(text))
+    return (Block(start, end, "code block") for start, end in definitions(text))
 
 
 def _range(unit: str, first: int, last: int) -> str:

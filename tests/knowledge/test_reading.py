@@ -48,7 +48,7 @@ def test_what_an_older_reader_read_is_read_again_and_keeps_its_rights_and_citati
     with monkeypatch.context() as older:
         older.setattr(readers, "EDITION", 1)
         misread = Document(id="", text="The dose is 50 g. Take it daily.")
-        older.setattr("cragline.knowledge.readers.plain.read", lambda path: misread)
+        older.setattr("cragline.knowledge.readers.plain.read_markdown", lambda path: misread)
         knowledge.ingest(folder, roles="staff")
     knowledge.set_access("docs/a.md", roles="nurse")
 

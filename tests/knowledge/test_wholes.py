@@ -45,17 +45,17 @@ Follow these steps:
 
 The installer differs by system:
 
-=== "Linux"
+Linux:
 
-    ```sh
-    sh install.sh
-    ```
+```sh
+sh install.sh
+```
 
-=== "Windows"
+Windows:
 
-    ```sh
-    run install.ps1
-    ```
+```sh
+run install.ps1
+```
 
 Afterwards, open a new terminal.
 It will find the program.
@@ -177,7 +177,7 @@ def test_a_passage_that_cuts_a_block_grows_to_all_of_it_with_its_lead_in(reader,
 
 def test_a_lead_in_gains_the_command_for_each_system_and_no_more(reader):
     [hit] = reader.wholes([reader.cut("docs/guide.md", "The installer differs by system:")]).hits
-    assert hit.text.endswith("run install.ps1\n    ```")
+    assert hit.text.endswith("run install.ps1\n```")
 
 
 def test_a_passage_with_nothing_to_complete_is_unchanged_and_not_recorded_again(reader):

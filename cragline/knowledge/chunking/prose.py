@@ -1,5 +1,6 @@
 """The ways to cut prose and code that is too long for one chunk."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -18,13 +19,15 @@ from cragline.knowledge.chunking.packing import (
     pieces,
     words,
 )
+from cragline.knowledge.readers.markdown import markdown_blocks
 
 Embed = Callable[[list[str]], Any]
 
 _OVERLAP = 0.15
 _TOPIC_CHANGES = 0.2
+_MAY_HAVE_BLOCKS = re.compile(r"^(?:\W|\w{1,3}[.)] )", re.MULTILINE)
 
-_definitions = after(r"\n[ \t\r]*\n(?=[^\s})\]])")
+definitions = after(r"\n[ \t\r]*\n(?=[^\s})\]])")
 _members = after(r"\n[ \t\r]*\n(?=(?: {1,4}|\t)[^\s})\]])")
 
 
@@ -33,12 +36,13 @@ def by_sentence(text: str, count: Count, room: int) -> list[Span]:
 
 
 def recursively(text: str, count: Count, room: int) -> list[Span]:
-    return pack(pieces(text, (paragraphs, lines, sentences, words, characters), count, room), room)
+    parts = pieces(text, (paragraphs, lines, sentences, words, characters), count, room)
+    return pack(_with_whole_blocks(text, parts, room), room)
 
 
 def by_definition(text: str, count: Count, room: int) -> list[Span]:
     """Between top-level definitions, then between their members, by indentation, so in any language."""
-    return pack(pieces(text, (_definitions, _members, paragraphs, lines, words, characters), count, room), room)
+    return pack(pieces(text, (definitions, _members, paragraphs, lines, words, characters), count, room), room)
 
 
 def with_overlap(text: str, count: Count, room: int) -> Iterator[Span]:
@@ -67,4 +71,26 @@ def by_topic(text: str, count: Count, room: int, embed: Embed) -> Iterator[Span]
 
 
 def _sentences(text: str, count: Count, room: int) -> Sequence[Piece]:
-    return pieces(text, (sentences, clauses, words, characters), count, room)
+    return _with_whole_blocks(text, pieces(text, (sentences, clauses, words, characters), count, room), room)
+
+
+def _with_whole_blocks(text: str, parts: list[Piece], room: int) -> list[Piece]:
+    """Make one piece of each list and code block that fits a chunk, with the line that leads in if that fits too."""
+    if not _MAY_HAVE_BLOCKS.search(text):
+        return parts
+    starts, totals = [part.start for part in parts], [0, *accumulate(part.tokens for part in parts)]
+    kept: list[Piece] = []
+    done = 0
+    for block in (block for block in markdown_blocks(text) if block.kind in ("list", "code block")):
+        first, last = bisect_left(starts, block.start), bisect_left(starts, block.end)
+        if first < done or first == last or totals[last] - totals[first] > room:
+            continue
+        if first > done and totals[last] - totals[first - 1] <= room:
+            lead_in = text[parts[first - 1].start : parts[first - 1].end]
+            first -= lead_in.endswith((":", "：")) or lead_in.startswith("#")
+        kept += [
+            *parts[done:first],
+            parts[first]._replace(end=parts[last - 1].end, tokens=totals[last] - totals[first]),
+        ]
+        done = last
+    return kept + parts[done:]

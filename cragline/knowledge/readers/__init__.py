@@ -9,41 +9,42 @@ from pathlib import Path
 
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError, UsageError
-from cragline.knowledge.readers import jsonl, limits, own
+from cragline.knowledge.readers import jsonl, limits, ocr, own
+from cragline.knowledge.readers.draft import LEFT_OUT as LEFT_OUT
 from cragline.knowledge.readers.failures import NoDocument, Unreadable, explained
 from cragline.knowledge.readers.own import Reader
 
 #: Raise it whenever a reader reads the same bytes differently, so that stored documents are read again.
-EDITION = 2
-#: The key in a document's metadata for what its reader could not read, each with its place.
-LEFT_OUT = "left_out"
+EDITION = 3
 
 #: By name, so that a format's library is imported only when a file needs it.
 _FORMATS = {
     "pdf.read": "pdf",
-    "word.read": "docx",
+    "word.read": "docx docm dotx odt rtf",
     "slides.read": "pptx",
-    "sheets.read": "xlsx xlsm csv tsv",
+    "sheets.read": "xlsx xlsm xls ods csv tsv",
     "html.read": "html htm xhtml",
-    "plain.read": "md markdown mdx txt text rst adoc log",
+    "books.read": "epub",
+    "mail.read": "eml msg",
+    "notebooks.read": "ipynb",
+    "subtitles.read": "vtt srt",
+    "pictures.read": "png jpg jpeg tif tiff bmp webp gif",
+    "restructured.read": "rst",
+    "plain.read_markdown": "md markdown mdx",
+    "plain.read_asciidoc": "adoc asciidoc",
+    "plain.read": "txt text log",
     "plain.read_code": "py pyi js mjs jsx ts tsx java kt scala go rs c h cc cpp hpp cs swift rb php pl lua r "
     "sh bash ps1 sql css scss vue proto graphql tf tex json yaml yml toml ini xml",
 }
 _READERS = {f".{suffix}": reader for reader, suffixes in _FORMATS.items() for suffix in suffixes.split()}
-_SAVE_AS = {
-    ".doc": "DOCX",
-    ".odt": "DOCX",
-    ".rtf": "DOCX",
-    ".xls": "XLSX",
-    ".ods": "XLSX",
-    ".ppt": "PPTX",
-    ".odp": "PPTX",
-}
+#: The readers of files that are source text, which never hold a scan or a picture.
+_WITHOUT_OCR = ("plain.", "restructured.", "subtitles.")
+_SAVE_AS = {".doc": "DOCX", ".ppt": "PPTX", ".odp": "PPTX", ".xlsb": "XLSX", ".heic": "JPEG"}
 _NO_DOCUMENTS = {
     f".{suffix}"
-    for suffix in "png jpg jpeg gif bmp tif tiff webp svg ico icns avif psd ai eps emf wmf "
-    "mp3 wav ogg flac m4a aac mp4 m4v mov avi mkv webm wmv ttf otf woff woff2 eot "
-    "exe dll so dylib o a lib class jar pyc pyd wasm bin dmg iso msi deb rpm whl map lock lnk".split()
+    for suffix in "svg ico icns avif psd ai eps emf wmf mp3 wav ogg flac m4a aac mp4 m4v mov avi mkv webm wmv "
+    "ttf otf woff woff2 eot exe dll so dylib o a lib class jar pyc pyd wasm bin dmg iso msi deb rpm whl "
+    "map lock lnk".split()
 }
 _PASSED_OVER = re.compile(
     r"\..*|~\$.*|~.*\.tmp|.*~|thumbs\.db|desktop\.ini|icon\r|__macosx|__pycache__|node_modules|\$recycle\.bin",
@@ -62,8 +63,10 @@ def read(path: Path, readers: Mapping[str, Reader] | None = None) -> Iterator[Do
 
 def edition(path: Path, readers: Mapping[str, Reader]) -> str:
     """Name what would read this file. A document that another edition read is out of date."""
-    reader = readers.get(_suffix(path))
-    return f"own:{own.edition(reader)}" if reader else f"readers:{EDITION}"
+    if reader := readers.get(_suffix(path)):
+        return f"own:{own.edition(reader)}"
+    uses_ocr = not _READERS.get(_suffix(path), "plain.read").startswith(_WITHOUT_OCR) and ocr.is_installed()
+    return f"readers:{EDITION}{'+ocr' if uses_ocr else ''}"
 
 
 def omissions(name: object, left_out: object) -> list[str]:
@@ -127,8 +130,8 @@ def _documents(path: Path, readers: Mapping[str, Reader]) -> Iterator[Document |
     module, function = _READERS.get(suffix, "plain.read").split(".")
     document: Document = getattr(import_module(f"{__name__}.{module}"), function)(path)
     yield _named(document, path)
-    if pages := document.metadata.get("scanned_pages"):
-        raise Unreadable(f"was read without its scanned pages {pages}; run it through OCR, such as ocrmypdf")
+    if suffix == ".pdf" and (pages := document.metadata.get("scanned_pages")):
+        raise Unreadable(f"was read without its scanned pages {pages}; {ocr.HOW_TO_GET}")
 
 
 def _named(document: Document, path: Path) -> Document:

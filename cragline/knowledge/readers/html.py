@@ -1,20 +1,23 @@
 """Web pages, without their navigation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from lxml import etree
 
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError
-from cragline.knowledge.readers import limits
-from cragline.knowledge.readers.decoding import decode
+from cragline.knowledge.readers import html_marks, limits
+from cragline.knowledge.readers.decoding import read_text
 from cragline.knowledge.readers.draft import Draft
 from cragline.knowledge.readers.failures import Unreadable
-from cragline.knowledge.readers.tables import Cell, spread, table_of
+from cragline.knowledge.readers.lists import numeral
+from cragline.knowledge.readers.tables import Cell, in_one_cell, spread, table_of
 
 
 def _names(text: str) -> frozenset[str]:
@@ -26,9 +29,7 @@ _BLOCKS = _HEADINGS | _names(
     "p div section article main header footer aside ul ol li dl dt dd blockquote pre figure figcaption address "
     "details summary table caption tr td th hr form fieldset center body"
 )
-_NEVER_CONTENT = _names(
-    "head script style noscript template svg nav select iframe textarea dialog annotation del s strike"
-)
+_NEVER_CONTENT = _names("head script style noscript template svg nav select iframe textarea dialog")
 _FURNITURE_ROLES = _names("navigation banner contentinfo search menu menubar toolbar dialog doc-backlink")
 _FURNITURE_NAMES = re.compile(
     r"(?:^|[\s_-])(?:nav|navbar|navbox|navigation|menu|breadcrumbs?|sidebar|footer|toc|cookies?|pagination|share|skip"
@@ -36,36 +37,63 @@ _FURNITURE_NAMES = re.compile(
     re.IGNORECASE,
 )
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
-_CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+
+
+#: Gives the bytes of a style sheet or picture that the page links to, or None.
+Fetch = Callable[[str], bytes | None]
 
 
 def read(path: Path) -> Document:
-    data = path.read_bytes()
-    declared = _CHARSET.search(data[:4096])
-    return _document(decode(data, declared[1].decode() if declared else None))
+    draft = Draft()
+    return draft.document(write_page(read_text(path), draft, partial(_beside, path)))
 
 
 def html_text(markup: str) -> str:
     """What a page says, as Markdown."""
+    draft = Draft()
     try:
-        return _document(markup).text.strip()
+        write_page(markup, draft, None)
     except Unreadable as why:
         raise ReadError(f"The page {why}.") from None
+    return draft.document().text.strip()
 
 
-def _document(markup: str) -> Document:
-    draft = Draft()
-    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    page = etree.fromstring(markup.encode(errors="replace"), parser) if markup.strip() else None
-    if page is None:
-        return draft.document()
-    _check_depth(page)
+def write_page(markup: str, draft: Draft, fetch: Fetch | None) -> str:
+    """Write a page's main content, and give its title. With no `fetch`, its pictures are passed over."""
+    if (page := _parsed(markup, fetch)) is None:
+        return ""
     title = page.findtext("head/title") or ""
     content = _content(page)
     _drop_furniture(content, len(_text(content)), in_article=content is not page)
-    _Writer(draft).block(content)
+    _Writer(draft, fetch).block(content)
     heading = next((" ".join(_text(first).split()) for first in content.iter("h1")), "")
-    return draft.document(heading if heading and (not title or heading in title) else title)
+    return heading if heading and (not title or heading in title) else title
+
+
+def write_fragment(markup: str, draft: Draft, fetch: Fetch | None = None) -> None:
+    """Write HTML that has no navigation around it, such as a message or a chapter."""
+    if (page := _parsed(markup, fetch)) is not None:
+        etree.strip_elements(page, *_NEVER_CONTENT, with_tail=False)
+        _Writer(draft, fetch).block(page)
+
+
+def _parsed(markup: str, fetch: Fetch | None) -> Any:
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    page = etree.fromstring(markup.encode(errors="replace"), parser) if markup.strip() else None
+    if page is not None:
+        _check_depth(page)
+        html_marks.as_text(page, fetch)
+    return page
+
+
+def _beside(page: Path, address: str) -> bytes | None:
+    """A file in or under the page's own folder. Nothing else is opened, and nothing is downloaded."""
+    try:
+        file = (page.parent / unquote(urlsplit(address).path)).resolve()
+        is_beside = file.is_relative_to(page.parent.resolve()) and not urlsplit(address).netloc
+        return file.read_bytes() if is_beside and file.is_file() and file.stat().st_size < limits.LINE_BYTES else None
+    except (OSError, ValueError):
+        return None
 
 
 def _check_depth(page: Any) -> None:
@@ -119,10 +147,12 @@ def _text(element: Any) -> str:
 class _Writer:
     """Gathers inline text until a block begins or ends."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, fetch: Fetch | None) -> None:
+        self._draft, self._fetch = draft, fetch
         self._inline: list[str] = []
         self._marker = ""
+        #: How many list items lie around the current place.
+        self._depth = 0
 
     def block(self, element: Any) -> None:
         self._flush()
@@ -141,26 +171,44 @@ class _Writer:
         number = _whole_number(element.get("start"))
         for child in element:
             if child.tag == "li":
-                self._flush()
-                self._marker, number = f"{number}. " if element.tag == "ol" else "- ", number + 1
-            if child.tag in _BLOCKS:
+                number = _whole_number(child.get("value") or str(number))
+                self._item(child, f"{numeral(number, element.get('type', '1'))}. " if element.tag == "ol" else "- ")
+                number += 1
+            elif child.tag in _BLOCKS:
                 self.block(child)
-                self._marker = ""
+            elif child.tag == "img":
+                self._picture(child)
             else:
                 self._inline.append(_lead(child))
                 self._children(child)
             self._inline.append(_spaced(child.tail))
 
+    def _item(self, item: Any, marker: str) -> None:
+        self._flush()
+        self._marker, self._depth = marker, self._depth + 1
+        self.block(item)
+        self._marker, self._depth = "", self._depth - 1
+
+    def _picture(self, picture: Any) -> None:
+        """A picture elsewhere is no part of the file, though it is reported if it is shown at some size."""
+        if self._fetch is None:
+            return
+        address = picture.get("src", "")
+        if data := html_marks.inline_data(address) or self._fetch(address):
+            self._draft.picture(data)
+        elif _whole_number(picture.get("width")) >= 300 or picture.getparent().tag == "figure":
+            self._draft.leave_out("the pictures that it links to")
+
     def _flush(self) -> None:
         if text := "".join(self._inline).strip():
-            self._draft.paragraph(self._marker + text)
+            self._draft.paragraph(self._marker + text, indent=2 * (self._depth - bool(self._marker)))
             self._marker = ""
         self._inline.clear()
 
     def _table(self, table: Any) -> None:
         rows = [cells for row in _rows(table) if any(map(_flat, cells := row.xpath("th | td")))]
-        grid = spread([_cell(cell) for cell in row] for row in rows)
-        caption = " ".join(map(_flat, table.findall("caption")))
+        grid = _grid(table)
+        caption = " ".join(map(_flat, table.xpath("caption | parent::figure/figcaption")))
         tags = [[cell.tag for cell in row] for row in rows]
         marked = len(list(takewhile(_is_heading_row, rows)))
         if max(map(len, grid), default=0) == 2 and ["th", "td"] in tags and ["th", "th"] not in tags:
@@ -169,6 +217,10 @@ class _Writer:
         else:
             has_headings = any(len(row) > 1 for row in rows[:marked]) and marked < len(rows)
             self._draft.table(table_of(grid, heading_rows=marked if has_headings else None, caption=caption))
+
+
+def _grid(table: Any) -> list[list[str]]:
+    return spread([_cell(cell) for cell in row.xpath("th | td")] for row in _rows(table))
 
 
 def _rows(table: Any) -> list[Any]:
@@ -181,10 +233,16 @@ def _is_heading_row(cells: list[Any]) -> bool:
 
 def _holds_data(table: Any) -> bool:
     """Tables are also used to lay out a page."""
-    if table.get("role") == "presentation" or next(table.iterdescendants("table", "h1", "h2", "h3"), None) is not None:
-        return False
     rows = _rows(table)
-    return len(rows) > 1 and any(len(row) > 1 for row in rows)
+    if table.get("role") == "presentation" or len(rows) < 2 or all(len(row) < 2 for row in rows):
+        return False
+    if next(table.iterdescendants("table", "h1", "h2", "h3"), None) is None or len(rows[0].findall("th")) > 1:
+        return True
+    # With a table or a heading in a cell, it still holds data if it is a full grid of short cells.
+    lengths = sorted(len(_text(cell).strip()) for row in rows for cell in row)
+    return (
+        len(rows) > 2 and len({len(row) for row in rows}) == 1 and lengths[-1] < 500 and lengths[len(lengths) // 4] > 0
+    )
 
 
 def _cell(cell: Any) -> Cell:
@@ -203,7 +261,7 @@ def _parts(element: Any, between_items: str) -> Iterator[str]:
     yield element.text or ""
     for child in element:
         yield between_items if child.tag == "li" and child.getprevious() is not None else _lead(child)
-        yield from _parts(child, between_items)
+        yield from [in_one_cell(_grid(child))] if child.tag == "table" else _parts(child, between_items)
         yield " " if child.tag in _BLOCKS and between_items else ""
         yield child.tail or ""
 

@@ -1,6 +1,7 @@
 """JSON Lines: one document a line, with its text exactly as given."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 from cragline.core.documents import Document
 from cragline.core.errors import ReadError
 from cragline.knowledge.readers import limits
-from cragline.knowledge.readers.decoding import SAMPLE_BYTES, encoding_of, wide_encoding
+from cragline.knowledge.readers.decoding import SAMPLE_BYTES, encoding_of
 from cragline.knowledge.readers.failures import Unreadable
+
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
 def read(path: Path) -> Iterator[Document | ReadError]:
@@ -23,12 +26,15 @@ def read(path: Path) -> Iterator[Document | ReadError]:
 
 def _lines(path: Path) -> Iterator[str]:
     with path.open("rb") as file:
-        wide = wide_encoding(file.read(SAMPLE_BYTES))
-    # Latin-1 gives the bytes back, so each line is decoded by itself: files are often joined from several sources.
-    with path.open(encoding=wide or "latin-1", errors="replace") as text:
+        encoding = encoding_of(file.read(SAMPLE_BYTES)).lower()
+    is_wide = encoding.startswith(("utf-16", "utf-32"))
+    with path.open(
+        encoding=encoding if is_wide else "utf-8", errors="replace" if is_wide else "surrogateescape"
+    ) as text:
         while line := text.readline(limits.LINE_BYTES + 1):
             limits.check_size(len(line), limits.LINE_BYTES, "MB in one line")
-            data = b"" if wide or line.isascii() else line.encode("latin-1")
+            # Files are often joined from several sources, so a line that is not UTF-8 is decoded by itself.
+            data = line.encode(errors="surrogateescape") if _NOT_UTF8.search(line) else b""
             yield data.decode(encoding_of(data), errors="replace") if data else line
 
 

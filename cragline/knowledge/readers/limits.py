@@ -1,8 +1,5 @@
 """How much one file may ask of a reader."""
 
-from pathlib import Path
-from zipfile import ZipFile
-
 from cragline.knowledge.readers.failures import Unreadable
 
 MEGABYTE = 1 << 20
@@ -29,17 +26,3 @@ def check_size(size: int, limit: int, what: str = "MB") -> None:
 def check_nesting(depth: int) -> None:
     if depth > NESTING:
         raise Unreadable(f"is nested more than {NESTING} levels deep; save it in a simpler form")
-
-
-def check_office_file(path: Path) -> None:
-    """Sizes come from the archive's directory, and `zipfile` never unpacks more than is declared there."""
-    with path.open("rb") as file:
-        if file.read(4) == b"\xd0\xcf\x11\xe0":
-            raise Unreadable(
-                "is encrypted, or in an older Office format; save a copy with no password in today's format"
-            )
-    with ZipFile(path) as archive:
-        parts = archive.infolist()
-    check_size(sum(part.file_size for part in parts), UNPACKED_BYTES, "MB when unpacked")
-    markup = sum(part.file_size for part in parts if part.filename.endswith((".xml", ".rels")))
-    check_size(markup, UNPACKED_XML_BYTES, "MB of XML when unpacked")

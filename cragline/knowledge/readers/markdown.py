@@ -1,11 +1,13 @@
 """The structure of Markdown: which stretches are prose or tables, and under which headings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cragline.core.documents import Region
+from cragline.core.sentences import sentences, trimmed
+from cragline.knowledge.readers.tables import LABELLED_CAPTION
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -14,7 +16,29 @@ if TYPE_CHECKING:
 LONGEST_HEADING = 200
 
 _MAY_HAVE_STRUCTURE = re.compile(r"#|\||[\r\n] {0,3}[-=]")
+_LINK = re.compile(r"!?\[([^\[\]]*)\](?:\((?:[^()]|\([^()]*\))*\)|\[[^\[\]]*\])")
 _FRONT_MATTER = re.compile(r"---\r?\n(\w[\w-]*:.*?\n)---[ \t]*(?:\r?\n|$)", re.DOTALL)
+
+Kind = Literal["paragraph", "list", "code block", "other"]
+
+_KINDS: dict[str, Kind] = {
+    "paragraph_open": "paragraph",
+    "bullet_list_open": "list",
+    "ordered_list_open": "list",
+    "fence": "code block",
+    "code_block": "code block",
+}
+#: List markers that PDFs and word processors write, and Markdown does not know.
+_MARKER = re.compile(r"^( {0,3})(?:[•◦▪‣●■–]|\(\w{1,2}\)|[a-z][.)])(?= )", re.MULTILINE)
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Block(NamedTuple):
+    start: int
+    end: int
+    kind: Kind
+    #: Whether it is inside another block, as a command is inside a numbered step.
+    is_nested: bool = False
 
 
 class Outline:
@@ -34,7 +58,9 @@ class Outline:
         return all(above < level for above in self._open)
 
 
-class _Block(NamedTuple):
+class _Landmark(NamedTuple):
+    """A heading or a table."""
+
     start: int
     body: int
     end: int
@@ -43,10 +69,13 @@ class _Block(NamedTuple):
     label: str
 
 
-def markdown_regions(text: str) -> list[Region]:
-    """A heading opens the prose below it. Above a table it stays only in the table's `headings`."""
+def markdown_regions(text: str, outline: Outline | None = None) -> list[Region]:
+    """A heading opens the prose below it. Above a table it stays only in the table's `headings`.
+
+    `outline` is for text that goes on from other text, and is left at this one's end.
+    """
     regions: list[Region] = []
-    outline = Outline()
+    outline = outline or Outline()
     start = body = 0
     for block in _headings_and_tables(text):
         has_prose = bool(text[body : block.start].strip())
@@ -64,51 +93,83 @@ def markdown_regions(text: str) -> list[Region]:
         body = block.end
     if text[start:].strip():
         regions.append(Region(start=start, end=len(text), headings=outline.path))
-    return regions
+    return with_captions_below(text, regions)
+
+
+def markdown_blocks(text: str) -> Iterator[Block]:
+    """The top-level blocks in order, and the code blocks within them."""
+    starts = [0, *(match.end() for match in _LINE_END.finditer(text)), len(text)]
+    for token in parser().parse(_MARKER.sub(r"\1-", text)):
+        kind = _KINDS.get(token.type, "other")
+        if token.map and (not token.level or kind == "code block"):
+            yield Block(*trimmed(text, starts[token.map[0]], starts[token.map[1]]), kind, bool(token.level))
 
 
 def caption(prose: str) -> str:
-    """The last paragraph before a table, when it is short enough to be its caption."""
-    last = " ".join(re.split(r"\n\s*\n", prose.strip()[-1000:])[-1].split())
-    return last if len(last) <= LONGEST_HEADING else ""
+    """What leads in to a table: the paragraph before it, or the last sentence of a long one. Code does not."""
+    last = re.split(r"\n\s*\n", prose.strip()[-1000:])[-1]
+    if last.endswith(("```", "~~~")):
+        return ""
+    last = " ".join(_plain(last).split())
+    if len(last) > LONGEST_HEADING:
+        first, final = (last[slice(*span)] for span in (sentences(last)[0], sentences(last)[-1]))
+        last = last if LABELLED_CAPTION.match(first) else final
+    return last if len(last) <= LONGEST_HEADING else last[:LONGEST_HEADING].rsplit(" ", 1)[0]
+
+
+def with_captions_below(text: str, regions: Sequence[Region]) -> list[Region]:
+    """Give each table the "Table 2: ..." below it, if that is where most of this document's captions stand."""
+    tables = [index for index, region in enumerate(regions) if region.layout == "table"]
+    following = {
+        index: text[regions[index].end : regions[index].end + 400].strip().split("\n\n")[0] for index in tables
+    }
+    below = {index: caption(line) for index, line in following.items() if LABELLED_CAPTION.match(line.strip("*_"))}
+    if len(below) <= sum(bool(LABELLED_CAPTION.match(regions[index].table_head)) for index in tables):
+        return list(regions)
+    captioned, taken = list(regions), set(below.values())
+    for index in tables:
+        *above, headings = regions[index].table_head.split("\n")
+        own = [] if " ".join(above) in taken else above
+        lines = [below[index], *own] if index in below else own
+        captioned[index] = regions[index].replace(table_head="\n".join([*lines, headings]))
+    return captioned
 
 
 def markdown_title(text: str) -> str:
-    """The title in the front matter, or else the top-level heading that comes first."""
-    front = _FRONT_MATTER.match(text)
-    if front and (title := re.search(r"^title:(.+)", front[1], re.MULTILINE)):
-        return title[1].strip().strip("\"'")
+    """The top-level heading that comes first."""
     first = next(_headings_and_tables(text[:5000]), None)
     return first.label if first and first.level == 1 else ""
 
 
-def _headings_and_tables(text: str) -> Iterator[_Block]:
+def _headings_and_tables(text: str) -> Iterator[_Landmark]:
     if not _MAY_HAVE_STRUCTURE.search(text):
         return
     skipped = front.end() if (front := _FRONT_MATTER.match(text)) else 0
-    starts = [skipped, *(skipped + match.end() for match in re.finditer(r"\r\n?|\n", text[skipped:])), len(text)]
-    tokens = _parser().parse(text[skipped:])
+    starts = [skipped, *(skipped + match.end() for match in _LINE_END.finditer(text[skipped:])), len(text)]
+    tokens = parser().parse(text[skipped:])
     for index, token in enumerate(tokens):
         if token.level or not token.map:
             continue
         first, last = token.map
-        if token.type == "heading_open" and 0 < len(heading := tokens[index + 1].content) <= LONGEST_HEADING:
-            yield _Block(starts[first], starts[last], starts[last], int(token.tag[1]), _plain(heading))
+        if token.type == "heading_open" and 0 < len(heading := _plain(tokens[index + 1].content)) <= LONGEST_HEADING:
+            yield _Landmark(starts[first], starts[last], starts[last], int(token.tag[1]), heading)
         elif token.type == "table_open" and last > first + 2:
-            yield _Block(
+            yield _Landmark(
                 starts[first], starts[first + 2], starts[last], 0, text[starts[first] : starts[first + 1]].strip()
             )
 
 
-def _plain(heading: str) -> str:
-    unlinked = re.sub(r"!?\[([^\]]*)\]\([^)]*\)", r"\1", heading)
-    return " ".join(re.sub(r"\*\*|`|\{#[\w-]+\}", "", unlinked).split())
+def _plain(markup: str) -> str:
+    """A heading or a caption as it renders, without its links and emphasis."""
+    unlinked = _LINK.sub(r"\1", _LINK.sub(r"\1", markup[:2000]))
+    unstressed = re.sub(r"(?<![\w`])([*_]{1,3})(\S(?:.*?\S)?)\1(?![\w`])", r"\2", unlinked)
+    return " ".join(re.sub(r"\*\*|`|\{#[\w-]+\}", "", unstressed).split())
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", "reference"])
-    parser.parse("a")  # Its rules are compiled on first use, which is not safe across threads.
-    return parser
+    blocks = MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", "reference"])
+    blocks.parse("a")  # Its rules are compiled on first use, which is not safe across threads.
+    return blocks

@@ -1,27 +1,26 @@
 """Workbooks and CSV files: as documents to search, and as typed rows to compute with."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.delimited import read_grid
 from cragline.knowledge.readers.draft import Draft
 from cragline.knowledge.readers.failures import explained
-from cragline.knowledge.readers.grids import Area, areas, pick
-from cragline.knowledge.readers.markdown import caption
+from cragline.knowledge.readers.grids import Area, Grid, areas, pick
+from cragline.knowledge.readers.markdown import LONGEST_HEADING, caption
 from cragline.knowledge.readers.tables import Row, Table, is_figure
 from cragline.knowledge.readers.values import Value, typed_column, use_decimal_points
 
+if TYPE_CHECKING:
+    from cragline.knowledge.readers.workbooks import Sheet
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt|合计|总计", re.IGNORECASE)
-_MERGED_DOWN = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})([1-9]\d{0,6}):\1(\d{1,7})["']""")
-#: As in `0.00 "kg"` and `[$CHF] 0.00`. After a comma, as in `0,"K"`, a word names a scale that the value lacks.
-_UNIT_WORD = re.compile(r'[0#][\\ ]*" ?([^\W\d_]{1,4})"|\[\$([^\W\d_]{2,4})[-\]]')
 
 
 class SheetTable(NamedTuple):
@@ -32,18 +31,16 @@ class SheetTable(NamedTuple):
 
 def read(path: Path) -> Document:
     draft = Draft()
-    for name, grid in _sheets(path, for_sums=False):
+    for sheet, grid in _grids(path, for_sums=False):
+        name = sheet.name if sheet else ""
         draft.leave_section()
         draft.go_to(location=f"sheet {name}" if name else None)
-        draft.heading(1, name)
+        draft.heading(1, name if any(map(any, grid.cells)) else "")
         for area in areas(grid):
-            above = _notes(grid, area.above)
-            draft.paragraph("" if caption(above) else above)
-            rows = [pick(grid[index], area.columns) for index in area.rows]
-            where = f"{f'sheet {name}, ' if name else ''}rows {area.rows.start + 1}-{area.rows.stop}"
-            draft.table(Table(area.headings, rows, caption(above)), location=where)
-            draft.paragraph(_notes(grid, area.below))
-    return draft.document()
+            _write_table(area, f"sheet {name}, " if name else "", draft)
+        if sheet:
+            _write_drawings(sheet, draft)
+    return draft.document(has_all_captions=True)
 
 
 def read_tables(path: Path) -> list[SheetTable]:
@@ -51,62 +48,75 @@ def read_tables(path: Path) -> list[SheetTable]:
     with explained(path):
         limits.check_size(path.stat().st_size, limits.FILE_BYTES)
         found = [
-            (name or path.stem, grid, area)
-            for name, grid in _sheets(path, for_sums=True)
+            (sheet.name if sheet else path.stem, area)
+            for sheet, grid in _grids(path, for_sums=True)
             for area in areas(grid)
             if area.rows
         ]
-        names = _distinct([name for name, _, _ in found])
-        return [_typed_table(name, grid, area) for name, (_, grid, area) in zip(names, found, strict=True)]
+        names = _distinct([name for name, _ in found])
+        return [_typed_table(name, area) for name, (_, area) in zip(names, found, strict=True)]
 
 
-def _notes(grid: Sequence[Row], rows: range) -> str:
-    return "\n".join(" ".join(filter(None, grid[index])) for index in rows if any(grid[index]))
-
-
-def _sheets(path: Path, *, for_sums: bool) -> Iterator[tuple[str, Sequence[Row]]]:
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        for name, grid in _workbook(path, for_sums):
-            use_decimal_points(grid)
-            yield name, grid
+def _write_table(area: Area, sheet_name: str, draft: Draft) -> None:
+    where = f"{sheet_name}rows {area.first_row + 1}-{area.first_row + len(area.rows)}"
+    if len(area.above) <= LONGEST_HEADING:
+        draft.table(Table(area.headings, area.rows, area.above), location=where, written_caption="")
     else:
-        yield "", read_grid(path, for_sums=for_sums)
+        draft.paragraph(area.above)
+        draft.table(Table(area.headings, area.rows), location=where, written_caption=caption(area.above))
+    draft.paragraph(area.below)
 
 
-def _workbook(path: Path, for_sums: bool) -> list[tuple[str, list[list[str]]]]:
-    from openpyxl import load_workbook
+def _write_drawings(sheet: "Sheet", draft: Draft) -> None:
+    from cragline.knowledge.readers.drawings import write_chart
 
-    limits.check_office_file(path)
-    sheets: list[tuple[str, list[list[str]]]] = []
-    size = 0
-    with warnings.catch_warnings(), path.open("rb") as file:
-        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no text
-        with closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
-            for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-                sheet.reset_dimensions()  # Many programs declare a wrong size.
-                sheets.append((sheet.title, []))
-                for row in sheet.iter_rows():
-                    limits.at_most(size := size + max(len(row), 1), limits.CELLS, "cells")
-                    sheets[-1][1].append([_shown(cell) for cell in row])
-                _fill_merged(sheet, sheets[-1][1], for_sums)
-    return [(name, grid) for name, grid in sheets if any(map(any, grid))]
+    for text in sheet.text_boxes:
+        draft.paragraph(text)
+    for chart in sheet.charts:
+        write_chart(chart, draft)
+    for picture in sheet.pictures:
+        draft.picture(picture)
+    if sheet.has_unread_drawings:
+        draft.leave_out("its charts, pictures and text boxes", advice="save it as XLSX")
+    for cell in sheet.uncalculated:
+        advice = "open it in a spreadsheet program and save it"
+        draft.leave_out(
+            "the results of formulas that were never calculated", place=f"{sheet.name}!{cell}", advice=advice
+        )
 
 
-def _fill_merged(sheet: Any, grid: list[list[str]], for_sums: bool) -> None:
-    """A cell that is merged downwards counts in each of its rows, unless a sum would then count it twice."""
-    from openpyxl.utils import column_index_from_string
+def _grids(path: Path, *, for_sums: bool) -> Iterator[tuple["Sheet | None", Grid]]:
+    if path.suffix.lower() not in WORKBOOKS:
+        cells = read_grid(path, for_sums=for_sums)
+        yield None, Grid(cells, cells)
+        return
+    from cragline.knowledge.readers.workbooks import visible_sheets
 
-    with sheet._get_source() as source:  # openpyxl tells of merges only when it holds the whole workbook in memory
-        merges = _MERGED_DOWN.findall(source.read())
-    size = 0
-    for letters, first, last in merges:
-        column, rows = column_index_from_string(letters.decode()) - 1, grid[int(first) - 1 : int(last)]
-        limits.at_most(size := size + len(rows) + sum(max(column - len(row), 0) for row in rows), limits.CELLS, "cells")
-        text = pick(rows[0], [column])[0] if rows else ""
-        if text and not (for_sums and _is_amount(text)):
-            for row in rows[1:]:
-                row += [""] * (column + 1 - len(row))
-                row[column] = text
+    for sheet in visible_sheets(path):
+        use_decimal_points(sheet.grid)
+        yield sheet, _unmerged(sheet, for_sums)
+
+
+def _unmerged(sheet: "Sheet", for_sums: bool) -> Grid:
+    """A merged cell counts in each place that it covers, unless a sum would then count it twice."""
+    cells, across, size = sheet.grid, {}, 0
+    width = max(map(len, cells), default=0)
+    for rows, columns in sheet.merges:
+        text = pick(cells[rows.start], columns[:1])[0] if rows.start < len(cells) and columns else ""
+        if not text or (for_sums and _is_amount(text)):
+            continue
+        for number in range(rows.start, min(rows.stop, len(cells))):
+            limits.at_most(size := size + width - len(cells[number]) + min(len(columns), width), limits.CELLS, "cells")
+            cells[number] += [""] * (width - len(cells[number]))
+            across[number, columns] = text
+            # A title that is merged both ways stays one line.
+            if len(columns) == 1 or any(cells[number]):
+                cells[number][columns.start] = text
+    widened = list(cells)
+    for (number, columns), text in across.items():
+        if len(columns) > 1 and cells[number][columns.start]:
+            widened[number] = [text if column in columns else own for column, own in enumerate(widened[number])]
+    return Grid(cells, widened, sheet.bold)
 
 
 def _is_amount(text: str) -> bool:
@@ -114,42 +124,18 @@ def _is_amount(text: str) -> bool:
     return isinstance(typed_column([text])[0][0], int | float) and (is_figure(text) or not text.isdigit())
 
 
-def _shown(cell: Any) -> str:
-    """A cell's value at full precision, with the unit that its format adds."""
-    value = cell.value
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return "" if value is None else " ".join(str(value).split())
-    style = re.sub(r"\[\$-\w+\]|\[\$(?=[^\]])|_.", "", cell.number_format or "")
-    if "%" in re.sub(r'"[^"]*"|\\.', "", style):
-        return f"{value * 100:.13g}%"
-    if re.fullmatch("00+", style):
-        return f"{value:0{len(style)}.0f}"
-    number = str(value) if isinstance(value, int) else format(value, ".15g")
-    if sign := re.search("[$€£¥]", style):
-        return sign[0] + number
-    word = _UNIT_WORD.search((cell.number_format or "").partition(";")[0])
-    return f"{number} {word[1] or word[2]}" if word else number
-
-
-def _typed_table(name: str, grid: Sequence[Row], area: Area) -> SheetTable:
-    rows = [pick(grid[index], area.columns) for index in area.rows if any(grid[index])]
-    rows = [row for row in rows if not _is_total(row)] or rows
+def _typed_table(name: str, area: Area) -> SheetTable:
+    rows = [row for row in area.rows if any(row)]
+    rows = [row for row in rows if not is_total(row)] or rows
     columns, units = zip(*map(typed_column, zip(*rows, strict=True)), strict=True)
     names = [heading or f"column {number}" for number, heading in enumerate(area.headings, 1)]
     names = [f"{name} ({unit})" if unit.isalpha() else name for name, unit in zip(names, units, strict=True)]
     return SheetTable(name, tuple(_distinct(names)), list(zip(*columns, strict=True)))
 
 
-def _is_total(row: Row) -> bool:
+def is_total(row: Row) -> bool:
     """Such a row would be counted twice in every sum. One that holds other words is about something called Total."""
-    label, *others = filter(None, row)
+    label, *others = dict.fromkeys(filter(None, row))
     return bool(_TOTAL.fullmatch(label)) and not any(text[0].isalpha() for text in others)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
+from cragline.core.rows import labelled
 from cragline.knowledge.readers import limits
 
 Row = Sequence[str]
@@ -12,6 +13,13 @@ Row = Sequence[str]
 _FIGURE = re.compile(r"[^\w]{0,3}\d[\d\s.,:/%T–-]*+\W{0,3}")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:[-–/]\d\d(?:\d\d)?)?")
 _WIDEST_SPAN = 1000
+
+#: The start of a caption such as "Table 3. Prices", and not of a sentence such as "Table 3 shows".
+LABELLED_CAPTION = re.compile(
+    r"(?:table|tab\.|tabelle|tableau|tabla|exhibit|schedule|表)"
+    r"\s*[A-Z]?[-.]?[\dIVX]+(?:[.\-–]\d+)*+\b(?-i:(?!,? [a-z]))",
+    re.IGNORECASE,
+)
 
 
 class Table(NamedTuple):
@@ -78,13 +86,47 @@ def _first_data_row(grid: Sequence[Row], top: int) -> int:
     if not grid or (len(grid[top]) == 2 and (grid[top][0].endswith(":") or is_figure(grid[top][1]))):
         return top
     last = top
-    while last + 2 < len(grid) and _has_merges(grid[last]) and not any(map(is_figure, grid[last + 1])):
+    while last + 2 < len(grid) and is_next_tier(*grid[last : last + 3]):
         last += 1
     return last + 1
 
 
-def _has_merges(row: Row) -> bool:
-    return any(left and left == right for left, right in pairwise(row))
+def is_next_tier(upper: Row, lower: Row, following: Row) -> bool:
+    """Whether `lower` holds the headings that divide the merged ones of `upper`, and is no row of data.
+
+    A heading that is not merged has nothing new below it in a second tier. Where that proves nothing, the tier's
+    headings repeat from group to group, or stand over figures.
+    """
+    merged = {
+        column + side
+        for column, (left, right) in enumerate(pairwise(upper))
+        if left and left == right
+        for side in (0, 1)
+    }
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    below = [pairs[column][1] for column in sorted(merged)]
+    if not any(below) or any(map(is_figure, lower)):
+        return False
+    if all(under in ("", over) for column, (over, under) in enumerate(pairs) if column not in merged):
+        return True
+    groups = [
+        tuple(under for over, under in pairs if over == heading) for heading in {upper[column] for column in merged}
+    ]
+    repeats = len(set(groups)) < len(groups) and all(len(set(group)) == len(group) for group in groups)
+    heads_figures = all(column < len(following) and is_figure(following[column]) for column in merged)
+    return repeats or (
+        heads_figures and all(below) and not any(re.search(r"\d|^n/?a$", text.lower()) for text in below)
+    )
+
+
+def in_one_cell(grid: Sequence[Row]) -> str:
+    """A table that lies within another's cell: "Weekdays: 8 to 20; Saturday: 9 to 13"."""
+    if len(grid) > 1 and max(map(len, grid)) > 2:
+        table = table_of(grid)
+        return "; ".join(
+            filter(None, [table.caption, *(labelled(table.headings, row).replace("; ", ", ") for row in table.rows)])
+        )
+    return "; ".join(": ".join(dict.fromkeys(text.rstrip(":") for text in row if text)) for row in grid)
 
 
 def _under_banners(rows: Sequence[Row]) -> Iterable[Row]:

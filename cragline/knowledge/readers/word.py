@@ -1,154 +1,205 @@
-"""Word documents, as they read with every tracked change accepted."""
+"""Word, OpenDocument and RTF text, through anydoc's model of a document. Tracked changes read as accepted."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import docx
-from docx.oxml import parse_xml
-from docx.oxml.ns import qn
+import anydoc
 
 from cragline.core.documents import Document
-from cragline.knowledge.readers import limits
-from cragline.knowledge.readers.draft import Draft, joined
-from cragline.knowledge.readers.tables import Cell, spread, table_of
+from cragline.knowledge.readers import drawings, word_markup
+from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.failures import Unreadable
+from cragline.knowledge.readers.lists import numeral
+from cragline.knowledge.readers.tables import LABELLED_CAPTION, Cell, in_one_cell, spread, table_of
 
-_PARAGRAPH, _TABLE, _ROW, _CELL, _RUN, _TEXT = (qn(f"w:{name}") for name in ("p", "tbl", "tr", "tc", "r", "t"))
-_BOX = qn("w:txbxContent")
-_UNSEEN = {qn("w:del"), qn("w:moveFrom"), "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
-_MARKS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
-_NOTES = {qn("w:footnoteReference"): "footnotes", qn("w:endnoteReference"): "endnotes"}
+_NUMERALS = {"decimal": "1", "lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 #: Below every heading style, for the short bold lines that people use in their place.
 _BOLD_LEVEL = 10
 
 
 def read(path: Path) -> Document:
-    limits.check_office_file(path)
-    with path.open("rb") as file:
-        return _Reader(docx.Document(file)).document()
+    prepared = word_markup.prepare(path)
+    try:
+        source = anydoc.to_document(prepared.data)
+    except anydoc.EncryptedError as error:
+        raise Unreadable("is encrypted; save a copy with no password") from error
+    except anydoc.ResourceLimitError as error:
+        raise Unreadable(f"is past a limit of its reader ({error.limit}); split it into smaller files") from error
+    draft = Draft()
+    _Writer(source, prepared.charts, draft).blocks(source.blocks)
+    draft.leave_section()
+    draft.go_to(location="header or footer")
+    for line in prepared.margins:
+        draft.paragraph(line)
+    for what in prepared.unread:
+        draft.leave_out(what, place="throughout", advice="save it as DOCX")
+    return draft.document(prepared.title)
 
 
-class _Reader:
-    def __init__(self, source: Any) -> None:
-        self._source = source
-        self._draft = Draft()
-        self._title = ""
-        self._styles = {style.get(qn("w:styleId")): style for style in source.styles.element}
-        self._notes = {
-            (kind, note.get(qn("w:id"))): note
-            for link in source.part.rels.values()
-            if (kind := link.reltype.rpartition("/")[2]) in _NOTES.values()
-            for note in parse_xml(link.target_part.blob)
-        }
+class _Writer:
+    def __init__(self, source: Any, charts: Sequence[bytes], draft: Draft) -> None:
+        self._draft, self._charts = draft, charts
+        self._notes = {note.id: note for note in source.notes}
+        self._assets = {asset.id: asset for asset in source.assets}
+        #: The notes, pictures and charts of the block that is being read, which follow it.
+        self._waiting: list[Any] = []
 
-    def document(self) -> Document:
-        self._blocks(self._source.element.body)
-        return self._draft.document(self._title)
+    def blocks(self, blocks: Sequence[Any], indent: int = 0) -> None:
+        for block in blocks:
+            self._block(block, indent)
+            self._write_waiting(indent)
 
-    def _blocks(self, parent: Any) -> None:
-        for block in _within(parent, _PARAGRAPH, _TABLE):
-            if block.tag == _TABLE:
-                self._table(block)
+    def _block(self, block: Any, indent: int) -> None:
+        match block.kind:
+            case "heading":
+                self._draft.heading(block.level, self._text(block.content))
+            case "paragraph":
+                text = self._text(block.content).strip()
+                if not indent and _is_label(text) and _is_bold([block]):
+                    self._draft.heading(_BOLD_LEVEL, text)
+                else:
+                    self._draft.paragraph(text, indent=indent)
+            case "list":
+                self._list(block.list, indent)
+            case "table":
+                self._table(block.table)
+            case "block_quote":
+                self.blocks(block.blocks, indent)
+            case "code_block":
+                self._draft.code(block.text)
+            case "math":
+                self._draft.paragraph(_formula(block.text), indent=indent)
+
+    def _write_waiting(self, indent: int) -> None:
+        waiting, self._waiting = self._waiting, []
+        for item in waiting:
+            if isinstance(item, bytes):
+                drawings.write_chart(item, self._draft)
+            elif isinstance(item, anydoc.Note):
+                self._draft.paragraph(self._flat(item.blocks), indent=indent)
+            elif item.media_type.startswith("image/"):
+                self._draft.picture(item.data)
             else:
-                self._paragraph(block)
-                for box in _within(block, _BOX):
-                    self._blocks(box)
-            for mark in block.iter(*_NOTES):
-                if (note := self._notes.pop((_NOTES[mark.tag], mark.get(qn("w:id"))), None)) is not None:
-                    self._draft.paragraph(_all_text(note))
+                self._draft.leave_out("its embedded objects")
 
-    def _paragraph(self, paragraph: Any) -> None:
-        text = _text(paragraph).strip()
-        styles = list(self._styles_of(paragraph))
-        name = (_setting(styles[0], "w:name") or "").lower() if styles else ""
-        if not text or re.fullmatch(r"toc \d", name):
-            return
-        if name == "title":
-            self._title = self._title or text
-        if level := _level(name, [paragraph, *styles], text):
-            self._draft.heading(level, text)
-        elif any(_setting(part, "w:pPr/w:numPr/w:numId") not in (None, "0") for part in [paragraph, *styles]):
-            self._draft.paragraph(f"- {text}")
-        else:
-            self._draft.paragraph(text)
-
-    def _styles_of(self, paragraph: Any) -> Iterator[Any]:
-        name, seen = _setting(paragraph, "w:pPr/w:pStyle"), set()
-        while name and name in self._styles and name not in seen:
-            seen.add(name)
-            yield self._styles[name]
-            name = _setting(self._styles[name], "w:basedOn")
+    def _list(self, items: Any, indent: int) -> None:
+        for marker, blocks in _marked(items):
+            has_text = bool(blocks) and blocks[0].kind in ("paragraph", "heading")
+            if has_text and (text := self._text(blocks[0].content).strip()):
+                if blocks[0].kind == "heading":
+                    self._draft.heading(blocks[0].level, f"{marker} {text}".removeprefix("- "))
+                else:
+                    self._draft.paragraph(f"{marker} {text}", indent=indent)
+            self._write_waiting(indent + 2)
+            self.blocks(blocks[has_text:], indent + 2)
 
     def _table(self, table: Any) -> None:
-        rows = [list(_within(row, _CELL)) for row in _within(table, _ROW)]
-        if len(rows) < 2 or max(map(len, rows)) < 2 or len(list(table.iter(_TABLE))) > 1:
+        rows = _origins(table)
+        if len(rows) < 2 or max(map(len, rows)) < 2:
             for cell in (cell for row in rows for cell in row):
-                self._blocks(cell)
-        else:
-            # Bold beside plain is a label beside its value, as in "Owner | Dana", and heads no column.
-            is_form = list(map(_is_bold, rows[0])) == [True, False]
-            self._draft.table(table_of(spread(_cells(rows)), heading_rows=0 if is_form else None))
+                self.blocks(cell.blocks)
+            return
+        # Bold beside plain is a label beside its value, as in "Owner | Dana", and heads no column.
+        is_form = [_is_bold(cell.blocks) for cell in rows[0]] == [True, False]
+        marked = table.header_rows if 1 < table.header_rows < len(rows) else None
+        self._draft.table(table_of(self._grid(rows), heading_rows=0 if is_form else marked))
+
+    def _grid(self, rows: list[list[Any]]) -> list[list[str]]:
+        return spread([Cell(self._flat(cell.blocks), cell.col_span, cell.row_span) for cell in row] for row in rows)
+
+    def _flat(self, blocks: Sequence[Any]) -> str:
+        """Blocks on one line, as a cell or a note holds them."""
+        parts = []
+        for block in blocks:
+            if block.kind == "table":
+                parts.append(in_one_cell(self._grid(_origins(block.table))))
+            elif block.kind == "list":
+                items = (f"{marker} {self._flat(inner)}".removeprefix("- ") for marker, inner in _marked(block.list))
+                parts.append(", ".join(filter(None, items)))
+            elif block.kind == "math":
+                parts.append(_formula(block.text))
+            else:
+                parts.append(block.text or self._text(block.content or ()) or self._flat(block.blocks or ()))
+        return " ".join(" ".join(parts).split())
+
+    def _text(self, inlines: Sequence[Any]) -> str:
+        text = "".join(map(self._inline, inlines))
+        self._waiting += [self._charts[int(number)] for number in word_markup.CHART.findall(text)]
+        return word_markup.CHART.sub("", text)
+
+    def _inline(self, inline: Any) -> str:
+        match inline.kind:
+            case "text":
+                return "" if inline.style.strike else str(inline.text)
+            case "link":
+                return "".join(map(self._inline, inline.content))
+            case "line_break":
+                return "\n"
+            case "math":
+                return _formula(inline.text)
+            case "checkbox":
+                return "☑ " if inline.checked else "☐ "
+            case "note_ref" if inline.note_id in self._notes:
+                self._waiting.append(self._notes.pop(inline.note_id))
+            case "image" if inline.source.asset_id in self._assets:
+                self._waiting.append(self._assets[inline.source.asset_id])
+        return ""
 
 
-def _level(style_name: str, parts: list[Any], text: str) -> int | None:
-    if named := re.fullmatch(r"heading (\d)|title", style_name):
-        return int(named[1] or 1)
-    outline = next(filter(None, (_setting(part, "w:pPr/w:outlineLvl") for part in parts)), "9")
-    if outline != "9":
-        return int(outline) + 1
-    is_label = len(text) <= 80 and text[-1] not in ".,;!" and not re.search(r": \S", text)
-    return _BOLD_LEVEL if is_label and _is_bold(parts[0]) else None
+def _origins(table: Any) -> list[list[Any]]:
+    return [[slot.cell for slot in row if slot.kind == "origin"] for row in table.grid]
 
 
-def _cells(rows: list[list[Any]]) -> Iterator[list[Cell]]:
-    above: dict[int, str] = {}
-    for row in rows:
-        column = int(_setting(row[0].getparent(), "w:trPr/w:gridBefore") or 0) if row else 0
-        cells = [Cell("", column)]
-        for cell in row:
-            if _setting(cell, "w:tcPr/w:vMerge") not in ("", "continue"):
-                above[column] = _all_text(cell)
-            cells.append(Cell(above.get(column, ""), int(_setting(cell, "w:tcPr/w:gridSpan") or 1)))
-            column += cells[-1].across
-        yield cells
+def _marked(items: Any) -> Iterator[tuple[str, list[Any]]]:
+    """Each item's blocks, with the bullet or number that a person sees before it."""
+    for number, item in enumerate(items.items, items.start):
+        own = "-" if items.marker == "bullet" else f"{numeral(number, _NUMERALS[items.marker])}."
+        yield item.marker_label or own, item.blocks
 
 
-def _within(parent: Any, *tags: str) -> Iterator[Any]:
-    """The outermost elements with these tags, through content controls, links and insertions."""
-    for child in parent:
-        if child.tag in tags:
-            yield child
-        elif child.tag not in _UNSEEN and child.tag != _BOX:
-            yield from _within(child, *tags)
+def _is_label(text: str) -> bool:
+    return 0 < len(text) <= 80 and text[-1] not in ".,;!" and not (": " in text or LABELLED_CAPTION.match(text))
 
 
-def _all_text(parent: Any) -> str:
-    return " ".join(_text(paragraph) for paragraph in _within(parent, _PARAGRAPH))
+def _is_bold(blocks: Sequence[Any]) -> bool:
+    runs = [run for block in blocks for run in block.content or () if run.kind == "text" and run.text.strip()]
+    return bool(runs) and all(run.style.bold for run in runs)
 
 
-def _text(parent: Any) -> str:
-    runs = [parent] if parent.tag == _RUN else _within(parent, _RUN)
-    shown = (run for run in runs if not any(_is_on(run, mark) for mark in ("vanish", "strike", "dstrike")))
-    return joined((_run_text(run), _setting(run, "w:rPr/w:vertAlign") == "superscript") for run in shown)
+def _formula(latex: str) -> str:
+    """LaTeX as one would type it on a line, such as (a+b)/2 × 5%."""
+    spaced = re.sub(r"\\(times|le|ge|ne|approx|cdot|div|pm)(?![a-z]) ?", r"\\ \\\1\\ ", latex)
+    spaced = re.sub(r"\\(sin|cos|tan|log|ln|exp)(?![a-z])", r" \\\1\\ ", spaced)
+    text = _latex_reader().latex_to_text(
+        re.sub(r"([_^])\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1\\grouped{\2}", spaced), latex_context=_latex_syntax()
+    )
+    return " ".join(text.split())
 
 
-def _run_text(run: Any) -> str:
-    return "".join((part.text or "") if part.tag == _TEXT else _MARKS.get(part.tag, "") for part in run)
+@cache
+def _latex_syntax() -> Any:
+    from pylatexenc import latexwalker, macrospec
+
+    syntax = latexwalker.get_default_latex_context_db()
+    syntax.add_context_category("own", macros=[macrospec.MacroSpec("grouped", "{")], prepend=True)
+    return syntax
 
 
-def _is_on(run: Any, mark: str) -> bool:
-    return _setting(run, f"w:rPr/w:{mark}") in ("", "1", "true", "on")
+@cache
+def _latex_reader() -> Any:
+    from pylatexenc import latex2text
 
+    def parts(node: Any, l2tobj: Any) -> str:
+        texts = (l2tobj.nodelist_to_text([part]).strip() for part in node.nodeargd.argnlist)
+        return "/".join(text if re.fullmatch(r"[\w.]+", text) else f"({text})" for text in texts)
 
-def _is_bold(parent: Any) -> bool:
-    runs = [run for run in _within(parent, _RUN) if _text(run).strip()]
-    return bool(runs) and all(_is_on(run, "b") for run in runs)
-
-
-def _setting(element: Any, path: str) -> str | None:
-    """The value of a property: empty when it is only switched on, None when it is absent."""
-    for name in path.split("/"):
-        if (element := next(element.iterchildren(qn(name)), None)) is None:
-            return None
-    return str(element.get(qn("w:val"), ""))
+    words = {"atop": " over ", "le": "≤", "ge": "≥", "ne": "≠", "bigcup": "⋃", "bigcap": "⋂", "bigwedge": "⋀"}
+    macros = {"frac": parts, "grouped": parts} | words
+    known = latex2text.get_default_latex_context_db()
+    known.add_context_category(
+        "own", macros=[latex2text.MacroTextSpec(*macro) for macro in macros.items()], prepend=True
+    )
+    return latex2text.LatexNodes2Text(latex_context=known)

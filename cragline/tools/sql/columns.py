@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 from cragline.core.rows import cells
 from cragline.knowledge.blocks import Table
 from cragline.knowledge.readers.grids import pick
-from cragline.knowledge.readers.sheets import SheetTable, _is_total
+from cragline.knowledge.readers.sheets import SheetTable, is_total
 from cragline.knowledge.readers.tables import is_figure
 from cragline.knowledge.readers.values import Value, typed_column, use_decimal_points
 from cragline.tools.sql.sources import column_type, distinct_names, plain_name
@@ -31,7 +31,7 @@ def typed_table(name: str, table: Table, lines: Sequence[str]) -> SheetTable:
     grid = [[_plain(cell) for cell in pick(cells(line), range(len(names)))] for line in lines]
     if not _SHEET_ROWS.search(table.regions[0].location or ""):  # a sheet's reader has done so
         use_decimal_points(grid)
-    grid = [row for row in grid if not (any(row) and _is_total(row))] or grid
+    grid = [row for row in grid if not (any(row) and is_total(row))] or grid
     columns: list[Column] = []
     for heading, texts in zip(names, zip(*grid, strict=True), strict=True):
         columns += _columns(plain_name(heading, "column"), texts)

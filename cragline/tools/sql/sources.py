@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cragline.knowledge.readers.sheets import SheetTable
 
 SQLITE_MAGIC = b"SQLite format 3\0"
-SHEETS = (".csv", ".tsv", ".xlsx")
+SHEETS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 
 
 def open_source(source: str | Path) -> tuple[Engine, list[str]]:

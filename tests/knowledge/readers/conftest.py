@@ -4,7 +4,7 @@ from cragline.core.documents import Passage
 from cragline.core.errors import ReadError
 from cragline.core.excerpts import excerpts
 from cragline.knowledge.chunking import chunk
-from cragline.knowledge.readers import read
+from cragline.knowledge.readers import ocr, read
 
 
 @pytest.fixture
@@ -39,3 +39,25 @@ def refusal():
         return str(error)
 
     return message
+
+
+@pytest.fixture
+def document_of():
+    def only(path):
+        [document] = read(path)
+        assert not isinstance(document, ReadError), document
+        return document
+
+    return only
+
+
+@pytest.fixture(autouse=True)
+def without_ocr(request, monkeypatch):
+    """As in a plain installation, unless a test asks for `with_ocr`."""
+    if "with_ocr" not in request.fixturenames:
+        monkeypatch.setattr(ocr, "is_installed", lambda: False)
+
+
+@pytest.fixture
+def with_ocr():
+    pytest.importorskip("rapidocr")

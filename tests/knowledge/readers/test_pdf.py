@@ -35,7 +35,7 @@ def draw(path, *pages, turn=False, **options):
             canvas.rotate(90)
             canvas.setPageSize((850, 600))
         if not page:
-            canvas.drawImage(ImageReader(Image.new("L", (8, 8))), 0, 0, 590, 840)
+            canvas.drawImage(ImageReader(Image.new("L", (8, 8), "white")), 0, 0, 590, 840)
         for x, y, text, *font in page:
             canvas.setFont(*(font or ["Helvetica", 10]))
             canvas.drawString(x, y, text)

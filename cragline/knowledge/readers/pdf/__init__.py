@@ -6,20 +6,25 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pypdfium2
-from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
+from pypdfium2.raw import FORMTYPE_XFA_FULL, FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
 
 from cragline.core.documents import Document
-from cragline.knowledge.readers import limits
+from cragline.knowledge.readers import limits, ocr, symbols
 from cragline.knowledge.readers.draft import Draft
 from cragline.knowledge.readers.failures import Unreadable
+from cragline.knowledge.readers.pdf import scans
 from cragline.knowledge.readers.pdf.flow import Spelling, Typesetting, without_furniture
-from cragline.knowledge.readers.pdf.grid import Grid, grid_of
-from cragline.knowledge.readers.pdf.page import Page, Run, read_page
-from cragline.knowledge.readers.pdf.zones import CAPTION, Zone, find_zones
-from cragline.knowledge.readers.tables import Table, is_figure
+from cragline.knowledge.readers.pdf.grid import Grid, grid_of, side_by_side
+from cragline.knowledge.readers.pdf.page import read_page
+from cragline.knowledge.readers.pdf.runs import Layer, Run
+from cragline.knowledge.readers.pdf.zones import Zone, find_zones, parts_of
+from cragline.knowledge.readers.tables import LABELLED_CAPTION, Table, is_figure
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 #: PDFium is not thread-safe, even across documents.
 _PDFIUM = threading.Lock()
@@ -28,9 +33,25 @@ _LONGEST_CAPTION = 240
 
 
 class _Layout(NamedTuple):
-    page: Page
     zones: list[Zone]
     lines: list[Run]
+    top: float
+    bottom: float
+    #: Whether one of its tables has drawings in it, such as ticks.
+    has_icons: bool
+
+
+class _Page(NamedTuple):
+    main: _Layout
+    turned: list[_Layout]
+    pictured: str | None = None
+    #: What OCR found in its pictures, and the number of lines that it could not read.
+    recognised: tuple[_Layout, int] | None = None
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it is a scan of which nothing at all was read."""
+        return self.pictured == "scan" and not (self.recognised or self.main.lines or self.main.zones or self.turned)
 
 
 class _Paragraph(NamedTuple):
@@ -41,14 +62,26 @@ class _Paragraph(NamedTuple):
 def read(path: Path) -> Document:
     with _PDFIUM, path.open("rb") as file, closing(_open(file)) as source:
         limits.at_most(len(source), limits.PAGES, "pages")
+        if source.get_formtype() == FORMTYPE_XFA_FULL:
+            raise Unreadable("is a form that only Adobe's programs can show; print it to a PDF from there")
+        if source.get_formtype():
+            source.init_forms()
         title = source.get_metadata_value("Title").strip()
-        layouts = [_layout(source, number) for number in range(len(source))]
-    document = _Writer(layouts).document("" if _NOT_A_TITLE.search(title) else title)
+        pictures: set[object] = set()
+        pages = [_read_page(source, number, pictures) for number in range(len(source))]
+    draft = Draft()
+    first_heading = _Writer([page.main for page in pages], draft).write(pages)
+    document = draft.document(first_heading if _NOT_A_TITLE.search(title) else title, has_all_captions=True)
     if not document.text.strip():
-        raise Unreadable("has no text, so it is probably a scan; run it through OCR, such as ocrmypdf")
-    # A picture as the first or last page is usually a cover.
-    scanned = [number for number, layout in enumerate(layouts[1:-1], 2) if layout.page.is_picture]
-    return document.replace(metadata={"scanned_pages": scanned}) if scanned else document
+        advice = "OCR found no words in it" if ocr.is_installed() else ocr.HOW_TO_GET
+        raise Unreadable(f"has no text, so it is probably a scan; {advice}")
+    scanned: list[Any] = [number for number, page in enumerate(pages, 1) if page.is_lost]
+    return document.replace(metadata=document.metadata | {"scanned_pages": scanned}) if scanned else document
+
+
+def write_scan(picture: "Image", draft: Draft) -> None:
+    """Write the paragraphs and tables that OCR finds in a picture."""
+    _write_recognised(*_recognised(picture), draft)
 
 
 def _open(file: object) -> pypdfium2.PdfDocument:
@@ -60,56 +93,128 @@ def _open(file: object) -> pypdfium2.PdfDocument:
         raise
 
 
-def _layout(source: pypdfium2.PdfDocument, number: int) -> _Layout:
+def _read_page(source: pypdfium2.PdfDocument, number: int, pictures: set[object]) -> _Page:
     with closing(source[number]) as drawn:
-        page = read_page(drawn)
-    return _Layout(page._replace(words=[], across=[], down=[]), *find_zones(page))
+        main, *turned = read_page(drawn)
+        page = _Page(_layout(main), list(map(_layout, turned)), scans.pictured(drawn, main, pictures))
+        if not page.pictured or not ocr.is_installed():
+            return page
+        return page._replace(recognised=_recognised(scans.without_text(drawn)))
+
+
+def _layout(layer: Layer) -> _Layout:
+    zones, lines = find_zones(layer)
+    has_icons = any(sum(_is_within(zone, *icon) for icon in layer.icons) > 1 for zone in zones)
+    return _Layout(zones, lines, layer.top, layer.bottom, has_icons)
+
+
+def _is_within(zone: Zone, x: float, y: float) -> bool:
+    first, foot = zone.lines[0][0], max([zone.lines[-1][0].baseline, *zone.dividers])
+    return first.baseline < y < foot and any(line[0].left < x < line[-1].right + first.size for line in zone.lines)
+
+
+def _recognised(picture: "Image") -> tuple[_Layout, int]:
+    layer, unread = scans.recognised(picture)
+    return _layout(layer), unread
+
+
+def _write_recognised(layout: _Layout, unread: int, draft: Draft, *, has_headings: bool = False) -> None:
+    _Writer([layout], draft).page(layout.zones, layout.lines, has_headings=has_headings)
+    if unread:
+        draft.leave_out("some scanned lines that OCR could not read")
 
 
 class _Writer:
-    def __init__(self, layouts: Sequence[_Layout]) -> None:
-        self._layouts = layouts
-        self._pages = without_furniture([(one.lines, one.page.top, one.page.bottom) for one in layouts])
-        self._type = Typesetting(self._pages)
+    def __init__(self, layouts: Sequence[_Layout], draft: Draft) -> None:
+        self._pages = without_furniture([(one.lines, one.top, one.bottom) for one in layouts])
+        # A page of nothing but a heading and a table has its ordinary type in the table.
+        is_bare = sum(len(line.text) for lines in self._pages for line in lines) < 200
+        cells = [line for one in layouts for zone in one.zones for line in zone.lines] if is_bare else []
+        self._type = Typesetting([*self._pages, *cells])
         self._spelling = Spelling(line.text for lines in self._pages for line in lines)
-        self._draft = Draft()
-        self._title = ""
+        self._draft = draft
         #: The table that the previous page ended with.
         self._open_table: tuple[Grid, Table] | None = None
 
-    def document(self, title: str) -> Document:
-        stamps = Counter(layout.page.turned for layout in self._layouts)
-        for number, (layout, lines) in enumerate(zip(self._layouts, self._pages, strict=True), 1):
+    def write(self, pages: Sequence[_Page]) -> str:
+        """Write every page, and give the heading that the first one opens with."""
+        stamps = Counter(_text(layout) for page in pages for layout in page.turned)
+        for number, (page, lines) in enumerate(zip(pages, self._pages, strict=True), 1):
             self._draft.go_to(page=number)
-            self._page(layout.zones, lines, is_first=number == 1)
-            if stamps[layout.page.turned] == 1:
-                self._draft.paragraph(layout.page.turned)
-        return self._draft.document(title or self._title)
+            self.page(page.main.zones, lines)
+            for layout in page.turned:
+                if layout.zones:
+                    self.page(layout.zones, layout.lines, has_headings=False)
+                elif stamps[_text(layout)] == 1:
+                    self._draft.paragraph(_text(layout))
+            self._pictures(page)
+        opening = self._paragraphs(self._pages[0])[:2] if pages else []
+        largest = max(opening, key=lambda paragraph: paragraph.lines[0].size, default=None)
+        is_title = largest and self._type.heading_level(*largest) in (1, 2) and symbols.UNKNOWN not in largest.text
+        return largest.text if largest and is_title else ""
 
-    def _page(self, zones: Sequence[Zone], lines: Sequence[Run], *, is_first: bool) -> None:
-        paragraphs = [
+    def _pictures(self, page: _Page) -> None:
+        if page.recognised:
+            _write_recognised(*page.recognised, self._draft, has_headings=page.pictured == "scan")
+        if page.pictured == "picture":
+            self._draft.leave_out_picture()
+        elif page.recognised:
+            self._draft.leave_out("what OCR misses on its scanned pages, such as handwriting")
+        elif page.pictured and not page.is_lost:
+            self._draft.leave_out("its scanned pages", advice=ocr.HOW_TO_GET)
+        if any(layout.has_icons for layout in (page.main, *page.turned)):
+            self._draft.leave_out("the icons in its tables, such as ticks")
+
+    def _paragraphs(self, lines: Sequence[Run]) -> list[_Paragraph]:
+        return [
             _Paragraph(run, self._spelling.join([line.text for line in run])) for run in self._type.paragraphs(lines)
         ]
-        if is_first and paragraphs:
-            largest = max(paragraphs[:2], key=lambda paragraph: paragraph.lines[0].size)
-            self._title = largest.text if self._type.heading_level(*largest) in (1, 2) else ""
+
+    def page(self, zones: Sequence[Zone], lines: Sequence[Run], *, has_headings: bool = True) -> None:
+        paragraphs = self._paragraphs(lines)
         carried, self._open_table = self._open_table, None
         for block in _in_order(paragraphs, zones):
             if isinstance(block, Zone):
-                self._table(block, _caption(block, paragraphs), carried)
+                self._zone(block, _caption(block, paragraphs), carried)
                 carried = None
-            elif (level := self._type.heading_level(*block)) and not _is_caption(block, zones, paragraphs):
+            elif (
+                has_headings
+                and (level := self._type.heading_level(*block))
+                and not _is_caption(block, zones, paragraphs)
+            ):
                 self._draft.heading(level, block.text)
             else:
                 self._draft.paragraph(block.text)
 
+    def _zone(self, zone: Zone, caption: str, carried: tuple[Grid, Table] | None) -> None:
+        for part in parts_of(zone):
+            if isinstance(part, str):
+                self._draft.paragraph(part)
+                caption = ""
+            else:
+                self._table(part, caption, carried)
+            carried = None
+
     def _table(self, zone: Zone, caption: str, carried: tuple[Grid, Table] | None) -> None:
         grid = grid_of(zone, self._spelling.join)
         table = Table(grid.headings or [""] * (len(grid.cuts) + 1), grid.rows, grid.title)
-        if carried and (rows := _continued(grid, *carried)) is not None and not _is_new(caption, carried[1].caption):
+        if (
+            carried
+            and (rows := _continued(grid, *carried)) is not None
+            and not _is_new(caption, carried[1].caption)
+            and grid.title in carried[1].caption
+        ):
             grid, table, caption = carried[0], carried[1]._replace(rows=rows, caption=""), carried[1].caption
-        self._draft.table(table, written_caption=caption)
+        elif grid.title and LABELLED_CAPTION.match(caption):
+            self._draft.paragraph(grid.title)
+            table, caption = table._replace(caption=""), f"{caption.rstrip('.')}: {grid.title}"
+        for part in side_by_side(table):
+            self._draft.table(part, written_caption=caption)
         self._open_table = grid, table._replace(caption=table.caption or caption)
+
+
+def _text(layout: _Layout) -> str:
+    return " ".join(line.text for line in layout.lines)
 
 
 def _in_order(paragraphs: Sequence[_Paragraph], zones: Sequence[Zone]) -> Iterator[_Paragraph | Zone]:
@@ -140,12 +245,12 @@ def _caption(zone: Zone, paragraphs: Sequence[_Paragraph]) -> str:
     top, foot = zone.lines[0][0], zone.lines[-1][0]
     above, found = _above(zone, paragraphs)[:3], []
     for count, paragraph in enumerate(above, 1):
-        if CAPTION.match(paragraph.text) and all(len(one.text) < 150 for one in above[: count - 1]):
+        if LABELLED_CAPTION.match(paragraph.text) and all(len(one.text) < 150 for one in above[: count - 1]):
             found.append(
                 (top.baseline - above[0].lines[-1].baseline, " ".join(one.text for one in above[count - 1 :: -1]))
             )
     for paragraph in _beside(zone, paragraphs):
-        if CAPTION.match(paragraph.text) and paragraph.lines[0].baseline > foot.baseline:
+        if LABELLED_CAPTION.match(paragraph.text) and paragraph.lines[0].baseline > foot.baseline:
             found.append((1.5 * (paragraph.lines[0].baseline - foot.baseline), paragraph.text))
     if found and min(found)[0] < 8 * top.size:
         text = min(found)[1]
@@ -157,13 +262,13 @@ def _caption(zone: Zone, paragraphs: Sequence[_Paragraph]) -> str:
 def _is_caption(paragraph: _Paragraph, zones: Sequence[Zone], paragraphs: Sequence[_Paragraph]) -> bool:
     """A bold caption is no heading: the text after its table is not about it."""
     captions = (_caption(zone, paragraphs) for zone in zones)
-    return bool(CAPTION.match(paragraph.text)) or any(
-        CAPTION.match(text) and paragraph.text in text for text in captions
+    return bool(LABELLED_CAPTION.match(paragraph.text)) or any(
+        LABELLED_CAPTION.match(text) and paragraph.text in text for text in captions
     )
 
 
 def _is_new(caption: str, earlier: str) -> bool:
-    label = CAPTION.match(caption)
+    label = LABELLED_CAPTION.match(caption)
     return label is not None and not earlier.startswith(label[0])
 
 

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from cragline.knowledge.readers.pdf.page import Run
+from cragline.knowledge.readers.pdf.runs import Run
 
 _WORD = re.compile(r"[^\W\d]+(?:-[^\W\d]+)*")
 _ITEM = re.compile(r"[•◦▪‣●■]|[-–*]\s|\(?\d{1,2}[.)]\s+[A-Z]")
 _CLOSED = re.compile(r"[.!?:。！？][\"”’)]*(?:\[[\d,]+\])?$")
 _PAGE_NUMBER = re.compile(r"\W*(?:page|seite)?\s*(?:\d{1,4}|[ivx]{1,5})(?:\s*(?:of|von|/)\s*\d+)?\W*", re.IGNORECASE)
 _UNSPACED = re.compile("[\u3000-\u9fff\uff00-\uffef]{2}")
+_FIELD = re.compile(r"[☐☑☒]|[^\W\d][^:.;]{0,40}: \S")
 _MARGIN = 0.1
 
 
@@ -97,6 +98,8 @@ class Typesetting:
         above, step = paragraph[-1], line.baseline - paragraph[-1].baseline
         if line.is_level_with(above):
             return True
+        if _FIELD.match(line.text) and _FIELD.match(above.text) and not line.text[0].islower():
+            return False
         is_open = not _CLOSED.search(above.text)
         change = abs(line.size - above.size) / line.size
         if _ITEM.match(line.text) or change > (

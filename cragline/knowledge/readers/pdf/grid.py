@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 from statistics import pstdev
 from typing import NamedTuple
 
-from cragline.knowledge.readers.pdf.page import Run
-from cragline.knowledge.readers.pdf.zones import Line, Zone
-from cragline.knowledge.readers.tables import is_figure
+from cragline.knowledge.readers.pdf.runs import Line, Run
+from cragline.knowledge.readers.pdf.zones import Zone
+from cragline.knowledge.readers.tables import Table, is_figure
 
 Join = Callable[[Sequence[str]], str]
 
@@ -43,6 +43,21 @@ def grid_of(zone: Zone, join: Join) -> Grid:
     rows = list(_named_by_group(list(_rows(body, cuts, zone.dividers, join)), body))
     is_headed = bool(head) and all(cell.bold for cell in head[0]) and not all(cell.bold for cell in body[0])
     return Grid(headings, rows, " ".join(title), cuts, is_headed)
+
+
+def side_by_side(table: Table) -> list[Table]:
+    """Two tables that share their lines each begin with labels under an empty corner."""
+    headings = table.headings
+    for cut in range(2, len(headings) - 1) if not headings[0] else ():
+        labels = [row[cut] for row in table.rows]
+        is_corner = not headings[cut] and headings[cut - 1] and headings[cut + 1]
+        if is_corner and all(re.search(r"[^\W\d]{3}", label) for label in labels):
+            sides = (slice(cut), slice(cut, None))
+            return [
+                Table(headings[side], [row[side] for row in table.rows if any(row[side])], table.caption)
+                for side in sides
+            ]
+    return [table]
 
 
 def _is_banner(cell: Run, zone: Zone) -> bool:
@@ -146,11 +161,21 @@ def _rows(body: Sequence[Line], cuts: Sequence[float], dividers: Sequence[float]
     bands = [list(band) for _, band in groupby(body, key=lambda line: bisect_left(dividers, line[0].baseline))]
     for band in bands:
         lines = [_placed(line, cuts) for line in band]
+        lines = _with_spanning_cells(lines) if len(bands) > 1 else lines
         has_one_row = len(bands) > 1 and len(lines) < 15 and sum(any(map(is_figure, line[1:])) for line in lines) < 2
         rows = [lines] if has_one_row else _unwrapped(lines)
         yield from _with_shared_label(
             [[join([text for text in column if text]) for column in zip(*row, strict=True)] for row in rows], len(bands)
         )
+
+
+def _with_spanning_cells(lines: list[list[str]]) -> list[list[str]]:
+    """A line midway between two rules, alone in its columns, holds cells that span the rows of figures around it."""
+    middle, others = lines[len(lines) // 2], lines[: len(lines) // 2] + lines[len(lines) // 2 + 1 :]
+    is_alone = not any(text and line[column] for line in others for column, text in enumerate(middle))
+    if len(others) > 1 and is_alone and all(any(map(is_figure, line)) for line in others):
+        return [[own or shared for own, shared in zip(line, middle, strict=True)] for line in others]
+    return lines
 
 
 def _placed(line: Line, cuts: Sequence[float]) -> list[str]:

@@ -7,16 +7,10 @@ from itertools import dropwhile, groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
-from cragline.knowledge.readers.pdf.page import Page, Rule, Run, joined
-from cragline.knowledge.readers.tables import is_figure
+from cragline.knowledge.readers.pdf.fields import beside_labels, fields_of, form_length
+from cragline.knowledge.readers.pdf.runs import Layer, Line, Rule, Run, joined, level_lines
+from cragline.knowledge.readers.tables import LABELLED_CAPTION, is_figure
 
-Line = list[Run]
-
-CAPTION = re.compile(
-    r"(?:table|tab\.|tabelle|tableau|tabla|exhibit|schedule|表)"
-    r"\s*[A-Z]?[-.]?[\dIVX]+(?:[.\-–]\d+)*+\b(?-i:(?!,? [a-z]))",
-    re.IGNORECASE,
-)
 _MARKER = re.compile(r"\W|\(?(?:[\d.]{1,5}|[A-Za-z]{1,3})[.)]")
 #: In ems. Between rules a narrower gap already parts two cells.
 _CELL_GAP, _RULED_CELL_GAP = 1.0, 0.6
@@ -29,7 +23,7 @@ class Zone(NamedTuple):
     down: list[Rule]
 
 
-def find_zones(page: Page) -> tuple[list[Zone], list[Run]]:
+def find_zones(page: Layer) -> tuple[list[Zone], list[Run]]:
     """The tables, and the other lines in reading order."""
     ruled = _Ruled(page)
     tables = list(ruled.zones())
@@ -38,11 +32,44 @@ def find_zones(page: Page) -> tuple[list[Zone], list[Run]]:
     for is_spaced, lines in _stretches([_cells(line, _CELL_GAP, []) for line in drawn]):
         if is_spaced and _is_prose(lines):
             prose += _by_column(lines)
-        elif is_spaced and _is_aligned(lines) and not _is_code(lines):
+        elif is_spaced and (form_length(lines) or ((_is_aligned(lines) or _is_sparse(lines)) and not _is_code(lines))):
             tables.append(Zone(lines, [], []))
         else:
             prose += [joined(line) for line in lines]
-    return tables, prose
+    by_column = list(_drawn_by_column(prose))
+    taken = {id(cell) for zone in by_column for line in zone.lines for cell in line}
+    return tables + by_column, beside_labels([line for line in prose if id(line) not in taken])
+
+
+def parts_of(zone: Zone) -> Iterator[Zone | str]:
+    """One frame may hold a form's fields, which are read as lines, and tables one under another."""
+    end = form_length(zone.lines)
+    yield from (text for line in zone.lines[:end] for text in fields_of(line) or [joined(line).text])
+    lines = zone.lines[end:]
+    if sum(len(line) > 1 for line in lines) < 2:
+        yield from (joined(line).text for line in lines)
+        return
+    texts = [[cell.text for cell in line] for line in lines]
+    headings = next(text for text in texts if len(text) > 1)
+    titled = [
+        index - 1 for index, text in enumerate(texts) if index > 2 and text == headings and len(texts[index - 1]) == 1
+    ]
+    for start, end in pairwise([0, *titled, len(lines)]):
+        yield zone._replace(lines=lines[start:end])
+
+
+def _drawn_by_column(prose: Sequence[Run]) -> Iterator[Zone]:
+    """Tables with no rules whose cells were drawn a column at a time, and so seemed to be short lines."""
+    lines = level_lines(sorted((line for line in prose if len(line.text) <= 30), key=lambda line: line.baseline))
+    stretches: list[list[Line]] = [[]]
+    for above, line in pairwise([*lines[:1], *lines]):
+        if len(line) < 2 or line[0].baseline - above[0].baseline > 3 * line[0].size:
+            stretches.append([])
+        stretches[-1] += [line] if len(line) > 1 else []
+    for stretch in stretches:
+        is_whole = len(stretch) > 2 and len(set(map(len, stretch))) == 1 and not _is_prose(stretch)
+        if is_whole and _is_aligned(stretch):
+            yield Zone(stretch, [], [])
 
 
 class _Band(NamedTuple):
@@ -57,7 +84,7 @@ class _Band(NamedTuple):
 
 
 class _Ruled:
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Layer) -> None:
         self._page = page
         self._words = sorted(page.words, key=lambda word: word.baseline)
         self._heights = [word.baseline for word in self._words]
@@ -80,7 +107,7 @@ class _Ruled:
             for rule in self._page.down
             if left < rule.at < right and top + 2 < rule.end and rule.start < bottom - 2
         ]
-        lines = [cells for line in _level_lines(words) if (cells := _cells(line, _RULED_CELL_GAP, down))]
+        lines = [cells for line in level_lines(words) if (cells := _cells(line, _RULED_CELL_GAP, down))]
         walls = sum(left + 8 < rule.at < right - 8 and rule.end - rule.start > 0.9 * (bottom - top) for rule in down)
         return _Band(top, bottom, words, lines, down, _is_tabular(lines, walls, bottom - top))
 
@@ -99,7 +126,7 @@ class _Ruled:
 
 
 def _is_row_like(lines: list[Line], model: Line) -> bool:
-    if len(lines) != 1 or len(lines[0]) < max(2, len(model) - 1) or CAPTION.match(lines[0][0].text):
+    if len(lines) != 1 or len(lines[0]) < max(2, len(model) - 1) or LABELLED_CAPTION.match(lines[0][0].text):
         return False
     return len(lines[0]) <= len(model) and all(len(cell.text) < 30 for cell in lines[0])
 
@@ -130,7 +157,11 @@ def _is_tabular(lines: list[Line], walls: int, height: float) -> bool:
         return height < 12 or bool(walls)
     if walls and len(lines) < 15:
         return True
-    if any(CAPTION.match(line[0].text) for line in lines) or (len(lines) > 3 and _is_prose(lines)) or _is_code(lines):
+    if (
+        any(LABELLED_CAPTION.match(line[0].text) for line in lines)
+        or (len(lines) > 3 and _is_prose(lines))
+        or _is_code(lines)
+    ):
         return False
     is_one_row = len(lines) == 1 and height < 3 * lines[0][0].size and len(lines[0][0].text) < 60
     is_dense = height < 3.5 * sum(line[0].size for line in lines) or bool(walls)
@@ -167,6 +198,23 @@ def _is_aligned(lines: Sequence[Line]) -> bool:
     return has_data and aligned >= max(2, 0.5 * (len(spaced) - 1))
 
 
+def _is_sparse(lines: Sequence[Line]) -> bool:
+    """Rows with empty cells have nothing in common but the headings that their cells stand under."""
+    return len(lines[0]) > 2 and all(_stands_under(lines[0], line) for line in lines[1:])
+
+
+def _stands_under(headings: Line, line: Line) -> bool:
+    def is_in_column(cell: Run) -> bool:
+        near = [one for one in headings if one.left - cell.size < cell.right and cell.left < one.right + cell.size]
+        offsets = [
+            min(abs(one.left - cell.left), abs(one.right - cell.right), abs(one.middle - cell.middle)) for one in near
+        ]
+        crossed = sum(one.left < cell.right and cell.left < one.right for one in near)
+        return crossed < 2 and min(offsets, default=cell.size) < 0.7 * cell.size
+
+    return all(map(is_in_column, line))
+
+
 def _by_column(lines: Sequence[Line]) -> Iterator[Run]:
     """For the few programs that draw each line right across the columns."""
     starts = [cell.left - 2 * cell.size for cell in max(lines, key=len)[1:]]
@@ -185,9 +233,24 @@ def _stretches(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:
         is_short = line[-1].right - line[0].left < 0.5 * (above[-1].right - above[0].left)
         is_near = lines[index + 1][0].baseline - above[0].baseline < 4.5 * line[0].size
         spaced[index] |= spaced[index - 1] and spaced[index + 1] and is_short and is_near
+    _mark_sparse_rows(lines, spaced)
     for is_spaced, group in groupby(zip(spaced, lines, strict=True), key=lambda pair: pair[0]):
         stretch = [line for _, line in group]
         yield is_spaced and len(stretch) > 2, stretch
+
+
+def _mark_sparse_rows(lines: list[Line], spaced: list[bool]) -> None:
+    """Under a line of headings, a line of one cell is a row too, if it keeps to a column and to the rows' spacing."""
+    headings: Line = []
+    for index, line in enumerate(lines):
+        if headings and not spaced[index] and len(line[0].text) < 30 and _stands_under(headings, line):
+            step, earlier = (lines[at][0].baseline - lines[at - 1][0].baseline for at in (index, max(index - 1, 1)))
+            is_first = lines[index - 1] is headings
+            spaced[index] = 0 < step < 3.5 * line[0].size and (is_first or abs(step - earlier) < 0.15 * step)
+        if not spaced[index]:
+            headings = []
+        elif not headings and len(line) > 2 and not any(is_figure(cell.text) for cell in line):
+            headings = line
 
 
 def _drawn_lines(words: Iterable[Run]) -> list[Line]:
@@ -198,16 +261,6 @@ def _drawn_lines(words: Iterable[Run]) -> list[Line]:
         else:
             lines.append([word])
     return lines
-
-
-def _level_lines(words: Iterable[Run]) -> list[Line]:
-    lines: list[Line] = []
-    for word in words:
-        if lines and word.is_level_with(lines[-1][0]):
-            lines[-1].append(word)
-        else:
-            lines.append([word])
-    return [sorted(line, key=lambda word: word.left) for line in lines]
 
 
 def _cells(words: Line, gap: float, down: Sequence[Rule]) -> Line:

@@ -1,0 +1,40 @@
+"""What the characters of symbol fonts look like. In Symbol an "m" is a µ, and in Wingdings a "ü" is a tick."""
+
+import re
+
+#: Stands where a person sees a sign that cannot be named, so that "50 µg" never becomes "50 g".
+UNKNOWN = "\ufffd"
+#: Programs store a symbol font's characters at these code points.
+PRIVATE = re.compile("[\uf020-\uf0ff]")
+
+_SYMBOL_LOW = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλµνοπθρστυϖωξψζ{|}∼"
+_SYMBOL_HIGH = "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…||↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑"
+
+
+def _by_code(typed: str, shown: str) -> dict[int, str]:
+    return dict(zip(map(ord, typed), shown, strict=True))
+
+
+_FONTS = {
+    "symbol": dict(enumerate(_SYMBOL_LOW, 0x20)) | dict(enumerate(_SYMBOL_HIGH, 0xA0)) | _by_code("ñò", "⟩∫"),
+    "wingdings": _by_code(" üûþýxoqr¨p§·lnuvwØŸ\x9f¡m«JKL(*CD", " ✓✗☑☒☒☐☐☐☐☐••••••••••○○★☺😐☹☎✉👍👎")
+    | _by_code("ßàáâçèéêïðó", "←→↑↓←→↑↓⇐⇒⇔"),
+    "wingdings2": _by_code(" OPQRST£*\x97", " ✗✓☒☑☒☒☐☐•"),
+    "wingdings3": _by_code(" fghipqtu}", " ←→↑↓▲▼◀▶•"),
+    "webdings": _by_code(" arcn=4", " ✓✗☐•••"),
+    "marlett": _by_code(" abr", " ✓✓✗"),
+}
+
+
+def font_of(name: str | None) -> str | None:
+    """The symbol font that a font's name stands for, as in "Wingdings 2" and "ABCDEF+SymbolMT"."""
+    plain = re.sub(r"^.*\+|[\s'\"]|-?regular$|mt$", "", (name or "").lower())
+    return plain if plain in _FONTS else None
+
+
+def shown(text: str, font_name: str | None) -> str:
+    """`text` as it looks in that font. Text in an ordinary font is unchanged."""
+    if (font := font_of(font_name)) is None:
+        return text
+    codes = (ord(letter) & 0xFF if PRIVATE.match(letter) else ord(letter) for letter in text)
+    return "".join(_FONTS[font].get(code, UNKNOWN) if 0x20 <= code <= 0xFF else chr(code) for code in codes)
