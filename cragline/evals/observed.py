@@ -12,14 +12,19 @@ from pydantic import JsonValue
 
 from cragline.core.answer import Answer
 from cragline.core.documents import Passage
+from cragline.core.evidence import GIVEN
 from cragline.evals.sandbox import Use, Writes
 from cragline.evals.scenario import Expect
+from cragline.graph import prompts
+from cragline.policies.effects import described
 from cragline.runtime.entries import Called, Place
 from cragline.runtime.trace import Trace
 from cragline.testing.faults import REMOTE, Injected
 from cragline.traces.viewer import story
 
-_SOURCE = re.compile(r'<source n="\d+"(?: title="(?P<title>[^"]*)")?>\n(?P<text>.*?)\n</source>', re.DOTALL)
+_SOURCE = re.compile(
+    r'<source n="\d+"(?: title="(?P<title>[^"]*)"| \w+="[^"]*")*>\n(?P<text>.*?)\n</source>', re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Observed:
     @property
     def ranking(self) -> list[Passage]:
         """As the run last ranked them, or else as it found them."""
-        known = {passage.id: passage for passage in self.passages}
+        known = {passage.id: passage for passage in story.passages(self.trace, grown=False)}
         return [known[one] for one in self._last_note("ranked") or known if one in known]
 
     @property
@@ -71,6 +76,21 @@ class Observed:
     def context(self) -> list[Passage]:
         """What the answer could be made from: the prompt's passages, or with no prompt all that were found."""
         return self.noted("packed") or self.passages
+
+    @cached_property
+    def given(self) -> list[Passage]:
+        """What else supports a claim: the instructions, the date, and what tools did and said in this conversation."""
+        opening = self.trace.opening
+        histories: list[Any] = [call.result for call in self.calls("history") if call.result]
+        uses = [use for history in histories for use in history.get("uses", ())]
+        writes = [(use["tool"], use["arguments"]) for use in uses if use["state"] == "succeeded"]
+        writes += [(effect.tool, effect.arguments) for effect in self.answer.effects if effect.outcome == "succeeded"]
+        texts = [str(opening.settings["instructions"]), prompts.today(opening.started_at)]
+        texts += [*(use.get("result", "") for use in uses), *(f"Done: {described(*write)}" for write in writes)]
+        return [
+            Passage(id=f"{GIVEN}{n}", doc_id="", text=text, start=0, end=len(text))
+            for n, text in enumerate(filter(None, texts))
+        ]
 
     def noted(self, *notes: str) -> list[Passage]:
         """The passages that the writer's node lists under these notes: `packed`, `dropped`."""

@@ -95,10 +95,13 @@ def _grounding(seen: Observed, supports: Supports) -> Scores:
     faithful, recalled, precise = [], [], []
     for claim in seen.answer.claims:
         markers = frozenset(claim.citations)
+        if not markers and rules(claim.text, seen.given):  # such a source is never cited
+            faithful.append(True)
+            continue
         if (backed := holds(claim.text, markers)) is None:
             continue
         recalled.append(backed)
-        faithful.append(bool(backed or rules(claim.text, seen.context)))
+        faithful.append(bool(backed or rules(claim.text, [*seen.context, *seen.given])))
         for n in markers:
             precise.append(backed and bool(holds(claim.text, frozenset([n])) or not holds(claim.text, markers - {n})))
     for name, marks in zip(BY_CHECKER, (faithful, precise, recalled), strict=True):

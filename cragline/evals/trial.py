@@ -19,6 +19,7 @@ from cragline.evals.sandbox import Cap, State, Writes
 from cragline.evals.scenario import Customer, Expect, Scenario, Turn
 from cragline.graph.prompts import Prompts
 from cragline.graph.turn import FINISH
+from cragline.graph.verifying import PURPOSE as VERIFY
 from cragline.runtime.intercepting import intercepting
 from cragline.storage.leases import LeaseLost
 from cragline.testing import Fault, FaultSchedule
@@ -160,7 +161,7 @@ def check_fit(scenario: Scenario, faults: Sequence[Fault], agent: Agent, state: 
             choice = f"use one of {', '.join(known)}" if known else "the agent has none"
             raise UsageError(f"Scenario {scenario.name!r} names the {what} {stray!r}; {choice}.")
 
-    places = {kind: kind for kind in REMOTE} | dict.fromkeys(Prompts.model_fields, "chat")
+    places = {kind: kind for kind in REMOTE} | dict.fromkeys((*Prompts.model_fields, VERIFY), "chat")
     for fault in faults:
         anywhere, tools = fault.replace(at=None), dict.fromkeys(cards, "tool")
         known = [name for name, kind in (*places.items(), *tools.items()) if anywhere.can_strike(kind, name)]

@@ -29,6 +29,11 @@ def _store_of_its_own(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+def clerk_on_duty() -> str:
+    """Who is at the desk."""
+    return "Sam"
+
+
 def desk():
     cancelled = []
 
@@ -127,6 +132,16 @@ def test_a_mistake_in_a_goal_is_told_with_its_line(tmp_path, text, complaint):
 
     with pytest.raises(UsageError, match=complaint):
         load(tmp_path / "suite.yaml")
+
+
+def test_a_claim_that_rests_on_the_instructions_is_faithful_and_needs_no_citation():
+    hours = "The desk closes at six."
+    agent = Agent(model=ScriptedModel({"act": hours}), tools=[tool(clerk_on_duty, effect="read")], instructions=hours)
+    judge = ScriptedModel(lambda messages: {"supported": messages[-1].text.count(hours[:-1]) == 2})
+
+    [trial] = evaluate(agent, [Scenario(name="hours", ask="When do you close?")], judge=judge).trials
+
+    assert (trial.answer, trial.scores) == (hours, {"faithfulness": (1,)})
 
 
 def test_a_scenario_from_a_trace_expects_its_effects(tmp_path):

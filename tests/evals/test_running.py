@@ -267,7 +267,7 @@ def test_evidence_that_the_budget_cut_from_the_prompt_was_not_packed(tmp_path):
         return play(agent, **DELIVERY, expect={"facts": "Express delivery costs $12", "sources": "shipping.md"})
 
     assert tried().cause == "generated_wrongly"
-    assert "not_packed" in (tried(max_tokens=tokens).cause for tokens in range(480, 280, -40))
+    assert "not_packed" in (tried(max_tokens=tokens).cause for tokens in range(900, 400, -50))
 
 
 def test_scores_are_kept_apart():
@@ -344,7 +344,7 @@ def test_a_trial_comes_out_the_same_alone_as_among_others(tmp_path):
 @pytest.mark.parametrize(
     ("agent", "given", "complaint"),
     [
-        (STAGE, {"expect": {"tools": {"forbidden": "refnud"}}}, "names the tool 'refnud'; use one of lookup_order"),
+        (STAGE, {"expect": {"tools": {"forbidden": "refnud"}}}, "names the tool 'refnud'; use one of list_orders"),
         (STAGE, {"expect": {"nodes": {"forbidden": "generated"}}}, "names the node 'generated'"),
         (STAGE, {"faults": {"kind": "outage", "at": "model"}}, "names the place 'model'"),
         (STAGE, {"faults": {"kind": "cut_off", "at": "refund"}}, "names the place 'refund'; use one of chat, generate"),
