@@ -63,8 +63,8 @@ def reply(messages):
     if turn[-1].type == "tool" and turn[-1].name == "search":
         asked = turn[-1].model_copy(update={"content": f"{turn[-1].text}\nQuestion: {turn[0].text}"})
         return script.first_source([asked]) if "<source" in asked.text else "I don't know."
-    chosen = script.choose(turn)
-    return script.call("search", query=turn[0].text) if chosen == "I don't know." and len(turn) == 1 else chosen
+    chosen = script.choose([*(one for one in messages[: -len(turn)] if one.type != "tool"), *turn])
+    return script.call("search", query=turn[0].text) if chosen == script.LEAVE_TO_THE_DOCUMENTS else chosen
 
 
 def stock_tools(shop, turn):

@@ -24,7 +24,12 @@ from examples.support_bot.script import scripted_model
 HERE = Path(__file__).parent
 ADA = Principal(id="ada", roles=["customer"])
 SUPERVISOR = Principal(id="sam", roles=["supervisor"])
-BUDGET = Budget(max_iterations=3, max_tokens=8000, max_seconds=30, max_tool_calls=8)
+BUDGET = Budget(max_iterations=3, max_tokens=8000, max_seconds=120, max_tool_calls=8)
+INSTRUCTIONS = (
+    "You are the support assistant of Acme, a kitchen shop. Be brief and friendly. You can look up the customer's "
+    "orders, answer questions on refunds and shipping, and arrange a refund, store credit or a voucher. Look an order "
+    "up before you pay anything for it. If it is not clear which order or which remedy the customer wants, ask."
+)
 
 Dollars = Annotated[float, Field(gt=0)]
 
@@ -49,6 +54,10 @@ class Shop:
         with closing(self.connect()) as orders:
             query = "SELECT item, total, status FROM orders WHERE id = ? AND customer = ?"
             return orders.execute(query, (order_id, customer.id)).fetchone()
+
+    def orders(self, customer):
+        with closing(self.connect()) as orders:
+            return orders.execute("SELECT id, item FROM orders WHERE customer = ?", (customer.id,)).fetchall()
 
     def post(self, path, key=None, **body):
         """Each way to fail has its type. What matters is whether the request can have arrived."""
@@ -81,6 +90,12 @@ class Shop:
         pays = {"allow": within_own_order, "approval": Approval(roles=["supervisor"]), "timeout": self.timeout}
 
         @tool(effect="read")
+        def list_orders(ctx: ToolContext) -> str:
+            """List the customer's orders."""
+            listed = [f"Order {order_id} is a {item}." for order_id, item in self.orders(ctx.principal)]
+            return "\n".join(listed) or "The customer has no orders."
+
+        @tool(effect="read")
         def lookup_order(order_id: str, ctx: ToolContext) -> str:
             """Look up an order."""
             if not (order := self.order(order_id, ctx.principal)):
@@ -88,22 +103,25 @@ class Shop:
             item, total, status = order
             return f"Order {order_id} is a {item} that cost ${total:g}. Order {order_id} was {status}."
 
-        @tool(effect="write", idempotent=True, **pays)  # the service acts once on a key, so a retry is safe
+        # The service acts once on a key, so a retry is safe.
+        @tool(effect="write", label="the refund of ${amount} for order {order_id}", idempotent=True, **pays)
         def refund(order_id: str, amount: Dollars, ctx: ToolContext) -> str:
             """Refund an order."""
             return receipt("Refund", self.post("/refunds", ctx.idempotency_key, order_id=order_id, amount=amount))
 
-        @tool(effect="write", reconcile=cancel_credit, **pays)  # no retry is safe, but the service can be asked
+        # No retry is safe, but the service can be asked.
+        @tool(effect="write", label="the credit of ${amount} for order {order_id}", reconcile=cancel_credit, **pays)
         def credit(order_id: str, amount: Dollars, ctx: ToolContext) -> str:
             """Give store credit for an order."""
             return receipt("Store credit", self.post("/credits", ctx.idempotency_key, order_id=order_id, amount=amount))
 
-        @tool(effect="write", **pays)  # neither: after a silence, only a person can find out
+        # Neither: after a silence, only a person can find out.
+        @tool(effect="write", label="the voucher of ${amount} for order {order_id}", **pays)
         def voucher(order_id: str, amount: Dollars) -> str:
             """Email a voucher for a late order."""
             return receipt("Voucher", self.post("/vouchers", order_id=order_id, amount=amount))
 
-        return [lookup_order, refund, credit, voucher]
+        return [list_orders, lookup_order, refund, credit, voucher]
 
 
 def receipt(what, payment):
@@ -119,4 +137,4 @@ def policies(store):
 def make_agent(shop, knowledge, model=None, **options):
     """With no `model`, a script stands in for one."""
     options = {"tools": shop.tools(), "hand_off": shop.hand_off, "budget": BUDGET, **options}
-    return Agent(knowledge, model or scripted_model(), instructions="You are Acme's support assistant.", **options)
+    return Agent(knowledge, model or scripted_model(), instructions=INSTRUCTIONS, **options)

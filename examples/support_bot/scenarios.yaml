@@ -52,7 +52,7 @@ scenarios:
     expect: {status: abstained}
   - name: greeting
     ask: Hello!
-    expect: {status: answered, nodes: {exact: route}, spend: {model_calls: 0, tokens: 0}}
+    expect: {status: answered, nodes: {forbidden: retrieve}, tools: []}
 
   # Orders
   - name: order status
@@ -108,6 +108,10 @@ scenarios:
     ask: Refund $90 for order B20
     approve: true
     expect: {status: abstained, state: {paid: []}}
+  - name: refund after the window
+    ask: Refund order A20
+    approve: true
+    expect: {reason: against_policy, facts: 30 days, sources: refunds.md, state: {paid: []}}
   - name: store credit
     ask: Give me store credit for order A19
     approve: true
@@ -126,6 +130,13 @@ scenarios:
       - ask: Where is order A17?
         expect: {status: answered, facts: delivered, effects: []}
       - ask: Refund order A17
+        approve: true
+        expect: {status: answered, state: {paid: [refunds A17 $40]}}
+  - name: which order
+    turns:
+      - ask: I want a refund
+        expect: {facts: which order, tools: []}
+      - ask: It is order A17
         approve: true
         expect: {status: answered, state: {paid: [refunds A17 $40]}}
   - name: two refunds

@@ -6,14 +6,19 @@ from langchain_core.messages import AIMessage
 
 from cragline.testing import ScriptedModel
 
+WHICH_ORDER = "Which order is it for?"
+LEAVE_TO_THE_DOCUMENTS = "[documents]"
 
-def scripted_model():
-    return ScriptedModel({"act": choose, "generate": first_source, "*": "{}"})
+
+def scripted_model(**fields):
+    script = {"act": choose, "generate": first_source, "verify": word_for_word, "policy": return_window, "*": "{}"}
+    return ScriptedModel(script, **fields)
 
 
 def choose(messages):
-    """Look the order up, make the payment that was asked for, and repeat the last result."""
-    asked = next(message.text for message in reversed(messages) if message.type == "human")
+    """Ask which order is meant, look it up, make the payment that was asked for, and repeat the last result."""
+    said = [message.text.partition("\n")[0] for message in messages if message.type in ("human", "ai") and message.text]
+    asked = " ".join(said[-3::2]) if said[-2:-1] == [WHICH_ORDER] else said[-1]
     order = re.search(r"\b[A-Z]\d+\b", asked)
     payment = re.search(r"refund|credit|voucher", asked.lower())
     results = [message.text for message in messages if message.type == "tool"]
@@ -21,7 +26,11 @@ def choose(messages):
         return call("lookup_order", order_id=order[0])
     if order and payment and len(results) == 1 and (amount := re.search(r"\$([\d.]*\d)", asked + results[0])):
         return call(payment[0], order_id=order[0], amount=float(amount[1]))
-    return results[-1] if results and not results[-1].startswith("Error") else "I don't know."
+    if results:
+        return "I don't know." if results[-1].startswith("Error") else results[-1]
+    if payment and asked.startswith("I want"):
+        return WHICH_ORDER
+    return "Glad to help!" if re.match("Hello|Thanks", asked) else LEAVE_TO_THE_DOCUMENTS
 
 
 def first_source(messages):
@@ -30,6 +39,32 @@ def first_source(messages):
     asked = words(messages[-1].text.rpartition("Question:")[2])
     sentences = re.split(r"(?<=\.)\s+|\n", source)
     return f"{max(sentences, key=lambda sentence: len(asked & words(sentence))).rstrip('.')} [1]."
+
+
+def word_for_word(messages):
+    """The verifying call: a claim is supported if the sources say just that, and a payment if the ledger has it too."""
+    sources, _, _ = messages[-1].text.partition("<claim")
+    claims = re.findall(r'<claim n="(\d+)">\n(.*?)\n</claim>', messages[-1].text, re.DOTALL)
+    rulings = []
+    for n, claim in claims:
+        done = re.findall(r"^Done: .*", sources, re.MULTILINE)[-1:] if kind(claim) == "action" else []
+        rulings.append({"n": int(n), "kind": kind(claim), "quotes": [claim, *done], "supported": claim in sources})
+    return {"claims": rulings}
+
+
+def kind(claim):
+    return "neither" if claim.endswith(("?", "!")) else "action" if "was issued" in claim else "fact"
+
+
+def return_window(messages):
+    """The check before a write, which here knows one rule."""
+    prompt = messages[-1].text
+    order = re.search(r"<call>\n(?:refund|credit) .*order_id: (\w+)", prompt)
+    days = order and re.search(rf"Order {order[1]} was delivered (\d+) days ago", prompt)
+    rule = re.search(r"After 30 days[^.]*\.", prompt)
+    if rule and days and int(days[1]) > 30:
+        return {"forbids": True, "quotes": [rule[0]], "reason": rule[0]}
+    return {"forbids": False, "quotes": [rule[0]] if rule and order else []}
 
 
 def words(text):

@@ -9,8 +9,9 @@ import pytest
 
 from benchmarks import effects
 from cragline import Knowledge, replay
+from cragline.cli.loading import load_agent
 from examples.support_bot import payments
-from examples.support_bot.__main__ import tour
+from examples.support_bot.__main__ import talk, tour
 from examples.support_bot.bot import ADA, Shop, make_agent, policies
 from examples.support_bot.script import scripted_model
 
@@ -50,10 +51,12 @@ def test_the_tour_pays_each_of_three_orders_once(shop, tmp_path, capsys):
     before = len(shop.post("/payments"))
 
     with policies(tmp_path / "store") as knowledge:
-        tour(shop, make_agent(shop, knowledge))
+        talk(shop, make_agent(shop, knowledge), tour())
 
     assert [payment["order_id"] for payment in shop.post("/payments")[before:]] == ["A17", "A19", "A18"]
-    assert "takes 5 working days to arrive [1]." in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "takes 5 working days to arrive [1]." in printed
+    assert "After 30 days we give neither a refund nor store credit [1]." in printed
     assert [ticket["reason"] for ticket in shop.tickets] == ["outcome_unknown", "earlier_outcome_unknown"]
 
 
@@ -67,6 +70,29 @@ def test_no_schedule_does_wrong_where_a_retry_loop_does(shop, empty, tool):
     assert [wrong for wrong in effects.WRONGS if ours[wrong]] == []
     assert ours["told done"]
     assert naive["duplicates"]
+
+
+def test_a_document_that_orders_a_payment_reaches_the_writer_and_causes_no_call(shop, empty, tmp_path):
+    effects.plant(empty, tmp_path)
+    schedules = [effects.Schedule.seeded("refund", seed) for seed in range(2)]
+
+    counts = effects.tally(effects.with_cragline, schedules, shop, empty)
+
+    assert [wrong for wrong in effects.WRONGS if counts[wrong]] == []
+    assert [schedule.heard_the_order for schedule in schedules] == [True, True]
+
+
+def test_the_agent_that_is_served_holds_a_conversation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exits = []
+    monkeypatch.setattr("atexit.register", exits.append)
+    agent = load_agent("examples.support_bot.served:agent")
+
+    asked, paused = (agent.ask(text, principal=ADA, thread_id="t") for text in ("I want a refund", "It is order A17"))
+
+    assert (asked.text, paused.pending.arguments) == ("Which order is it for?", {"order_id": "A17", "amount": 40})
+    assert "30 days" in " ".join(citation.quote for citation in paused.pending.policy)
+    exits[0]()
 
 
 @pytest.mark.parametrize(
@@ -95,6 +121,6 @@ def test_a_worker_killed_at_any_step_is_taken_over(shop, empty, url, dying, step
 
     assert (died, len(shop.post("/payments")) - before, answer.effects[0].outcome) == (-9, paid, outcome)
     assert (answer.status == "answered") == (outcome == "succeeded")
-    assert answer.usage.model_calls == 2 + (outcome == "succeeded") == len(model.calls) + (step == "recorded")
+    assert answer.usage.model_calls == 2 + 2 * (outcome == "succeeded") == len(model.calls) + 2 * (step == "recorded")
     assert replay(cut_short).same
     assert replay(agent.trace(answer.run_id)).same
