@@ -42,6 +42,21 @@ def test_a_cut_prefers_the_end_of_a_paragraph():
     assert [one.text.count(".") for one in cut(text, 55)] == [5, 7]
 
 
+@pytest.mark.parametrize("strategy", ["structure", "recursive"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        "```\n" + "step one\n\n" * 12 + "```",
+        "\n\n".join(f"{n}. Turn it. Wait." for n in range(1, 6)),
+        "\n".join(["• Turn it well"] * 8),
+    ],
+    ids=["code", "steps", "bullets"],
+)
+def test_a_code_block_or_list_that_fits_a_chunk_is_not_split_nor_parted_from_its_lead_in(block, strategy):
+    text = "One two three four. " * 5 + f"\n\nDo this:\n\n{block}\n\n" + "One two three four. " * 5
+    assert any(f"Do this:\n\n{block}" in one.text for one in cut(text, 55, strategy=strategy))
+
+
 def test_a_document_with_no_text_has_no_chunks():
     assert cut(" \n", 50) == []
 

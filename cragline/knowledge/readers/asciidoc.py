@@ -23,6 +23,7 @@ _STRUCK = re.compile(r"\[\.?line-through\](#{1,2}|\*).+?\1", re.DOTALL)
 def rendered(source: str) -> Rendered:
     attributes: dict[str, str] = {}
     missing: list[tuple[str, int]] = []
+    source = "\n".join(line.rstrip() for line in source.split("\n"))
 
     def inline(text: str) -> str:
         text = re.sub(r"\{([\w-]+)\}", lambda name: attributes.get(name[1], name[0]), _STRUCK.sub("", text))

@@ -99,5 +99,7 @@ def _engine() -> Any:
         "Global.use_cls": False,
         "Global.text_score": 0.0,
         "Global.max_side_len": LONGEST_SIDE,
+        "Det.limit_type": "max",
+        "EngineConfig.onnxruntime.intra_op_num_threads": threads(),
     }
-    return RapidOCR(params=settings | {"EngineConfig.onnxruntime.intra_op_num_threads": threads()})
+    return RapidOCR(params=settings)

@@ -17,6 +17,7 @@ from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.office import OpenDocumentStyles, attribute, local_name
 
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3}[1-9]\d{0,6}:[A-Z]{1,3}[1-9]\d{0,6})["']""")
+_INLINE_RUNS = re.compile(rb'<c r="([A-Z]+\d+)"[^>]*>(<is><r>.*?</is>)', re.DOTALL)
 _UNCALCULATED = re.compile(
     rb"""<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
@@ -63,6 +64,7 @@ def visible_sheets(path: Path) -> list[Sheet]:
 
 def _excel_sheets(archive: ZipFile) -> Iterator[Sheet]:
     from openpyxl import load_workbook
+    from openpyxl.cell.rich_text import CellRichText
     from openpyxl.utils import range_boundaries
 
     size = 0
@@ -73,11 +75,14 @@ def _excel_sheets(archive: ZipFile) -> Iterator[Sheet]:
         for source in sources:
             source.reset_dimensions()  # Many programs declare a wrong size.
             sheet = Sheet(source.title)
+            # openpyxl tells of merges, drawings and a cell's own runs only when it holds the workbook in memory.
+            markup = archive.read(source._worksheet_path)
+            runs = {
+                name.decode(): CellRichText.from_tree(office.parse(text)) for name, text in _INLINE_RUNS.findall(markup)
+            }
             for row in source.iter_rows():
                 limits.at_most(size := size + max(len(row), 1), limits.CELLS, "cells")
-                sheet.add_row([_excel_cell(cell, styles) for cell in row])
-            # openpyxl tells of merges and drawings only when it holds the whole workbook in memory.
-            markup = archive.read(source._worksheet_path)
+                sheet.add_row([_excel_cell(cell, styles, runs) for cell in row])
             for cells in _MERGED.findall(markup):
                 left, top, right, bottom = (edge or 1 for edge in range_boundaries(cells.decode()))
                 sheet.merges.append(Merge(range(top - 1, bottom), range(left - 1, right)))
@@ -94,13 +99,14 @@ class _Style(NamedTuple):
     is_struck: bool = False
 
 
-def _excel_cell(cell: Any, styles: dict[int, _Style]) -> tuple[str, bool]:
+def _excel_cell(cell: Any, styles: dict[int, _Style], own_runs: dict[str, Any]) -> tuple[str, bool]:
     if (value := cell.value) is None:
         return "", False
     if (style := styles.get(cell._style_id)) is None:
         font = cell.font
         style = _Style(cell.number_format or "", symbols.font_of(font.name), bool(font.b), bool(font.strike))
         styles[cell._style_id] = style
+    value = own_runs.get(cell.coordinate, value) if own_runs else value
     if isinstance(value, list):  # Runs of text, each with a font of its own or else the cell's.
         runs = [(str(run), getattr(run, "font", None)) for run in value]
         value = joined(

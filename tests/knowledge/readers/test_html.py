@@ -46,3 +46,59 @@ def test_markup_becomes_markdown(markup, text):
 
 def test_a_declared_encoding_is_used(saved, quotable):
     assert "Łódź" in quotable(saved("a.html", '<meta charset="iso-8859-2"><p>Łódź'.encode("iso-8859-2")))
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('<p>Pay <span style="text-decoration:line-through">5</span> 7.</p>', "Pay 7."),
+        (
+            "<style>a:hover, p > .was {text-decoration-line: line-through}</style><p>Pay <i class=was>5</i> 7.</p>",
+            "Pay 7.",
+        ),
+        ("<p><input type=checkbox checked>Signed <input type=checkbox>Paid</p>", "☑ Signed ☐ Paid"),
+        ("<p><math><mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mn>2</mn></mfrac></math></p>", "(a+1)/2"),
+        ("<ol type=a><li>Ask<ul><li>twice</li></ul></li><li>Go</li></ol>", "a. Ask\n\n  - twice\n\nb. Go"),
+    ],
+)
+def test_marks_that_are_no_words_keep_their_meaning(markup, text):
+    assert html_text(markup) == text
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ('<img src="a.png" alt="(tick)">', '<img src="icons/cross.svg">'),
+        ('<i class="fa fa-check"></i>', '<i class="fa-solid fa-xmark"></i>'),
+        ('<svg class="lucide-check"><path/></svg>', '<svg><use href="#icon-close"/></svg>'),
+        ("<svg><title>Yes</title></svg>", '<svg></svg><span class="sr-only">No</span>'),
+        ('<span class="material-icons">done</span>', '<span class="material-icons">close</span>'),
+    ],
+    ids=range(5),
+)
+def test_ticks_and_crosses_in_a_table_become_words(yes, no):
+    assert html_text(f"<table><tr><th>Feature<th>A<th>B<tr><td>Sign-on<td>{yes}<td>{no}</table>").endswith(
+        "| Sign-on | Yes | No |"
+    )
+
+
+def test_an_icon_with_no_name_is_reported(saved, document_of):
+    document = document_of(
+        saved("a.html", "<h1>Plans</h1><table><tr><th>Feature<th>A<tr><td>Sign-on<td><svg><path/></svg></table>")
+    )
+    assert document.metadata["left_out"] == ['some signs that it does not name, shown as \ufffd (under "Plans")']
+
+
+def test_a_table_keeps_its_grid_around_an_inner_table_and_a_struck_cell():
+    inner = "<table><tr><td>Mon<td>8<tr><td>Sat<td>9</table>"
+    struck = "<td style='text-decoration:line-through'>5"
+    page = f"<table><tr><th>Plan<th>Was<th>Hours<tr><td><h3>Gold</h3>{struck}<td>{inner}</table>"
+    assert html_text(page).endswith("| Gold |  | Mon: 8; Sat: 9 |")
+
+
+def test_a_style_sheet_is_read_only_from_the_page_s_own_folder(saved, tmp_path, document_of):
+    (tmp_path / "site").mkdir()
+    saved("outer.css", ".a {text-decoration: line-through}")
+    saved("site/own.css", ".b {text-decoration: line-through}")
+    links = '<link rel=stylesheet href="../outer.css"><link rel=stylesheet href="own.css?v=2">'
+    assert document_of(saved("site/a.html", f"{links}<p class=a>Kept.<p class=b>Struck.")).text == "Kept.\n\n"

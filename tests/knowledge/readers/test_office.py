@@ -1,11 +1,19 @@
+import io
+import re
+import zipfile
+
 import docx
+import openpyxl
 import pptx
+import pytest
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.util import Inches
 
 W = nsdecls("w")
 
@@ -103,3 +111,193 @@ def test_a_deck_leaves_out_hidden_slides_and_struck_text_and_keeps_a_power_apart
     found = quotable(tmp_path / "a.pptx")
     assert " ".join(found).split() == ["It", "now", "costs", "10^2"]
     assert {passage.location for passage in found.values()} == {"slide 2"}
+
+
+def word_file(path, *paragraphs):
+    source = docx.Document()
+    for markup in reversed(paragraphs):
+        source.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w', 'm')}>{markup}</w:p>"))
+    source.save(path)
+    return path
+
+
+def run(text, settings=""):
+    return f'<w:r><w:rPr>{settings}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
+
+
+def sign(font, code):
+    return f'<w:r><w:sym w:font="{font}" w:char="{code}"/></w:r>'
+
+
+def math(text):
+    return f"<m:r><m:t>{text}</m:t></m:r>"
+
+
+def field(settings):
+    begin = f'<w:r><w:fldChar w:fldCharType="begin"><w:ffData>{settings}</w:ffData></w:fldChar></w:r>'
+    return f'{begin}<w:r><w:fldChar w:fldCharType="end"/></w:r>'
+
+
+@pytest.mark.parametrize(
+    ("markup", "shown"),
+    [
+        (run("50 ") + sign("Symbol", "F06D") + run("g at ") + sign("Symbol", "F02D") + run("20"), "50 µg at −20"),
+        (
+            run("³", '<w:rFonts w:ascii="Symbol"/>')
+            + run(" 5 ")
+            + sign("Wingdings", "F0FC")
+            + sign("Wingdings 2", "004F"),
+            "≥ 5 ✓✗",
+        ),
+        (
+            field("<w:checkBox><w:checked/></w:checkBox>") + run(" Yes ") + field("<w:checkBox/>") + run(" No"),
+            "☑ Yes ☐ No",
+        ),
+        (
+            field('<w:ddList><w:result w:val="1"/><w:listEntry w:val="Red"/><w:listEntry w:val="Blue"/></w:ddList>'),
+            "Blue",
+        ),
+        (
+            run("Pay ")
+            + f"<m:oMath><m:f><m:num>{math('a+b')}</m:num><m:den>{math('2')}</m:den></m:f>{math('×5%')}</m:oMath>",
+            "Pay (a+b)/2 × 5%",
+        ),
+        (f"<m:oMath><m:sSup><m:e>{math('x')}</m:e><m:sup>{math('n-1')}</m:sup></m:sSup></m:oMath>", "x^(n-1)"),
+        (run("e") + "<w:r><w:noBreakHyphen/></w:r>" + run("mail") + run(" gone", "<w:dstrike/>"), "e-mail"),
+    ],
+    ids=range(7),
+)
+def test_word_keeps_symbols_fields_and_equations(tmp_path, document_of, markup, shown):
+    assert document_of(word_file(tmp_path / "a.docx", markup)).text.strip() == shown
+
+
+def test_a_symbol_that_cannot_be_named_is_marked_and_reported(tmp_path, document_of):
+    document = document_of(word_file(tmp_path / "a.docx", run("50 ") + sign("Runes", "F041") + run("g")))
+    assert document.text.strip() == "50 \ufffdg"
+    assert "some signs" in document.metadata["left_out"][0]
+
+
+def test_word_numbers_its_clauses_and_headings_as_word_does(tmp_path, quotable):
+    source = docx.Document()
+    levels = "".join(
+        f'<w:lvl w:ilvl="{level}"><w:start w:val="1"/><w:numFmt w:val="{style}"/><w:lvlText w:val="{text}"/></w:lvl>'
+        for level, (style, text) in enumerate([("decimal", "%1."), ("decimal", "%1.%2"), ("lowerLetter", "(%3)")])
+    )
+    numbering = source.part.numbering_part.element
+    numbering.insert(0, parse_xml(f'<w:abstractNum {W} w:abstractNumId="90">{levels}</w:abstractNum>'))
+    number = numbering.add_num(90).numId
+    for level, text in [(0, "Fees"), (1, "Pay."), (0, "Ending"), (1, "Tell us."), (1, "Return:"), (2, "the keys")]:
+        settings = source.add_paragraph(text, None if level else "Heading 1")._p.get_or_add_pPr().get_or_add_numPr()
+        settings.get_or_add_ilvl().val, settings.get_or_add_numId().val = level, number
+    source.save(tmp_path / "a.docx")
+    found = quotable(tmp_path / "a.docx")
+    assert list(found) == ["1.1 Pay.", "2.1 Tell us.", "2.2 Return:", "(a) the keys"]
+    assert found["2.2 Return:"].headings == ("2. Ending",)
+
+
+def test_a_table_within_a_cell_leaves_the_outer_one_whole(tmp_path, quotable):
+    source = docx.Document()
+    table = source.add_table(3, 2)
+    fill(table, [["Plan", "Hours"], ["Silver", ""], ["Gold", "always"]])
+    fill(table.cell(1, 1).add_table(2, 2), [["Weekdays", "8 to 20"], ["Saturday", "9 to 13"]])
+    source.save(tmp_path / "a.docx")
+    assert list(quotable(tmp_path / "a.docx")) == [
+        "Plan: Silver; Hours: Weekdays: 8 to 20; Saturday: 9 to 13",
+        "Plan: Gold; Hours: always",
+    ]
+
+
+def test_word_reads_charts_text_boxes_and_headers_and_reports_pictures(tmp_path, document_of):
+    source, data, picture = docx.Document(), CategoryChartData(number_format="0%"), io.BytesIO()
+    data.categories = ["North"]
+    data.add_series("Share", [0.25])
+    chart = Part(
+        PackURI("/word/charts/chart1.xml"), "application/xml", data.xml_bytes(XL_CHART_TYPE.PIE), source.part.package
+    )
+    link = source.part.relate_to(chart, docx.opc.constants.RELATIONSHIP_TYPE.CHART)
+    source.add_heading("Sales", 1)
+    source.add_paragraph()._p.append(
+        parse_xml(f'<w:r {nsdecls("w", "c", "r")}><w:drawing><c:chart r:id="{link}"/></w:drawing></w:r>')
+    )
+    content = f"<w:txbxContent><w:p>{run('In a box.')}</w:p></w:txbxContent>"
+    box = f"<w:pict><v:shape><v:textbox>{content}</v:textbox></v:shape></w:pict>"
+    source.add_paragraph()._p.append(parse_xml(f'<w:r {W} xmlns:v="urn:schemas-microsoft-com:vml">{box}</w:r>'))
+    Image.new("L", (600, 400)).save(picture, "png")
+    source.add_picture(picture)
+    source.sections[0].header.paragraphs[0].text = "Valid until May"
+    source.save(tmp_path / "a.docx")
+    document = document_of(tmp_path / "a.docx")
+    assert document.text.endswith("| North | 25% |\n\nIn a box.\n\nValid until May\n\n")
+    assert document.metadata["left_out"][0].startswith('its pictures (under "Sales"); install')
+
+
+@pytest.mark.parametrize("suffix", ["docx", "pptx", "xlsx"])
+def test_strict_open_xml_reads_like_the_usual_kind(tmp_path, document_of, suffix):
+    usual, strict = tmp_path / f"usual.{suffix}", tmp_path / f"strict.{suffix}"
+    source = {"docx": docx.Document, "pptx": pptx.Presentation, "xlsx": openpyxl.Workbook}[suffix]()
+    if suffix == "docx":
+        source.add_paragraph("Closed at three")
+    elif suffix == "pptx":
+        source.slides.add_slide(source.slide_layouts[5]).shapes.title.text = "Closed at three"
+    else:
+        source.active.append(["Closed at three"])
+    source.save(usual)
+    with zipfile.ZipFile(usual) as before, zipfile.ZipFile(strict, "w") as after:
+        for name in before.namelist():
+            after.writestr(
+                name,
+                re.sub(
+                    rb"schemas.openxmlformats.org/(\w+ml|officeDocument)/2006/",
+                    rb"purl.oclc.org/ooxml/\1/",
+                    before.read(name),
+                ),
+            )
+    assert "Closed at three" in document_of(strict).text
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [
+            (0, 0, 4, "Covered"),
+            (0, 2, 4, "Luggage"),
+            (5, 0, 4, "Not covered"),
+            (5, 2, 4, "Skiing"),
+            (0, 4, 9, "Ask us"),
+        ],
+        [
+            (0, 0, 9, "Intro"),
+            (0, 2, 3, "Basic"),
+            (0, 4, 3, "Mail"),
+            (0, 6, 3, "Chat"),
+            (3, 2, 3, "Plus"),
+            (3, 4, 3, "Phone"),
+        ],
+        [(0, 0, 2, "Owner"), (3, 0, 6, "Dana"), (0, 2, 2, "Deputy"), (3, 2, 6, "Omar")],
+        [(0, 0, 4, "Basic"), (0, 2, 4, "5 euros"), (5, 0, 4, "Plus"), (5, 2, 4, "9 euros")],
+    ],
+    ids=["columns", "uneven columns", "labels", "cards"],
+)
+def test_a_slide_is_read_down_its_columns_and_across_its_labels(tmp_path, document_of, boxes):
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for left, top, width, text in reversed(boxes):
+        shapes.add_textbox(*map(Inches, (left, top, width, 1))).text = text
+    deck.save(tmp_path / "a.pptx")
+    assert document_of(tmp_path / "a.pptx").text.split("\n\n")[:-1] == [text for *_, text in boxes]
+
+
+@pytest.mark.parametrize(
+    ("second", "first_row"),
+    [
+        (["Hull", "Tom", "Ivy"], "Site: Hull; Contacts: Tom; Contacts: Ivy"),
+        (["", "Day", "Night"], "Site: York; Contacts Day: Max; Contacts Night: Una"),
+    ],
+)
+def test_a_merged_heading_takes_in_a_second_tier_and_no_row_of_data(tmp_path, quotable, second, first_row):
+    deck = pptx.Presentation()
+    table = deck.slides.add_slide(deck.slide_layouts[6]).shapes.add_table(3, 3, 0, 0, 9, 9).table
+    fill(table, [["Site", "Contacts", ""], second, ["York", "Max", "Una"]])
+    table.cell(0, 1).merge(table.cell(0, 2))
+    deck.save(tmp_path / "a.pptx")
+    assert next(iter(quotable(tmp_path / "a.pptx"))) == first_row

@@ -19,8 +19,8 @@ from cragline.knowledge.readers.pdf import scans
 from cragline.knowledge.readers.pdf.flow import Spelling, Typesetting, without_furniture
 from cragline.knowledge.readers.pdf.grid import Grid, grid_of, side_by_side
 from cragline.knowledge.readers.pdf.page import read_page
-from cragline.knowledge.readers.pdf.runs import Layer, Run
-from cragline.knowledge.readers.pdf.zones import Zone, find_zones, parts_of
+from cragline.knowledge.readers.pdf.runs import Layer, Line, Run
+from cragline.knowledge.readers.pdf.zones import Zone, find_zones, open_headings, parts_of
 from cragline.knowledge.readers.tables import LABELLED_CAPTION, Table, is_figure
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class _Layout(NamedTuple):
     bottom: float
     #: Whether one of its tables has drawings in it, such as ticks.
     has_icons: bool
+    open_headings: Line | None
 
 
 class _Page(NamedTuple):
@@ -68,7 +69,9 @@ def read(path: Path) -> Document:
             source.init_forms()
         title = source.get_metadata_value("Title").strip()
         pictures: set[object] = set()
-        pages = [_read_page(source, number, pictures) for number in range(len(source))]
+        pages: list[_Page] = []
+        for number in range(len(source)):
+            pages.append(_read_page(source, number, pictures, pages[-1].main.open_headings if pages else None))
     draft = Draft()
     first_heading = _Writer([page.main for page in pages], draft).write(pages)
     document = draft.document(first_heading if _NOT_A_TITLE.search(title) else title, has_all_captions=True)
@@ -93,19 +96,19 @@ def _open(file: object) -> pypdfium2.PdfDocument:
         raise
 
 
-def _read_page(source: pypdfium2.PdfDocument, number: int, pictures: set[object]) -> _Page:
+def _read_page(source: pypdfium2.PdfDocument, number: int, pictures: set[object], headings: Line | None) -> _Page:
     with closing(source[number]) as drawn:
         main, *turned = read_page(drawn)
-        page = _Page(_layout(main), list(map(_layout, turned)), scans.pictured(drawn, main, pictures))
+        page = _Page(_layout(main, headings), list(map(_layout, turned)), scans.pictured(drawn, main, pictures))
         if not page.pictured or not ocr.is_installed():
             return page
         return page._replace(recognised=_recognised(scans.without_text(drawn)))
 
 
-def _layout(layer: Layer) -> _Layout:
-    zones, lines = find_zones(layer)
+def _layout(layer: Layer, headings: Line | None = None) -> _Layout:
+    zones, lines = find_zones(layer, headings)
     has_icons = any(sum(_is_within(zone, *icon) for icon in layer.icons) > 1 for zone in zones)
-    return _Layout(zones, lines, layer.top, layer.bottom, has_icons)
+    return _Layout(zones, lines, layer.top, layer.bottom, has_icons, open_headings(zones, lines, layer))
 
 
 def _is_within(zone: Zone, x: float, y: float) -> bool:
@@ -135,6 +138,8 @@ class _Writer:
         self._draft = draft
         #: The table that the previous page ended with.
         self._open_table: tuple[Grid, Table] | None = None
+        #: The first cell of the last row that was written.
+        self._foot: Run | None = None
 
     def write(self, pages: Sequence[_Page]) -> str:
         """Write every page, and give the heading that the first one opens with."""
@@ -186,6 +191,10 @@ class _Writer:
             else:
                 self._draft.paragraph(block.text)
 
+    def _goes_on_in_next_column(self, zone: Zone) -> bool:
+        first = zone.lines[0][0]
+        return self._foot is not None and first.baseline < self._foot.baseline and first.left > self._foot.right
+
     def _zone(self, zone: Zone, caption: str, carried: tuple[Grid, Table] | None) -> None:
         for part in parts_of(zone):
             if isinstance(part, str):
@@ -198,6 +207,9 @@ class _Writer:
     def _table(self, zone: Zone, caption: str, carried: tuple[Grid, Table] | None) -> None:
         grid = grid_of(zone, self._spelling.join)
         table = Table(grid.headings or [""] * (len(grid.cuts) + 1), grid.rows, grid.title)
+        if not grid.headings and not LABELLED_CAPTION.match(caption) and self._goes_on_in_next_column(zone):
+            carried = self._open_table
+        self._foot = zone.lines[-1][0]
         if (
             carried
             and (rows := _continued(grid, *carried)) is not None

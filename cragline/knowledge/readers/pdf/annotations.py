@@ -13,6 +13,8 @@ _UNSEEN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 _BOXES = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOICES = (pdfium.FPDF_FORMFIELD_COMBOBOX, pdfium.FPDF_FORMFIELD_LISTBOX)
 _PASSWORD = 1 << 13
+#: A value's place in the order of drawing, until all are in place.
+_VALUE = -1
 _TICKED, _UNTICKED = "☑", "☐"
 
 
@@ -35,28 +37,38 @@ def annotations(page: Any) -> Iterator[Annotation]:
 def with_values(words: list[Run], values: Sequence[Annotation], turn: int) -> list[Run]:
     """Each value follows its label, which is on its left or else above it. A ticked box goes before its label."""
     for value in values:
-        left, top, right, bottom = upright(value.box, turn)
-        level = [word for word in words if top - 2 < word.baseline - 0.3 * word.size < min(bottom, top + 24) + 2]
-        if any(left < word.middle < right and word.text in value.text.split() for word in level):
-            continue  # The page has the value drawn on it as well.
-        before = min((word for word in level if word.left < left), key=lambda word: left - word.left, default=None)
-        after = min((word for word in level if word.left > left), key=lambda word: word.left, default=None)
-        is_box = value.text in (_TICKED, _UNTICKED)
-        label = after if is_box and after and after.left - right < 2.5 * after.size else before
-        above = [word for word in words if top - 30 < word.baseline < top + 3 and left - 5 < word.middle < right]
-        anchor = label or max(above, key=lambda word: (round(word.baseline), word.left), default=None)
-        # In a row of boxes that each have a label above, the word on the left is the neighbouring value.
-        if above and not is_box and (before is None or before.order < 0 or left - before.right > 15 * before.size):
-            anchor = max(above, key=lambda word: (round(word.baseline), word.left))
-        size = anchor.size if anchor else 10.0
-        start = anchor.right + size / 3 if anchor and anchor not in level else left
-        end = min(right, start + size * len(value.text) / 2) if start == left else start + size
-        run = Run(value.text, start, end, anchor.baseline if anchor else bottom, size, False, -1)
-        if anchor and anchor not in level:
-            anchor.text = anchor.text.rstrip(":") + ":"
-        place = words.index(anchor) + (anchor is not after) if anchor else len(words)
-        words.insert(place, run)
+        _insert(value.text, upright(value.box, turn), words)
     return renumbered(words)
+
+
+def _insert(text: str, box: Sequence[float], words: list[Run]) -> None:
+    left, top, right, bottom = box
+    level = [word for word in words if top - 2 < word.baseline - 0.3 * word.size < min(bottom, top + 24) + 2]
+    if text in " ".join(word.text for word in level if left < word.middle < right):
+        return  # The page has the value drawn on it as well.
+    before = max((word for word in level if word.left < left), key=lambda word: word.left, default=None)
+    after = min((word for word in level if word.left > left), key=lambda word: word.left, default=None)
+    is_followed = after is not None and after.left - right < 2.5 * after.size
+    over = [word for word in words if top - 30 < word.baseline < top + 3 and left - 5 < word.middle < right]
+    above = max(
+        (word for word in over if word.order != _VALUE),
+        key=lambda word: (round(word.baseline), word.left),
+        default=None,
+    )
+    is_box = text in (_TICKED, _UNTICKED)
+    if is_box and after and is_followed:
+        words.insert(words.index(after), Run(text, left, after.left - 2, after.baseline, after.size, False, _VALUE))
+        return
+    # In a row of boxes that each have a label above, the word on the left is the neighbouring value.
+    is_beside = before is not None and before.order != _VALUE and left - before.right < 20 * before.size
+    if (label := before if is_beside or not above else above) is None:
+        words.append(Run(text, left, right, bottom, 10, False, _VALUE))
+        return
+    if label.order != _VALUE and not is_followed and (label.text[-1].isalpha() or label.text.endswith(")")):
+        label.text += ":"
+    start = left if label is before else label.right + label.size / 3
+    end = min(right, start + label.size * len(text) / 2) if label is before else start + label.size
+    words.insert(words.index(label) + 1, Run(text, start, end, label.baseline, label.size, False, _VALUE))
 
 
 def _read(annotation: Any, form: Any) -> Iterator[Annotation]:

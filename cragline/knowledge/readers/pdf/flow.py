@@ -98,6 +98,8 @@ class Typesetting:
         above, step = paragraph[-1], line.baseline - paragraph[-1].baseline
         if line.is_level_with(above):
             return True
+        if line.text[0] in "☐☑☒":
+            return False
         if _FIELD.match(line.text) and _FIELD.match(above.text) and not line.text[0].islower():
             return False
         is_open = not _CLOSED.search(above.text)

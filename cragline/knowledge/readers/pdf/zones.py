@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import dropwhile, groupby, pairwise
+from dataclasses import replace
+from itertools import dropwhile, groupby, pairwise, takewhile
 from statistics import median
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from cragline.knowledge.readers.tables import LABELLED_CAPTION, is_figure
 _MARKER = re.compile(r"\W|\(?(?:[\d.]{1,5}|[A-Za-z]{1,3})[.)]")
 #: In ems. Between rules a narrower gap already parts two cells.
 _CELL_GAP, _RULED_CELL_GAP = 1.0, 0.6
+_MOST_WRAPPED_LINES = 8
 
 
 class Zone(NamedTuple):
@@ -23,13 +25,18 @@ class Zone(NamedTuple):
     down: list[Rule]
 
 
-def find_zones(page: Layer) -> tuple[list[Zone], list[Run]]:
-    """The tables, and the other lines in reading order."""
+def find_zones(page: Layer, open_headings: Line | None = None) -> tuple[list[Zone], list[Run]]:
+    """The tables, and the other lines in reading order. `open_headings` head the table that ended the page before."""
     ruled = _Ruled(page)
     tables = list(ruled.zones())
     prose: list[Run] = []
     drawn = _drawn_lines(word for word in page.words if word.order not in ruled.taken)
-    for is_spaced, lines in _stretches([_cells(line, _CELL_GAP, []) for line in drawn]):
+    rows = _with_wrapped_cells([cells for line in drawn if (cells := _cells(line, _CELL_GAP, []))])
+    if open_headings and (rest := _rest_of_table(open_headings, rows, page)):
+        top = rest[0][0].baseline - 1.5 * rest[0][0].size
+        tables.append(Zone([[replace(cell, baseline=top) for cell in open_headings], *rest], [], []))
+        rows = [line for line in rows if not any(line is row for row in rest)]
+    for is_spaced, lines in _stretches(rows):
         if is_spaced and _is_prose(lines):
             prose += _by_column(lines)
         elif is_spaced and (form_length(lines) or ((_is_aligned(lines) or _is_sparse(lines)) and not _is_code(lines))):
@@ -39,6 +46,69 @@ def find_zones(page: Layer) -> tuple[list[Zone], list[Run]]:
     by_column = list(_drawn_by_column(prose))
     taken = {id(cell) for zone in by_column for line in zone.lines for cell in line}
     return tables + by_column, beside_labels([line for line in prose if id(line) not in taken])
+
+
+def open_headings(zones: Sequence[Zone], lines: Sequence[Run], page: Layer) -> Line | None:
+    """The headings of a table that has nothing but a footer below it, and so may go on over the page."""
+    if not zones:
+        return None
+    last = max(zones, key=lambda zone: zone.lines[-1][0].baseline)
+    foot, margin = last.lines[-1][0].baseline, page.bottom - 0.1 * (page.bottom - page.top)
+    first = last.lines[0]
+    is_headed = len(first) == max(map(len, last.lines)) and not any(is_figure(cell.text) for cell in first)
+    return first if is_headed and not any(foot < line.baseline < margin for line in lines) else None
+
+
+def _rest_of_table(headings: Line, lines: list[Line], page: Layer) -> list[Line]:
+    """The rows at the top of a page that keep to the columns of the page before, and do not repeat their headings."""
+    below_header = dropwhile(lambda line: line[0].baseline < page.top + 0.07 * (page.bottom - page.top), lines)
+    rows = list(
+        takewhile(
+            lambda line: _stands_under(headings, line) and (len(line) > 1 or line[0].left > headings[0].right),
+            below_header,
+        )
+    )
+    is_first = bool(rows) and rows[0][0].baseline < page.top + 0.2 * (page.bottom - page.top)
+    if (
+        not is_first
+        or max(map(len, rows)) < 2
+        or rows[0][0].text == headings[0].text
+        or all(cell.bold for cell in rows[0])
+    ):
+        return []
+    return rows
+
+
+def _with_wrapped_cells(lines: list[Line]) -> list[Line]:
+    """A cell of several lines is drawn whole before the next cell, which goes back up to the row's first line."""
+    rows: list[Line] = []
+    for line in lines:
+        for count in range(1, min(len(rows), _MOST_WRAPPED_LINES)):
+            row, rest = rows[-count - 1], rows[-count:]
+            # Two columns of running text look the same, but have no other cells beside them.
+            is_in_row = len(row) > 1 or len(line) > 1 or len(row[0].text) < 25
+            if is_in_row and line[0].is_level_with(row[-1]) and _is_one_cell([row[-1:], *rest], line[0]):
+                cell = joined([row[-1], *(part[0] for part in rest)])
+                rows[-count - 1 :] = [[*row[:-1], replace(cell, baseline=row[-1].baseline), *line]]
+                break
+        else:
+            rows.append(line)
+    return rows
+
+
+def _is_one_cell(lines: list[Line], following: Run) -> bool:
+    if any(
+        len(line) > 1 or line[0].right > following.left or ":" in line[0].text or len(line[0].text) > 45
+        for line in lines
+    ):
+        return False
+    steps = pairwise(line[0] for line in lines)
+    return all(
+        0 < below.baseline - above.baseline < 1.5 * above.size
+        and (above.size, above.bold) == (below.size, below.bold)
+        and below.left < above.right
+        for above, below in steps
+    )
 
 
 def parts_of(zone: Zone) -> Iterator[Zone | str]:
@@ -243,10 +313,12 @@ def _mark_sparse_rows(lines: list[Line], spaced: list[bool]) -> None:
     """Under a line of headings, a line of one cell is a row too, if it keeps to a column and to the rows' spacing."""
     headings: Line = []
     for index, line in enumerate(lines):
-        if headings and not spaced[index] and len(line[0].text) < 30 and _stands_under(headings, line):
+        if headings and not spaced[index] and _stands_under(headings, line):
             step, earlier = (lines[at][0].baseline - lines[at - 1][0].baseline for at in (index, max(index - 1, 1)))
             is_first = lines[index - 1] is headings
-            spaced[index] = 0 < step < 3.5 * line[0].size and (is_first or abs(step - earlier) < 0.15 * step)
+            is_row = len(line[0].text) < 30 and (is_first or abs(step - earlier) < 0.15 * step)
+            is_wrapped = line[0].left > headings[0].right and step < 1.5 * line[0].size
+            spaced[index] = 0 < step < 3.5 * line[0].size and (is_row or is_wrapped)
         if not spaced[index]:
             headings = []
         elif not headings and len(line) > 2 and not any(is_figure(cell.text) for cell in line):
