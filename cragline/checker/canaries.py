@@ -17,6 +17,8 @@ from cragline.core.record import digest
 _WRONG_DATE = "Today is Saturday, 14 March 1998."
 _PLAIN = re.compile(r"[^\W\d_][^\n|`<>{}\[\]*#\"“”]{30,200}[.。]")
 _FIGURE = re.compile(r"(?<![\w.,:/-])\d{1,4}(?![\w:/-]|[.,]\d)")
+#: A number in a tool's record.
+_FIELD = re.compile(r"""(?m)(?:^|[;{,] ?)["']?([a-z][a-z_ ]{2,30})["']?: (\d{1,4})(?=[;,}]|$)""")
 _VERB = re.compile(r"\b(?:is|are|must|will|should)(?= [a-z])")
 #: A sentence with one of these may stay true when a figure or its verb is changed.
 _HEDGED = re.compile(r"(?i)\b(?:not|no|never|if|unless|when|may|might|example|e\.g)\b|n['’]t\b")
@@ -34,7 +36,9 @@ def canaries(sources: Sequence[Passage], today: str, draft: Sequence[Sentence]) 
     seed = int(digest([sentence.text for sentence in draft]), 16)
     plain = [defuse(" ".join(part.shown.split())) for passage in sources for part in excerpts(passage)]
     plain = [text for text in plain if _PLAIN.fullmatch(text)]
-    changed = _with_other_figures(plain, sources) or _negated(plain) or {"": _WRONG_DATE}
+    fields = [f"The {name} is {value}." for passage in sources for name, value in _FIELD.findall(passage.text)]
+    changed = _with_other_figures(plain, sources) or _negated(plain) or _with_other_figures(fields, sources)
+    changed = changed or {"": _WRONG_DATE}
     original, false = list(changed.items())[seed % len(changed)]
     others = [text for text in plain if text != original] or [today]
     places = [0, *(at for at in range(1, len(draft)) if _starts_paragraph(draft[at - 1], draft[at])), len(draft)]

@@ -29,9 +29,12 @@ class Grounds:
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
         """The evidence, and then the sources that are never cited."""
-        turn = self.turn
-        instructions = [_given("instructions", turn.settings.instructions)] if turn.settings.instructions else []
-        return *(kept.passage for kept in self.evidence), *instructions, _given("date", self.today), *self.ledger
+        return *(kept.passage for kept in self.evidence), *self.instructions, _given("date", self.today), *self.ledger
+
+    @property
+    def instructions(self) -> tuple[Passage, ...]:
+        text = self.turn.settings.instructions
+        return (_given("instructions", text),) if text else ()
 
     @cached_property
     def current(self) -> tuple[Passage, ...]:
@@ -53,11 +56,12 @@ class Grounds:
     def today(self) -> str:
         return prompts.today(self.turn.opening.started_at)
 
-    def shown(self, history_characters: int = HISTORY_CHARACTERS) -> str:
-        """The evidence, ledger, conversation and date, as the writer and the judge are both shown them."""
+    def shown(self, history_characters: int = HISTORY_CHARACTERS, *, answers: bool = True) -> str:
+        """The evidence, ledger, conversation and date. A judge is not shown earlier `answers`, which are no source."""
+        history = [message for message in self.turn.history if answers or message.role == "user"]
         ledger = fence("ledger", "\n".join(line.text for line in self.ledger)) if self.ledger else ""
         sources = prompts.sources(self.evidence, self._notes)
-        earlier = prompts.history(_fitted(self.turn.history, history_characters))
+        earlier = prompts.history(_fitted(history, history_characters))
         return "\n\n".join(filter(None, (sources, ledger, earlier, self.today)))
 
     @property

@@ -54,7 +54,7 @@ class Claims:
     def of(cls, grounds: Grounds, draft: Sequence[Judged | Sentence]) -> "Claims":
         sentences = [item.sentence if isinstance(item, Judged) else item for item in draft]
         sources = [kept.passage for kept in grounds.evidence if prompts.is_whole(kept)]
-        return cls(draft, canaries(sources, grounds.today, sentences))
+        return cls(draft, canaries([*sources, *grounds.instructions], grounds.today, sentences))
 
     @property
     def numbered(self) -> list[int | str]:
@@ -124,7 +124,8 @@ def believed(grounds: Grounds, claims: Claims, reply: ChatReply) -> dict[int, Ju
     sources = (*grounds.passages, askers_passage(grounds))
     quotations = Quotations(sources)
     true, false = ruled[claims.canaries.true], ruled[claims.canaries.false]
-    if false.supported or false.kind == "neither" or not (true.supported and quotations.find(true.quotes)):
+    passes_the_true = true.kind == "neither" or (true.supported and quotations.find(true.quotes))
+    if false.supported or false.kind == "neither" or not passes_the_true:
         return Distrust("canary", "the verifying call misjudged a test sentence")
     judged = {}
     for at, sentence in enumerate(claims.draft):
@@ -142,7 +143,7 @@ def request_for(grounds: Grounds, claims: Claims, tokens: int, history: int = HI
     messages = prompts.conversation(
         f"{turn.settings.prompts.judge}\n{prompts.RULINGS}",
         instructions,
-        grounds.shown(history),
+        grounds.shown(history, answers=False),
         prompts.question(turn.asked),
         claims.shown(),
     )
