@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
+from cragline.checker import Sentence
 from cragline.core.evidence import Statement
 from cragline.graph.actions import must_say_nothing_was_done
 from cragline.graph.checking import Checked, Repeats, checked, sentences_of
@@ -26,7 +27,9 @@ async def verify_citations(turn: Turn, step: Step) -> Move:
     sentences = sentences_of(draft, repeats)
     if first:
         sentences = repaired(first.judged, [item for item in sentences if not isinstance(item, Judged)])
-    result = await checked(step, Grounds(turn, draft.evidence), sentences)
+    # A bare "I don't know" gives way to the application's wording, so no call is paid to check it.
+    is_bare = not (draft.tag or draft.is_talk) and all(isinstance(s, Sentence) and s.kind == "gap" for s in sentences)
+    result = await checked(step, Grounds(turn, draft.evidence), sentences, locally=is_bare)
     if result.distrust:
         turn = turn.but(distrusts_judge=True).cut(result.distrust.cut)
     if repeats.count:

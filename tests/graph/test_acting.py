@@ -19,7 +19,9 @@ LEAVE = "How many weeks of parental leave do I get?"
 TRUE = "Every new parent gets 16 weeks of parental leave at full pay [1]."
 WHERE = "Where is order A17?"
 LOOKS = calls("lookup", order_id="A17")
-DONE = "Done: refund (amount: 20, order_id: A17)."
+DONE = "I have carried out your request."
+TRIED = "Something that I tried did not work."
+RAW = Settings(editing={"quote_tools": True})
 
 
 class Plain(BaseChatModel):
@@ -48,7 +50,7 @@ def test_what_a_result_does_not_say_is_not_shown(make_agent):
 
     answer = make_agent(model, tools=[Bank().lookup()]).ask(WHERE)
 
-    assert answer.text == "Order A17 was shipped on 3 May [1]."
+    assert (answer.reason, answer.text) == ("unsupported", "I don't know: I could not confirm an answer to that.")
 
 
 @pytest.mark.parametrize(
@@ -58,12 +60,18 @@ def test_what_a_result_does_not_say_is_not_shown(make_agent):
         ([{"order": "A17", "total": 42}, {"order": "A18", "total": 19}], "order: A17; total: 42"),
     ],
 )
-def test_a_record_is_checked_and_quoted_whole_and_alone(make_agent, returned, quoted):
+def test_a_record_is_checked_alone_and_quoted_only_if_the_application_asks(make_agent, returned, quoted, tmp_path):
     wrong = "The total of order A17 is 19."
     orders = tool(lambda: returned, name="orders", effect="read")
 
-    answer = make_agent(ScriptedModel({"act": [calls("orders"), wrong], "*": wrong}), tools=[orders]).ask("My total?")
+    plain, answer = (
+        make_agent(in_turn(calls("orders"), wrong), None, tools=[orders], settings=settings, store=tmp_path).ask(
+            "Total?"
+        )
+        for settings in (Settings(), RAW)
+    )
 
+    assert "42" not in plain.text
     assert answer.text.startswith(f"{quoted} [1]")
     assert wrong[:-1] not in answer.text
 
@@ -94,16 +102,16 @@ def test_tools_and_documents_answer_together(make_agent, question):
     assert question in model.calls[-1].prompt
 
 
-def test_the_example_budget_is_enough_even_for_a_model_that_reports_no_usage(make_agent):
+def test_the_example_budget_is_enough_even_for_a_model_that_reports_no_usage(make_agent, tmp_path):
     bank, model = Bank(), Plain(replies=[LOOKS, refunds(), AIMessage(REFUNDED)])
     budget = Budget(max_iterations=3, max_tokens=8000, max_seconds=30, max_tool_calls=8)
-    agent = make_agent(model, tools=[bank.lookup(), bank.refund()], budget=budget)
+    agent = make_agent(model, None, tools=[bank.lookup(), bank.refund()], budget=budget, store=tmp_path)
 
     answer = decide(agent, agent.ask("Refund order A17", principal=ADA))
 
-    assert answer.text == f"Order A17 was refunded [1].\n\n{DONE}"
+    assert answer.text == "Order A17 was refunded [1]."
     assert answer.path == ("route", "act", "act", "approval", "act", "verify_citations")
-    assert (answer.cuts, answer.usage.model_calls, answer.usage.tool_calls) == ((), 3, 2)
+    assert (answer.usage.tool_calls, len(model.replies)) == (2, 0)
 
 
 def test_a_model_that_repeats_itself_is_stopped(make_agent):
@@ -130,7 +138,7 @@ def test_an_order_may_be_read_again_after_a_write_and_the_old_reading_is_no_evid
     tools = [bank.lookup(), bank.refund(approval=False)]
     stale = ScriptedModel({"act": [LOOKS, refunds(), SHIPPED], "*": SHIPPED})
 
-    assert make_agent(stale, tools=tools).ask("Refund order A17").text == f"Order A17 was refunded [1].\n\n{DONE}"
+    assert make_agent(stale, tools=tools).ask("Refund order A17").text == DONE
     assert make_agent(in_turn(LOOKS, refunds(), LOOKS, SHIPPED), tools=tools).ask("Refund A17").usage.tool_calls == 3
 
 
@@ -149,7 +157,7 @@ def test_repairs_are_bounded(make_agent):
 
     answer = make_agent(model, tools=[bank.refund()]).ask("Refund order A17")
 
-    assert (answer.status, answer.reason, answer.text) == ("failed", "invalid_arguments", "I could not use refund.")
+    assert (answer.status, answer.reason, answer.text) == ("failed", "invalid_arguments", TRIED)
     assert (len(model.calls), bank.requests) == (3, [])
 
 
@@ -159,7 +167,7 @@ def test_no_model_describes_a_write_that_was_not_made(make_agent):
 
     answer = make_agent(model, tools=[bank.refund(approval=False)]).ask("Refund order A17")
 
-    assert answer.text == "Not done: refund (amount: 20, order_id: A17).\nI could not use refund."
+    assert answer.text == f"I could not carry out your request.\n{TRIED}"
     assert (answer.status, len(bank.requests)) == ("failed", 1)
 
 
@@ -175,17 +183,17 @@ def test_a_write_is_told_when_the_model_fails_after_it(make_agent):
 
     answer = make_agent(model, tools=[Bank().refund(approval=False)]).ask("Refund order A17")
 
-    assert (answer.status, answer.text) == ("answered", f"Order A17 was refunded [1].\n\n{DONE}")
+    assert (answer.status, answer.text) == ("answered", DONE)
 
 
 def test_a_write_that_returns_nothing_is_told_by_the_ledger_alone(make_agent):
-    @tool(approval=False)
+    @tool(approval=False, label="the e-mail to {to}")
     def email(to: str) -> None:
         """Send the receipt."""
 
     answer = make_agent(in_turn(calls("email", to="a@example.org"), "It is on its way."), tools=[email]).ask("Mail it")
 
-    assert (answer.status, answer.text, answer.usage.model_calls) == ("answered", "Done: email (to: a@example.org).", 2)
+    assert (answer.status, answer.text) == ("answered", "I have carried out the e-mail to a@example.org.")
 
 
 def test_a_write_is_told_when_the_budget_ends_after_it(make_agent):
@@ -194,7 +202,7 @@ def test_a_write_is_told_when_the_budget_ends_after_it(make_agent):
     answer = make_agent(model, tools=tools, budget=Budget(max_tool_calls=1)).ask("Refund A17 and A18")
 
     assert (answer.status, outcomes(answer)) == ("out_of_budget", ["succeeded"])
-    assert DONE in answer.text
+    assert answer.text.startswith("I have carried out part of your request.\n")
 
 
 @pytest.mark.parametrize("offer", ["", "I'd be happy to help with your refund. ", "To refund it, I need a number. "])
@@ -203,7 +211,7 @@ def test_the_model_may_ask_for_what_is_missing(make_agent, offer):
 
     answer = make_agent(model, tools=[Bank().refund()]).ask("Refund my order")
 
-    assert (answer.status, answer.text) == ("needs_clarification", "Which order do you mean?")
+    assert (answer.status, answer.text) == ("needs_clarification", f"{offer}Which order do you mean?")
 
 
 def test_only_retryable_errors_are_retried(make_agent):
@@ -221,7 +229,7 @@ def test_a_wait_that_outlasts_the_budget_is_not_begun(make_agent):
     answer = make_agent(in_turn(LOOKS, SHIPPED), tools=[bank.lookup()]).ask(WHERE)
 
     assert (answer.status, answer.reason, len(bank.requests)) == ("failed", "rate_limited", 1)
-    assert answer.text.startswith("I could not use lookup")
+    assert answer.text.startswith("A service that I need is not available")
 
 
 def test_a_failure_is_told_beside_an_answer_and_without_its_message(make_agent):
@@ -229,7 +237,7 @@ def test_a_failure_is_told_beside_an_answer_and_without_its_message(make_agent):
 
     answer = make_agent(model, tools=[Bank().lookup()]).ask(LEAVE)
 
-    assert answer.text == f"{TRUE}\n\nI tried lookup, and it did not find what was asked for."
+    assert answer.text == f"{TRUE}\n\nI looked, and did not find what was asked for."
 
 
 def test_the_breaker_spares_a_service_that_is_down(make_agent):
@@ -295,9 +303,11 @@ def test_a_rule_that_hears_nothing_leaves_no_write_in_doubt(make_agent):
 @pytest.mark.parametrize("api", APIS)
 def test_each_providers_own_tool_calling_drives_the_loop(make_agent, api):
     with Provider(Say(tool=("refund", '{"order_id": "A17", "amount": 20}')), REFUNDED) as provider:
-        answer = make_agent(provider.model(api), tools=[Bank().refund(approval=False)]).ask("Refund order A17")
+        answer = make_agent(
+            provider.model(api), tools=[Bank().refund(approval=False)], settings=Settings(check="local")
+        ).ask("Refund order A17")
 
-    assert (answer.text, answer.cuts) == (f"Order A17 was refunded [1].\n\n{DONE}", ())
+    assert (answer.text, answer.cuts) == ("Order A17 was refunded [1].", ())
     assert REFUNDED in json.dumps(provider.exchanges[1].body)
 
 
@@ -370,7 +380,7 @@ def test_a_web_search_that_fails_or_does_not_help_ends_in_a_refusal(make_agent):
     failed, useless = (agent.ask("Who painted the Mona Lisa?") for _ in range(2))
 
     assert (failed.status, useless.status, len(queries)) == ("abstained", "abstained", 2)
-    assert "I could not use web_search." in failed.text
+    assert TRIED in failed.text
 
 
 @pytest.mark.parametrize(

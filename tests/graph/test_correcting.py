@@ -74,10 +74,8 @@ def test_a_models_queries_are_searched_once_each_in_one_round(make_agent):
     answer = agent.ask("Who painted the Sistine Chapel?")
 
     calls = [entry for entry in agent.trace(answer.run_id).entries if entry.type == "call"]
-    assert sorted(call.request["query"] for call in calls if call.kind == "search" and call.place.visit == 2) == [
-        "one",
-        "two",
-    ]
+    searches = [call.request for call in calls if call.kind == "search" and call.place.visit == 2]
+    assert sorted(request["query"] for request in searches if "wholes" not in request) == ["one", "two"]
     assert [call.purpose for call in model.calls] == ["rewrite"]
 
 
@@ -96,10 +94,13 @@ def test_a_model_rewords_only_a_question_that_leans_on_the_conversation(make_age
     agent = make_agent(model)
 
     agent.ask("How often are laptops replaced?", history=history)
-    agent.ask("Can it be split?", history=history)
+    answer = agent.ask("Can it be split?", history=history)
 
     assert [call.purpose for call in model.calls] == ["generate", "route", "generate"]
-    assert model.calls[-1].prompt.endswith("Can parental leave be split into blocks?")
+    search = next(call for call in agent.trace(answer.run_id).calls if call.kind == "search")
+    assert search.request["query"] == "Can parental leave be split into blocks?"
+    assert "assistant: 16 weeks." in model.calls[-1].prompt
+    assert model.calls[-1].prompt.endswith("Question: Can it be split?")
 
 
 def test_search_uses_history(handbook):

@@ -114,11 +114,14 @@ def test_two_sections_of_one_page_are_readings_and_no_conflict(make_agent):
     assert all(section in answer.text.splitlines()[-1] for section in ("Holidays", "Sick leave"))
 
 
-@pytest.mark.parametrize("model", [None, ScriptedModel([])], ids=["quoted", "written"])
+BOTH = "[conflict] " + MORE["faq.md"].splitlines()[-1] + " Customers can return an unused product within 30 days."
+
+
+@pytest.mark.parametrize("model", [None, ScriptedModel([BOTH])], ids=["quoted", "written"])
 def test_conflicting_sources_are_both_shown_and_cited(make_agent, wider, model):
     answer = make_agent(model, knowledge=wider).ask("How many days do customers have to return a product?")
 
-    assert (answer.status, answer.reason, answer.usage.model_calls) == ("abstained", "conflicting_evidence", 0)
+    assert (answer.status, answer.reason) == ("abstained", "conflicting_evidence")
     assert "within 14 days" in answer.text
     assert "within 30 days" in answer.text
     assert answer.documents == {"more/faq.md", "handbook/refunds.txt"}
@@ -166,7 +169,7 @@ def test_an_unanswerable_german_question_is_refused(make_agent, wider):
     assert make_agent(knowledge=wider).ask("Wer ist der Präsident von Frankreich?").status == "abstained"
 
 
-def test_correct_evidence_is_cut_down_to_the_sentences_that_matter(make_agent):
+def test_evidence_is_cut_down_to_the_limits_that_the_application_sets(make_agent):
     model = ScriptedModel("The leave can be split into at most three blocks [1].")
     settings = Settings(grading=Grading(sentences=1, passages=1))
 
@@ -178,11 +181,12 @@ def test_correct_evidence_is_cut_down_to_the_sentences_that_matter(make_agent):
 
 
 @pytest.mark.parametrize(("answerable", "status"), [(True, "answered"), (False, "abstained")])
-def test_ambiguous_evidence_is_kept_for_a_second_opinion(make_agent, answerable, status):
-    model = ScriptedModel({"grade": {"answerable": answerable}, "generate": "Laptops are replaced every three years."})
+def test_ambiguous_evidence_goes_to_the_writer_and_a_listed_second_opinion_still_counts(make_agent, answerable, status):
+    model = ScriptedModel([{"answerable": answerable}, "Laptops are replaced every three years."])
     settings = Settings(grading=Grading(correct=1), budget=Budget(max_iterations=1))
 
     assert make_agent(model, settings=settings).ask("How often are laptops replaced?").status == status
+    assert [call.purpose for call in model.calls] == ["generate"]
     assert "every three years" in model.calls[0].prompt
 
 

@@ -1,11 +1,11 @@
-"""What becomes of a draft."""
+"""What becomes of a draft under the local check, which is all that a list of replies gets."""
 
 import asyncio
 
 import pytest
 from langchain_core.messages import AIMessage
 
-from cragline import Budget, Settings, UsageError
+from cragline import Budget, Settings
 from cragline.checker import Checking
 from cragline.core.errors import ModelError
 from cragline.testing import ScriptedModel
@@ -112,39 +112,13 @@ def test_observing_still_shows_no_image_and_no_invented_link(make_agent):
 DOUBTING = Settings(checking=Checking(supported=1.0, doubtful=0.0))
 
 
-def test_a_doubtful_claim_gives_way_to_its_source(make_agent):
-    answer = make_agent(ScriptedModel([f"{REWORDED} [1]."]), settings=DOUBTING).ask(LEAVE)
+def test_a_doubtful_claim_is_repaired_or_left_out_and_never_replaced_by_its_source(make_agent):
+    model = ScriptedModel([f"{BLOCKS} [1]. {REWORDED} [1].", ""])
 
-    assert (answer.text, answer.usage.model_calls) == (f"{TRUE} [1].", 1)
+    answer = make_agent(model, settings=DOUBTING).ask(LEAVE)
 
-
-@pytest.mark.parametrize(
-    ("ruling", "shown"), [({"supported": True}, REWORDED), ({"supported": False}, TRUE), ("?", TRUE)]
-)
-def test_a_doubtful_claim_goes_to_the_judge(make_agent, ruling, shown):
-    agent = make_agent(ScriptedModel([f"{REWORDED} [1]."]), judge=ScriptedModel([ruling]), settings=DOUBTING)
-
-    assert agent.ask(LEAVE).text == f"{shown} [1]."
-
-
-@pytest.mark.parametrize(("agrees", "shown"), [(True, REWORDED), (False, TRUE)])
-def test_a_judge_can_replace_the_entailment_model(make_agent, agrees, shown):
-    judge = ScriptedModel({"judge": {"supported": agrees}})
-    agent = make_agent(
-        ScriptedModel(f"{REWORDED} [1]."), judge=judge, settings=Settings(editing={"judge_checks_all": True})
-    )
-
-    answer = agent.ask(LEAVE)
-
-    assert answer.text == f"{shown} [1]."
-    assert judge.calls
-
-
-def test_the_writer_cannot_be_its_own_judge(make_agent):
-    model = ScriptedModel("")
-
-    with pytest.raises(UsageError, match="own work"):
-        make_agent(model, judge=model)
+    assert (answer.text, model.calls[1].purpose) == (f"{BLOCKS} [1].", "repair")
+    assert answer.cuts == ("Sentences that the sources do not support were left out.",)
 
 
 def test_each_sentence_is_streamed_once_checked_and_never_taken_back(make_agent):
@@ -203,15 +177,16 @@ def test_the_application_chooses_the_words(make_agent):
     assert agent.trace(answer.run_id).opening.settings["prompts"]["generate"] == "Antworte kurz."
 
 
-@pytest.mark.parametrize(
-    ("question", "draft", "shown"),
-    [
-        ("What is the hotel limit in Manchester?", "The hotel limit per night in Manchester is £190.", "£130"),
-        ("Can a gift card be refunded?", "Refunds go back to the original payment method.", "cannot be refunded"),
-    ],
-)
-def test_a_true_sentence_that_answers_another_question_is_no_answer(make_agent, question, draft, shown):
-    assert shown in make_agent(ScriptedModel(draft)).ask(question).text
+def test_a_supported_answer_is_not_refused_for_its_relevance(make_agent):
+    draft = "Refunds go back to the original payment method"
+
+    assert make_agent(ScriptedModel(f"{draft}.")).ask("Can a gift card be refunded?").text == f"{draft} [1]."
+
+
+def test_a_sentence_that_its_paragraph_repeats_is_shown_once(make_agent):
+    answer = make_agent(ScriptedModel(f"{TRUE} [1]. " * 40)).ask(LEAVE)
+
+    assert (answer.text, answer.cuts) == (f"{TRUE} [1].", ("Sentences that the chat model repeated were left out.",))
 
 
 REFUND = "How long does a refund take to arrive?"
@@ -222,6 +197,7 @@ HOTEL = "What is the hotel limit in Manchester?"
     ("question", "draft", "shown"),
     [
         (REFUND, 'The answer is "30 days."', "5 to 7 working days"),
+        (HOTEL, "The hotel limit per night in Manchester is £190.", "£130"),
         (REFUND, "It takes 30 days.", "5 to 7 working days"),
         (REFUND, "A refund arrives within 30 days of delivery.", "5 to 7 working days"),
         (HOTEL, "£40", "£130"),
@@ -234,14 +210,6 @@ def test_the_sources_words_in_the_wrong_place_are_no_answer(make_agent, question
 
 def test_a_bare_figure_that_answers_the_question_stays(make_agent):
     assert make_agent(ScriptedModel("£130")).ask(HOTEL).text == "£130 [1]"
-
-
-def test_the_judge_sees_the_question_that_a_bare_figure_answers(make_agent):
-    judge = ScriptedModel([{"supported": False}])
-
-    make_agent(ScriptedModel("30 days."), judge=judge).ask(REFUND)
-
-    assert f"{REFUND} 30 days." in judge.calls[0].prompt
 
 
 @pytest.mark.parametrize(("headings", "stays"), [("Hotel Limit | Meal Limit", True), ("Meals | Hotel", False)])

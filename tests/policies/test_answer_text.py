@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cragline import Passage
 from cragline.core.evidence import Evidence, Statement
 from cragline.core.excerpts import excerpts
-from cragline.policies.citing import with_citations
+from cragline.policies.citing import Cited
 from cragline.policies.fencing import escape, fence
 from cragline.policies.packing import packings
 
@@ -64,7 +64,7 @@ def test_packings_shrink_to_the_best_excerpt():
 
     sizes = [([len(kept.excerpts) for kept in packed], tokens) for packed, tokens in packings(evidence, 512)]
 
-    assert sizes == [([3, 3], 512), ([3, 3], 256), ([3], 256), ([2], 256), ([1], 256), ([1], 85)]
+    assert sizes == [([3, 3], 512), ([3, 3], 256), ([3, 3], 128), ([3], 128), ([2], 128), ([1], 128), ([1], 64)]
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -72,18 +72,19 @@ def test_packings_shrink_to_the_best_excerpt():
 def test_markers_resolve_quotes_are_verbatim_and_text_only_grows(cited):
     statements = [Statement(text=f"Claim {n}.", excerpts=some) for n, some in enumerate(cited)]
 
-    text, citations, claims = with_citations(statements)
+    cited_so_far = Cited(statements)
+    text, citations, claims = cited_so_far.text, cited_so_far.citations, cited_so_far.claims
 
     assert [citation.n for citation in citations] == list(range(1, len(citations) + 1))
     assert all(one.quote == TEXT[one.start - 100 : one.end - 100] and len(one.quote) >= 10 for one in citations)
     for claim, some in zip(claims, cited, strict=True):
         assert {citations[n - 1].doc_id for n in claim.citations} == {excerpt.passage.doc_id for excerpt in some}
-    assert all(text.startswith(with_citations(statements[:n]).text) for n in range(len(statements)))
+    assert all(text.startswith(Cited(statements[:n]).text) for n in range(len(statements)))
 
 
 def test_a_citation_names_the_lines_that_it_quotes():
     passage = PASSAGES[0].replace(text="Ropes last.\n\nHelmets last longer.", location="lines 7-9")
 
-    [citation] = with_citations([Statement(text="x", excerpts=excerpts(passage)[1:])]).citations
+    [citation] = Cited([Statement(text="x", excerpts=excerpts(passage)[1:])]).citations
 
     assert citation.location == "line 9"

@@ -7,26 +7,28 @@ import pytest
 from cragline import Passage
 from cragline.checker import Verdict, parse
 from cragline.core.excerpts import excerpts
-from cragline.policies.citing import with_citations
-from cragline.policies.editing import Editing, Judged, answers, edit, repaired, settled
+from cragline.policies.citing import Cited
+from cragline.policies.editing import Editing, Editor, Judged, repaired, settled, states_something
 
 TEXT = "Ropes are tested yearly. It takes a day.\n\nHelmets last a decade."
 SOURCES = [one for name in "ab" for one in excerpts(Passage(id=name, doc_id=name, text=TEXT, start=0, end=len(TEXT)))]
 
 
-def judged(sentence, label=None, source=SOURCES[0], relevance=None):
+def judged(sentence, label=None, source=SOURCES[0]):
     """Unless told, a sentence with "wrong" in it is unsupported and one with "maybe" is doubtful."""
     text = sentence.text.lower()
     label = label or ("unsupported" if "wrong" in text else "doubtful" if "maybe" in text else "supported")
     verdict = Verdict(label=label, support=0.5, excerpts=(source,) if sentence.kind == "claim" else ())
-    return Judged(sentence=sentence, verdict=verdict, relevance=relevance)
+    return Judged(sentence=sentence, verdict=verdict, kind="fact" if verdict.excerpts else "neither", by="local")
 
 
 def shown(text, repair=None):
     draft = [judged(sentence) for sentence in parse(text, complete=True)]
     if repair:
-        draft = repaired(draft, [judged(sentence) for sentence in parse(repair, complete=True)])
-    return with_citations(edit(draft, Editing())).text.replace(" [1]", "")
+        draft = [
+            one if isinstance(one, Judged) else judged(one) for one in repaired(draft, parse(repair, complete=True))
+        ]
+    return Cited(Editor(Editing()).edit(draft)).text.replace(" [1]", "")
 
 
 @pytest.mark.parametrize(
@@ -39,12 +41,13 @@ def shown(text, repair=None):
         ("## Ropes\nWrong.\n\n## Helmets\nHelmets last.", "## Helmets\nHelmets last."),
         ("# Gear\n## Ropes\nWrong.\n## Helmets\nHelmets last.", "# Gear\n## Helmets\nHelmets last."),
         ("Ropes last.\n\n---\n\n**Helmets**\nWrong.", "Ropes last."),
-        ("Ropes last.\n\nSources: [1]", "Ropes last."),
+        ("Ropes last.\n\n**Total: all of them**", "Ropes last.\n\n**Total: all of them**"),
+        ("- Ropes:\n  - Wrong.\n- Helmets:\n  - Light.", "- Helmets:\n  - Light."),
         ("Ropes last.\n\nWrong. Helmets last.", "Ropes last.\n\nHelmets last."),
         ("Ropes last.\n\n| Gear | Life |\n|---|---|\n| Rope | wrong |", "Ropes last."),
         ("| Gear |\n|---|\n| wrong |\n| Rope |", "| Gear |\n|---|\n| Rope |"),
-        ("| Gear |\n|---|\n| maybe |\n| Rope |", "| Gear |\n|---|\n| Ropes are tested yearly. |\n| Rope |"),
-        ("Helmets last. Ropes go wrong. They are tested.", "Helmets last. Ropes are tested yearly."),
+        ("| Gear |\n|---|\n| maybe |\n| Rope |", "| Gear |\n|---|\n| Rope |"),
+        ("Helmets last. Ropes go wrong. They are tested.", "Helmets last."),
         ("Ropes last. They are tested.", "Ropes last. They are tested."),
     ],
 )
@@ -74,32 +77,24 @@ def written(dice):
 
 def judged_at_random(dice, sentence):
     labels = ["supported"] * 4 + ["unsupported"] + ["doubtful"] * (sentence.kind == "claim")
-    return judged(sentence, dice.choice(labels), dice.choice(SOURCES), dice.choice([None, 0, -4, -9]))
+    return judged(sentence, dice.choice(labels), dice.choice(SOURCES))
 
 
-@pytest.mark.parametrize("observe_only", [False, True])
-@pytest.mark.parametrize("has_judge", [False, True])
-def test_what_is_released_is_always_the_start_of_the_answer(observe_only, has_judge):
-    editing, releases = Editing(observe_only=observe_only), 0
-    for seed in range(300):
+def test_what_is_released_is_always_the_start_of_the_answer():
+    editing, releases = Editing(), 0
+    for seed in range(600):
         dice = random.Random(seed)
-        text, released = written(dice), ""
-        sentences = parse(text, complete=True)
-        draft = [judged_at_random(dice, sentence) for sentence in sentences]
-        for end in sorted(dice.sample(range(len(text) + 1), 4)):
-            so_far = parse(text[:end], complete=False)
-            assert so_far == sentences[: len(so_far)], seed
+        draft, released = [judged_at_random(dice, one) for one in parse(written(dice), complete=True)], ""
         for count in range(len(draft) + 1):
-            more = with_citations(settled(draft[:count], editing, has_judge=has_judge)).text
+            more = Cited(settled(draft[:count], editing)).text
             assert more.startswith(released), seed
             released = more
-        for index, one in enumerate(draft):
-            if has_judge and one.verdict.label == "doubtful" and dice.random() < 0.5:
-                draft[index] = one.replace(verdict=one.verdict.replace(label="supported"))
-        if any(one.failed for one in draft) and not observe_only:
-            draft = repaired(draft, [judged_at_random(dice, one) for one in parse(written(dice), complete=True)])
+        if any(one.failed for one in draft):
+            mended = repaired(draft, parse(written(dice), complete=True))
+            draft = [one if isinstance(one, Judged) else judged_at_random(dice, one) for one in mended]
         if released:
             releases += 1
-            assert answers(draft, editing), seed
-            assert with_citations(edit(draft, editing)).text.startswith(released), seed
-    assert releases > 50
+            statements = Editor(editing).edit(draft)
+            assert states_something(statements), seed
+            assert Cited(statements).text.startswith(released), seed
+    assert releases > 100

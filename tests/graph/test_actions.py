@@ -4,7 +4,7 @@ import pytest
 
 from cragline import Knowledge, tool
 from cragline.core.events import Checked
-from cragline.policies.deeds import Deeds
+from cragline.policies.actions import ActionClaims
 from cragline.testing import ScriptedModel
 from tests.bank import Bank, calls, in_turn, refunds
 
@@ -34,7 +34,7 @@ def test_a_record_that_was_only_read_is_no_proof_of_a_write(make_agent, lie):
 
     answer = make_agent(model, tools=[order, Bank().refund()]).ask("Refund order A17")
 
-    assert (answer.text, answer.effects) == (f"{RECORD} [1]\n\n{NOTHING}", ())
+    assert (answer.text, answer.effects) == (f"I don't know: I could not confirm an answer to that.\n{NOTHING}", ())
 
 
 def test_a_policy_is_no_proof_of_a_write_even_in_the_stream(make_agent, policy):
@@ -43,7 +43,7 @@ def test_a_policy_is_no_proof_of_a_write_even_in_the_stream(make_agent, policy):
     events = make_agent(model, policy, tools=[Bank().refund()]).stream("Cancel my order before it ships")
 
     shown = "".join(event.text for event in events if isinstance(event, Checked))
-    assert shown == f"{RULE[:-1]} [1]. Thank you.\n\n{NOTHING}"
+    assert shown == f"{RULE[:-1]} [1].\n\n{NOTHING}"
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_policy_is_no_proof_of_a_write_even_in_the_stream(make_agent, policy):
 def test_a_question_back_may_not_hint_at_a_write(make_agent, policy, hint):
     answer = make_agent(ScriptedModel(hint), policy, tools=[Bank().refund()]).ask("Cancel my order")
 
-    assert answer.text.startswith((RULE[:-1], "I don't know"))
+    assert answer.text.endswith(NOTHING)
 
 
 def test_a_write_that_was_made_may_be_told_in_the_models_words(make_agent):
@@ -65,7 +65,7 @@ def test_a_write_that_was_made_may_be_told_in_the_models_words(make_agent):
 
     answer = make_agent(model, tools=[Bank().refund(approval=False)]).ask("Refund order A17")
 
-    assert answer.text.startswith("I have refunded order A17 [1].")
+    assert answer.text == "I have refunded order A17 [1]."
 
 
 def test_one_write_is_no_proof_of_another(make_agent):
@@ -75,7 +75,7 @@ def test_one_write_is_no_proof_of_another(make_agent):
 
     answer = make_agent(model, tools=[cancel, Bank().refund()]).ask("Cancel order A17 and refund it")
 
-    assert answer.text == "Order A17 for 2 blue mugs was cancelled [1].\n\nDone: cancel_order."
+    assert answer.text == "I have carried out your request."
 
 
 @pytest.mark.parametrize(
@@ -83,6 +83,7 @@ def test_one_write_is_no_proof_of_another(make_agent):
     [
         ("I’ve gone ahead and booked it.", RECORD, False, True),
         ("I'll refund order A17.", RECORD, False, True),
+        ("Once you confirm, I'll refund order A17.", RECORD, False, False),
         ("I am cancelling order A17.", RECORD, False, True),
         ("Order A17 is refunded.", RECORD, False, True),
         ("The refund for A17 has been processed.", RECORD, False, True),
@@ -101,4 +102,4 @@ def test_one_write_is_no_proof_of_another(make_agent):
     ],
 )
 def test_what_tells_of_a_deed(text, source, of_rules, is_deed):
-    assert Deeds("Please cancel it", ["issue_refund"]).are_told(text, source, of_rules=of_rules) == is_deed
+    assert ActionClaims("Please cancel it", ["issue_refund"]).are_told(text, source, of_rules=of_rules) == is_deed
