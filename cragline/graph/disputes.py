@@ -37,7 +37,7 @@ async def dispute(turn: Turn, step: Step) -> Ending | None:
 
 def _best(turn: Turn) -> Excerpt | None:
     """The sentence that the answer would rest on."""
-    if not turn.extract or turn.extract.method in ("chain", "comparison"):
+    if not turn.extract or turn.extract.method in ("chain", "comparison", "clause"):
         return None
     quoted = [excerpt for statement in turn.extract.statements for excerpt in statement.excerpts]
     return max(quoted, key=lambda excerpt: covers(turn.question, in_place(excerpt)))

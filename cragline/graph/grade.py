@@ -8,6 +8,7 @@ from cragline.core.evidence import Evidence, Grade
 from cragline.core.excerpts import excerpts
 from cragline.graph.disputes import dispute
 from cragline.graph.extracting import with_extracts
+from cragline.graph.extracting.clauses import numbered_clause
 from cragline.graph.extracting.signals import rank
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.policies.evidence import grading, quoting, rows
@@ -88,9 +89,12 @@ def _verdict_for_a_writer(turn: Turn) -> Grade:
 
 async def _graded_for_quoting(turn: Turn, step: Step) -> Turn:
     settings = turn.settings.grading
-    if _on_topic(turn) < settings.incorrect:
+    if clause := turn.own_grade != "incorrect" and numbered_clause(turn):
+        turn = turn.but(extracts={"clause": clause}, extract=clause)
+    elif _on_topic(turn) < settings.incorrect:
         return turn.but(grade="incorrect", evidence=(), extract=None)
-    turn = await with_extracts(turn, step, turn.found)
+    else:
+        turn = await with_extracts(turn, step, turn.found)
     if turn.extract and turn.extract.method == "sentence" and not is_english(turn.question):
         turn = turn.cut("The reader does not read this language, so the reranker alone chose the sentence.")
     kept = tuple(Evidence(passage=p, excerpts=tuple(excerpts(p))) for p in grading.worth_keeping(turn.found, settings))

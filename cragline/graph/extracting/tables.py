@@ -20,6 +20,8 @@ async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extrac
     if not every or not overlap.covers(question, f"{rows.surroundings(every[0])}\n{every[0].quote}"):
         return None
     tied = [row for row in every[:3] if rows.match(question, row) >= rows.match(question, every[0])]
+    # The reranker sees no captions, so the row of the table that the question names must not lose to its twin.
+    tied = [row for row in tied if rows.names_caption(question, row) >= rows.names_caption(question, tied[0])]
     order = await rank(turn, step, [rows.narrowed(question, row) for row in tied])
     best = order.parts[0]
     quoted = [rows.captioned(best), *(rows.narrowed(question, row) for row in rows.named_beside(question, best, every))]

@@ -45,6 +45,11 @@ def closest(question: str, rows: Sequence[Excerpt]) -> list[Excerpt]:
     return sorted(rows, key=lambda row: -match(question, row) - len(wanted & said(surroundings(row))) / 2)
 
 
+def names_caption(question: str, row: Excerpt) -> int:
+    """How many of the question's words are in the caption of the row's table."""
+    return len(asked(question) & said(row.passage.table_head.rpartition("\n")[0]))
+
+
 def may_answer(question: str, row: Excerpt) -> bool:
     """A row of nothing but percentages does not say how many."""
     figures = [value for _, value in cells(row) if re.fullmatch(r"[\d.,\s%]+", value)]
