@@ -35,7 +35,7 @@ def canaries(sources: Sequence[Passage], today: str, draft: Sequence[Sentence]) 
     """Choose the sentences from `sources`, and their places between the draft's paragraphs."""
     seed = int(digest([sentence.text for sentence in draft]), 16)
     plain = [defuse(" ".join(part.shown.split())) for passage in sources for part in excerpts(passage)]
-    plain = [text for text in plain if _PLAIN.fullmatch(text)]
+    plain = [text for text in plain if _PLAIN.fullmatch(text) and not Sentence(text=text).leans_back]
     fields = [f"The {name} is {value}." for passage in sources for name, value in _FIELD.findall(passage.text)]
     changed = _with_other_figures(plain, sources) or _negated(plain) or _with_other_figures(fields, sources)
     changed = changed or {"": _WRONG_DATE}

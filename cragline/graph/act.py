@@ -125,7 +125,7 @@ def _succeeded(turn: Turn, card: ToolCard, arguments: Arguments, returned: ToolR
     if sources := dict.fromkeys(passage.doc_id for passage in returned.passages):
         text = f"Passages were found in: {', '.join(sources)}. The answer will be written from them."
     if returned.truncated:
-        turn = turn.cut(f"The result of {card.name} was cut to {card.max_output} characters.")
+        turn = turn.cut(f"A result was cut to {card.max_output} characters.")
     result = Result(card.name, arguments, card.effect == "write", returned)
     return turn.but(acting=turn.acting.answered(escape(text)).with_result(result))
 

@@ -16,7 +16,7 @@ def action_claims(turn: Turn) -> ActionClaims:
     return ActionClaims(turn.opening.question, _writes(turn), made)
 
 
-def must_say_nothing_was_done(turn: Turn, draft: Sequence[Judged]) -> bool:
+def must_say_nothing_was_done(turn: Turn, draft: Sequence[Judged], *, is_talk: bool) -> bool:
     """Whether a turn that could have written, and did not, has a reply that may read as if it had.
 
     A judge tells which sentences claim an action. The local check cannot, so whatever it passed must plainly be none.
@@ -25,7 +25,7 @@ def must_say_nothing_was_done(turn: Turn, draft: Sequence[Judged]) -> bool:
         return False
     claims = action_claims(turn)
     doubtful = (judged for judged in draft if judged.by == "local" and not judged.failed)
-    is_refuted = any(judged.failed and judged.kind == "action" for judged in draft)
+    is_refuted = any(one.failed and (one.kind == "action" or (is_talk and one.by == "local")) for one in draft)
     return is_refuted or not all(map(claims.is_plainly_none, doubtful))
 
 

@@ -99,8 +99,10 @@ def planned(turn: Turn, reply: ChatReply) -> Move:
 
 
 async def _ask(turn: Turn, step: Step, messages: tuple[Message, ...], seat: Seat) -> ChatReply:
-    for cap in _caps(turn):
-        request = _request(turn, messages, output_cap(turn, seat.card, cap))
+    longest, *shorter = (_request(turn, messages, output_cap(turn, seat.card, cap)) for cap in _caps(turn))
+    # A reply whose size is not reported is charged its whole cap, so a tight budget starts from a lower one.
+    is_tight = step.broken_limit(Spend(output_tokens=12 * longest.max_output_tokens))
+    for request in shorter if is_tight and turn.settings.answer_tokens > 512 else (longest, *shorter):
         if not (limit := broken_limit(step, request, seat.card, seat.job)):
             reply = await step.call(seat.chat(request))
             if reply.finish == "malformed" and not broken_limit(step, request, seat.card, seat.job):

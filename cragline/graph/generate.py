@@ -10,6 +10,7 @@ from cragline.core.evidence import Evidence
 from cragline.graph import prompts
 from cragline.graph.deciding import TOO_LARGE, broken_limit, output_cap
 from cragline.graph.extracting import extract
+from cragline.graph.extracting.signals import rank
 from cragline.graph.grounds import HISTORY_CHARACTERS
 from cragline.graph.rewrite import MOST_QUERIES, unsearched
 from cragline.graph.seats import Seat, first_up, is_hard, patience
@@ -21,6 +22,9 @@ from cragline.policies.packing import packings
 from cragline.policies.tokens import likely_input_tokens
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
+
+#: Of a passage that must be cut, the reranker reads this many sentences: those with most of the question's words.
+MOST_RANKED = 30
 
 
 async def generate(turn: Turn, step: Step) -> Move:
@@ -39,12 +43,15 @@ async def generate(turn: Turn, step: Step) -> Move:
 
 async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
     cap, limit = output_cap(turn, seat.card, turn.settings.answer_tokens), None
+    turn = await _ready_to_cut(turn, step, seat)
     whole = turn.acting.with_earlier(turn.evidence)
     for evidence, tokens in packings(whole, cap):
         is_cut = evidence[: len(turn.evidence)] != turn.evidence
         more = "" if limit and is_cut else offers(turn, step, evidence)
         history = HISTORY_CHARACTERS * len(evidence) // len(whole) if is_cut else HISTORY_CHARACTERS
-        prompt = prompt_for(turn, placed(evidence), offers=more, history=history)
+        prompt = prompt_for(
+            turn, placed(evidence), offers=more, history=history, is_brief=is_cut and len(evidence) == 1
+        )
         request = ChatRequest(purpose="generate", messages=prompt, max_output_tokens=tokens)
         if broken := broken_limit(step, request, seat.card, seat.job):
             limit = broken
@@ -73,6 +80,16 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
         return turn.but(draft=draft).go("verify_citations", "written", **packed(turn.evidence, draft.evidence))
     turn = turn.cut(f"The answer was not written by the chat model, because no prompt fits {limit}.")
     return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
+
+
+async def _ready_to_cut(turn: Turn, step: Step, seat: Seat) -> Turn:
+    """If not even the best passage is sure to fit, the reranker chooses which of its sentences go last."""
+    if not turn.evidence or (best := turn.evidence[0]).passage.kind == "tool" or best.passage.layout != "prose":
+        return turn
+    if not broken_limit(step, whole_request(turn.but(evidence=(best,)), seat.card), seat.card, seat.job):
+        return turn
+    first = (await rank(turn, step, best.excerpts[:MOST_RANKED])).parts
+    return turn.but(evidence=(best.replace(excerpts=(*first, *best.excerpts[MOST_RANKED:])), *turn.evidence[1:]))
 
 
 def _asked_for_more(turn: Turn, draft: Draft, *, is_offered: bool) -> Move:

@@ -113,7 +113,7 @@ def _credited(turn: Turn, hits: Sequence[Passage]) -> Turn:
     floor = min(map(relevance, turn.found), default=0.0)
     for hit in with_relevance(hits):
         old = next((passage for passage in found.values() if _holds(passage, hit)), None)
-        if old is None and added == HITS_OF_A_REWRITE:
+        if old is None and added == min(turn.settings.k, HITS_OF_A_REWRITE):
             break
         added += old is None
         scores = {name: score for name, score in (old or hit).scores.items() if old or name != "stand_in"}

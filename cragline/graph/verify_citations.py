@@ -79,7 +79,7 @@ def _conclude(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> Move
         turn = turn.cut(cut)
     if draft.is_talk and is_whole and statements and all(judged.by == "judge" for judged in every):
         turn = turn.acts(failures_told=True)
-    turn = turn.acts(says_nothing_was_done=must_say_nothing_was_done(turn, every))
+    turn = turn.acts(says_nothing_was_done=must_say_nothing_was_done(turn, every, is_talk=draft.is_talk))
     if (
         ending := _as_talk(turn, statements, is_whole)
         if draft.is_talk

@@ -44,6 +44,8 @@ class Wording(Record):
     )
     #: The readings of an ambiguous question go in place of `{}`.
     which: str = "Which do you mean: {}?"
+    #: Stands for a tool's result in the list of sources under an answer.
+    record: str = "Our records"
     yes: str = "Yes."
     no: str = "No."
     greeting: str = "Hello! What would you like to know?"

@@ -100,9 +100,16 @@ def whole_request(turn: Turn, card: ModelCard) -> ChatRequest:
 
 
 def prompt_for(
-    turn: Turn, evidence: Sequence[Evidence], *, offers: str = "", history: int = HISTORY_CHARACTERS
+    turn: Turn,
+    evidence: Sequence[Evidence],
+    *,
+    offers: str = "",
+    history: int = HISTORY_CHARACTERS,
+    is_brief: bool = False,
 ) -> tuple[Message, ...]:
-    system = "\n\n".join(filter(None, (turn.settings.instructions, turn.settings.prompts.generate)))
+    task = turn.settings.prompts.generate
+    task = prompts.BRIEF if is_brief and task == prompts.Prompts().generate else task
+    system = "\n\n".join(filter(None, (turn.settings.instructions, task)))
     return prompts.conversation(system, Grounds(turn, evidence).shown(history), offers, prompts.question(turn.asked))
 
 

@@ -111,10 +111,14 @@ def repaired(first: Sequence[Judged], repair: Sequence[Sentence]) -> list[Judged
     known = {_plain(judged.sentence.text) for judged in first}
     wanted = {first[at].sentence.kind for at in failed} | {"claim", "code", "gap"}  # and no "Sorry, here it is:"
     new = [sentence for sentence in repair if sentence.kind in wanted and _plain(sentence.text) not in known]
+    # Saying what is not known mends a sentence only if it says what that is.
+    new = [one for one in new if one.kind != "gap" or any(keys(terms(one.text)) & words for words in failed.values())]
     mends: dict[int, list[Sentence]] = {}
-    for n, sentence in enumerate(new):
-        shared = {at: (len(keys(terms(sentence.text)) & words), at not in mends) for at, words in failed.items()}
-        at = list(failed)[n] if len(new) == len(failed) else max(shared, key=shared.__getitem__)
+    for sentence in new:
+        is_one_each = len(new) <= len(failed)
+        free = {at: words for at, words in failed.items() if not (is_one_each and at in mends)}
+        shared = {at: (len(keys(terms(sentence.text)) & words), at not in mends) for at, words in free.items()}
+        at = max(shared, key=shared.__getitem__)
         mends.setdefault(at, []).append(sentence.replace(lead="\n\n" if sentence.kind == "code" else " "))
     return [item for at, judged in enumerate(first) for item in _mended(judged, mends.get(at, []))]
 

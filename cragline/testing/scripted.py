@@ -25,7 +25,7 @@ from cragline.policies.tokens import likely_pieces, likely_tokens
 Reply: TypeAlias = str | AIMessage | dict[str, Any] | BaseException
 Script: TypeAlias = Reply | Sequence[Reply] | Callable[[list[BaseMessage]], Reply]
 
-_OPTIONAL = ("verify", "policy", "small_talk")
+_OPTIONAL = ("verify", "policy")
 _PIECE = re.compile(r"\s*(?:[A-Za-z]{1,7}|\S)|\s+")
 
 
@@ -80,8 +80,10 @@ class ScriptedModel(BaseChatModel):
         """What a script is not asked. With `tags`, the documents are searched after a read whether it asks or not."""
         named = self.replies if isinstance(self.replies, Mapping) else {}
         answers_any = "*" in named and not isinstance(named["*"], list | tuple)
-        skipped = () if answers_any else tuple(purpose for purpose in _OPTIONAL if purpose not in named)
-        return skipped if "verify" in named else (*skipped, "tags")
+        skipped = tuple(purpose for purpose in _OPTIONAL if purpose not in named and not answers_any)
+        if "verify" in named:
+            return skipped
+        return (*skipped, "tags") if answers_any else (*skipped, "tags", "small_talk")
 
     @property
     def _llm_type(self) -> str:

@@ -301,10 +301,14 @@ def test_a_rule_that_hears_nothing_leaves_no_write_in_doubt(make_agent):
 
 
 @pytest.mark.parametrize("api", APIS)
-def test_each_providers_own_tool_calling_drives_the_loop(make_agent, api):
+def test_each_providers_own_tool_calling_drives_the_loop(make_agent, api, tmp_path):
     with Provider(Say(tool=("refund", '{"order_id": "A17", "amount": 20}')), REFUNDED) as provider:
         answer = make_agent(
-            provider.model(api), tools=[Bank().refund(approval=False)], settings=Settings(check="local")
+            provider.model(api),
+            None,
+            tools=[Bank().refund(approval=False)],
+            settings=Settings(check="local"),
+            store=tmp_path,
         ).ask("Refund order A17")
 
     assert (answer.text, answer.cuts) == ("Order A17 was refunded [1].", ())

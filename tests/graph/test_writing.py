@@ -1,4 +1,4 @@
-"""What the writer is shown, and what it may ask for or report in place of an answer. The questions are model-written."""
+"""What the writer is shown, and what it may ask for or report. The questions are model-written."""
 
 import shutil
 from datetime import UTC, datetime
@@ -51,8 +51,8 @@ def test_the_writer_gets_all_that_a_plain_search_gives_and_the_askers_own_words(
     make_agent(model).ask(question)
 
     [prompt] = prompts(model)
-    assert all(hit.text in prompt for hit in handbook.search(question, k=8))
-    assert 'file="leave.md" title="Leave &gt; Parental leave"' in prompt
+    assert [hit.text for hit in handbook.search(question, k=8) if hit.text not in prompt] == []
+    assert 'file="leave.md" title="Leave and time off &gt; Parental leave"' in prompt
     assert prompt.endswith(f"Question: {question}")
 
 
@@ -164,7 +164,7 @@ def test_a_larger_table_is_queried_and_a_faulty_query_can_be_mended(make_agent, 
     replies = [query.format("weight"), query.format("kilos"), "Oak Ltd was sent 81,783 kilos."]
     model = judged({"81,783": "81783"}, generate=replies)
 
-    answer = make_agent(model, office, budget=Budget(max_tokens=40_000, max_iterations=4)).ask(KILOS)
+    answer = make_agent(model, office).ask(KILOS)
 
     assert (answer.text, answer.cuts) == ("Oak Ltd was sent 81,783 kilos [1].", ())
     assert answer.documents == {"files/shipments.csv"}
