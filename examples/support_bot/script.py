@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage
 from cragline.testing import ScriptedModel
 
 WHICH_ORDER = "Which order is it for?"
+COURTESIES = {"Hello!": "Hello!", "Thanks!": "Glad to help!"}
 LEAVE_TO_THE_DOCUMENTS = "[documents]"
 
 
@@ -30,7 +31,7 @@ def choose(messages):
         return "I don't know." if results[-1].startswith("Error") else results[-1]
     if payment and asked.startswith("I want"):
         return WHICH_ORDER
-    return "Glad to help!" if re.match("Hello|Thanks", asked) else LEAVE_TO_THE_DOCUMENTS
+    return COURTESIES.get(asked, LEAVE_TO_THE_DOCUMENTS)
 
 
 def first_source(messages):
