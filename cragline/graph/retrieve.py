@@ -70,6 +70,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
             where=turn.where,
             effort=_effort(turn, query),
             max_bytes=room(step, len(turn.queries)),
+            **({"plain": True} if turn.model and query == turn.question else {}),
         )
         for query in turn.queries
     ]

@@ -25,7 +25,8 @@ class Queries(BaseModel):
 
 async def rewrite(turn: Turn, step: Step) -> Move:
     is_first = step.visit == 1
-    if is_first and turn.grade != "correct" and (move := await _respell(turn, step)):
+    # A writer's search has mended the spelling already.
+    if is_first and not turn.model and turn.grade != "correct" and (move := await _respell(turn, step)):
         return move
     if not turn.hops:
         return await conclude(turn, step, "the documents are not thought to have the answer")
@@ -51,8 +52,6 @@ async def _respell(turn: Turn, step: Step) -> Move | None:
     if not (mended := (await step.call(calls.spelling(turn.question, turn.principal))).words):
         return None
     question = spelling.respelt(turn.question, mended)
-    if turn.model:  # the writer reads the asker's own words, so this is only one more query
-        return turn.but(queries=(question,)).go("retrieve", "spelling", queries=[question])
     # What was found was scored against the misspelt question, so the search starts afresh.
     turn = turn.but(question=question, queries=(question,), found=(), evidence=(), extract=None, extracts={})
     return turn.cut(spelling.notice(mended)).go("retrieve", "spelling", queries=[question])

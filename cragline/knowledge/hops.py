@@ -13,6 +13,7 @@ from cragline.policies.fusion import varied
 from cragline.policies.queries.followups import complete
 from cragline.policies.queries.hops import merged, next_queries
 from cragline.policies.queries.spelling import notice, respelt
+from cragline.policies.searching import POOL
 
 if TYPE_CHECKING:
     from cragline.knowledge.base import Knowledge
@@ -38,7 +39,7 @@ def search_in_hops(
     retrieve: Callable[..., SearchResult] = partial(knowledge.retrieve, principal=principal, **options)
     mended = knowledge.mendings(query, principal=principal)
     question, topic = complete(respelt(query, mended), as_history(history))
-    depth = max(k, search.POOL if hops == 1 else FEWEST_HITS)
+    depth = max(k, POOL if hops == 1 else FEWEST_HITS)
     first = retrieve(question, k=depth, topic=topic)
     hits = varied(first.hits) if hops == 1 else list(first.hits)
     later: list[Sequence[Passage]] = []

@@ -17,12 +17,10 @@ from cragline.knowledge.store import View
 from cragline.knowledge.widening import Widen, widened
 from cragline.policies import fusion
 from cragline.policies.language import is_english
-from cragline.policies.searching import RANKING, Searching
+from cragline.policies.searching import POOL, RANKING, Searching
 
 Mode = Literal["hybrid", "dense", "keyword"]
 
-#: Scores are standardised over at least this many chunks.
-POOL = 20
 MOST_HITS = 1000
 TOPIC_PULL = 0.5
 LONGEST_QUERY = 20_000

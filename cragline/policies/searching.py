@@ -7,6 +7,8 @@ from pydantic import Field
 
 from cragline.core.record import Record
 
+#: Scores are standardised over at least this many chunks.
+POOL = 20
 #: One passage's logit has nothing to be compared with.
 FEWEST_RERANKED = 2
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, ModelCard
@@ -14,12 +14,18 @@ from cragline.core.loop import in_own_thread
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
+from cragline.policies.fusion import varied
+from cragline.policies.queries.spelling import respelt
+from cragline.policies.searching import POOL
 from cragline.policies.tokens import most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.cores import cores
 from cragline.runtime.counts import ChatCall
 from cragline.storage.database import retried
 from cragline.tools.breaker import OPEN
+
+if TYPE_CHECKING:
+    from cragline.knowledge.source import Source
 
 T = TypeVar("T")
 Job = Literal["model", "strong", "fallback", "judge"]
@@ -43,12 +49,12 @@ class Mended(Record):
 
 
 def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) -> Call[Found]:
-    """`options` are those of `Knowledge.retrieve`."""
+    """`options` are those of `Knowledge.retrieve`, and `plain`, which gives the very hits of `Knowledge.search`."""
 
     def perform(world: World) -> Found:
         if world.knowledge is None:
             return Found()
-        found = world.knowledge.retrieve(query, principal=principal, **options)
+        found = _retrieved(world.knowledge, query, principal, **options)
         fitting = next(n for n in range(len(found.hits), -1, -1) if _size(found.hits[:n]) <= max_bytes)
         # The run is not made from the other candidates, so it must not keep their documents' names either.
         read = {hit.doc_id for hit in found.hits[:fitting]}
@@ -57,6 +63,14 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
         return Found.model_validate({**dict(found), **kept})
 
     return _searching({"query": query, "principal": principal, **options}, max_bytes, perform)
+
+
+def _retrieved(source: "Source", query: str, principal: Principal, plain: bool = False, **options: Any) -> SearchResult:
+    if not plain:
+        return source.retrieve(query, principal=principal, **options)
+    query, k = respelt(query, source.mendings(query, principal=principal)), options.pop("k")
+    found = source.retrieve(query, principal=principal, k=max(k, POOL), **options)
+    return found.replace(hits=tuple(varied(found.hits)[:k]))
 
 
 def everything(question: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Found]:
