@@ -4,7 +4,7 @@ import asyncio
 import copy
 import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
@@ -29,6 +29,7 @@ from cragline.graph.opening import opening_of
 from cragline.graph.question import Question
 from cragline.graph.settings import Settings
 from cragline.graph.table import Table
+from cragline.graph.takeover import Takeover, settings_of
 from cragline.graph.technique import Technique
 from cragline.graph.toolbox import toolbox
 from cragline.graph.wiring import NODES, build
@@ -37,13 +38,14 @@ from cragline.knowledge.retriever import Retriever
 from cragline.models.chat import ChatModel
 from cragline.models.local import Models
 from cragline.policies.effects import may_see
-from cragline.runtime import resuming
+from cragline.runtime import resuming, reviews
 from cragline.runtime import run as runs
 from cragline.runtime.call import World
 from cragline.runtime.credentials import masking
 from cragline.runtime.entries import Opening
 from cragline.runtime.hooks import Hooks, hook_names
 from cragline.runtime.live import Live
+from cragline.runtime.reviews import Review
 from cragline.runtime.trace import Trace, stored_trace
 from cragline.storage import feedback
 from cragline.storage.database import DEFAULT_STORE, Database
@@ -167,24 +169,70 @@ class Agent:
             async for event in events:
                 yield event
 
-    def resume(self, run_id: str, *, approval_id: str, approve: bool, principal: Principal | None = None) -> Answer:
-        """Give or refuse the approval that a run waits for. Only the first decision on it counts."""
-        return run_sync(self.aresume(run_id, approval_id=approval_id, approve=approve, principal=principal))
+    def resume(
+        self,
+        run_id: str,
+        *,
+        approval_id: str,
+        approve: bool,
+        principal: Principal | None = None,
+        reason: str | None = None,
+    ) -> Answer:
+        """Give or refuse the approval that a run waits for, and return the run's answer.
+
+        The asker is told the `reason` for a refusal. Only the first decision counts, and `answer.rulings` says whose it
+        was. Other runs that wait for the same approval are finished too.
+        """
+        deciding = self.aresume(run_id, approval_id=approval_id, approve=approve, principal=principal, reason=reason)
+        return run_sync(deciding)
 
     async def aresume(
-        self, run_id: str, *, approval_id: str, approve: bool, principal: Principal | None = None
+        self,
+        run_id: str,
+        *,
+        approval_id: str,
+        approve: bool,
+        principal: Principal | None = None,
+        reason: str | None = None,
     ) -> Answer:
+        """The async form of `resume`."""
         if not isinstance(approve, bool):
             raise UsageError(f"`approve` is True or False, not {approve!r}.")
         world, who = self._world, Principal.model_validate(principal or {})
-        await resuming.decide(world, run_id, approval_id, approve=approve, principal=who)
+        try:
+            await resuming.decide(world, run_id, approval_id, approve=approve, principal=who, reason=reason)
+        except resuming.CannotGoOn as obstacle:
+            if obstacle.code is None:
+                raise
+            return await asyncio.to_thread(self._not_now, run_id, approval_id, obstacle)
+        sharing = await asyncio.to_thread(world.approvals.sharing, approval_id, run_id)
+        await self._finish_each(sharing[: sharing.index(run_id)], who)
         answer = await answer_of(self._events(self._execution(await resuming.rejoin(world, run_id, who))))
-        return await asyncio.to_thread(as_shown, self, who, answer)
+        await self._finish_each(sharing[sharing.index(run_id) + 1 :], who)
+        rulings = answer.rulings or await asyncio.to_thread(world.approvals.rulings, run_id)  # 0.1's answers have none
+        return await asyncio.to_thread(as_shown, self, who, answer.replace(rulings=rulings))
 
     def approvals(self, principal: Principal | None = None) -> list[Pending]:
         """Those that wait. With a `principal`, only their own and those whose rule names one of their roles."""
         waiting = self._world.approvals.waiting(principal.tenant if principal else None)
-        return [pending for pending in waiting if principal is None or may_see(principal, pending)]
+        if principal is None:
+            return waiting
+        return [self._world.with_readable_policy(one, [principal]) for one in waiting if may_see(principal, one)]
+
+    def review(self, approval_id: str, *, principal: Principal | None = None) -> Review:
+        """An approval with its conversation, its policy and the asker's like calls.
+
+        With a `principal`, only for someone who may decide it, and without what they may not read.
+        """
+        return run_sync(self.areview(approval_id, principal=principal))
+
+    async def areview(self, approval_id: str, *, principal: Principal | None = None) -> Review:
+        """The async form of `review`."""
+        return await reviews.review_for(self._world, approval_id, principal)
+
+    def decided(self, principal: Principal | None = None, *, limit: int = 50) -> list[Review]:
+        """The approvals that `principal`, or anyone, has given or refused, the latest first."""
+        return reviews.decided(self._world, principal, limit=limit)
 
     def recover(self) -> list[Answer]:
         """Finish the runs whose workers died, and those whose approvals ran out. Call it at start-up and on a timer."""
@@ -226,8 +274,26 @@ class Agent:
             return False
         if opening.setup.tools:
             return all(card.name in self._world.tools for card in opening.setup.tools)
-        cards = {job: model.card for job, model in self._world.chat.items()}
-        return opening.setup.model == cards.get("model") and opening.setup.chat_models.keys() <= cards.keys()
+        names = {job: model.card.name for job, model in self._world.chat.items()}
+        began_with = {job: card.name for job, card in opening.setup.chat_models.items()}
+        return began_with.get("model") == names.get("model") and began_with.keys() <= names.keys()
+
+    def _not_now(self, run_id: str, approval_id: str, obstacle: resuming.CannotGoOn) -> Answer:
+        """The reply to an approval that was not recorded. It is not stored, since the run is still paused."""
+        answer = runs.withheld(run_id).replace(effects=self._world.effects(run_id), cuts=(str(obstacle),))
+        if obstacle.code in (None, answer.reason):
+            return self._with_effects(answer)
+        tool = next(pending.tool for pending in self._world.approvals.of_run(run_id) if pending.id == approval_id)
+        return answer.replace(reason=obstacle.code, text=self.settings.wording.tool_failure(str(obstacle.code), tool))
+
+    async def _finish_each(self, run_ids: Sequence[str], decider: Principal) -> None:
+        """Carry on the other runs that share a decision. Those of another agent are left to its `recover`."""
+        for run_id in run_ids:
+            stored = await asyncio.to_thread(self._world.runs.get, run_id)
+            if stored and stored.opening and not runs.is_newer(stored) and self._can_finish(runs.opening_of(stored)):
+                with suppress(CraglineError):  # it stays unfinished, for `recover`
+                    if isinstance(run := await resuming.rejoin(self._world, run_id, decider), runs.Run):
+                        await self._finish(run)
 
     async def _finish(self, run: runs.Run) -> Answer | None:
         try:
@@ -243,10 +309,12 @@ class Agent:
     def _execution(self, run: runs.Run | Answer) -> Execution | Answer:
         if isinstance(run, Answer):
             return self._with_effects(run)
-        # A run that is taken over keeps the settings that it began with.
-        settings = Settings.model_validate(run.opening.settings)
+        settings = settings_of(run.opening)
         live = Live(self._world, run.opening, settings.budget, settings.retry, run.clock, self.observers)
-        return Execution(run, settings, masking(live) if settings.mask_credentials else live, self.observers)
+        outside = masking(live) if settings.mask_credentials else live
+        if run.is_taken_over:
+            return Takeover(run, settings, outside, self.observers, self._table)
+        return Execution(run, settings, outside, self.observers)
 
     def _with_effects(self, answer: Answer) -> Answer:
         """An answer that is withheld must not read as if its writes had failed."""

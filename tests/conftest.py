@@ -55,7 +55,9 @@ def make_agent(handbook, tmp_path):
         if agent._world.runs.get(run_id).state != "erased":
             agent.trace(run_id).save(tmp_path / "trace.jsonl")
             trace = cragline.Trace.load(tmp_path / "trace.jsonl")
-            if not trace.answer or trace.answer.reason not in ("sources_withdrawn", "diverged"):
+            if any(decision.node == "resume" for decision in trace.decisions):
+                assert cragline.replay(trace).answer  # its steps were made by two versions of the code
+            elif not trace.answer or trace.answer.reason not in ("sources_withdrawn", "diverged"):
                 is_ours = all(type(one).__module__.startswith("cragline.techniques") for one in agent._table.given)
                 own = {} if is_ours else {"extensions": agent._table.given}
                 assert cragline.replay(trace, **own).difference is None

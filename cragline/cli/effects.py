@@ -1,16 +1,16 @@
 """cragline effects"""
 
 import getpass
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Argument, Option, Typer
 
 from cragline.cli import options
+from cragline.cli.approvals import as_text, utc
 from cragline.cli.output import err, plain, print_list
 
 if TYPE_CHECKING:
-    from cragline.core.answer import Pending
+    from cragline.runtime.call import World
     from cragline.storage.ledger import Ledger, Write
 
 command = Typer(help="See the writes that tools have made, settle unknown ones, or stop all.", no_args_is_help=True)
@@ -68,24 +68,33 @@ def allow(store: options.Store = options.DEFAULT_STORE, tenant: options.AnyTenan
 def waiting(
     store: options.Store = options.DEFAULT_STORE, tenant: options.AnyTenant = None, json: options.Json = False
 ) -> None:
-    """The calls that wait for approval."""
-    from cragline.storage.approvals import Approvals
+    """The calls that wait for approval, each with its conversation, its policy and the asker's like calls."""
+    from cragline.core.loop import run_sync
+    from cragline.runtime.reviews import review
 
-    print_list("approvals", Approvals(options.database(store)).waiting(tenant), _approval, as_json=json)
+    world = _world(store)
+    reviews = [run_sync(review(world, pending, None, [])) for pending in world.approvals.waiting(tenant)]
+    print_list("approvals", reviews, as_text, as_json=json)
+
+
+@command.command()
+def decided(
+    limit: Annotated[int, Option(min=1)] = 50,
+    store: options.Store = options.DEFAULT_STORE,
+    tenant: options.AnyTenant = None,
+    json: options.Json = False,
+) -> None:
+    """The latest approvals that were given or refused: by whom, why, and what became of the write."""
+    from cragline.runtime import reviews
+
+    print_list("decisions", reviews.decided(_world(store), None, tenant=tenant, limit=limit), as_text, as_json=json)
 
 
 def _write(write: "Write") -> str:
     from cragline.policies.effects import described
 
     call = described(write.tool, write.arguments) + (f", settled by {write.settled_by}" if write.settled_by else "")
-    return f"{write.key}  {_time(write.first_sent_at)}  {write.outcome:<9}  {write.tenant}/{write.user_id}  {call}"
-
-
-def _approval(pending: "Pending") -> str:
-    from cragline.policies.effects import described
-
-    whose, call = f"{pending.asker.tenant}/{pending.asker.id}", described(pending.tool, pending.arguments)
-    return f"{pending.id}  run {pending.run_id}  until {_time(pending.expires_at)}  {whose}  {call}"
+    return f"{write.key}  {utc(write.first_sent_at)}  {write.outcome:<9}  {write.tenant}/{write.user_id}  {call}"
 
 
 def _print_stops(ledger: "Ledger") -> bool:
@@ -95,8 +104,12 @@ def _print_stops(ledger: "Ledger") -> bool:
     return bool(stops)
 
 
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def _world(store: str) -> "World":
+    """An operator reads everything, so no documents or tools are needed to check rights."""
+    from cragline.runtime.call import World
+    from cragline.storage.runs import Runs
+
+    return World(runs=Runs(options.database(store)), models=cast(Any, None), knowledge=None)
 
 
 def _ledger(store: str) -> "Ledger":

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 from cragline.core.documents import SourceKind
 from cragline.core.principal import Principal
 from cragline.core.record import Record
+from cragline.core.tools import Ruling
 
 Status = Literal[
     "answered", "abstained", "needs_clarification", "needs_approval", "escalated", "out_of_budget", "failed"
@@ -73,6 +74,8 @@ class Pending(Record):
     roles: tuple[str, ...] = ()
     #: Seconds since 1970.
     expires_at: float
+    #: When approval was first asked for.
+    asked_at: float | None = None
     #: The rules in the documents that bear on the call.
     policy: tuple[Citation, ...] = Field(default=(), exclude_if=lambda policy: not policy)
 
@@ -105,6 +108,8 @@ class Answer(Record):
     cuts: tuple[str, ...] = ()
     pending: Pending | None = None
     effects: tuple[Effect, ...] = ()
+    #: How each of its approvals was decided, and by whom, in order.
+    rulings: tuple[Ruling, ...] = Field(default=(), exclude_if=lambda rulings: not rulings)
     usage: Usage = Usage()
     path: tuple[str, ...] = ()
     run_id: str = ""

@@ -71,12 +71,18 @@ class ApprovalTerms(Record):
 
 
 class Ruling(Record):
-    """How the wait for an approval ended. `superseded`: a later turn asked for the same call."""
+    """How the wait for an approval ended. Only release 0.1 `superseded` one, when a later turn asked again."""
 
     state: Literal["approved", "refused", "expired", "superseded"]
     #: The id of the principal who decided, in the asker's tenant.
     by: str | None
+    #: Seconds since 1970.
     at: float
+    approval_id: str = ""
+    #: The approver's words. Those for a refusal are told to the asker.
+    reason: str | None = None
+    #: The run that went on first, when this one had asked for the same write.
+    shared_with: str | None = None
 
 
 class Reconciliation(Record):

@@ -76,7 +76,7 @@ async def _read_together(turn: Turn, step: Step, reads: Sequence[ToolCall]) -> T
         elif isinstance(result := results[made], CallError):
             outcome = _unmade(turn.acts(made=turn.acting.made | {made}), card, result)
         else:
-            outcome = _succeeded(turn.acts(made=turn.acting.made | {made}), card, clearance.arguments, result)
+            outcome = succeeded(turn.acts(made=turn.acting.made | {made}), card, clearance.arguments, result)
         if isinstance(outcome, Move):
             return outcome
         turn = outcome
@@ -92,7 +92,7 @@ async def _first_call(turn: Turn, step: Step) -> Turn | Move:
         if call.error:
             raise InvalidArguments(call.error)
         if approved := turn.acting.pending:
-            return _succeeded(turn, card, approved.arguments, await _use(turn, step, card, approved.arguments))
+            return succeeded(turn, card, approved.arguments, await _use(turn, step, card, approved.arguments))
         cleared = await step.call(tool_calls.clearance(turn.opening, card, call.arguments))
         if (made := call_id(card.name, cleared.arguments)) in turn.acting.made:
             return _repeated(turn)
@@ -105,7 +105,7 @@ async def _first_call(turn: Turn, step: Step) -> Turn | Move:
             _check_room(step, card)
             pending = cleared.pending.replace(policy=policy)
             return turn.acts(pending=pending).go("approval", f"{card.name} needs approval")
-        return _succeeded(turn, card, cleared.arguments, await _use(turn, step, card, cleared.arguments))
+        return succeeded(turn, card, cleared.arguments, await _use(turn, step, card, cleared.arguments))
     except (ToolError, OutOfBudget) as error:
         return _unmade(turn, card, error)
 
@@ -120,7 +120,7 @@ def _repeated(turn: Turn) -> Turn:
     return turn.but(acting=turn.acting.answered("This call was made already.")).acts(repeated=True)
 
 
-def _succeeded(turn: Turn, card: ToolCard, arguments: Arguments, returned: ToolResult) -> Turn:
+def succeeded(turn: Turn, card: ToolCard, arguments: Arguments, returned: ToolResult) -> Turn:
     text = returned.text
     if sources := dict.fromkeys(passage.doc_id for passage in returned.passages):
         text = f"Passages were found in: {', '.join(sources)}. The answer will be written from them."

@@ -1,5 +1,6 @@
-"""approval: the run pauses here. When it is resumed, it runs again from its start and finds the ruling."""
+"""approval: the run pauses here, and finds the ruling when it is resumed."""
 
+from cragline.checker import defuse
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.runtime import tool_calls
 from cragline.runtime.gate import Step
@@ -10,12 +11,16 @@ async def approval(turn: Turn, step: Step) -> Move:
     assert pending
     ruling = await step.call(tool_calls.ruling(pending))
     if ruling and ruling.state == "approved":
-        return turn.go("act", f"approved by {ruling.by}")
+        # A write that several runs have asked for is made under one run's key.
+        approved = pending.replace(run_id=ruling.shared_with or pending.run_id)
+        return turn.acts(pending=approved).go("act", f"approved by {ruling.by}")
     reason = f"approval_{ruling.state}" if ruling else "approval_required"
     label = next(card.label for card in turn.opening.setup.tools if card.name == pending.tool)
     notice = wording.about(reason, pending.tool, pending.arguments, label, is_part=bool(turn.acting.written))
     if ruling is None:
         return turn.end(Ending("needs_approval", reason, notice=notice), "it waits")
+    if ruling.reason:
+        notice += " " + wording.approval_reason.replace("{reason}", defuse(ruling.reason))
     return turn.end(
         Ending("abstained", reason, notice=notice), ruling.state + (f" by {ruling.by}" if ruling.by else "")
     )

@@ -18,7 +18,7 @@ from cragline.core.errors import UsageError
 from cragline.core.events import Checked, Event
 from cragline.core.loop import background_loop, run_sync
 from cragline.graph.execution import Execution
-from cragline.graph.interrupts import Interrupts, can_interrupt, pause
+from cragline.graph.interrupts import Interrupts, can_interrupt
 from cragline.graph.question import Question
 from cragline.graph.state import AnswerData, State
 from cragline.graph.turn import Node
@@ -48,7 +48,7 @@ class Bridge:
             started = _context("execution") or await self._enter(_question(state))
             if isinstance(started, Answer):
                 _emitter()(Checked(text=started.text, citations=started.citations))
-                return self._reply(state, started)
+                return await self._reply(state, started)
             handle = uuid.uuid4().hex
             self._held[handle] = _Held(started, time.monotonic())
             asyncio.run_coroutine_threadsafe(self._watch(handle), background_loop())
@@ -75,7 +75,7 @@ class Bridge:
             held = self._find(state)
             del self._held[state["execution"]]
             try:
-                return self._reply(state, await held.execution.finish())
+                return await self._reply(state, await held.execution.finish())
             finally:
                 await held.execution.run.close()
 
@@ -86,10 +86,10 @@ class Bridge:
             return await self._start(question)
         return await self._interrupts.enter(question, question.principal if _context("principal") else None)
 
-    def _reply(self, state: State, answer: Answer) -> Update:
+    async def _reply(self, state: State, answer: Answer) -> Update:
         # `ask` returns its answer even when it is called from a node of another graph.
-        if answer.pending and can_interrupt() and not _context("execution"):
-            raise pause(answer)
+        if answer.pending and self._interrupts and can_interrupt() and not _context("execution"):
+            raise await self._interrupts.pause(answer)
         return _reply(state, answer)
 
     def _find(self, state: State) -> _Held:

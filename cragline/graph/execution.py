@@ -1,5 +1,6 @@
 """One pass of the graph over a run: what happens around every node, and at the end."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from cragline.core.errors import Blocked, CallError, CraglineError, OutOfBudget
 from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
+from cragline.core.tools import Ruling
 from cragline.graph.deciding import DECLINED
 from cragline.graph.hooking import Screening
 from cragline.graph.recalling import remember
@@ -29,10 +31,11 @@ class Execution:
     ) -> None:
         self.run, self._observers = run, observers
         self.gate = Gate(settings.budget, run.journal, outside, run.counts)
-        self.turn = Turn(run.opening, settings, self._release, run.opening.question, cuts=settings.cuts)
+        self.turn = self._first_turn(settings)
         self.decisions: list[Decided] = []
         self.path: list[str] = []
         self.ending: Ending | None = None
+        self._visits: Counter[str] = Counter()
         #: Where events go. Each node's visit sets it, since LangGraph gives each its own writer.
         self.emit: Callable[[Event], None] = lambda _: None
         #: The ending as the cache keeps it, since the sentence hook may treat the next asker differently.
@@ -42,10 +45,19 @@ class Execution:
 
     async def visit(self, name: str, node: Node) -> str:
         """Run one node, record its decision, and return the name of the next."""
+        step = self._step(name)
+        return self._decide(step, await self._move(node, step))
+
+    def _first_turn(self, settings: Settings) -> Turn:
+        return Turn(self.run.opening, settings, self._release, self.run.opening.question, cuts=settings.cuts)
+
+    def _step(self, name: str) -> Step:
         self.emit(Progress(run_id=self.run.opening.run_id, node=name))
-        step = Screening(self.gate, name, self.path.count(name) + 1, self.run.opening)
-        move = await self._move(node, step)
-        self.turn, self.ending = move.turn, move.ending
+        return Screening(self.gate, name, self._visits[name] + 1, self.run.opening)
+
+    def _decide(self, step: Step, move: Move) -> str:
+        name = step.node
+        self.turn, self.ending, self._visits[name] = move.turn, move.ending, step.visit
         self.path.append(name)
         if move.ending and move.ending.status == "needs_approval":
             return move.to  # nothing is decided yet: this visit is made again when the run is resumed
@@ -155,19 +167,24 @@ class Execution:
             cuts=self.turn.cuts,
             pending=self.turn.acting.pending if ending.status == "needs_approval" else None,
             effects=effects,
+            rulings=self._rulings(),
             usage=self._usage(),
             path=tuple(self.path),
             run_id=self.run.opening.run_id,
         )
+
+    def _rulings(self) -> tuple[Ruling, ...]:
+        records = (one for one in self.run.journal.entries if isinstance(one, Called) and one.kind == "approval")
+        ruled = {one.request["id"]: Ruling.model_validate(one.result) for one in records if one.result}
+        return tuple(ruling.replace(approval_id=approval_id) for approval_id, ruling in ruled.items())
 
     def _usage(self) -> Usage:
         # The journal's total includes what an earlier worker spent on calls that this execution never reached.
         spent = self.run.journal.spent + Spend(iterations=self.gate.balance.spent.iterations)
         paid = (one for one in self.run.journal.entries if isinstance(one, Called) and one.spend.model_calls)
         asked = {one.request["model"] for one in paid if one.kind == "chat"}
-        unpriced = any(
-            card.price is None and card.name in asked for card in self.run.opening.setup.chat_models.values()
-        )
+        cards = *self.run.opening.setup.chat_models.values(), *(self.run.former_models or ())
+        unpriced = any(card.price is None and card.name in asked for card in cards)
         usage = Usage(**spent.model_dump(include=set(Usage.model_fields)), seconds=self.run.journal.seconds)
         return usage.replace(cost_usd=None) if unpriced else usage
 

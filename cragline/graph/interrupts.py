@@ -19,7 +19,7 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record, digest, first_fault
 from cragline.graph.execution import Execution
 from cragline.graph.question import Question
-from cragline.runtime import resuming
+from cragline.runtime import resuming, reviews
 from cragline.runtime.call import World
 from cragline.runtime.run import Run
 
@@ -33,6 +33,7 @@ class Reply(Record):
     approve: StrictBool
     approval_id: str | None = None
     principal: Principal | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,18 @@ class Interrupts:
         reply = _reply(asked)
         who = (reply and reply.principal) or caller or await asyncio.to_thread(resuming.asker_of, self.world, run_id)
         if reply and reply.approval_id:
-            await resuming.decide(self.world, run_id, reply.approval_id, approve=reply.approve, principal=who)
+            decision: dict[str, Any] = {"approve": reply.approve, "principal": who, "reason": reply.reason}
+            await resuming.decide(self.world, run_id, reply.approval_id, **decision)
         elif not await asyncio.to_thread(resuming.is_open_to, self.world, run_id, who):
             raise UsageError(f"Run {run_id} is not open to {who.id}; resume as its asker or one of its approvers.")
         return self.execution(await resuming.rejoin(self.world, run_id, who))
+
+    async def pause(self, answer: Answer) -> GraphInterrupt:
+        """Its id is the approval's. LangGraph's own would change, since this graph keeps no checkpoints."""
+        assert answer.pending
+        review = await reviews.review(self.world, answer.pending, None, reviews.any_approver(answer.pending))
+        shown = {**review.model_dump(mode="json", exclude={"ruling", "outcome"}), "text": answer.text}
+        return GraphInterrupt((Interrupt(value=shown, id=answer.pending.id),))
 
     async def _tied(self, task: str, started: Execution | Answer) -> Execution | Answer:
         run_id = started.run_id if isinstance(started, Answer) else started.run.opening.run_id
@@ -71,13 +80,6 @@ def can_interrupt() -> bool:
     """Only a parent that has a thread can be resumed."""
     config = get_config().get("configurable", {})
     return "|" in config.get("checkpoint_ns", "") and config.get("thread_id") is not None
-
-
-def pause(answer: Answer) -> GraphInterrupt:
-    """Its id is the approval's. LangGraph's own would change, since this graph keeps no checkpoints."""
-    assert answer.pending
-    shown = {**answer.pending.model_dump(mode="json"), "text": answer.text}
-    return GraphInterrupt((Interrupt(value=shown, id=answer.pending.id),))
 
 
 def _reply(asked: list[Pending]) -> Reply | None:
@@ -98,5 +100,5 @@ def _parsed(given: Any) -> Reply:
     except ValidationError as error:
         raise UsageError(
             f"An approval cannot be answered with {first_fault(error)}; resume with True, False or "
-            '{"approval_id": ..., "approve": True, "principal": ...}.'
+            '{"approval_id": ..., "approve": True, "principal": ..., "reason": ...}.'
         ) from error

@@ -48,6 +48,10 @@ class Table:
     def names(self) -> tuple[str, ...]:
         return tuple(map(str, self.extensions))
 
+    def entry(self, node: str) -> str:
+        """Where a run that is sent to one of our nodes goes first."""
+        return self._ways[node][0]
+
     def _all(self, how: str) -> list[Extension]:
         return sorted((one for one in self.extensions if one.how == how), key=lambda one: one.order)
 

@@ -65,6 +65,8 @@ class Wording(Record):
     effect_unknown: str = "I don't know whether {action} went through."
     approval_required: str = "I need approval before I carry out {action}."
     approval_refused: str = "It was not approved, so I did not carry out {action}."
+    #: Follows `approval_refused`, when the approver gave a reason.
+    approval_reason: str = "The reason given: {reason}"
     approval_expired: str = "It was not approved in time, so I did not carry out {action}."
     approval_superseded: str = "A later message of yours has taken the place of this request."
     writes_stopped: str = "Changes are switched off for now, so I did not start on {action}."

@@ -1,7 +1,7 @@
 """A call to the outside world, described so that the gate can budget, retry, record and replay it."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import JsonValue, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from cragline.core.answer import QUERIED, Answer, Effect
+from cragline.core.answer import QUERIED, Answer, Effect, Pending
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatRequest
 from cragline.core.principal import Principal
@@ -62,6 +62,16 @@ class World:
         if not doc_ids:
             return True
         return self.knowledge is not None and self.knowledge.may_read(principal, doc_ids) >= doc_ids
+
+    def reads_closed_to(self, principal: Principal) -> set[str]:
+        """The names of the tools that read, and for which `principal` has no role."""
+        cards = (tool.card for tool in self.tools.values())
+        return {card.name for card in cards if card.effect == "read" and not card.open_to(principal)}
+
+    def with_readable_policy(self, pending: Pending, readers: Sequence[Principal]) -> Pending:
+        """Without the quotations from documents that are gone, or closed to any of `readers`."""
+        readable = (cited for cited in pending.policy if all(self.may_read(one, {cited.doc_id}) for one in readers))
+        return pending.replace(policy=tuple(readable))
 
     def still_stands(self, principal: Principal, answer: Answer) -> bool:
         """Whether `principal` can still find every word that the answer quotes, in the document that it names."""

@@ -71,7 +71,7 @@ def earlier_turns(opening: Opening, turns: int) -> Call[Conversation]:
         read = await asyncio.to_thread(retried(_read), world, opening, turns)
         closed: set[str] = set()
         for at, turn in enumerate(read):
-            closed |= {_id(use) for use in turn.uses if not await _may_reuse(world, opening, turn, use)}
+            closed |= {_id(use) for use in turn.uses if not await _may_reuse(world, asker, turn.answer.run_id, use)}
             is_tainted = await asyncio.to_thread(_is_tainted, world, turn.answer.run_id, asker, closed)
             if is_tainted:
                 read[at] = turn.without_results().replace(is_open=False)
@@ -85,6 +85,17 @@ def has_lost_tools(world: World, run_id: str, reader: Principal) -> bool:
     asker, cards = _as_it_began(world, run_id)
     lost = {card.name for card in cards if asker and card.open_to(asker) and not card.open_to(reader)}
     return bool(asker and is_asker(reader, asker) and lost) and _has_seen(world, run_id, lambda use: use.tool in lost)
+
+
+def has_seen_tools(world: World, run_id: str, tools: set[str]) -> bool:
+    """Whether a run holds the result of one of these tools."""
+    return bool(tools) and _has_seen(world, run_id, lambda use: use.tool in tools)
+
+
+async def may_see_tool_results(world: World, run_id: str, reader: Principal) -> bool:
+    """Whether `reader` could themselves have had every tool's result that a run holds."""
+    uses = await asyncio.to_thread(lambda: {_id(use): use for use in _seen(world, run_id)})
+    return all([await _may_reuse(world, reader, run_id, use) for use in uses.values()])
 
 
 def is_refusal(status: str, reason: str | None) -> bool:
@@ -141,7 +152,7 @@ def _uses(world: World, answer: Answer, turns_ago: int) -> Iterator[Use]:
     for effect in untold.values():
         yield Use(turns_ago=turns_ago, tool=effect.tool, arguments=effect.arguments, state=effect.outcome)
     for pending in world.approvals.of_run(answer.run_id) if "approval" in answer.path else ():
-        ruling = world.approvals.ruling(pending.id)
+        ruling = world.approvals.ruling(pending.id, pending.run_id)
         if (state := ruling.state if ruling else "waiting") != "approved":
             yield Use(turns_ago=turns_ago, tool=pending.tool, arguments=pending.arguments, state=state)
 
@@ -156,18 +167,17 @@ def _own_uses(world: World, run_id: str) -> Iterator[Use]:
             yield Use(turns_ago=0, tool=request["tool"], arguments=request["arguments"], state=state, result=text)
 
 
-async def _may_reuse(world: World, opening: Opening, turn: _Turn, use: Use) -> bool:
+async def _may_reuse(world: World, asker: Principal, run_id: str, use: Use) -> bool:
     """By the tool's roles, and for a read by its rule too. A write's rule may refuse only because it has been made."""
-    asker = opening.principal
     if use.state != "read" and not use.result:
         return True
     if (tool := world.tools.get(use.tool)) is None:  # two agents may share a conversation
-        _, cards = await asyncio.to_thread(_as_it_began, world, turn.answer.run_id)
+        _, cards = await asyncio.to_thread(_as_it_began, world, run_id)
         return all(card.open_to(asker) for card in cards if card.name == use.tool)
     if use.state != "read":
         return tool.card.open_to(asker)
     try:
-        await tool.authorize(use.arguments, ToolContext(principal=asker, run_id=opening.run_id))
+        await tool.authorize(use.arguments, ToolContext(principal=asker, run_id=run_id))
     except (ToolError, ValueError):  # the arguments may no longer be valid
         return False
     return True
@@ -183,11 +193,16 @@ def _is_tainted(world: World, run_id: str, asker: Principal, closed: set[str]) -
 
 
 def _has_seen(world: World, run_id: str, matches: Callable[[Use], bool]) -> bool:
+    return any(map(matches, _seen(world, run_id)))
+
+
+def _seen(world: World, run_id: str) -> Iterator[Use]:
+    """The results that a run holds: of its own calls, and from earlier turns."""
+    yield from _own_uses(world, run_id)
     histories = (
         Conversation.model_validate(call["result"] or {}) for call in calls_of(world.database, run_id, "history")
     )
-    recalled = (use for earlier in histories for use in earlier.uses if use.result)
-    return any(map(matches, _own_uses(world, run_id))) or any(map(matches, recalled))
+    yield from (use for earlier in histories for use in earlier.uses if use.result)
 
 
 def _as_it_began(world: World, run_id: str) -> tuple[Principal | None, list[ToolCard]]:

@@ -14,6 +14,8 @@ from cragline.core.record import Record
 from cragline.core.tools import ToolCard
 
 FORMAT = 2
+#: The step at which a run that was taken over left its recorded steps behind. It is no node of the graph.
+RESUME = "resume"
 
 
 @cache

@@ -4,7 +4,7 @@ import asyncio
 import re
 import threading
 import time
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,16 +15,18 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from cragline.core.answer import Answer
 from cragline.core.budget import Budget, Cap
+from cragline.core.chat import ModelCard
 from cragline.core.errors import StoreError, StoreUnavailable, UsageError
 from cragline.core.log import logger
 from cragline.core.loop import background_loop
 from cragline.core.principal import Principal
+from cragline.core.record import Record, salvaged
 from cragline.policies.budget import worst_case
 from cragline.runtime.call import World
 from cragline.runtime.clock import Clock
 from cragline.runtime.conversation import has_lost_tools
 from cragline.runtime.counts import Counts
-from cragline.runtime.entries import FORMAT, Opening, release
+from cragline.runtime.entries import FORMAT, Opening, is_of_this_release, release
 from cragline.runtime.hooks import HOOK_FAILED
 from cragline.runtime.journal import ENTRIES, Journal, sources
 from cragline.storage import leases
@@ -52,6 +54,9 @@ class Run:
     readable: bool = True
     closed: bool = False
     counts: Counts = field(default_factory=Counts)
+    #: The chat models that it began with, if the worker that has taken it over has others, or other prices.
+    former_models: tuple[ModelCard, ...] | None = None
+    is_taken_over: bool = False
 
     def __post_init__(self) -> None:
         if lease := self.journal.lease:
@@ -150,15 +155,22 @@ async def join(world: World, run_id: str, asker: Principal | None = None) -> Run
     `asker` is the run's own principal with the roles that they have now, where those are known.
     """
     pauses = _pauses()
-    while stored := await asyncio.to_thread(world.runs.get, run_id):
-        if stored.state == "paused" and await asyncio.to_thread(world.approvals.expire, run_id):
-            continue
+    while stored := await asyncio.to_thread(_woken, world, run_id):
         if stored.state != "running":
             return await asyncio.to_thread(_answer_of, world, stored, asker)
         if run := await take(world, stored, asker):
             return run
         await asyncio.sleep(next(pauses))
     raise no_run(run_id)
+
+
+def _woken(world: World, run_id: str) -> StoredRun | None:
+    """The run, woken if its wait is over. It is read again, since another worker may have been first to wake it."""
+    stored = world.runs.get(run_id)
+    if stored is None or stored.state != "paused":
+        return stored
+    world.approvals.expire(run_id)
+    return world.runs.get(run_id)
 
 
 async def take(world: World, stored: StoredRun, asker: Principal | None = None) -> Run | None:
@@ -182,10 +194,17 @@ def check_not_newer(stored: StoredRun) -> None:
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
     """An answer that rests on what is gone, or closed to the reader, is withheld. Its effects are still told."""
-    if world.still_stands(reader, answer) and not has_lost_tools(world, answer.run_id, reader):
+    if world.still_stands(reader, answer) and not _rests_on_closed_tools(world, reader, answer):
+        answer = answer.replace(pending=answer.pending and world.with_readable_policy(answer.pending, [reader]))
         # A cut can name a word from a document that the run read and did not cite.
         return answer if world.may_read(reader, world.runs.sources(answer.run_id)) else answer.replace(cuts=())
-    return withheld(answer.run_id).replace(effects=answer.effects, usage=answer.usage)
+    return withheld(answer.run_id).replace(effects=answer.effects, rulings=answer.rulings, usage=answer.usage)
+
+
+def _rests_on_closed_tools(world: World, reader: Principal, answer: Answer) -> bool:
+    """An approver sees the result of the write that they allowed, and that of a read only with a role for its tool."""
+    cited = {citation.doc_id for citation in answer.citations if citation.kind == "tool"}
+    return bool(cited & world.reads_closed_to(reader)) or has_lost_tools(world, answer.run_id, reader)
 
 
 def withheld(run_id: str) -> Answer:
@@ -210,17 +229,56 @@ def _begin(world: World, opening: Opening, clock: Clock) -> Run | StoredRun:
 
 def _reopen(world: World, stored: StoredRun, asker: Principal | None) -> Run | None:
     check_not_newer(stored)
-    opening = Opening.model_validate(stored.opening)
+    opening = for_this_worker(world, stored)
     waiting = Clock()
     lease = Lease.take(world.runs.database, stored.id, _allowance(opening), wait=_seconds_left(opening, waiting))
     if lease is None:
         return None
     lease.effects |= {effect.key: effect for effect in world.effects(stored.id)}
     journal = Journal(ENTRIES.validate_python(world.runs.entries(stored.id)), lease)
+    readable = is_readable(world, opening, asker, sources(journal.entries))
+    began_with = opening_of(stored).setup.chat_models
+    former = None if _billed(began_with) == _billed(opening.setup.chat_models) else tuple(began_with.values())
+    clock = Clock(journal.seconds + waiting.now())
+    return Run(opening, journal, clock, readable, former_models=former, is_taken_over=True)
+
+
+def is_readable(world: World, opening: Opening, asker: Principal | None, documents: set[str]) -> bool:
+    """The run goes on under the roles that it began with, so the asker must still hold them all."""
     asker = asker or opening.principal
-    # The run goes on under the roles that it began with, so the asker must still hold them all.
-    readable = set(asker.roles) >= set(opening.principal.roles) and world.may_read(asker, sources(journal.entries))
-    return Run(opening, journal, Clock(journal.seconds + waiting.now()), readable)
+    return set(asker.roles) >= set(opening.principal.roles) and world.may_read(asker, documents)
+
+
+def opening_of(stored: StoredRun) -> Opening:
+    """A stored run's opening, without the fields and limits that this release no longer has."""
+    opening = salvaged(Opening, stored.opening)[0]
+    settings: dict[str, Any] = opening.settings
+    groups: dict[str, type[Record]] = {"budget": Budget, "daily": Cap}
+    limits = {
+        name: salvaged(group, settings.get(name, {}))[0].model_dump(mode="json") for name, group in groups.items()
+    }
+    return opening.replace(settings=settings | limits)
+
+
+def for_this_worker(world: World, stored: StoredRun) -> Opening:
+    """The opening that a run goes on with. Its calls go to this worker's chat models, so it is priced as they are."""
+    opening = opening_of(stored)
+    setup, cards = opening.setup, {job: model.card for job, model in world.chat.items()}
+    if is_of_this_release(opening) and _billed(setup.chat_models) == _billed(cards):
+        return opening
+    unpriced = next((card.name for card in cards.values() if card.price is None), None)
+    if unpriced and Budget.model_validate(opening.settings["budget"]).max_cost_usd is not None:
+        raise UsageError(f"Run {stored.id} has a max_cost_usd, and the price of {unpriced} is not known; give it.")
+    worst_case(Budget(), list(cards.values()), Cap.model_validate(opening.settings["daily"]))  # raises likewise
+    labels = {name: tool.card.label for name, tool in world.tools.items()}
+    tools = tuple(card.replace(label=labels.get(card.name, card.label)) for card in setup.tools)
+    models = dict.fromkeys(setup.chat_models) | cards
+    return opening.replace(setup=setup.replace(**models, tools=tools, has_documents=world.knowledge is not None))
+
+
+def _billed(cards: Mapping[str, ModelCard]) -> object:
+    """Not the rest of a card: two workers may be told different windows by one server."""
+    return {job: (card.name, card.price) for job, card in cards.items()}
 
 
 def _allowance(opening: Opening) -> Allowance | None:

@@ -44,7 +44,7 @@ class Standing(Record):
 
 
 def clearance(opening: Opening, card: ToolCard, raw: Arguments) -> Call[Cleared]:
-    """Nobody is asked to approve what would be refused anyway."""
+    """Nobody is asked to approve what would be refused anyway, nor a write whose approval is waiting already."""
 
     async def perform(attempt: Attempt) -> Cleared:
         tool = _tool(attempt.world, card)
@@ -57,7 +57,12 @@ def clearance(opening: Opening, card: ToolCard, raw: Arguments) -> Call[Cleared]
         if terms is None:
             return Cleared(arguments=arguments)
         if card.effect == "write":
-            await asyncio.to_thread(refuse_if_blocked, attempt.world, _intent(opening, card, arguments))
+            await asyncio.to_thread(check_may_write, attempt.world, opening, card, arguments)
+            waiting_for = attempt.world.approvals.waiting_for
+            if joined := await asyncio.to_thread(waiting_for, opening.principal, card.name, arguments):
+                own = joined.replace(run_id=opening.run_id, asker=opening.principal, policy=())
+                return Cleared(arguments=arguments, pending=own)
+        now = time.time()
         pending = Pending(
             id=secrets.token_hex(16),
             run_id=opening.run_id,
@@ -65,16 +70,22 @@ def clearance(opening: Opening, card: ToolCard, raw: Arguments) -> Call[Cleared]
             arguments=arguments,
             asker=opening.principal,
             roles=terms.roles,
-            expires_at=time.time() + terms.expires_after,
+            expires_at=now + terms.expires_after,
+            asked_at=now,
         )
         return Cleared(arguments=arguments, pending=pending)
 
     return Call("clearance", {"tool": card.name, "arguments": raw}, Cleared, perform)
 
 
+def check_may_write(world: World, opening: Opening, card: ToolCard, arguments: Arguments) -> None:
+    """Raises a ToolError if the ledger would not let this write start."""
+    refuse_if_blocked(world, _intent(opening, card, arguments))
+
+
 def ruling(pending: Pending) -> Call[Ruling | None]:
     """None while the approval waits."""
-    perform = in_thread(lambda world: world.approvals.ruling(pending.id))
+    perform = in_thread(lambda world: world.approvals.ruling(pending.id, pending.run_id))
     return Call("approval", {"id": pending.id}, Ruling | None, perform, ask_again=lambda ruled: ruled is None)
 
 

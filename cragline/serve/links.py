@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from cragline.core.answer import Answer, Citation
+from cragline.core.answer import Answer, Citation, Pending
 from cragline.core.events import Checked, Done, Progress
 
 Shown = TypeVar("Shown", Answer, Checked | Done | Progress)
+Asked = TypeVar("Asked", bound=Pending)
 
 
 def public_uri(uri: str | None) -> str | None:
@@ -16,7 +17,13 @@ def public_uri(uri: str | None) -> str | None:
 def without_paths(shown: Shown) -> Shown:
     if isinstance(shown, Done):
         return shown.replace(answer=without_paths(shown.answer))
+    if isinstance(shown, Answer) and shown.pending:
+        shown = shown.replace(pending=policy_without_paths(shown.pending))
     return shown if isinstance(shown, Progress) else shown.replace(citations=_public(shown.citations))
+
+
+def policy_without_paths(pending: Asked) -> Asked:
+    return pending.replace(policy=_public(pending.policy))
 
 
 def _public(citations: Iterable[Citation]) -> tuple[Citation, ...]:

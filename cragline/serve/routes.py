@@ -42,6 +42,8 @@ def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
     or_events = giving("text/event-stream")
     v1.post("/ask", response_model=Answer, responses=or_events)(asking.ask)
     v1.get("/approvals")(asking.list_approvals)
+    v1.get("/approvals/{approval_id}")(asking.read_approval)
+    v1.get("/decisions")(asking.list_decisions)
     v1.post("/runs/{run_id}/approvals/{approval_id}")(asking.decide)
 
     v1.get("/me")(whoami)

@@ -11,10 +11,11 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
 
 from cragline.core.answer import Effect, Outcome
 from cragline.core.errors import StoreUnavailable, UsageError
+from cragline.core.principal import Principal
 from cragline.core.tools import Arguments
 from cragline.storage.database import Database, StoreLocked, retried
 from cragline.storage.leases import Lease
-from cragline.storage.tables.effects import effects, write_stops
+from cragline.storage.tables.effects import approvals, effects, write_stops
 from cragline.storage.tables.runs import runs
 
 #: `in_flight` passes: another run is sending the same call, or this row has just changed.
@@ -110,9 +111,18 @@ def row_of(database: Database, key: str) -> Row | None:
 
 
 def effects_of(database: Database, run_id: str) -> tuple[Effect, ...]:
-    """In the order in which they were sent."""
-    rows = reversed(_rows(database, effects.c.run_id == run_id))
+    """In the order in which they were sent, with those whose approval the run shared with another."""
+    shared = select(effects.c.key).join(approvals, approvals.c.leader == effects.c.run_id)
+    shared = shared.where(approvals.c.run_id == run_id, approvals.c.call == effects.c.call)
+    keys = shared.union(select(effects.c.key).where(effects.c.run_id == run_id))
+    rows = reversed(_rows(database, effects.c.key.in_(keys)))
     return tuple(Effect(key=row.key, tool=row.tool, arguments=row.arguments, outcome=row.outcome) for row in rows)
+
+
+def writes_of(database: Database, asker: Principal, tool: str, since: float) -> list[Row]:
+    """An asker's writes with one tool, newest first."""
+    theirs = effects.c.tenant == asker.tenant, effects.c.user_id == asker.id
+    return _rows(database, *theirs, effects.c.tool == tool, effects.c.first_sent_at >= since)
 
 
 @retried

@@ -12,7 +12,7 @@ from cragline.graph.table import Table
 from cragline.graph.turn import FINISH
 from cragline.policies.effects import described
 from cragline.runtime.call import Call
-from cragline.runtime.entries import Called, Decided, Opening, Setup, is_of_this_release
+from cragline.runtime.entries import RESUME, Called, Decided, Opening, Setup, is_of_this_release
 from cragline.runtime.trace import Trace
 from cragline.traces.recorded import Departure
 from cragline.traces.stand_in import StandIn
@@ -72,10 +72,10 @@ def _other_call(departure: Departure) -> str:
 def other_answer(was: Answer, now: Answer) -> str | None:
     """Time is left out: the calls that a dead worker made in vain took some."""
     old, new = (one.model_dump(mode="json", exclude={"usage": {"seconds"}}) for one in (was, now))
-    if not (fields := [name for name in old if old[name] != new[name]]):
+    if not (fields := [name for name in old | new if old.get(name) != new.get(name)]):
         return None
     shown = [name for name in fields if name in ("status", "reason", "text")] or fields
-    lines = _diff({name: old[name] for name in shown}, {name: new[name] for name in shown})
+    lines = _diff(*({name: one[name] for name in shown if name in one} for one in (old, new)))
     return _with_lines(f"The answer differs in {', '.join(fields)}:", lines)
 
 
@@ -88,7 +88,9 @@ def told(answer: Answer) -> dict[str, Any]:
 def across_releases(trace: Trace, world: StandIn, answer: Answer) -> Iterator[str]:
     """A summary of all that went otherwise. The first difference alone would say little, as there are many."""
     opening, was = trace.opening, trace.answer
-    if is_of_this_release(opening):
+    if is_of_this_release(opening) and any(decision.node == RESUME for decision in trace.decisions):
+        yield "The run was resumed with other code or models, so the trace stood in for the world."
+    elif is_of_this_release(opening):
         yield f"Recorded by another build of cragline {opening.version}, so the trace stood in for the world."
     else:
         yield f"Recorded by another release, cragline {opening.version}, so the trace stood in for the world."
@@ -109,7 +111,7 @@ def across_releases(trace: Trace, world: StandIn, answer: Answer) -> Iterator[st
 
 
 def call_name(kind: str, request: dict[str, Any]) -> str:
-    detail = request.get("purpose") or request.get("tool")
+    detail = request.get("purpose") or request.get("tool") or ("whole passages" if "wholes" in request else "")
     return f"{kind} call ({detail})" if detail else f"{kind} call"
 
 

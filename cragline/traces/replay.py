@@ -16,7 +16,7 @@ from cragline.graph.table import Table
 from cragline.graph.technique import Technique
 from cragline.graph.turn import FINISH
 from cragline.policies.retry import Retry
-from cragline.runtime.entries import FORMAT, Decided, Entry, Reserved, Setup, is_of_this_release, release
+from cragline.runtime.entries import FORMAT, RESUME, Decided, Entry, Reserved, Setup, is_of_this_release, release
 from cragline.runtime.gate import Diverged
 from cragline.runtime.journal import Journal, bounds
 from cragline.runtime.run import Run
@@ -113,7 +113,8 @@ class _Replaying:
     async def result(self) -> Replay:
         was = self.trace.opening
         has_other_defaults = not was.redacted and differences.other_settings(was.settings, _data(chosen(was)))
-        if has_other_defaults or not is_of_this_release(was):
+        was_changed_midway = any(decision.node == RESUME for decision in self.trace.decisions)
+        if has_other_defaults or was_changed_midway or not is_of_this_release(was):
             return await self._standing_in()
         exact = await self._exactly()
         # With nothing else to blame, the code has changed and its version has not, as between two commits.

@@ -49,6 +49,8 @@ class StandIn(Recorded):
 
     def _match(self, place: Place, call: Call[Any]) -> Called | None:
         record = super()._match(place, call)
+        if call.kind == "approval":  # a run that was changed while it waited has its ruling at a later place
+            record = next((one for one in reversed(self._records.values()) if one.request == call.request_data), None)
         return record if record and _is_readable(record, call) else None
 
     async def _missing(self, gate: Gate, place: Place, call: Call[Any]) -> Called:

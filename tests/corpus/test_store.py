@@ -4,7 +4,7 @@ import pytest
 
 from cragline import Knowledge, replay
 from cragline.storage.conversations import Conversations
-from tests.corpus.record import ADA, CRASHED, HERE, PAUSED, POLICY, QUESTION, UNKNOWN, approve, shop
+from tests.corpus.record import ADA, CRASHED, HERE, PAUSED, POLICY, QUESTION, SAM, UNKNOWN, approve, scripted, shop
 from tests.formats.specimen import restore
 
 #: The orders that each paused run has yet to refund.
@@ -49,6 +49,29 @@ def test_a_paused_run_is_approved_and_writes_once_what_was_approved(store, reque
     assert set(outcomes(answer)) >= set(OWED[request_id])
     replayed = replay(agent.trace(answer.run_id)).answer
     assert (replayed.status, replayed.effects) == (answer.status, answer.effects)
+
+
+def test_a_paused_run_is_refused_with_a_reason(store):
+    agent = shop(store, refunded := [])
+    pending = agent.ask(PAUSED["second-approval"], principal=ADA, request_id="second-approval").pending
+
+    answer = agent.resume(pending.run_id, approval_id=pending.id, approve=False, principal=SAM, reason="One is enough.")
+
+    assert (answer.reason, outcomes(answer), refunded) == ("approval_refused", {"A13": "succeeded"}, [])
+    assert [(ruling.state, ruling.by) for ruling in answer.rulings] == [("approved", "sam"), ("refused", "sam")]
+    assert answer.text.endswith("One is enough.")
+
+
+@pytest.mark.parametrize(
+    ("request_id", "told"), [("after-a-read", "Order A12 is a rope"), ("with-history", "Check and refund order A10")]
+)
+def test_the_model_goes_on_from_all_that_it_had_been_told(store, request_id, told):
+    agent = shop(store, [], model := scripted())
+
+    approve(agent, agent.ask(PAUSED[request_id], principal=ADA, request_id=request_id).pending)
+
+    [asked] = [call for call in model.calls if call.purpose == "act"]
+    assert (told in asked.prompt, asked.messages[-1].text.endswith("was refunded.")) == (True, True)
 
 
 def test_crashed_runs_are_finished_and_repeat_no_write(store):

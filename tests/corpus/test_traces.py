@@ -17,8 +17,14 @@ from tests.corpus.record import HERE
 
 TRACES = sorted(HERE.glob("*/traces/*.jsonl"))
 FIRST = HERE / "0.1.0" / "traces"
-#: The runs whose text has changed since, with the words that it has now. Status and effects never change.
-REWORDED = {}
+#: The runs whose answer has changed since, with the status and the words that it has now. Effects never change.
+CHANGED = {
+    # A customer is no longer shown a tool's name and arguments.
+    "0.1.0/approvals": ("answered", "A refund of $40 was issued for order A17 [1]."),
+    "0.1.0/paused": ("needs_approval", "I need approval before I carry out your request."),
+    # It was refused with no writer asked. Today one is, and the trace holds no reply.
+    "0.1.0/parallel": ("failed", "the chat model is not available"),
+}
 
 
 def name_of(path):
@@ -51,8 +57,9 @@ def test_each_corpus_has_every_kind_of_run():
 def test_a_trace_replays_to_its_answer_and_once_accepted_replays_exactly(path, tmp_path):
     was, result = Trace.load(path), replay(path)
 
-    if words := REWORDED.get(name_of(path)):
-        assert (result.answer.status, result.answer.effects) == (was.answer.status, was.answer.effects)
+    if name_of(path) in CHANGED:
+        status, words = CHANGED[name_of(path)]
+        assert (result.answer.status, result.answer.effects) == (status, was.answer.effects)
         assert (result.outcome, words in result.answer.text) == ("changed", True), result.difference
     else:
         assert result.same, result.difference

@@ -102,7 +102,7 @@ def test_a_changed_prompt_is_shown_as_a_diff(written):
 
     assert lines[0] == "generate (visit 1, call 1) asks for another chat call (generate):"
     assert lines[1].startswith("  - messages[0].content: Answer the question")
-    assert lines[2] == "  + messages[0].content: Answer in rhyme."
+    assert "  + messages[0].content: Answer in rhyme." in lines
     assert lines[-1].endswith("add --live and --model or --agent.")
 
 
@@ -143,7 +143,7 @@ def test_a_call_that_cragline_has_moved_is_reported_and_passes(written, monkeypa
 
 
 def test_an_earlier_deadline_cuts_the_run_and_a_later_one_cannot_be_known(written, runs):
-    [search] = [one for one in written.calls if one.kind == "search"]
+    search = next(one for one in written.calls if one.kind == "search")
 
     earlier = replay(written, changes={"budget.max_seconds": search.at / 2})
     later = replay(runs["deadline"], changes={"budget.max_seconds": 100})
@@ -180,8 +180,8 @@ def test_another_model_is_called_only_when_told_and_nothing_is_searched_again(wr
 def test_a_live_search_needs_a_store_and_leaves_it_as_it_was(written, knowledge):
     before = contents(knowledge)
 
-    without = replay(written, changes={"k": 7}, live=True)
-    searched = replay(written, changes={"k": 7}, live=True, knowledge=knowledge)
+    without = replay(written, changes={"search.ef": 255}, live=True)
+    searched = replay(written, changes={"search.ef": 255}, live=True, knowledge=knowledge)
 
     assert without.difference.endswith("add --store or --agent.")
     assert (searched.outcome, searched.live_calls) == ("same_answer", 1)

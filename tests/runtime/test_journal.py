@@ -106,7 +106,7 @@ def test_a_trace_saved_on_windows_still_loads(exported):
         (lambda text: text[: len(text) // 2], "cut off"),
         (lambda text: "".join(text.splitlines(keepends=True)[:-1]), "cut off"),
         (lambda text: text.replace("16 weeks", "26 weeks"), "edited"),
-        (lambda text: text.replace('"format": 1', '"format": 99'), "upgrade"),
+        (lambda text: text.replace('"format": 2', '"format": 99'), "upgrade"),
         (lambda text: json.dumps({"hello": 1}), "not a trace"),
     ],
 )

@@ -196,11 +196,11 @@ def test_a_run_is_recovered_only_by_an_agent_that_has_its_tools(worker, make_age
     assert make_agent(refunder(), store).recover() == []
 
 
-def test_a_paused_run_that_diverges_fails_and_reports_its_effects(worker, monkeypatch):
+def test_a_paused_run_that_cannot_retrace_its_steps_goes_on_and_repeats_no_write(worker, monkeypatch):
     async def upgraded(turn, step):
         return await route(turn.but(opening=turn.opening.replace(question="In other words")), step)
 
-    bank, model = Bank(), in_turn(refunds(), refunds("A18", 900))
+    bank, model = Bank(), in_turn(refunds(), refunds("A18", 900), REFUNDED)
     paused = worker(bank, model, approval=lambda amount: amount > 100).ask(ASK)
     route, exits = wiring.NODES["route"]
     with monkeypatch.context() as upgrade:
@@ -209,8 +209,8 @@ def test_a_paused_run_that_diverges_fails_and_reports_its_effects(worker, monkey
 
     answer = decide(agent, paused)
 
-    assert (answer.status, answer.reason, outcomes(answer), len(bank.paid)) == ("failed", "diverged", ["succeeded"], 1)
-    assert LINES["succeeded"] in answer.text
+    assert (answer.status, outcomes(answer), len(bank.requests)) == ("answered", ["succeeded"] * 2, 2)
+    assert answer.path.count("resume") == 1
 
 
 def test_a_forgotten_user_leaves_keys_and_outcomes_and_no_arguments(worker, store):

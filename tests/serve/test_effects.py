@@ -223,3 +223,22 @@ def test_an_outage_is_a_503_or_a_last_event_and_the_retry_gets_the_same_run(know
         assert ": ping" in text and "db.internal" not in text
         assert ask(client, key="k")["run_id"] == first["run_id"]
         assert client.get("/readyz").status_code == 200
+
+
+def test_an_approver_reviews_refuses_with_a_reason_and_finds_their_decision_again(knowledge):
+    agent = teller(knowledge, Bank(), approval=Approval(roles=["supervisor"]))
+    with serving(agent) as server:
+        ada, sam, bo = (server.client(one) for one in (ADA, SAM, BO))
+        pending = ask(ada, REFUND)["pending"]
+        review, path = f"/v1/approvals/{pending['id']}", f"/v1/runs/{pending['run_id']}/approvals/{pending['id']}"
+
+        assert sam.get(review).json()["conversation"] == [{"role": "user", "content": REFUND}]
+        assert (bo.get(review).status_code, "file://" in sam.get(review).text) == (404, False)
+        agent.ledger.stop_writes(by="olga")
+        assert sam.post(path, json={"approve": True}).json()["reason"] == "writes_stopped"
+        refused = sam.post(path, json={"approve": False, "reason": "It is worn."}).json()
+
+        assert refused["text"].endswith("It is worn.")
+        assert ada.post(path, json={"approve": False}).json()["rulings"][0]["by"] == "sam"
+        [decision] = sam.get("/v1/decisions").json()["decisions"]
+        assert (decision["ruling"]["reason"], bo.get("/v1/decisions").json()) == ("It is worn.", {"decisions": []})

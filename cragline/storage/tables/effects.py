@@ -37,6 +37,14 @@ approvals = Table(
     Column("expires_at", Double, nullable=False),
     Column("decided_by", Text),
     Column("decided_at", Double),
+    # The id of the approval, in the row of a run that joined it.
+    Column("joins", Text),
+    # The run through which a write was decided. Every run that shares the decision uses that run's idempotency key.
+    Column("leader", Text),
+    Column("reason", Text),
+    Index("approvals_by_joins", "joins"),
+    Index("approvals_by_call", "call"),
+    Index("approvals_by_decider", "decided_by", "decided_at"),
     Index("approvals_by_run", "run_id"),
     Index("approvals_by_state", "state", "expires_at"),
 )

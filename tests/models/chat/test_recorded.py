@@ -9,7 +9,13 @@ from cragline import Trace, replay
 
 TRACES = Path(__file__).parents[2] / "traces"
 #: The runs whose answer has changed since, with the status and the words that they have now.
-CHANGED = {}
+CHANGED = {
+    # A rule asked back. Today the writer is asked, and the trace holds no reply.
+    "smollm2-135m-near-miss": ("failed", "the chat model is not available"),
+    "smollm2-1.7b-near-miss": ("failed", "the chat model is not available"),
+    # Its reply is true and beside the point, which no longer makes a relevance score refuse it.
+    "smollm2-135m-yes-or-no": ("answered", "within 30 days of delivery"),
+}
 
 
 @pytest.mark.parametrize("run", [f"{model}-{question}" for model in MODELS for question in QUESTIONS])
