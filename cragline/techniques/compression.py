@@ -19,6 +19,7 @@ from cragline.policies.evidence.calibration import clamp
 from cragline.policies.evidence.grading import standing
 from cragline.policies.evidence.linking import mentions
 from cragline.policies.evidence.overlap import asked, covers, in_place, said, share
+from cragline.policies.evidence.ranking import ranked
 from cragline.policies.tokens import likely_tokens
 from cragline.runtime import calls
 
@@ -41,7 +42,9 @@ class Compression(Technique):
         parts = [part for kept in turn.evidence for part in kept.excerpts]
         if (logits := await rerank(step, turn.question, [in_place(part) for part in parts])) is None:
             return turn.evidence
-        chosen = [part for part in parts if part is parts[0] or _must_stay(turn.question, part, parts[0])]
+        first = turn.evidence[0].excerpts
+        best = ranked(turn.question, first, logits[: len(first)]).parts[0]
+        chosen = [part for part in parts if part is best or _must_stay(turn.question, part, best)]
         room = self.ratio * likely_tokens(sources(turn.evidence))
         worth = _worth(turn, parts, logits, await _readings(turn, step))
         for _, part in sorted(zip(worth, parts, strict=True), key=lambda pair: -pair[0]):

@@ -15,8 +15,8 @@ from cragline.policies.evidence.overlap import pieces, whole
 class MMR(Technique):
     """Fills the writer's prompt with passages that are relevant and unlike each other.
 
-    It chooses after the grader, so that a conflict between two passages that are much alike is still seen. Likeness
-    is by shared words, which costs no call. With no chat model there is no prompt, and it does nothing.
+    It chooses only when `grading.passages` leaves some out, and otherwise sets the order in which a prompt is cut.
+    Likeness is by shared words, which costs no call. With no chat model there is no prompt, and it does nothing.
     """
 
     #: One minus the paper's lambda: 0 goes by relevance alone.

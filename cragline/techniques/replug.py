@@ -9,7 +9,7 @@ import math
 from pydantic import Field
 
 from cragline.extending import Draft, Move, Step, Technique, Turn, draft, node
-from cragline.policies.evidence.grading import relevance
+from cragline.policies.evidence.grading import TRAILING, relevance, standing
 from cragline.policies.evidence.overlap import said
 from cragline.policies.queries.hops import compared
 
@@ -21,11 +21,15 @@ class REPLUG(Technique):
 
     @node(before="generate", exits=["verify_citations"], order=1)
     async def ensemble(self, turn: Turn, step: Step) -> Turn | Move:
-        # No one passage answers a question that takes hops, compares, or rests on a tool's result.
-        if len(turn.evidence) < 2 or turn.hops > 1 or compared(turn.question) or turn.has_results:
+        # No one passage answers a question that takes hops, compares, names a file or rests on a tool's result.
+        if not turn.evidence or turn.hops > 1 or compared(turn.question) or turn.extent.named or turn.has_results:
             return turn
         best, votes = max(relevance(one.passage) for one in turn.evidence), list[tuple[Draft, float]]()
-        for kept in turn.evidence[: self.passages]:
+        # A faithful draft from a passage beside the point would win whenever the others failed.
+        contenders = [kept for kept in turn.evidence if standing(kept.passage) >= best - TRAILING]
+        if len(contenders) < 2:
+            return turn
+        for kept in contenders[: self.passages]:
             if written := await draft(turn, step, [kept]):
                 votes.append((written, math.exp((relevance(kept.passage) - best) / self.temperature)))
         if not votes:

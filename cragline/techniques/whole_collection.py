@@ -4,6 +4,7 @@ from pydantic import Field
 
 from cragline.core.excerpts import excerpts
 from cragline.extending import Evidence, Move, Step, Technique, Turn, node
+from cragline.graph.extent import Extent
 from cragline.graph.retrieve import room
 from cragline.policies.evidence.grading import relevance
 from cragline.policies.queries.hops import needs_a_hop
@@ -16,11 +17,11 @@ _ANY_CHANCE = 1e-9
 class WholeCollection(Technique):
     """When all that the asker may read fits `max_bytes`, the chat model is given all of it, and nothing is searched.
 
-    The passages still go by way of the grader, which refuses none. That keeps evidence policies and the look for
-    conflicts, and puts the best first, so that a prompt which must be cut loses the least.
+    The passages still go by way of the grader, which refuses none. That keeps evidence policies, and puts the
+    best first, so that a prompt which must be cut loses the least.
     """
 
-    #: Of text, in UTF-8. A call reserves a token for each byte, so leave room in `max_tokens` and the model's window.
+    #: Of text, in UTF-8. The writer and the judge both read it, so leave room in `max_tokens` and the window.
     max_bytes: int = Field(default=10_000, ge=1, le=calls.SEARCH_BYTES)
 
     # Last, since it leaves the way: a filter or a glossary must have had its say.
@@ -34,7 +35,9 @@ class WholeCollection(Technique):
             return turn
         lenient = turn.settings.grading.replace(incorrect=_ANY_CHANCE, correct=_ANY_CHANCE)
         turn = turn.but(settings=turn.settings.replace(grading=lenient), queries=(), hopping=False, hops=0)
-        return turn.but(found=found).go("grade", f"all {len(found)} passages fit")
+        passages = {one.doc_id: frozenset(hit.id for hit in found if hit.doc_id == one.doc_id) for one in found}
+        extent = Extent(shares=dict.fromkeys(passages, 1.0), passages=passages)
+        return turn.but(found=found, extent=extent).go("grade", f"all {len(found)} passages fit")
 
     # First, since other techniques cut, order or write from the evidence.
     @node(before="generate", order=-1)

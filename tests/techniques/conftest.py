@@ -15,5 +15,5 @@ def shop(tmp_path_factory):
 @pytest.fixture
 def narrow(make_agent, shop):
     """An agent whose searches give one passage, so that the second takes another search."""
-    settings = cragline.Settings(k=1, grading={"correct": 0.0, "incorrect": 0.0})
+    settings = cragline.Settings(k=1, grading={"correct": 0.0, "incorrect": 0.0}, check="local")
     return lambda model, *techniques, **more: make_agent(model, shop, extensions=techniques, settings=settings, **more)

@@ -2,6 +2,8 @@
 
 import re
 
+from cragline.telemetry.measures import is_search
+
 FOUNDER = "Where was the Kestrel founder born?"
 BORN = "Ines Varga was born in Porto"
 DAYS = "Within how many days can ropes be returned?"
@@ -12,6 +14,10 @@ DOCUMENTS = {
     "Terms": "Customers may send ropes back for a refund, and have a period of 30 days to do so.",
     "Questions": "You have 30 days to send ropes back to us.",
 }
+
+
+def searches(agent, answer):
+    return [call.request["query"] for call in agent.trace(answer.run_id).calls if is_search(call)]
 
 
 def by_source(replies):

@@ -72,8 +72,12 @@ def test_a_conflict_is_settled_and_a_page_that_only_touches_the_subject_wins_not
         ([Recency()], "How often are laptops replaced?"),
     ],
 )
-def test_a_conflict_that_nothing_settles_is_still_refused(pages, make_agent, techniques, question):
-    assert make_agent(writer(), pages, extensions=techniques).ask(question).reason == "conflicting_evidence"
+def test_a_conflict_that_nothing_settles_is_still_refused_or_put_to_the_writer(pages, make_agent, techniques, question):
+    sides = ("wiki/leave", "policy/leave") if question == LEAVE else ("wiki/laptops", "wiki/undated")
+    make_agent(model := writer(), pages, extensions=techniques).ask(question)
+
+    assert make_agent(None, pages, extensions=techniques).ask(question).reason == "conflicting_evidence"
+    assert all(PAGES[side][0] in prompt(model) for side in sides)
 
 
 def test_the_writer_gets_the_newer_passage_alone_and_no_score_is_changed(pages, make_agent):

@@ -79,7 +79,7 @@ def test_the_two_best_sources_go_to_the_ends_and_markers_follow_them(make_agent,
 
 
 def test_a_prompt_that_must_shrink_loses_its_middle(make_agent, ropes):
-    plain, model, budget = ScriptedModel("I don't know."), ScriptedModel("I don't know."), Budget(max_tokens=560)
+    plain, model, budget = ScriptedModel("I don't know."), ScriptedModel("I don't know."), Budget(max_tokens=820)
 
     make_agent(plain, ropes, budget=budget).ask(ROPES)
     make_agent(model, ropes, budget=budget, extensions=[FirstAndLast()]).ask(ROPES)

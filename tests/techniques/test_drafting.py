@@ -7,17 +7,14 @@ from cragline import Budget, tool
 from cragline.core.events import Checked
 from cragline.techniques import FLARE, REPLUG, IRCoT, IterRetGen, SelfRAG
 from cragline.testing import ScriptedModel
-from tests.techniques.shop import BORN, DAYS, DOCUMENTS, FOUNDER, by_source
+from tests.judges import judged, ruling
+from tests.techniques.shop import BORN, DAYS, DOCUMENTS, FOUNDER, by_source, searches
 from tests.vendors import Provider, Refuse, Say
 
 
 def knows(otherwise):
     """A writer that gives the birthplace once its prompt holds it."""
     return lambda messages: f"{BORN} [1]." if BORN in messages[-1].text else otherwise
-
-
-def searches(agent, answer):
-    return [call.request["query"] for call in agent.trace(answer.run_id).calls if call.kind == "search"]
 
 
 def test_ircot_searches_for_each_thought_and_keeps_the_thoughts_from_the_writer(narrow):
@@ -52,7 +49,9 @@ def test_iter_retgen_searches_with_a_draft_that_the_asker_never_sees(narrow):
 
 
 def test_a_draft_is_not_paid_for_again_when_the_search_adds_nothing(narrow):
-    answer = narrow(ScriptedModel("The Kestrel founder is Ines Varga [1]."), IterRetGen()).ask("Who founded Kestrel?")
+    agent = narrow(ScriptedModel("The Kestrel founder is Ines Varga [1]."), IterRetGen())
+
+    answer = agent.ask("Who founded Kestrel?", where={"doc_id": "Kestrel"})
 
     assert (answer.status, answer.usage.iterations, answer.usage.model_calls) == ("answered", 2, 1)
 
@@ -86,6 +85,17 @@ def test_flare_asks_the_checker_where_there_are_no_log_probabilities(narrow, api
 
     assert searches(agent, answer) == [FOUNDER, f"{guess}."]
     assert answer.text == f"{BORN} [1]."
+
+
+@pytest.mark.parametrize("technique", [IterRetGen(), FLARE(), SelfRAG(), REPLUG()], ids=repr)
+def test_only_the_chosen_draft_goes_to_the_verifying_call_which_has_the_last_word(make_agent, shop, technique):
+    said = "You can return ropes within 14 days"
+    model = judged({said: ruling(fault="the terms say otherwise")}, generate=f"{said} [1].", repair="")
+
+    answer = make_agent(model, shop, extensions=[technique]).ask(DAYS)
+
+    assert [call.purpose for call in model.calls].count("verify") == 1
+    assert said not in answer.text
 
 
 def test_a_sure_draft_costs_flare_nothing(make_agent):

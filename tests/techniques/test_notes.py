@@ -165,7 +165,8 @@ def test_a_context_reaches_the_reranker_and_never_the_writer_or_the_checker(open
     answer = make_agent(writer, knowledge).ask(question)
     assert answer.text == "Revenue grew by 3% [1]."
     assert [REPORT.text[one.start : one.end] for one in answer.citations] == [one.quote for one in answer.citations]
-    assert not any("bakery" in call.prompt for call in writer.calls if call.purpose != "repair")
+    shown = [call.prompt.partition("<claim")[0] for call in writer.calls if call.purpose != "repair"]
+    assert not any("bakery" in sources for sources in shown)
 
 
 def test_a_context_does_not_outlive_the_words_that_it_was_made_from(open_store):

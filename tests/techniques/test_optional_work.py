@@ -265,10 +265,12 @@ def test_a_write_is_reported_though_the_further_search_fails(make_agent, tmp_pat
 
 
 def test_a_run_replays_redacted_and_without_its_technique(make_agent, shop):
-    agent = make_agent(ScriptedModel(SHOP), shop, extensions=[IterRetGen()])
-    trace = agent.trace(agent.ask(DAYS).run_id)
+    def traced(**options):
+        agent = make_agent(ScriptedModel(SHOP), shop, extensions=[IterRetGen()], **options)
+        return agent.trace(agent.ask(DAYS).run_id)
 
-    assert cragline.replay(trace.redacted(lambda text: text.replace("iterate", "x").replace("climbing", "x"))).same
-    without = cragline.replay(trace, extensions=[])
+    assert cragline.replay(traced().redacted(lambda text: text.replace("iterate", "x").replace("climbing", "x"))).same
+    # With a round left, the writer is offered a search, and its prompt is no longer that of the draft.
+    without = cragline.replay(traced(budget=Budget(max_iterations=1)), extensions=[])
     assert without.outcome == "same_answer"
     assert "The run had other extensions: iterate before generate." in without.difference

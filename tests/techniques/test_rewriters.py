@@ -3,10 +3,11 @@
 import pytest
 from langchain_core.messages import AIMessage
 
-from cragline import Budget, Document, Principal, Retriever, tool
+from cragline import Budget, Document, Principal, Retriever, Settings, tool
 from cragline.techniques import Decomposition, EntityGraph, HyDE, RAGFusion, StepBack
 from cragline.testing import ScriptedModel
 from cragline.tools import Forbidden
+from tests.techniques.shop import searches
 
 EXPECTING = "My wife is expecting. How long can I stay home?"
 LEAVE = "Every new parent gets 16 weeks of parental leave at full pay"
@@ -19,6 +20,8 @@ WRITTEN = {
     "rag_fusion": {"queries": ["length of parental leave", "How many weeks of leave does a new parent get?"]},
 }
 ANSWERING = {"rewrite": {"queries": []}, "grade": {"answerable": True}, "generate": f"{LEAVE} [1]."}
+#: An application's own threshold keeps weak evidence from the writer.
+STRICT = Settings(grading={"incorrect": 0.26})
 
 
 def purposes(model):
@@ -26,14 +29,14 @@ def purposes(model):
 
 
 def test_without_a_rewriter_a_question_in_other_words_is_refused(make_agent):
-    assert make_agent(ScriptedModel(ANSWERING)).ask(EXPECTING).status == "abstained"
+    assert make_agent(ScriptedModel(ANSWERING), settings=STRICT).ask(EXPECTING).status == "abstained"
 
 
 @pytest.mark.parametrize("techniques", [*([one] for one in ALL), ALL])
 def test_what_a_written_query_finds_passes_the_grader_and_the_query_never_reaches_the_writer(make_agent, techniques):
     model = ScriptedModel(WRITTEN | ANSWERING)
 
-    answer = make_agent(model, extensions=techniques).ask(EXPECTING)
+    answer = make_agent(model, extensions=techniques, settings=STRICT).ask(EXPECTING)
 
     assert answer.text == f"{LEAVE} [1]."
     assert sum(purpose in WRITTEN for purpose in purposes(model)) == len(techniques)
@@ -72,7 +75,7 @@ def test_the_passage_that_most_rankings_agree_on_goes_first_in_any_language(make
         agent.ask(question)
 
     sources = [line[-2] for line in model.calls[1].prompt.splitlines() if line.startswith("Die Garantie")]
-    assert sources == ["c", "a", "d", "e", "f"]
+    assert sources == ["c", "a", "d", "e", "f", "b", "g"]
 
 
 @pytest.mark.parametrize("reply", ["Certainly!", {"passage": " \0 ", "general_question": LAPTOPS, "queries": ["?"]}])
@@ -83,7 +86,7 @@ def test_nonsense_from_the_model_changes_nothing(make_agent, reply):
     answer = agent.ask(LAPTOPS)
 
     assert answer.text == "Laptops are replaced every three years [1]."
-    assert sum(getattr(entry, "kind", "") == "search" for entry in agent.trace(answer.run_id).entries) == 1
+    assert searches(agent, answer) == [LAPTOPS]
 
 
 @pytest.mark.parametrize("options", [{}, {"model": ScriptedModel([]), "budget": Budget(max_tokens=100)}])

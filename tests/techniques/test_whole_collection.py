@@ -18,6 +18,7 @@ def test_all_of_a_small_collection_reaches_the_writer_and_the_answer_is_checked(
     assert (answer.text, answer.usage.iterations) == (REPLACED, 0)
     assert "retrieve" not in answer.path
     assert all(words in model.calls[0].prompt for words in ("Edinburgh", "custom-made", "doctor's note", "v2.3.1"))
+    assert model.calls[0].prompt.count("<source ") == model.calls[0].prompt.count(" whole=")
 
 
 def test_it_stays_whole_after_a_further_search_and_undoes_no_compression(make_agent):
