@@ -73,7 +73,7 @@ def test_an_unknown_outcome_is_passed_on_with_the_call_and_the_evidence(make_age
 
     [(reason, transcript, evidence)] = tickets
     assert (answer.status, answer.reason, reason) == ("escalated", "outcome_unknown", "outcome_unknown")
-    assert "I don't know whether this went through: refund (amount: 31, order_id: A17)." in transcript
+    assert "Sent, and nobody knows yet whether it went through: refund (amount: 31, order_id: A17)." in transcript
     assert SHIPPED in evidence
     assert answer.effects[0].key in evidence
     assert [(effect.tool, effect.outcome) for effect in answer.effects] == [

@@ -143,12 +143,13 @@ def test_any_change_in_the_tenant_empties_it_and_one_in_another_does_not(agent, 
         assert [agent.ask(LEAVE).cached for _ in range(2)] == [False, True]
 
 
-def test_rights_are_checked_again_on_reuse(agent, knowledge, monkeypatch):
+def test_rights_are_checked_again_on_reuse(agent, writer, knowledge, monkeypatch):
     monkeypatch.setattr("cragline.knowledge.editions.change_number", lambda *_: 1)
     leave = agent.ask(LEAVE).citations[0].doc_id
     assert agent.ask(LEAVE).cached
 
     knowledge.set_access(leave, roles=["hr"])
+    writer.replies = "[not found] I can't find that."
 
     assert "16 weeks" not in lines(agent, agent.ask(LEAVE))
 
@@ -244,7 +245,7 @@ def test_by_meaning_passes_over_an_answer_that_repeats_its_askers_words(make_age
     settings = caching(by_meaning=True, similarity=0.5, entailment=0)
     echo = "Adoptive parents get 16 weeks of parental leave at full pay [1]."
     for said, is_shared in (WRITTEN, True), (echo.replace("Adoptive", "Expectant"), False):
-        agent = make_agent(ScriptedModel({"generate": said}), knowledge, settings=settings, instructions=said)
+        agent = make_agent(ScriptedModel({"generate": said}), knowledge, settings=settings.replace(variant=said[:9]))
         assert agent.ask("How many weeks of parental leave do expectant parents get?", principal=ANA).text == said
         assert agent.ask(LEAVE, principal=BEN).cached == is_shared
 

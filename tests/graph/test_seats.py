@@ -3,7 +3,9 @@
 import pytest
 
 from cragline import Budget, ChatModel, Price, Settings, UsageError, tool
+from cragline.core.budget import Spend
 from cragline.testing import ScriptedModel
+from tests.judges import honest
 from tests.vendors import Provider, Refuse, Say
 
 LEAVE = "How many weeks of parental leave do I get?"
@@ -14,7 +16,7 @@ CHEAP, DEAR = Price(input=0.1, output=0.4), Price(input=10, output=40)
 
 
 def script(*written, **others):
-    return ScriptedModel({"generate": list(written), "*": "{}", **others})
+    return ScriptedModel({"generate": list(written), "verify": honest({"16 weeks": "16 weeks"}), "*": "{}", **others})
 
 
 def purposes(model):
@@ -42,10 +44,10 @@ def test_what_the_cheap_model_fails_at_is_written_again_and_each_is_paid_its_own
     answer = agent.ask(LEAVE)
 
     assert (answer.text, answer.cuts) == (RIGHT, ())
-    first, second = (call.spend for call in agent.trace(answer.run_id).calls if call.kind == "chat")
-    dollars = (
-        first.input_tokens * 0.1 + first.output_tokens * 0.4 + second.input_tokens * 10 + second.output_tokens * 40
-    )
+    chats = [call for call in agent.trace(answer.run_id).calls if call.kind == "chat"]
+    dear = [call.spend for call in chats if call.request["purpose"] == "generate"][1]
+    cheap = sum((call.spend for call in chats if call.spend is not dear), Spend())
+    dollars = cheap.input_tokens * 0.1 + cheap.output_tokens * 0.4 + dear.input_tokens * 10 + dear.output_tokens * 40
     assert answer.usage.cost_usd == pytest.approx(dollars / 1e6)
 
 
@@ -66,7 +68,7 @@ def test_a_strong_model_that_does_not_fit_the_budget_is_not_asked(make_agent):
 
 
 def test_a_provider_that_is_down_gives_way_at_once_and_is_then_left_alone(make_agent):
-    settings = Settings.model_validate({"retry": {"outages": 2}})
+    settings = Settings.model_validate({"retry": {"outages": 2}, "check": "local"})
     with Provider(Refuse(503)) as down, Provider(RIGHT) as up:
         agent = make_agent(down.model("completions"), fallback_model=up.model("anthropic"), settings=settings)
         answers = [agent.ask(LEAVE) for _ in range(3)]

@@ -40,6 +40,19 @@ def test_a_tight_budget_shrinks_the_context_and_then_quotes(make_agent):
     assert [cut for _, cut in seen] == [False, True, True]
 
 
+@pytest.mark.parametrize(("max_tokens", "window"), [(700, 128_000), (20_000, 512)])
+def test_a_model_with_no_tokenizer_and_little_room_is_still_shown_the_sentence_that_answers(
+    make_agent, max_tokens, window
+):
+    model = ScriptedModel("Up to 5 unused days carry over [1].", custom_get_token_ids=None)
+
+    make_agent(ChatModel(model, window=window), budget=Budget(max_tokens=max_tokens)).ask(
+        "How many days of holiday can carry over?"
+    )
+
+    assert "Up to 5 unused days" in model.calls[0].prompt
+
+
 def test_with_no_room_to_write_and_nothing_to_quote_the_run_is_out_of_budget(make_agent):
     answer = make_agent(ScriptedModel([]), budget=Budget(max_tokens=10)).ask(
         "Which form do I use to get parental leave?"

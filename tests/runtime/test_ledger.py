@@ -15,11 +15,10 @@ from cragline.tools import Forbidden, NotFound, OutcomeUnknown, RateLimited, Rec
 from tests.bank import ADA, BO, QUICK, REFUNDED, Bank, after, decide, in_turn, outcomes, refunder, refunds, together
 
 ASK = "Refund order A17"
-CALL = "refund (amount: 20, order_id: A17)"
 LINES = {
-    "succeeded": f"Done: {CALL}.",
-    "failed": f"Not done: {CALL}.",
-    "unknown": f"I don't know whether this went through: {CALL}.",
+    "succeeded": "I have carried out",
+    "failed": "I could not carry out your request.",
+    "unknown": "I don't know whether your request went through.",
 }
 IDEMPOTENT = {"idempotent": True}
 
@@ -80,7 +79,8 @@ def test_what_becomes_of_a_write(worker, options, faults, requests, paid, outcom
 
     assert (len(bank.requests), len(bank.paid), outcomes(answer), answer.reason) == (requests, paid, [outcome], reason)
     assert set(bank.requests) == {answer.effects[0].key}
-    assert [name for name, line in LINES.items() if line in answer.text] == [outcome]
+    told = [name for name, line in LINES.items() if line in answer.text]
+    assert told + ["succeeded"] * (REFUNDED[:-1] in answer.text) == [outcome]  # once, by the agent or by the model
 
 
 def test_a_tool_that_hangs_has_an_unknown_outcome(worker):

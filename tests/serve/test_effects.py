@@ -122,7 +122,7 @@ def test_a_hang_up_during_a_write_records_its_outcome_and_spends_no_more(knowled
         assert only_turn(client)["answer"] is None
         bank.release.set()
         answer = until(lambda: only_turn(client)["answer"])
-        assert outcomes(answer) == ["succeeded"] and "Done: refund" in answer["text"]
+        assert outcomes(answer) == ["succeeded"] and answer["text"] == "I have carried out your request."
         assert server.agent.recover() == []
         assert ask(client, REFUND, key="k", thread_id="t") == answer
         assert (len(model.calls), len(bank.requests)) == (1, 1)

@@ -80,7 +80,7 @@ def test_a_failed_run_is_an_error_which_is_retried_only_if_it_may_pass(knowledge
 
 def test_a_failure_after_a_write_tells_of_the_write(knowledge):
     bank, model = Bank(None, NotFound("No such order.")), in_turn(refunds(), refunds("B2"))
-    failing = pytest.raises(openai.InternalServerError, match="Done: refund")
+    failing = pytest.raises(openai.InternalServerError, match="I have carried out part of your request")
     with teller(knowledge, bank, model) as server, official(server) as client, failing as raised:
         say(client, f"{REFUND} and order B2")
     assert (raised.value.response.json()["cragline"]["status"], len(bank.requests)) == ("failed", 2)

@@ -94,7 +94,7 @@ def test_a_write_waits_for_the_right_person_and_happens_once(knowledge, visit):
     assert tab.locator(".approval dd").all_inner_texts() == ["20", "A17\\u{202e}<i>"]
     assert tab.locator(".approval button").all_inner_texts() == ["Check again", "Refuse"]
     tab.get_by_role("button", name="Refuse").click()
-    expect(tab.locator(".text")).to_contain_text("This was not approved")
+    expect(tab.locator(".text")).to_contain_text("It was not approved")
     assert not tab.get_by_role("link", name="Trace").is_visible()
     ask(tab, "Refund order A17 after all")
     expect(tab.locator(".approval")).to_be_visible()
@@ -104,7 +104,7 @@ def test_a_write_waits_for_the_right_person_and_happens_once(knowledge, visit):
     expect(tab.locator(".question")).to_have_text(["A request from ada"])
     assert bank.paid == []
     tab.get_by_role("button", name="Approve").click()
-    expect(tab.locator(".text")).to_contain_text("Done: refund")
+    expect(tab.locator(".text")).to_contain_text("I have carried out your request.")
     assert len(bank.paid) == 1
 
 
