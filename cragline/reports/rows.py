@@ -58,7 +58,7 @@ def rows(database: Database, since: float, tenant: str | None) -> Iterator[Row]:
 
 
 def _question(trace: Trace) -> str:
-    searched = (str(call.request["query"]) for call in trace.calls if call.kind == "search")
+    searched = (str(call.request["query"]) for call in trace.calls if measures.is_search(call))
     is_looked_up = (outcome := measures.outcome(trace)) and outcome.cache in ("hit", "faq")
     return " ".join(next(searched, trace.opening.question if is_looked_up else "").split())[:500]
 

@@ -20,6 +20,10 @@ def _ended(totals: Totals) -> int:
     return totals.runs - totals.unfinished
 
 
+def _verifying(totals: Totals, result: str) -> str:
+    return _share(totals.verifying_calls.get(result, 0), sum(totals.verifying_calls.values()))
+
+
 def _latency(latency: Latency | None) -> str:
     return f"{latency.p50:.2f} / {latency.p95:.2f}" if latency else "-"
 
@@ -30,6 +34,7 @@ _MEASURES: list[tuple[str, str | None, Cell]] = [
     ("unfinished", None, lambda t: t.unfinished),
     ("answered", "answered", lambda t: _share(t.statuses.get("answered", 0), _ended(t))),
     ("unsupported claims", "unsupp.", lambda t: _share(t.claims.get("unsupported", 0), sum(t.claims.values()))),
+    ("verifying calls believed", None, lambda t: _verifying(t, "trusted")),
     ("thumbs up / down", "up/down", lambda t: f"{t.helpful}/{t.unhelpful}"),
     ("from the cache or FAQ", "cached", lambda t: _share(t.cache.get("hit", 0) + t.cache.get("faq", 0), _ended(t))),
     ("tokens a run", None, lambda t: f"{(t.input_tokens + t.output_tokens) / t.runs:,.0f}"),
@@ -77,6 +82,9 @@ def _totals(report: Report) -> Iterator[list[object]]:
         if name == "answered":
             for reason in dict.fromkeys(reason for totals in every for reason in totals.refusals):
                 yield [f"  not: {reason}", *(_share(t.refusals.get(reason, 0), _ended(t)) for t in every)]
+        if name == "verifying calls believed":
+            for result in dict.fromkeys(one for totals in every for one in totals.verifying_calls if one != "trusted"):
+                yield [f"  not: {result}", *(_verifying(totals, result) for totals in every)]
     for stage in dict.fromkeys(stage for totals in every for stage in totals.stage_seconds):
         yield [f"  {stage}", *(_latency(totals.stage_seconds.get(stage)) for totals in every)]
 

@@ -23,6 +23,7 @@ class Totals(Record):
     statuses: dict[str, int]
     refusals: dict[str, int]
     claims: dict[str, int]
+    verifying_calls: dict[str, int]
     seconds: Latency | None
     stage_seconds: dict[str, Latency]
     input_tokens: int
@@ -49,6 +50,7 @@ def totals(rows: Sequence[Row]) -> Totals:
         statuses=_counted([outcome.status for outcome in ended]),
         refusals=_counted([outcome.refusal for outcome in ended]),
         claims=_counted([verdict for row in rows for verdict in row.work.verdicts]),
+        verifying_calls=_counted([result for row in rows for result in row.work.verifying]),
         seconds=_latency([outcome.seconds for outcome in ended]) if ended else None,
         stage_seconds={stage: _latency(seconds) for stage, seconds in stages.items()},
         input_tokens=sum(spend.input_tokens for spend in spends),

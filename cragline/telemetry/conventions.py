@@ -61,8 +61,9 @@ def of_run(trace: Trace, work: measures.Work) -> Described:
 
 
 def of_call(call: Called) -> Described:
-    describe = {"chat": _chat, "search": _retrieval, "tool": _tool}.get(call.kind)
-    described = describe(call.request, call.result or {}, call.spend) if describe else Described(call.kind, {})
+    kind = "read_document" if call.kind == "search" and not measures.is_search(call) else call.kind
+    describe = {"chat": _chat, "search": _retrieval, "tool": _tool}.get(kind)
+    described = describe(call.request, call.result or {}, call.spend) if describe else Described(kind, {})
     attributes = described.attributes | {"cragline.retries": len(call.retried) or None}
     # The code alone: a failure's message may quote what was sent.
     return described._replace(attributes=attributes, error=call.failure.code if call.failure else None)

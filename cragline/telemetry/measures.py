@@ -11,6 +11,9 @@ from cragline.runtime.entries import Called, Opening
 from cragline.runtime.trace import Trace
 from cragline.traces.viewer.story import Visit, visits
 
+#: The judge was believed, misjudged a canary, gave no usable rulings, could not be reached, or did not fit.
+VERIFYING_RESULTS = ("trusted", "canary", "nonsense", "failed", "no_room")
+
 
 class Stage(NamedTuple):
     """One visit of a node, in the run's active seconds."""
@@ -29,6 +32,8 @@ class Work:
     spend: Spend
     #: The verdict on each sentence that a chat model drafted, whether or not it was shown.
     verdicts: tuple[str, ...]
+    #: What became of each verifying call that was due: one of `VERIFYING_RESULTS`.
+    verifying: tuple[str, ...]
     searches: int
     #: Searches of an index that lacked some of the catalogue's changes.
     stale_searches: int
@@ -71,6 +76,7 @@ def work(trace: Trace, *, since: int = 0) -> Work:
     seconds: dict[str, float] = defaultdict(float)
     spend = Spend()
     verdicts: dict[str, str] = {}
+    verifying: list[str] = []
     searches: list[Any] = []
     for visit, start, end in stages(trace, since=since):
         if visit.calls:
@@ -78,9 +84,16 @@ def work(trace: Trace, *, since: int = 0) -> Work:
         spend = sum([one.spend for one in visit.calls] + [one.spend for one in visit.lost], spend)
         # By their text, since a repaired draft lists the first one's sentences again.
         verdicts |= {claim["text"]: claim["verdict"] for claim in visit.claims}
-        searches += [call.result for call in visit.calls if call.kind == "search" and call.result]
+        if visit.decision and "verifier" in visit.decision.notes:
+            verifying.append(str(visit.decision.notes["verifier"]))
+        searches += [call.result for call in visit.calls if is_search(call) and call.result]
     stale = sum(BEHIND in found.get("notes", ()) for found in searches)
-    return Work(dict(seconds), spend, tuple(verdicts.values()), len(searches), stale)
+    return Work(dict(seconds), spend, tuple(verdicts.values()), tuple(verifying), len(searches), stale)
+
+
+def is_search(call: Called) -> bool:
+    """Reading more of a document that was found is recorded with the same kind, and asks nothing of the index."""
+    return call.kind == "search" and not call.request.keys() & {"wholes", "document"}
 
 
 def stages(trace: Trace, *, since: int = 0) -> Iterator[Stage]:

@@ -28,6 +28,7 @@ _COUNTERS = {
     "refusals": ("Runs that ended without an answer.", "reason"),
     "pauses": ("Times that a run stopped to wait for approval.",),
     "claims": ("Sentences that a chat model drafted, shown or not.", "verdict"),
+    "verifying_calls": ("Verifying calls that were due, by whether the judge was believed.", "result"),
     "tokens": ("Tokens of chat calls.", "model", "type"),
     "cost_usd": ("US dollars spent on chat models whose price is known.", "model"),
     "cache": ("Look-ups in the FAQ and the answer cache.", "result"),
@@ -94,6 +95,8 @@ class Metrics:
         # Adding nothing still starts a series, without which Prometheus would not see its first rise.
         for verdict in ("supported", "doubtful", "unsupported"):
             self._add("claims", work.verdicts.count(verdict), variant=variant, verdict=verdict)
+        for result in measures.VERIFYING_RESULTS:
+            self._add("verifying_calls", work.verifying.count(result), variant=variant, result=result)
         self._add("searches", work.searches - work.stale_searches, variant=variant, index="current")
         self._add("searches", work.stale_searches, variant=variant, index="stale")
 

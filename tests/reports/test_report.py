@@ -21,6 +21,7 @@ from cragline.storage.tables.feedback import feedback
 from cragline.storage.tables.runs import runs
 from cragline.telemetry import Metrics
 from cragline.testing import ScriptedModel
+from tests import judges
 from tests.bank import ADA, BO
 
 LEAVE = "How many weeks of parental leave do I get?"
@@ -106,6 +107,20 @@ def test_the_report_agrees_with_the_metrics_and_names_the_gaps_that_are_still_op
     assert {name: variant["totals"]["runs"] for name, variant in narrower.items()} == {"quoting": 6, "default": 1}
     with pytest.raises(UsageError, match="--since cannot be yesterday"):
         report(store, "--since", "yesterday")
+
+
+def test_the_report_tells_how_often_the_judge_failed_its_canary(knowledge):
+    honest = judges.honest({"16 weeks": "16 weeks of parental leave"})
+    model = ScriptedModel(
+        {"generate": "You get 16 weeks of parental leave [1].", "verify": [honest, judges.agreeable, honest, honest]}
+    )
+    for _ in range(4):
+        Agent(knowledge, model).ask(LEAVE)
+
+    totals = json.loads(report(knowledge.database.folder, "--json"))["variants"]["default"]["totals"]
+
+    assert (totals["verifying_calls"], totals["searches"]) == ({"trusted": 3, "canary": 1}, 4)
+    assert "verifying calls believed 75% not: canary 25%" in " ".join(report(knowledge.database.folder).split())
 
 
 def test_drift_is_told_from_chance():

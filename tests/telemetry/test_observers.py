@@ -16,12 +16,14 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from cragline import Agent, Document, Knowledge, Settings
 from cragline.core.chat import Price
+from cragline.core.errors import ModelError
 from cragline.knowledge.index.follower import Follower
 from cragline.runtime.intercepting import intercepting
 from cragline.serve import application
 from cragline.telemetry import Metrics, Spans, exporting
 from cragline.testing import ScriptedModel
 from cragline.tools import OutcomeUnknown
+from tests import judges
 from tests.bank import ADA, REFUNDED, Bank, after, decide, in_turn, refunder, refunds
 
 LEAVE = "How many weeks of parental leave do I get?"
@@ -63,6 +65,24 @@ def test_metrics_count_what_the_answers_say(knowledge):
     assert total(metrics, "stage_seconds_count", variant="default", stage="generate") == 1
     assert total(metrics, "stage_seconds_sum") == pytest.approx(total(metrics, "run_seconds_sum"))
     assert b'cragline_shed_total{reason="overloaded"} 1.0' in metrics.exposition()[0]
+
+
+@pytest.mark.parametrize(
+    ("judge", "result"),
+    [
+        (judges.honest({"16 weeks": "16 weeks of parental leave"}), "trusted"),
+        (judges.agreeable, "canary"),
+        ("Looks fine to me.", "nonsense"),
+        (ModelError("No.", code="model_auth"), "failed"),
+    ],
+)
+def test_metrics_count_whether_the_judge_was_believed(handbook, judge, result):
+    metrics, model = Metrics(), ScriptedModel({"generate": "You get 16 weeks of parental leave [1].", "verify": judge})
+
+    Agent(handbook, model, observers=[metrics]).ask(LEAVE)
+
+    assert total(metrics, "verifying_calls_total") == total(metrics, "verifying_calls_total", result=result) == 1
+    assert total(metrics, "searches_total") == 1
 
 
 def test_a_run_that_pauses_twice_on_other_workers_is_counted_once(handbook, otel):
