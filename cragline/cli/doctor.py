@@ -19,7 +19,7 @@ _QUESTION = "When does the office open?"
 
 
 def command(
-    model: Annotated[str | None, Option(help="Try this chat model, in four short calls.", metavar="SPEC")] = None,
+    model: Annotated[str | None, Option(help="Try this chat model, in seven short calls.", metavar="SPEC")] = None,
     base_url: Annotated[str | None, Option(help="The model's server.", metavar="URL")] = None,
     window: Annotated[int | None, Option(help="The model's context window, in tokens.", min=1)] = None,
     max_seconds: Annotated[int, Option(help="The longest wait for each call.", min=1)] = 120,
@@ -28,19 +28,24 @@ def command(
     ] = None,
     store: options.Store = options.DEFAULT_STORE,
     as_json: options.Json = False,
+    judge: Annotated[
+        str | None, Option(help="Try this chat model only as a judge, in three calls.", metavar="SPEC")
+    ] = None,
 ) -> None:
     """Check the store, its index and the local models; or a chat model, or a Qdrant server. Exits 1 on a failure."""
     from cragline.core.errors import UsageError
 
-    if model is None and (base_url or window):
+    if not (model or judge) and (base_url or window):
         raise UsageError("--base-url and --window describe a chat model; name one with --model.")
-    if model is not None and qdrant is not None:
-        raise UsageError("--model and --qdrant are two examinations; run one at a time.")
+    if (model or judge) and qdrant is not None:
+        raise UsageError(f"--{'model' if model else 'judge'} and --qdrant are two examinations; run one at a time.")
     if qdrant is not None:
         from cragline.testing.contract import examine
 
         return show(examine(qdrant), as_json=as_json)
-    return show(_installation(store) if model is None else _chat(model, base_url, window, max_seconds), as_json=as_json)
+    if model is None and judge is None:
+        return show(_installation(store), as_json=as_json)
+    return show(_chat(model, judge, base_url, window, max_seconds), as_json=as_json)
 
 
 def show(coming: Iterable["Finding"], *, as_json: bool) -> None:
@@ -57,12 +62,23 @@ def show(coming: Iterable["Finding"], *, as_json: bool) -> None:
         raise Exit(1)
 
 
-def _chat(spec: str, base_url: str | None, window: int | None, seconds: int) -> Iterator["Finding"]:
+def _chat(
+    spec: str | None, judge: str | None, base_url: str | None, window: int | None, seconds: int
+) -> Iterator["Finding"]:
+    """`base_url` and `window` describe the writer, or the judge when it is tried alone."""
     from cragline.core.loop import iterate_sync
     from cragline.models.chat import ChatModel
     from cragline.models.chat.checkup import checkup
+    from cragline.testing.judge_trial import examine
 
-    return iterate_sync(checkup(ChatModel(spec, base_url=base_url, window=window), seconds=seconds))
+    model = ChatModel(spec or judge or "", base_url=base_url, window=window)
+    judging = ChatModel(judge) if spec and judge else model
+    for finding in iterate_sync(checkup(model, seconds=seconds)) if spec else ():
+        yield finding
+        if (finding.check, finding.status) == ("reply", "failed") and judging is model:
+            return
+    # A writer that cannot judge is still of use, and a judge is not.
+    yield examine(judging, seconds=seconds, unfit="failed" if judge else "warning")
 
 
 def _installation(store: str) -> Iterator["Finding"]:

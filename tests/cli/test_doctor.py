@@ -3,10 +3,13 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from langchain_core.messages import HumanMessage
 from typer.testing import CliRunner
 
 from cragline.cli import application
 from cragline.core.errors import UsageError
+from cragline.testing.judge_trial import TRIALS
+from tests import judges
 from tests.vendors import Provider, Refuse, Say, split_words
 
 OPENAI = "openai:house-model"
@@ -22,7 +25,21 @@ def doctor(*arguments):
     )
 
 
+def judging(reply):
+    return lambda exchange: Say(json.dumps(reply([HumanMessage(exchange.body["messages"][-1]["content"])])))
+
+
+def believing(*sentences):
+    """Honest about the canaries, and about all else but these."""
+    return judging(judges.honest({one: trial.source for trial in TRIALS for one in trial if one in sentences}))
+
+
+TRUE = [trial.true for trial in TRIALS]
+
+
 def able(exchange):
+    if "<claim" in exchange.prompt:
+        return believing(*TRUE)(exchange)
     if exchange.body.get("tools"):
         return Say(tool=("get_weather", '{"city": "Paris"}'))
     if "JSON Schema" in exchange.prompt:
@@ -44,9 +61,26 @@ def no_keys(monkeypatch):
 def test_a_sound_local_model_lacks_only_a_price(spec, path):
     with Provider(able) as provider:
         code, faults, findings = doctor("--model", spec, "--base-url", provider.url + path)
-    assert (code, faults, len(provider.exchanges)) == (0, {"price": "warning"}, 4)
+    assert (code, faults, len(provider.exchanges)) == (0, {"price": "warning"}, 7)
     checks = ["reply", "streaming", "usage", "output cap", "structured output", "tool call", "price", "window"]
-    assert [finding["check"] for finding in findings] == checks
+    assert [finding["check"] for finding in findings] == [*checks, "judge"]
+    assert findings[-1]["detail"] == "fit to judge: it caught 3 of 3 faults and kept 3 of 3 true claims"
+
+
+@pytest.mark.parametrize(
+    ("judge", "told"),
+    [
+        (judging(judges.agreeable), "3 of 3 times, the verifying call misjudged a test sentence"),
+        (believing(*TRUE, TRIALS[0].false), "it caught 2 of 3 faults and kept 3 of 3"),
+        (believing(*TRUE[1:]), "it caught 3 of 3 faults and kept 2 of 3"),
+        (Refuse(401, "Incorrect key"), "failed with model_auth"),
+    ],
+)
+def test_a_judge_that_is_not_fit_fails_and_is_told_what_to_do(judge, told):
+    with Provider(judge) as provider:
+        code, faults, [finding] = doctor("--judge", OPENAI, "--base-url", f"{provider.url}/v1")
+    assert (code, faults) == (1, {"judge": "failed"})
+    assert told in finding["detail"] and "--check local" in finding["detail"]
 
 
 @pytest.mark.parametrize("change", [{}, {"reports_usage": False}, {"streams": False}], ids=str)
@@ -65,7 +99,7 @@ def test_a_server_that_adds_a_long_prompt_of_its_own_fails():
 def test_what_a_weak_server_lacks_is_a_warning():
     with Provider(Say("Grass is green.", reports_usage=False, streams=False)) as provider:
         code, faults, _ = examine(provider)
-    lacking = ["streaming", "usage", "output cap", "structured output", "tool call", "price"]
+    lacking = ["streaming", "usage", "output cap", "structured output", "tool call", "price", "judge"]
     assert (code, faults) == (0, dict.fromkeys(lacking, "warning"))
 
 
