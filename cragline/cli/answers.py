@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from cragline.core.answer import Answer, Citation
     from cragline.core.documents import Passage
     from cragline.core.events import Event
+    from cragline.graph.settings import Settings
 
 _DOING = {
     "retrieve": "Searching",
@@ -24,7 +25,7 @@ _DOING = {
 QUOTE_CHARACTERS = 400
 
 
-def print_as_it_comes(events: "Generator[Event]") -> "Answer":
+def print_as_it_comes(events: "Generator[Event]", settings: "Settings | None" = None) -> "Answer":
     with err.status("Thinking") as spinner, closing(events):
         for event in events:
             if event.type == "progress":
@@ -35,12 +36,15 @@ def print_as_it_comes(events: "Generator[Event]") -> "Answer":
             else:
                 answer = event.answer
     out.print()
-    _print_sources(answer)
+    _print_sources(answer, settings)
     return answer
 
 
-def _print_sources(answer: "Answer") -> None:
-    for citation in answer.citations:
+def _print_sources(answer: "Answer", settings: "Settings | None") -> None:
+    from cragline.graph.settings import Settings
+    from cragline.graph.sources import listed
+
+    for citation in listed(answer.citations, settings or Settings()):
         out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
         quote = " ".join(plain(citation.quote).split())
         if quote.rstrip(".!?。") not in plain(answer.text):

@@ -44,6 +44,8 @@ def command(
         answer = agent.ask(question, principal=asker, thread_id=thread, where=where)
         print_json(answer.model_dump(mode="json"))
     elif question:
-        answer = print_as_it_comes(agent.stream(question, principal=asker, thread_id=thread, where=where))
+        answer = print_as_it_comes(
+            agent.stream(question, principal=asker, thread_id=thread, where=where), agent.settings
+        )
     if "failed" in {*statuses, answer.status}:
         raise Exit(1)

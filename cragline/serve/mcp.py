@@ -53,7 +53,7 @@ def server(agent: Agent, principal: Principal, where: Mapping[str, Any] | None =
     ) -> Answer:
         """Answer a question from the team's documents, with checked citations. Unless `status` is `answered`, the
         documents gave no answer and `reason` says why. If `basis` is `model`, the answer is not theirs, and is
-        unverified."""
+        unverified. Show people `text`: a citation of kind `tool` is a raw record, which is not meant for them."""
         with _told():
             return await agent.aask(
                 question, principal=principal, thread_id=thread_id or None, request_id=request_id or None, where=where

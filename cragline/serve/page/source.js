@@ -14,14 +14,17 @@ addEventListener("keydown", (event) => event.key === "Escape" && panel.close());
 wide.addEventListener("change", () => panel.close());
 panel.addEventListener("close", () => panel.open || opener.focus());
 
-export const nameOf = (citation) => citation.title || citation.doc_id;
+// A tool's name, arguments and raw result are for the trace. A query over a table is about a document.
+const isRecord = (citation) => citation.kind === "tool" && !citation.location;
+
+export const nameOf = (citation) => (isRecord(citation) ? "Our records" : citation.title || citation.doc_id);
 export const closeSource = () => panel.close();
 
 export async function openSource(citation, from) {
   [showing, opener] = [citation, from];
   byId("source-title").textContent = nameOf(citation);
   byId("source-place").replaceChildren(placeOf(citation), ...linkTo(citation.uri));
-  show(["", citation.quote, ""]);
+  show(["", isRecord(citation) ? "" : citation.quote, ""]);
   if (!panel.open) wide.matches ? panel.show() : panel.showModal();
   if (citation.kind !== "document") return;
   const [parts, note] = await json(`documents/${encodeURIComponent(citation.doc_id)}`).then(
