@@ -27,7 +27,7 @@ def rendered(source: str) -> Rendered:
 
     def inline(text: str) -> str:
         text = re.sub(r"\{([\w-]+)\}", lambda name: attributes.get(name[1], name[0]), _STRUCK.sub("", text))
-        text = re.sub(r"(?:link:|(?=https?://))([^\s\[]+)\[([^\]]+)\]", r"[\2](\1)", text)
+        text = re.sub(r"(?:link:|(?=https?://))([^\s\[]{1,2000})\[([^\[\]]+)\]", r"[\2](\1)", text)
         return re.sub(r"xref:[^\s\[]+\[([^\]]*)\]|<<(?:[^,<>]*,)?([^<>]*)>>", r"\1\2", text)
 
     def block(found: re.Match[str]) -> str:

@@ -10,8 +10,11 @@ from cragline.knowledge.readers.failures import Unreadable
 
 SAMPLE_BYTES = 1 << 16
 
-#: A few signs such as £ and µ are no evidence of any encoding, and most such files are Western.
+#: A few signs are no evidence: chardet takes "50 µg at 20 °C" for Korean. An unsure guess must spell a word.
 _LEAST_CONFIDENCE = 0.2
+_WORD_OF_ANOTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]{3}|[\u3040-\ud7af]{2}")
+#: A terminal's colours and DOS's end of file, which chardet takes for binary data.
+_CONTROL_CODES = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]|(?<=\n)\x1a\Z")
 #: UTF-8 accents and punctuation that some program read as Latin-1 and saved again.
 _GARBLED = re.compile("[ÂÃ][\x80-\x9f\xa1-\xba\xbc-\xbf]|â[\x80-\x9f][\x80-\xbf]")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\ud800-\udfff]")
@@ -27,10 +30,15 @@ def decode(data: bytes) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    guess = chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)
+    guess = chardet.detect(_CONTROL_CODES.sub(b"", data), max_bytes=len(data) + 1, prefer_superset=True)
     if guess["encoding"] is None:
         raise Unreadable("holds binary data and not text; give it the extension of its real format")
-    return guess["encoding"] if guess["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
+    is_sure = guess["confidence"] >= _LEAST_CONFIDENCE
+    return (
+        guess["encoding"]
+        if is_sure or _WORD_OF_ANOTHER_SCRIPT.search(data.decode(guess["encoding"], "ignore"))
+        else "cp1252"
+    )
 
 
 def clean(text: str) -> str:

@@ -7,6 +7,7 @@ Code stays as written, and every line keeps its number in the file.
 import html
 import re
 import tomllib
+from bisect import bisect
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -43,11 +44,11 @@ _TOKENS = {
     "escape": r"\\[!-/:-@\[-`{-~]",
     "unseen": r"<!--(?s:.*?)(?:-->|\Z)|\{/\*(?s:.*?)\*/\}|^\[(?://|comment)\]: *(?:#|<>).*"
     r"|\{%-? *comment *-?%\}(?s:.*?)(?:\{%-? *endcomment *-?%\}|\Z)|\{:[ .#:][^{}\n]*\}|(?<= )\{ *[#.][\w-][^{}\n]*\}$"
-    rf"|~~(?=\S){_IN_PARAGRAPH}{{1,2000}}?(?<=\S)~~",
+    rf"|~~(?=\S)(?:(?!~~){_IN_PARAGRAPH}){{1,5000}}+(?<=\S)~~",
     "raw": r"\{%-? *raw *-?%\}(?P<verbatim>(?s:.*?))(?:\{%-? *endraw *-?%\}|\Z)",
     "listing": r"\{(?:%-?|\{<) *highlight\b[^\n]*?(?:%|>\})\}(?P<listed>(?s:.*?))"
     r"(?:\{(?:%-? *end|\{< */)highlight *(?:-?%|>\})\}|\Z)",
-    "template": r"\{(?:%-?|\{[<%])\s*(?P<name>/?[\w./-]+)(?P<arguments>(?s:.{0,2000}?))(?:-?%\}\}?|>\}\})",
+    "template": r"\{(?:%-?|\{[<%])\s*(?P<name>/?[\w./-]+)(?P<arguments>(?s:(?!\{%).){0,2000}?)(?:-?%\}\}?|>\}\})",
     "variable": r"\{\{-? *(?P<expression>[^{}\n]{1,200}?) *-?\}\}",
     "tag": rf"<(?P<closing>/?)(?P<element>[A-Za-z][\w.]*)(?P<attributes>{_ATTRIBUTES})(?P<empty>/?)>",
     "entity": r"&(?:\w{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});",
@@ -144,6 +145,14 @@ def _without_boxes(text: str) -> str:
     return "\n".join(lines)
 
 
+def _without_module_lines(source: str) -> str:
+    """MDX's imports and exports, but not those in its code blocks."""
+    fences = [fence.start() for fence in re.finditer(r"^ *(?:```|~~~)", source, re.MULTILINE)]
+    return _MODULE_LINES.sub(
+        lambda found: found[0] if bisect(fences, found.start()) % 2 else in_place_of(found[0], ""), source
+    )
+
+
 def _label(kind: str | None, title: str | None) -> str:
     words = [kind.capitalize()] if kind and (not title or kind.lower() in _BOXES) else []
     return ": ".join([*words, title] if title else words).rstrip(":") + ":" if words or title else ""
@@ -153,17 +162,15 @@ class _Inline:
     """One pass over the text, in which whatever begins first wins, so that markup within code stays."""
 
     def __init__(self, source: str, front_matter: dict[str, Any], is_mdx: bool) -> None:
-        self._source = _MODULE_LINES.sub(self._outside_code, source) if is_mdx or "@theme/" in source else source
+        self._source = _without_module_lines(source) if is_mdx or "@theme/" in source else source
         self._front_matter, self._is_mdx = front_matter, is_mdx
         self._closed = set(re.findall(r"</([A-Za-z][\w.]*)>", source))
+        self._enclosing = set(re.findall(r"[%<]-? *(?:end|/ ?)([\w.-]+)", source))
+        #: By an element's name, where each one ends, by where it starts.
+        self._ends: dict[str, dict[int, int]] = {}
         self._links: list[str] = []
         self._line = 1
         self.missing: list[tuple[str, int]] = []
-
-    @staticmethod
-    def _outside_code(found: re.Match[str]) -> str:
-        is_code = len(re.findall(r"^ *(?:```|~~~)", found.string[: found.start()], re.MULTILINE)) % 2
-        return found[0] if is_code else in_place_of(found[0], "")
 
     def text(self) -> str:
         source, parts, done = self._source, [], 0
@@ -219,7 +226,7 @@ class _Inline:
                 r"""\b(?:content|text|body|message|title|heading)[=:] ?(?:"([^"]*)"|'([^']*)')""", arguments
             )
             return " ".join(map("".join, texts))
-        if re.search(rf"[%<]-? *(?:end|/ ?){re.escape(name)}\b", self._source):
+        if name in self._enclosing:
             title = _title(arguments) or (quoted[0] if quoted and "=" not in arguments else "")
             return _label(name if name in _BOXES else None, title)
         if name in ("image", "img", "figure"):
@@ -278,14 +285,14 @@ class _Inline:
         return "`" if name in ("code", "kbd") else " " if name == "br" else ""
 
     def _end_of(self, opening: re.Match[str]) -> int | None:
-        if opening["element"] not in self._closed:
-            return None
-        depth = 0
-        for tag in re.compile(rf"<(/?){opening['element']}\b[^<>]*>").finditer(self._source, opening.start()):
-            depth += -1 if tag[1] else 1
-            if not depth:
-                return tag.end()
-        return None
+        if (name := opening["element"]) not in self._ends:
+            self._ends[name], starts = {}, []
+            for tag in re.finditer(rf"<(/?){re.escape(name)}\b[^<>]*>", self._source):
+                if not tag[1]:
+                    starts.append(tag.start())
+                elif starts:
+                    self._ends[name][starts.pop()] = tag.end()
+        return self._ends[name].get(opening.start())
 
     def _block(self, markup: str) -> str:
         from cragline.knowledge.readers.html import write_fragment

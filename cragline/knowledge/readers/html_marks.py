@@ -10,51 +10,11 @@ import tinycss2
 from cssselect import HTMLTranslator, SelectorError
 from lxml import etree
 
-from cragline.knowledge.readers.symbols import UNKNOWN
+from cragline.knowledge.readers.symbols import UNKNOWN, icon_meaning
 
 _STRUCK = re.compile(r"text-decoration(?:-line)?\s*:[^;]*line-through", re.IGNORECASE)
 #: The names that frameworks give the style, for pages whose style sheet is elsewhere.
 _STRUCK_CLASSES = {"line-through", "text-decoration-line-through", "strikethrough", "strike", "text-strike"}
-#: The words in the names of icons that mean "no" and "yes". An empty or crossed "check box" is a no.
-_ICONS = {
-    "No": {
-        "no",
-        "cross",
-        "times",
-        "x",
-        "xmark",
-        "close",
-        "cancel",
-        "clear",
-        "error",
-        "false",
-        "minus",
-        "dash",
-        "remove",
-        "ban",
-        "unchecked",
-        "blank",
-        "not",
-        "unavailable",
-        "unsupported",
-        "excluded",
-    },
-    "Yes": {
-        "yes",
-        "check",
-        "check2",
-        "checkmark",
-        "checked",
-        "tick",
-        "done",
-        "ok",
-        "true",
-        "success",
-        "included",
-        "available",
-        "supported",
-    },
-}
 _ICON_FONT = re.compile(r"material-(?:icons|symbols)")
 _MOST_RULES = 200
 
@@ -118,7 +78,7 @@ def _name_icons(cell: Any) -> None:
     """In a table's cell, an icon with nothing beside it is the cell's value."""
     for icon in cell.iterfind(".//*[@class]"):
         if _ICON_FONT.search(icon.get("class")):
-            icon.text = _meaning(icon.text or "") or icon.text
+            icon.text = icon_meaning(icon.text or "") or icon.text
     if cell.find(".//table") is not None:
         return
     for unseen in cell.iterfind(".//span[@class]"):
@@ -140,14 +100,9 @@ def _name_icons(cell: Any) -> None:
     )
     is_drawn = any(part.tag in ("img", "svg", "i") for part in parts)
     if label:
-        _set_text(cell, (len(label.split()) == 1 and _meaning(label)) or label)
-    elif meaning := _meaning(re.sub(r"\bno-\w+|\b[a-z]+-x-\d\S*", "", names)) or (UNKNOWN if is_drawn else ""):
+        _set_text(cell, (len(label.split()) == 1 and icon_meaning(label)) or label)
+    elif meaning := icon_meaning(re.sub(r"\bno-\w+|\b[a-z]+-x-\d\S*", "", names)) or (UNKNOWN if is_drawn else ""):
         _set_text(cell, meaning)
-
-
-def _meaning(names: str) -> str:
-    words = set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower()))
-    return next((meaning for meaning, known in _ICONS.items() if words & known), "")
 
 
 def _formula(element: Any) -> str:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits
+from cragline.knowledge.readers.decoding import SAMPLE_BYTES, decode
 from cragline.knowledge.readers.delimited import read_grid
 from cragline.knowledge.readers.draft import Draft
-from cragline.knowledge.readers.failures import explained
+from cragline.knowledge.readers.failures import Unreadable, explained
 from cragline.knowledge.readers.grids import Area, Grid, areas, pick
 from cragline.knowledge.readers.markdown import LONGEST_HEADING, caption
 from cragline.knowledge.readers.tables import Row, Table, is_figure
@@ -18,7 +19,7 @@ from cragline.knowledge.readers.values import Value, typed_column, use_decimal_p
 if TYPE_CHECKING:
     from cragline.knowledge.readers.workbooks import Sheet
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum|summe|gesamt|合计|总计", re.IGNORECASE)
 
@@ -30,6 +31,10 @@ class SheetTable(NamedTuple):
 
 
 def read(path: Path) -> Document:
+    if _exported_text(path).startswith("<"):
+        from cragline.knowledge.readers import html
+
+        return html.read(path)
     draft = Draft()
     for sheet, grid in _grids(path, for_sums=False):
         name = sheet.name if sheet else ""
@@ -47,6 +52,8 @@ def read_tables(path: Path) -> list[SheetTable]:
     """Each table of a workbook or CSV file, without its rows of totals."""
     with explained(path):
         limits.check_size(path.stat().st_size, limits.FILE_BYTES)
+        if _exported_text(path).startswith("<"):
+            raise Unreadable("is really a web page; save it as XLSX")
         found = [
             (sheet.name if sheet else path.stem, area)
             for sheet, grid in _grids(path, for_sums=True)
@@ -55,6 +62,19 @@ def read_tables(path: Path) -> list[SheetTable]:
         ]
         names = _distinct([name for name, _ in found])
         return [_typed_table(name, area) for name, (_, area) in zip(names, found, strict=True)]
+
+
+def _exported_text(path: Path) -> str:
+    """The start of an .xls file that is really a web page or delimited text, as many systems export them."""
+    if path.suffix.lower() != ".xls":
+        return ""
+    with path.open("rb") as file:
+        start = file.read(SAMPLE_BYTES)
+    if start.startswith((b"\xd0\xcf", b"PK", b"\x09\x00", b"\x09\x02", b"\x09\x04", b"\x09\x08")):
+        return ""
+    if "<Workbook" in (text := decode(start)):
+        raise Unreadable("is in Excel's XML format of 2003; save it as XLSX")
+    return text.strip()
 
 
 def _write_table(area: Area, sheet_name: str, draft: Draft) -> None:
@@ -86,7 +106,7 @@ def _write_drawings(sheet: "Sheet", draft: Draft) -> None:
 
 
 def _grids(path: Path, *, for_sums: bool) -> Iterator[tuple["Sheet | None", Grid]]:
-    if path.suffix.lower() not in WORKBOOKS:
+    if path.suffix.lower() not in _WORKBOOKS or _exported_text(path):
         cells = read_grid(path, for_sums=for_sums)
         yield None, Grid(cells, cells)
         return

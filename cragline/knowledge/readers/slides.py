@@ -20,6 +20,7 @@ _FURNITURE = (PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 #: The share of its size by which a shape may overlap its neighbour, since frames are larger than their text.
 _SLACK = 0.1
+_INCH = 914_400
 
 
 class _Box(NamedTuple):
@@ -50,8 +51,24 @@ def _slide(slide: Any, draft: Draft) -> None:
         draft.heading(1, drawings.all_text(title.element))
     for shape in _in_reading_order([shape for shape in slide.shapes if shape != title]):
         _shape(shape, draft)
+    if slide.element.xpath(".//p:cxnSp//*[self::a:headEnd or self::a:tailEnd][@type != 'none']"):
+        draft.leave_out("the arrows in its diagrams")
+    if _has_icons_on_a_table(list(slide.shapes)):
+        draft.leave_out("the icons in its tables, such as ticks")
     if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
         draft.paragraph(drawings.all_text(notes._txBody))
+
+
+def _has_icons_on_a_table(shapes: Sequence[Any]) -> bool:
+    """A cell cannot hold a picture, so people lay one on top of the table."""
+    tables = [_box(shape) for shape in shapes if getattr(shape, "has_table", False)]
+    icons = [_box(shape) for shape in shapes if (shape.width or 0) < _INCH and not drawings.all_text(shape.element)]
+    return any(
+        0.9 * table.across[0] < icon.across[0] < table.across[1] / 0.9
+        and table.down[0] < icon.down[0] < table.down[1] / 0.9
+        for table in tables
+        for icon in icons
+    )
 
 
 def _shape(shape: Any, draft: Draft) -> None:

@@ -1,4 +1,4 @@
-"""What the characters of symbol fonts look like. In Symbol an "m" is a µ, and in Wingdings a "ü" is a tick."""
+"""What icons and the characters of symbol fonts mean. In Symbol an "m" is a µ, and in Wingdings a "ü" is a tick."""
 
 import re
 
@@ -9,6 +9,12 @@ PRIVATE = re.compile("[\uf020-\uf0ff]")
 
 _SYMBOL_LOW = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλµνοπθρστυϖωξψζ{|}∼"
 _SYMBOL_HIGH = "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…||↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑"
+#: The words in the names of icons that mean "no" and "yes". A blank or crossed "check box" is a no.
+_ICONS = {
+    "No": "no not cross times x xmark close cancel clear error false minus dash remove ban blank unchecked "
+    "unavailable unsupported excluded",
+    "Yes": "yes check check2 checkmark checked tick done ok true success included available supported",
+}
 
 
 def _by_code(typed: str, shown: str) -> dict[int, str]:
@@ -30,6 +36,12 @@ def font_of(name: str | None) -> str | None:
     """The symbol font that a font's name stands for, as in "Wingdings 2" and "ABCDEF+SymbolMT"."""
     plain = re.sub(r"^.*\+|[\s'\"]|-?regular$|mt$", "", (name or "").lower())
     return plain if plain in _FONTS else None
+
+
+def icon_meaning(names: str) -> str:
+    """Whether an icon's names, such as "fa-check" or "cross.svg", say "Yes" or "No". Empty if they say neither."""
+    words = set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower()))
+    return next((meaning for meaning, known in _ICONS.items() if words & set(known.split())), "")
 
 
 def shown(text: str, font_name: str | None) -> str:

@@ -9,13 +9,26 @@ from typing import Any
 import anydoc
 
 from cragline.core.documents import Document
-from cragline.knowledge.readers import drawings, word_markup
+from cragline.knowledge.readers import drawings, symbols, word_markup
 from cragline.knowledge.readers.draft import Draft
 from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.lists import numeral
 from cragline.knowledge.readers.tables import LABELLED_CAPTION, Cell, in_one_cell, spread, table_of
 
 _NUMERALS = {"decimal": "1", "lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
+_LAYOUT = {
+    "left",
+    "right",
+    "middle",
+    "begin",
+    "end",
+    "limits",
+    "nolimits",
+    "operatorname",
+    "mathop",
+    "underset",
+    "overset",
+}
 #: Below every heading style, for the short bold lines that people use in their place.
 _BOLD_LEVEL = 10
 
@@ -35,7 +48,7 @@ def read(path: Path) -> Document:
     for line in prepared.margins:
         draft.paragraph(line)
     for what in prepared.unread:
-        draft.leave_out(what, place="throughout", advice="save it as DOCX")
+        draft.leave_out(what, place="throughout")
     return draft.document(prepared.title)
 
 
@@ -108,7 +121,10 @@ class _Writer:
         self._draft.table(table_of(self._grid(rows), heading_rows=0 if is_form else marked))
 
     def _grid(self, rows: list[list[Any]]) -> list[list[str]]:
-        return spread([Cell(self._flat(cell.blocks), cell.col_span, cell.row_span) for cell in row] for row in rows)
+        return spread(
+            [Cell(self._flat(cell.blocks) or _icon(cell.blocks), cell.col_span, cell.row_span) for cell in row]
+            for row in rows
+        )
 
     def _flat(self, blocks: Sequence[Any]) -> str:
         """Blocks on one line, as a cell or a note holds them."""
@@ -160,6 +176,14 @@ def _marked(items: Any) -> Iterator[tuple[str, list[Any]]]:
         yield item.marker_label or own, item.blocks
 
 
+def _icon(blocks: Sequence[Any]) -> str:
+    """A picture that is all that a cell holds is the cell's value."""
+    for picture in (inline for block in blocks for inline in block.content or () if inline.kind == "image"):
+        name = picture.alt or ""
+        return (len(name.split()) < 5 and symbols.icon_meaning(name)) or name or symbols.UNKNOWN
+    return ""
+
+
 def _is_label(text: str) -> bool:
     return 0 < len(text) <= 80 and text[-1] not in ".,;!" and not (": " in text or LABELLED_CAPTION.match(text))
 
@@ -173,10 +197,15 @@ def _formula(latex: str) -> str:
     """LaTeX as one would type it on a line, such as (a+b)/2 × 5%."""
     spaced = re.sub(r"\\(times|le|ge|ne|approx|cdot|div|pm)(?![a-z]) ?", r"\\ \\\1\\ ", latex)
     spaced = re.sub(r"\\(sin|cos|tan|log|ln|exp)(?![a-z])", r" \\\1\\ ", spaced)
-    text = _latex_reader().latex_to_text(
-        re.sub(r"([_^])\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1\\grouped{\2}", spaced), latex_context=_latex_syntax()
-    )
-    return " ".join(text.split())
+    named = re.sub(r"\\([A-Za-z]+)", lambda macro: macro[0] if _is_known(macro[1]) else f" {macro[1]} ", spaced)
+    grouped = re.sub(r"([_^])\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1\\grouped{\2}", named)
+    text = _latex_reader().latex_to_text(grouped, latex_context=_latex_syntax())
+    return " ".join(re.sub(r"\0(?=[^\W_])", " ", text).replace("\0", "").split())
+
+
+def _is_known(macro: str) -> bool:
+    """pylatexenc drops a command that it does not know, where its name would say something."""
+    return macro in _LAYOUT or _latex_reader().latex_context.get_macro_spec(macro) is not None
 
 
 @cache
@@ -193,10 +222,21 @@ def _latex_reader() -> Any:
     from pylatexenc import latex2text
 
     def parts(node: Any, l2tobj: Any) -> str:
-        texts = (l2tobj.nodelist_to_text([part]).strip() for part in node.nodeargd.argnlist)
-        return "/".join(text if re.fullmatch(r"[\w.]+", text) else f"({text})" for text in texts)
+        """A fraction, a power or an index. A null marks its end, so that what follows does not run into it."""
+        texts = (l2tobj.nodelist_to_text([part]).strip(" \0") for part in node.nodeargd.argnlist)
+        return "/".join(text if re.fullmatch(r"[\w.]+", text) else f"({text})" for text in texts) + "\0"
 
-    words = {"atop": " over ", "le": "≤", "ge": "≥", "ne": "≠", "bigcup": "⋃", "bigcap": "⋂", "bigwedge": "⋀"}
+    words = {
+        "atop": " over ",
+        "le": "≤",
+        "ge": "≥",
+        "ne": "≠",
+        "bigcup": "⋃",
+        "bigcap": "⋂",
+        "bigwedge": "⋀",
+        "oiint": "∯",
+        "oiiint": "∰",
+    }
     macros = {"frac": parts, "grouped": parts} | words
     known = latex2text.get_default_latex_context_db()
     known.add_context_category(

@@ -5,6 +5,7 @@ That is symbol fonts, raised digits, hidden and deleted text, form fields, chart
 
 import re
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
@@ -26,7 +27,9 @@ _RTF_FONT = re.compile(rb"\\f(\d+)(?:\\[a-z]+-?\d* ?|\{\\\*[^{}]*\})+([^\\{};]+)
 _RTF_SYMBOL_FIELD = re.compile(
     rb'\{\\field\s*\{\\\*\\fldinst[ {]*SYMBOL (\d+) \\\\f "([^"]+)"[^{}]*\}+\s*\{\\fldrslt[^{}]*\}\}'
 )
+_ARROWS = "the arrows in its diagrams"
 _UNREAD = {
+    _ARROWS: re.compile(rb'(?:tail|head)End type="(?!none)|<draw:connector'),
     "the boxes and choices of its form": re.compile(
         rb"FORMCHECKBOX|FORMDROPDOWN|<form:(?:checkbox|radio|listbox|text)"
     ),
@@ -74,7 +77,13 @@ class _Word:
             part: etree.tostring(self._plain(part)) for part in [self._main, *self._linked("footnotes", "endnotes")]
         }
         data = office.rewritten(self._archive, lambda name, data: changed.get(name, data)).getvalue()
-        return Prepared(data, self._title, _margins(self._margin_paragraphs()), tuple(self._charts))
+        return Prepared(
+            data,
+            self._title,
+            _margins(self._margin_paragraphs()),
+            tuple(self._charts),
+            _unread(changed[self._main], (_ARROWS,)),
+        )
 
     def _linked(self, *kinds: str) -> Iterator[str]:
         return office.linked(self._archive, self._main, *kinds)
@@ -96,6 +105,9 @@ class _Word:
                 paragraph[:] = []
             elif name == "title":
                 self._title = self._title or _text(paragraph)
+            if style is not None:
+                self._state_numbering(paragraph, style)
+        _fill_skipped_levels(root)
         for run in list(root.iter(f"{_W}r")):
             self._mend_run(run)
         for sign in list(root.iter(f"{_W}sym", f"{_W}noBreakHyphen", f"{_W}ffData")):
@@ -108,6 +120,25 @@ class _Word:
                 drawing.clear()
                 self._charts.append(self._archive.read(link.part))
         return root
+
+    def _state_numbering(self, paragraph: Any, style: Any) -> None:
+        """Write the list and level that a paragraph has from its styles on itself, or "1.1" would be counted as "2"."""
+        settings: dict[str, str] = {}
+        for source in [paragraph, *self._with_bases(style)]:
+            for setting in source.iterfind(f"{_W}pPr/{_W}numPr/*"):
+                settings.setdefault(setting.tag, attribute(setting, "val"))
+        if f"{_W}numId" in settings and f"{_W}ilvl" in settings:
+            etree.strip_elements(properties := paragraph.find(f"{_W}pPr"), f"{_W}numPr")
+            numbering = etree.SubElement(properties, f"{_W}numPr")
+            for tag, value in settings.items():
+                etree.SubElement(numbering, tag, {f"{_W}val": value})
+
+    def _with_bases(self, style: Any) -> list[Any]:
+        styles: list[Any] = []
+        while style is not None and style not in styles:
+            styles.append(style)
+            style = self._styles.get(attribute(style.find(f"{_W}basedOn"), "val"))
+        return styles
 
     def _mend_run(self, run: Any) -> None:
         settings = self._settings(run)
@@ -130,6 +161,22 @@ class _Word:
         if (style := self._styles.get(attribute(settings.get("rStyle"), "val"))) is not None:
             return {office.local_name(setting): setting for setting in style.iterfind(f"{_W}rPr/*")} | settings
         return settings
+
+
+def _fill_skipped_levels(root: Any) -> None:
+    """Word counts a level that is skipped: after 2 and 2.1.1 comes 2.2. An empty item makes anydoc count it too."""
+    depths: dict[str, int] = {}
+    for numbering in list(root.iterfind(f".//{_W}p/{_W}pPr/{_W}numPr[{_W}ilvl]")):
+        own_list, level = (
+            attribute(numbering.find(f"{_W}numId"), "val"),
+            int(attribute(numbering.find(f"{_W}ilvl"), "val", "0")),
+        )
+        for skipped in range(depths.get(own_list, level) + 1, min(level, 9)):
+            empty, own = etree.Element(f"{_W}p"), deepcopy(numbering)
+            own.find(f"{_W}ilvl").set(f"{_W}val", str(skipped))
+            etree.SubElement(empty, f"{_W}pPr").append(own)
+            numbering.getparent().getparent().addprevious(empty)
+        depths[own_list] = level
 
 
 def _text(paragraph: Any) -> str:
@@ -186,8 +233,8 @@ def _open_document(archive: ZipFile) -> Prepared:
     return Prepared(data, title, _margins(margins), unread=_unread(changed["content.xml"]))
 
 
-def _unread(markup: bytes) -> tuple[str, ...]:
-    return tuple(what for what, sign in _UNREAD.items() if sign.search(markup))
+def _unread(markup: bytes, kinds: Iterable[str] = _UNREAD) -> tuple[str, ...]:
+    return tuple(what for what in kinds if _UNREAD[what].search(markup))
 
 
 class _RtfStyle(NamedTuple):

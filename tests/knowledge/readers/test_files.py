@@ -34,10 +34,18 @@ def test_text_reads_the_same_however_it_was_saved(saved, content):
     [
         ("退款在十四天内支付到原来的银行卡。如果您有任何问题，请联系我们的客户服务部门。", "gb18030"),
         ("Возврат денег производится в течение четырнадцати дней после получения товара.", "cp1251"),
+        ("Имя;Цена\nЧай;5\n", "cp1251"),
+        ("姓名,价格\n茶,5\n", "gb18030"),
+        ("The dose is 50 µg. Store it at 20 °C.", "cp1252"),
+        ("item,price\nTea,£5\n", "cp1252"),
     ],
 )
-def test_older_encodings_of_other_scripts_are_recognised(saved, text, encoding):
+def test_older_encodings_are_recognised(saved, text, encoding):
     assert next(read(saved("a.txt", text.encode(encoding)))).text == text
+
+
+def test_a_coloured_log_is_text(saved):
+    assert next(read(saved("a.log", "\x1b[32mINFO\x1b[0m ok\n" * 3 + "\x1a"))).text == "INFO ok\n" * 3
 
 
 def test_markdown_is_cited_by_heading_and_line(saved, quotable):

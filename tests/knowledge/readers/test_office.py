@@ -301,3 +301,38 @@ def test_a_merged_heading_takes_in_a_second_tier_and_no_row_of_data(tmp_path, qu
     table.cell(0, 1).merge(table.cell(0, 2))
     deck.save(tmp_path / "a.pptx")
     assert next(iter(quotable(tmp_path / "a.pptx"))) == first_row
+
+
+def test_headings_that_are_numbered_by_their_styles_count_on_their_own_level(tmp_path, quotable):
+    source = docx.Document()
+    levels = "".join(
+        f'<w:lvl w:ilvl="{level}"><w:start w:val="1"/><w:numFmt w:val="decimal"/><w:lvlText w:val="{text}"/></w:lvl>'
+        for level, text in enumerate(["%1", "%1.%2"])
+    )
+    numbering = source.part.numbering_part.element
+    numbering.insert(0, parse_xml(f'<w:abstractNum {W} w:abstractNumId="90">{levels}</w:abstractNum>'))
+    number = numbering.add_num(90).numId
+    for level, text in enumerate(["Fees", "Late fees"]):
+        settings = source.styles[f"Heading {level + 1}"].element.get_or_add_pPr().get_or_add_numPr()
+        settings.get_or_add_ilvl().val, settings.get_or_add_numId().val = level, number
+        source.add_heading(text, level + 1)
+    source.add_paragraph("They double.")
+    source.save(tmp_path / "a.docx")
+    assert quotable(tmp_path / "a.docx")["They double."].headings == ("1 Fees", "1.1 Late fees")
+
+
+def test_a_tick_that_is_a_picture_is_read_in_word_and_reported_on_a_slide(tmp_path, quotable, document_of):
+    source, deck, tick = docx.Document(), pptx.Presentation(), io.BytesIO()
+    Image.new("L", (16, 16)).save(tick, "png")
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    table = source.add_table(2, 2)
+    for grid in (table, shapes.add_table(2, 2, 0, 0, Inches(4), Inches(2)).table):
+        fill(grid, [["Feature", "Plus"], ["Sign-on", ""]])
+    table.cell(1, 1).paragraphs[0].add_run().add_picture(tick)._inline.docPr.set("descr", "Checkmark with solid fill")
+    shapes.add_picture(tick, Inches(3), Inches(1.2))
+    source.save(tmp_path / "a.docx")
+    deck.save(tmp_path / "a.pptx")
+    assert list(quotable(tmp_path / "a.docx")) == ["Feature: Sign-on; Plus: Yes"]
+    assert document_of(tmp_path / "a.pptx").metadata == {
+        "left_out": ["the icons in its tables, such as ticks (slide 1)"]
+    }

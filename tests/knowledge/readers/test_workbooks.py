@@ -125,6 +125,11 @@ def test_xls_reads_like_xlsx(tmp_path, quotable):
     assert list(quotable(tmp_path / "a.xls")) == FEES
 
 
+@pytest.mark.parametrize("export", ["Item\tFee\nKey\t8\n", "<table><tr><th>Item<th>Fee<tr><td>Key<td>8</table>"])
+def test_an_export_that_is_only_named_xls_is_read_as_what_it_is(saved, quotable, export):
+    assert list(quotable(saved("a.xls", export))) == ["Item: Key; Fee: 8"]
+
+
 def test_ods_reads_like_xlsx(saved, quotable):
     def cell(text, settings=""):
         return f"<table:table-cell {settings}><text:p>{text}</text:p></table:table-cell>"
