@@ -25,7 +25,7 @@ from cragline.runtime.gate import Step
 
 async def choose(turn: Turn, step: Step) -> Turn | Move:
     """The part of `route` that knows tools. It gives the turn back when the question is one for the documents."""
-    if not offered(turn):
+    if not talks(turn):
         return turn
     turn = with_opening_messages(turn, step)
     try:
@@ -55,6 +55,11 @@ def with_opening_messages(turn: Turn, step: Step) -> Turn:
             break
     turn = turn.acts(messages=request.messages)
     return turn.cut("The earlier turns were summarised, to fit the budget or the window.") if shortened else turn
+
+
+def talks(turn: Turn) -> bool:
+    """Whether the chat model gets the message first: it has tools to choose from, or there is nothing to search."""
+    return turn.model is not None and bool(offered(turn) or not has_documents(turn))
 
 
 def offered(turn: Turn) -> dict[str, ToolCard]:

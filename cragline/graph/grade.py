@@ -15,6 +15,7 @@ from cragline.policies.evidence import grading, quoting, rows
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.calibration import probability
 from cragline.policies.evidence.grading import Grading
+from cragline.policies.evidence.overlap import covers
 from cragline.policies.evidence.ranking import ranked
 from cragline.policies.language import is_english
 from cragline.runtime.gate import Step
@@ -82,7 +83,10 @@ def _verdict_for_a_writer(turn: Turn) -> Grade:
     if turn.own_grade or turn.extent.named:
         return turn.own_grade or "correct"
     is_chosen = settings.incorrect != Grading().incorrect
-    if on_topic < settings.incorrect if is_chosen else all(map(grading.is_unrelated, turn.found)):
+    is_unrelated = (
+        all(map(grading.is_unrelated, turn.found)) and covers(turn.question, turn.settings.instructions) < 0.5
+    )
+    if on_topic < settings.incorrect if is_chosen else is_unrelated:
         return "incorrect"
     return "correct" if on_topic >= settings.correct else "ambiguous"
 

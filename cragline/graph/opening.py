@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from cragline.graph.question import Question
 
 _JOBS = ("embedder", "reranker", "reader", "checker")
+#: A node of the application's at one of these may bring passages of its own.
+_FINDING = ("retrieve", "grade", "generate")
 #: The same few prompts begin every run.
 _mask_once = lru_cache(maxsize=64)(mask)
 
@@ -44,7 +46,8 @@ def setup_of(world: World, settings: Settings, table: Table) -> Setup:
         **{job: model.card for job, model in world.chat.items()},
         local_models={job: getattr(world.models, job).name for job in _JOBS},
         tools=masked(cards) if settings.mask_credentials else cards,
-        has_documents=world.knowledge is not None,
+        has_documents=world.knowledge is not None
+        or any(one.target in _FINDING for one in table.extensions if one.how != "decides"),
         extensions=table.names,
         techniques=table.techniques,
         hooks=hook_names(world.hooks),

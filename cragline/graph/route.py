@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from cragline.core.sentences import sentences
 from cragline.graph import prompts
-from cragline.graph.choosing import choose, offered
+from cragline.graph.choosing import choose, offered, talks
 from cragline.graph.deciding import decide
 from cragline.graph.escalate import early_escalation
 from cragline.graph.memory import Memory
@@ -26,7 +26,7 @@ class StandAlone(BaseModel):
 
 async def route(turn: Turn, step: Step) -> Move:
     # To a model with tools, "ok, thanks" may be the yes that it was waiting for.
-    is_for_the_model = offered(turn) and turn.model and "small_talk" not in turn.model.skips
+    is_for_the_model = talks(turn) and turn.model and "small_talk" not in turn.model.skips
     if (kind := small_talk(turn.question)) and not is_for_the_model:
         return turn.end(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
     turn = await with_history(turn, step)

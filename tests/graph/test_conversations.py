@@ -50,6 +50,20 @@ def test_the_model_may_ask_and_chat_in_its_own_words(desk, asked, reply, status)
     assert (answer.status, answer.text, answer.cuts) == (status, reply, ())
 
 
+def test_an_agent_with_nothing_but_instructions_talks_too(desk):
+    agent = desk(judged({"nine": "opens at 9"}, act="We open at nine."), instructions="The shop opens at 9.")
+
+    assert agent.ask("When can I come?").text == "We open at nine."
+
+
+def test_a_question_that_only_the_instructions_answer_is_not_off_the_topic(make_agent):
+    agent = make_agent(
+        judged({"Crampon": "mascot is Crampon"}, generate="Crampon."), instructions="Our mascot is Crampon."
+    )
+
+    assert agent.ask("Who is the mascot?").text == "Crampon."
+
+
 def test_it_may_decline_by_its_instructions_and_not_by_an_invented_rule(desk):
     reply = "We cannot refund sale items. There is also a £5 fee."
     model = judged({"sale items": "Sale items are never refunded"}, act=reply, repair="")
