@@ -25,7 +25,7 @@ _DOING = {
 QUOTE_CHARACTERS = 400
 
 
-def print_as_it_comes(events: "Generator[Event]", settings: "Settings | None" = None) -> "Answer":
+def print_as_it_comes(events: "Generator[Event]", settings: "Settings") -> "Answer":
     with err.status("Thinking") as spinner, closing(events):
         for event in events:
             if event.type == "progress":
@@ -40,11 +40,10 @@ def print_as_it_comes(events: "Generator[Event]", settings: "Settings | None" = 
     return answer
 
 
-def _print_sources(answer: "Answer", settings: "Settings | None") -> None:
-    from cragline.graph.settings import Settings
+def _print_sources(answer: "Answer", settings: "Settings") -> None:
     from cragline.graph.sources import listed
 
-    for citation in listed(answer.citations, settings or Settings()):
+    for citation in listed(answer.citations, settings):
         out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
         quote = " ".join(plain(citation.quote).split())
         if quote.rstrip(".!?。") not in plain(answer.text):

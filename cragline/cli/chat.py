@@ -47,7 +47,8 @@ def command(
             elif line.startswith("/") and line[1:].isalpha():
                 err.print(HELP, style="dim")
             elif line:
-                answer = print_as_it_comes(agent.stream(line, principal=asker, thread_id=thread, where=where))
+                events = agent.stream(line, principal=asker, thread_id=thread, where=where)
+                answer = print_as_it_comes(events, agent.settings)
                 shown = approvals.show(agent, asker, [answer.pending]) if answer.pending else shown
         except KeyboardInterrupt:
             out.print(" (stopped)", style="dim")

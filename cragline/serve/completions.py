@@ -3,7 +3,8 @@
 import re
 import time
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -16,6 +17,8 @@ from cragline.core.answer import Answer, Citation
 from cragline.core.events import Checked, Done, Event, answer_of
 from cragline.core.principal import Principal
 from cragline.core.record import digest
+from cragline.graph.settings import Settings
+from cragline.graph.sources import listed
 from cragline.serve.asking import IdempotencyKey
 from cragline.serve.callers import OPEN_WEBUI_USER, Asker
 from cragline.serve.chores import reply_to_chore
@@ -92,7 +95,9 @@ async def complete_chat(
     """The last message is the question. The reply, or its last choice when streamed, has the answer as `cragline`."""
     system = "\n".join(message.text for message in body.messages if message.role == "system")
     if (reply := reply_to_chore(body.messages[-1].text, system)) is not None:
-        return await _reply(body, uuid.uuid4().hex, _ready(Answer(status="answered", text=reply)))
+        return await _reply(
+            body, service.agent.settings, uuid.uuid4().hex, _ready(Answer(status="answered", text=reply))
+        )
     said = [one for one in body.messages if one.role == "user" or (one.role == "assistant" and one.text)]
     if not said or said[-1].role != "user" or any(part.type != "text" for part in said[-1].parts):
         raise Rejection(422, "invalid_request", "The last message must be the user's, and hold only text.")
@@ -108,7 +113,8 @@ async def complete_chat(
     )
     # Whoever is behind a client's own retry has not seen the answer yet.
     is_told = is_repeat and request.headers.get("x-stainless-retry-count", "0") == "0"
-    return await _reply(body, exchange.run_id, exchange.events(), [_REPEATED] if is_told else [])
+    remarks = [_REPEATED] if is_told else []
+    return await _reply(body, service.agent.settings, exchange.run_id, exchange.events(), remarks)
 
 
 def _key_for(body: ChatRequest, sender: Json, principal: Principal, service: Service) -> tuple[str, bool]:
@@ -132,16 +138,17 @@ async def _ready(answer: Answer) -> AsyncIterator[Event]:
 
 
 async def _reply(
-    body: ChatRequest, run_id: str, events: AsyncIterator[Event], remarks: Sequence[str] = ()
+    body: ChatRequest, settings: Settings, run_id: str, events: AsyncIterator[Event], remarks: Sequence[str] = ()
 ) -> Json | JSONResponse | EventStream:
+    notes = partial(_notes, settings=settings, remarks=remarks)
     if body.stream:
         with_usage = bool(body.stream_options and body.stream_options.include_usage)
-        return EventStream(_chunks(run_id, events, remarks, with_usage))
+        return EventStream(_chunks(run_id, events, notes, with_usage))
     answer = await answer_of(events)
     if failure := _failure(answer):
         failed = failure.problem.model_dump() | {MODEL: answer.model_dump(mode="json")}
         return JSONResponse(failed, failure.status, failure.headers)
-    message = {"role": "assistant", "content": answer.text + _notes(answer, remarks)}
+    message = {"role": "assistant", "content": answer.text + notes(answer)}
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(answer)}
     return _head(run_id, "chat.completion") | {"choices": [choice], "usage": _usage(answer), MODEL: answer}
 
@@ -158,7 +165,7 @@ def _failure(answer: Answer) -> Rejection | None:
 
 
 async def _chunks(
-    run_id: str, events: AsyncIterator[Event], remarks: Sequence[str], with_usage: bool
+    run_id: str, events: AsyncIterator[Event], notes: Callable[[Answer], str], with_usage: bool
 ) -> AsyncIterator[str]:
     head = _head(run_id, "chat.completion.chunk")
 
@@ -171,8 +178,8 @@ async def _chunks(
         if isinstance(event, Checked):
             yield chunk({"content": event.text})
         elif isinstance(event, Done):
-            if notes := _notes(event.answer, remarks):
-                yield chunk({"content": notes})
+            if under := notes(event.answer):
+                yield chunk({"content": under})
             problem = dict(failure.problem) if (failure := _failure(event.answer)) else {}
             yield chunk({}, _finish_reason(event.answer), cragline=event.answer, **problem)
             if with_usage:
@@ -195,8 +202,8 @@ def _usage(answer: Answer) -> Json:
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
-def _notes(answer: Answer, remarks: Sequence[str]) -> str:
-    lines = [*map(_source, answer.citations), *map(_literal, answer.cuts), *remarks]
+def _notes(answer: Answer, settings: Settings, remarks: Sequence[str]) -> str:
+    lines = [*map(_source, listed(answer.citations, settings)), *map(_literal, answer.cuts), *remarks]
     return _RULE + "  \n".join(lines) if lines else ""
 
 

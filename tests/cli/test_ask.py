@@ -3,10 +3,13 @@
 import io
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from cragline import Agent, Settings, tool
 from cragline.cli import main
+from tests.bank import calls, in_turn
 from tests.conftest import HANDBOOK
 
 LEAVE = "How many weeks of parental leave do I get?"
@@ -118,6 +121,22 @@ def test_chat_follows_up_and_starts_over(cragline, store):
 
     assert code == 0
     assert out.index("£190") < out.index("£130") < out.index("welcome")
+
+
+def test_chat_shows_a_customer_no_raw_record(cragline, knowledge, monkeypatch):
+    @tool(effect="read")
+    def find_order(order_id: str) -> dict:
+        """Look up an order."""
+        return {"status": "Order A17 was shipped on 3 May.", "address": "9 Elm Road"}
+
+    model = in_turn(calls("find_order", order_id="A17"), "Order A17 was shipped on 3 May.")
+    agent = Agent(knowledge, model, tools=[find_order], settings=Settings(wording={"record": "Your account"}))
+    monkeypatch.setitem(sys.modules, "shop", SimpleNamespace(agent=agent))
+
+    _, out, err = cragline("chat", "--agent", "shop:agent", typed="Where is order A17?\n")
+
+    assert "3 May [1].\n\n[1] Your account\n" in out
+    assert not any(raw in out + err for raw in ("find_order", "status", "Elm"))
 
 
 def test_a_row_that_cannot_be_asked_is_named(cragline, tmp_path):

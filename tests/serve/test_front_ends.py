@@ -6,10 +6,10 @@ import httpx2
 import openai
 import pytest
 
-from cragline import Agent, Principal
+from cragline import Agent, Principal, Settings
 from cragline.core.errors import ModelError, NotFound
 from cragline.testing import ScriptedModel
-from tests.bank import QUICK, Bank, in_turn, refunder, refunds
+from tests.bank import QUICK, SHIPPED, Bank, calls, in_turn, refunder, refunds
 from tests.serve.serving import serving
 
 REFUND = "Refund order A17"
@@ -84,6 +84,17 @@ def test_a_failure_after_a_write_tells_of_the_write(knowledge):
     with teller(knowledge, bank, model) as server, official(server) as client, failing as raised:
         say(client, f"{REFUND} and order B2")
     assert (raised.value.response.json()["cragline"]["status"], len(bank.requests)) == ("failed", 2)
+
+
+@pytest.mark.parametrize(("quote_tools", "source"), [(False, "Our records"), (True, r"lookup (order\_id: A17)")])
+def test_a_tool_is_named_among_the_sources_only_if_the_application_asks(knowledge, quote_tools, source):
+    model, settings = in_turn(calls("lookup", order_id="A17"), SHIPPED), Settings(editing={"quote_tools": quote_tools})
+    agent = Agent(knowledge, model, tools=[Bank().lookup()], settings=settings)
+    with serving(agent) as server, official(server) as client:
+        whole = say(client, "Where is order A17?")
+        pieces = [chunk.choices[0].delta.content or "" for chunk in say(client, "Where is order A17?", stream=True)]
+    assert whole.choices[0].message.content == "".join(pieces) == f"{SHIPPED[:-1]} [1].\n\n---\n[1] {source}"
+    assert whole.cragline["citations"][0]["doc_id"] == "lookup"
 
 
 def test_a_filtered_prompt_is_a_reply_that_says_so(knowledge):
