@@ -22,7 +22,7 @@ from tests.bank import ADA, Bank, decide, refunds
 WORST = 5000
 ASK = "Refund order A17"
 #: Ends a run after one call of 3,000 tokens, with no local model needed.
-NO_TOOL = AIMessage("No.", usage_metadata={"input_tokens": 2900, "output_tokens": 100, "total_tokens": 3000})
+NO_TOOL = AIMessage("Which one?", usage_metadata={"input_tokens": 2900, "output_tokens": 100, "total_tokens": 3000})
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
