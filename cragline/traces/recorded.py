@@ -157,7 +157,19 @@ class Recorded:
         return instant(place, call, now, result=left)
 
     async def _missing(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
-        """Make a call that has no record, or raise `Diverged`."""
+        """Answer a call that has no record, or raise `Diverged`."""
+        try:
+            return await self._made_live(gate, place, call)
+        except Diverged:
+            if not (self._anywhere and "wholes" in call.request):
+                raise
+        # How far passages may grow follows the window and the budget, and a what-if on those must need no store.
+        searches = (one for one in self._records.values() if one.request.get("wholes") == call.request_data["wholes"])
+        if grown := next((one for one in searches if one.spend.bytes <= call.worst.bytes), None):
+            return await self._reused(gate, place, call, grown)
+        return self._served(gate, call, instant(place, call, gate.seconds, result={"order": []}))  # as they were found
+
+    async def _made_live(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if self._live is None or not only_reads(call):
             raise Diverged(place, call, self._records.get(place))
         record = await self._live(gate, place, call)

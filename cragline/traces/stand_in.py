@@ -56,7 +56,7 @@ class StandIn(Recorded):
     async def _missing(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if call.kind not in _LOCAL:
             with suppress(Diverged):
-                return await super()._missing(gate, place, call)
+                return await self._made_live(gate, place, call)
         like = self._like(place, call)
         if like and not self._obstacle(gate, call, like):
             self.substituted.append(call)
