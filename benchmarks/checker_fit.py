@@ -1,6 +1,6 @@
-"""Fit the weights of `Checking` on the first half of each set, and print them.
+"""Fit the weights of `Checking` on the first half of each set of drafts, and print them.
 
-python benchmarks/checker_fit.py DATA --cache FOLDER [--checker NAME]
+python benchmarks/checker_fit.py DATA --cache FOLDER [--checker NAME] [--signals NAME...]
 """
 
 import argparse
@@ -8,50 +8,55 @@ import asyncio
 from pathlib import Path
 
 import numpy as np
-from checker_sets import CHANGES, LABELLED, CachedChecker, answers, changed, embellished, labelled
+from checker_sets import CachedChecker, chunked, half, labelled_sentences, rows
 
-from cragline.checker import Checking
-from cragline.checker.claim import claim_of
-from cragline.checker.kinds import reply_in
-from cragline.checker.local import examine
-from cragline.checker.support import Signals, is_vetoed, pairs, signals
+from cragline.checker import Checking, parse
+from cragline.checker.claim import claim_of, premises
+from cragline.checker.support import Signals, signals
 
-PENALTY = 0.003
-
-
-def groups(data):
-    """The labelled sets, and reference answers beside altered copies of them."""
-    written = answers(data, "clapnq", "fit") + answers(data, "mtrag", "fit")[::3]
-    altered = [case for kind in CHANGES for case in changed(written, kind)]
-    return [*(labelled(data, name, "fit") for name in LABELLED), [*written, *altered, *embellished(written[::3])]]
+GROUPS = (("help-handbook", "help-software"), ("ragtruth-qa",), ("ragtruth-records",))
+#: The most sentences of each label from a group, which bounds the time.
+MOST = 170
+PENALTY = 0.01
 
 
-async def measured(cases, checker):
-    """The signals, label and weight of each case that the score has to decide. Each label weighs the same."""
-    for case in cases:
-        claim = claim_of(case.sentence, case.before, case.evidence)
-        if examine(claim, case.question, reply_in(case.sentence.text)[0]) is False:
-            found = signals(claim, await checker.entail(pairs(claim)))
-            alike = sum(other.supported == case.supported for other in cases)
-            if not is_vetoed(claim, found):
-                yield [1, *(value for _, value in found), case.supported, 1 / alike]
+def claims(data, names, is_faithful):
+    for row in (row for name in names for row in half(rows(data / name / "drafts.jsonl"), "fit")):
+        draft, evidence = parse(row["draft"], complete=True), chunked(row["passages"])
+        for place, label in labelled_sentences(row).items():
+            if label == is_faithful and draft[place].kind == "claim":
+                claim = claim_of(draft[place], draft[:place], evidence, row["question"])
+                if claim.sources and claim.words:
+                    yield claim
+
+
+async def table(data, checker, names):
+    """A row for each claim: its signals, its label and its weight. Each label of each group weighs the same."""
+    for group in GROUPS:
+        for is_faithful in (True, False):
+            every = list(claims(data, group, is_faithful))
+            sample = every[:: -(-len(every) // MOST)]
+            for claim in sample:
+                views = await checker.entail([(premise, claim.text) for premise in premises(claim)])
+                found = signals(claim, max(views, key=lambda view: view.entails))
+                yield [1, *(getattr(found, name) for name in names), is_faithful, 1 / len(sample)]
 
 
 def logistic(x, y, weight):
     """Newton's method, with a ridge on all but the bias."""
-    weight, ridge = weight / weight.sum(), PENALTY * np.diag([0, *x[:, 1:].var(0)])
+    weight, ridge = weight / weight.sum(), PENALTY * np.diag([0, *x[:, 1:].var(0) + 1e-3])
     w = np.zeros(x.shape[1])
     for _ in range(30):
         p = 1 / (1 + np.exp(-x @ w))
         w -= np.linalg.solve((x.T * weight * p * (1 - p)) @ x + ridge, x.T @ (weight * (p - y)) + ridge @ w)
-    return w.round(3)
+    return w.round(2)
 
 
-async def main(data, cache, name):
+async def main(data, cache, name, names):
     checker = CachedChecker(cache, name)
-    table = np.array([row for cases in groups(data) async for row in measured(cases, checker)], dtype=float)
-    bias, *weights = logistic(table[:, :-2], table[:, -2], table[:, -1])
-    weights = Signals(**dict(zip(Signals.model_fields, weights, strict=True)))
+    found = np.array([row async for row in table(data, checker, names)], dtype=float)
+    bias, *fitted = logistic(found[:, :-2], found[:, -2], found[:, -1])
+    weights = Signals(**dict.fromkeys(Signals.model_fields, 0) | dict(zip(names, fitted, strict=True)))
     print(Checking(checker=checker.checker.name, bias=bias, weights=weights).model_dump_json())
 
 
@@ -60,6 +65,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--checker")
+    in_use = [name for name, weight in Checking().weights if weight]
+    parser.add_argument("--signals", nargs="+", choices=list(Signals.model_fields), default=in_use)
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
-    asyncio.run(main(options.data, options.cache, options.checker))
+    asyncio.run(main(options.data, options.cache, options.checker, options.signals))

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cragline.checker import Sentence, parse
-from cragline.core.documents import Passage
+from cragline.core.documents import Document, Passage
 from cragline.core.record import digest
 from cragline.core.sentences import sentences
 from cragline.core.signals import Entailment
+from cragline.knowledge.chunking import chunk
+from cragline.knowledge.retrieved import PASSAGE_SIZE
 from cragline.models.local import Models
 
 LABELLED = ("wice", "scifact-claims", "expertqa")
@@ -29,7 +31,7 @@ class Case(NamedTuple):
 
 class CachedChecker:
     def __init__(self, cache: Path, name: str | None = None):
-        self.checker = Models(checker=name).checker
+        self.checker = Models(checker=name).draft_checker
         self.path = cache / f"{digest(self.checker.name)}.jsonl"
         self.known = dict(rows(self.path)) if self.path.exists() else {}
 
@@ -55,6 +57,29 @@ def half(items, part):
 
 def passage(text, title="", name="evidence"):
     return Passage(id=name, doc_id=name, title=title, text=text, start=0, end=len(text))
+
+
+def chunked(texts):
+    """The texts as passages, cut as those of an application's own retriever are."""
+    documents = [Document(id=str(n), text=text) for n, text in enumerate(texts)]
+    return [
+        Passage(**dict(part), id=f"{document.id}:{part.start}", doc_id=document.id)
+        for document in documents
+        for part in chunk(document, count_tokens=lambda text: len(text.encode()), window=PASSAGE_SIZE)
+    ]
+
+
+def labelled_sentences(row):
+    """Whether each sentence is faithful, by its place. Short ones, and a flawed draft's unmarked ones, do not count."""
+    labels, at = {}, 0
+    for place, sentence in enumerate(parse(row["draft"], complete=True)):
+        start = max(at, row["draft"].find(sentence.text[:15], at))
+        end = start + len(sentence.text)
+        is_marked = any(span["start"] < end - 1 and start < span["end"] - 1 for span in row["unsupported"])
+        if (is_marked or not row["unsupported"]) and len(re.findall(r"\w+", sentence.text)) >= 5:
+            labels[place] = not is_marked
+        at = max(start + 1, end - 8)
+    return labels
 
 
 def labelled(data, name, part):

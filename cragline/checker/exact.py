@@ -9,13 +9,12 @@ from cragline.checker.figures import unknown_identifier
 from cragline.checker.links import invented_address
 from cragline.checker.markers import blank_code, embeds
 from cragline.checker.sentences import LONGEST_SENTENCE, Sentence
-from cragline.checker.sources import LEANS_BACK, written
+from cragline.checker.sources import ITEM, LEANS_BACK, written
 from cragline.checker.verdict import Verdict
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
 
 _FULL_STOP = re.compile(r"""[.!。！]["'”)*_]*$""")
-_BULLET = re.compile(r"(?:^|\n)[ \t]*(?:[-*+•]|\d{1,2}[.)])[ \t]")
 
 
 def exact_fault(
@@ -58,7 +57,7 @@ def _standing_alone(text: str) -> dict[str, tuple[int, int]]:
     spans: dict[str, tuple[int, int]] = {}
     previous = ""
     for excerpt in excerpts(Passage(id="", doc_id="", text=text, start=0, end=len(text))):
-        is_item = _BULLET.search(text[max(0, excerpt.start - 8) : excerpt.start + 5])
+        is_item = ITEM.search(text[max(0, excerpt.start - 8) : excerpt.start + 5])
         leans = is_item or previous.rstrip("*_").endswith((":", "：", "?", "？")) or LEANS_BACK.match(excerpt.quote)
         if _FULL_STOP.search(excerpt.quote) and not leans:
             spans.setdefault(_wording(excerpt.quote), (excerpt.start, excerpt.end))

@@ -56,7 +56,7 @@ def unknown_figures(sentence: Sentence, *, evidence: Sequence[Passage], question
 
 def unknown_identifier(text: str, sources: Sequence[str], question: str) -> str | None:
     """The first identifier that nobody gave. A short one may be a word like "CO2", so it needs a look-alike."""
-    given = [_identifiers_in(source) for source in (*sources, question)]
+    given = [identifiers(source) for source in (*sources, question)]
     text = _plain(without_addresses(text))
     for found in _CODE_WORD.finditer(text):
         word = found[0].strip("_")
@@ -65,10 +65,9 @@ def unknown_identifier(text: str, sources: Sequence[str], question: str) -> str 
         held = re.compile(r"[\W_]{0,2}".join(re.findall(r"[^\W_]", word.lstrip("vV"))) + r"(?!\d)", re.IGNORECASE)
         if any(held.search(_plain(source)) for source in (*sources, question)):
             continue
-        shape = _shape(word)
         if "." in word and any("." in other for other in given[-1]):
             continue  # a version can be worked out from the asker's
-        if shape.count("9") > 3 or any(shape == _shape(other) for words in given for other in words):
+        if shape(word).count("9") > 3 or any(shape(word) == shape(other) for words in given for other in words):
             return word
     return None
 
@@ -80,13 +79,14 @@ def _is_identifier(word: str) -> bool:
     return bool(re.search(r"[A-Za-z][-_]?\d|^\d+\.\d+\.\d|\d{15}", word))
 
 
-def _shape(word: str) -> str:
+def shape(word: str) -> str:
+    """The same for any two identifiers of one kind: "A99" for A17 and B20."""
     return re.sub(r"[A-Za-z]", "A", re.sub(r"\d", "9", word))
 
 
-@lru_cache(maxsize=256)
-def _identifiers_in(text: str) -> frozenset[str]:
-    return frozenset(filter(_is_identifier, _CODE_WORD.findall(_plain(text))))
+@lru_cache(maxsize=1024)
+def identifiers(text: str) -> frozenset[str]:
+    return frozenset(filter(_is_identifier, _CODE_WORD.findall(text)))
 
 
 @lru_cache(maxsize=256)

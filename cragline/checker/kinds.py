@@ -7,10 +7,12 @@ Kind = Literal["claim", "aside", "gap", "code"]
 
 _SOURCES = (
     r"(?:(?:the|these|those|my|our|your|this) )?(?:(?:provided|available|given|retrieved|cited) )?"
+    r"(?:information (?:\w+ )?in the )?"
     r"(?:sources?|documents?|documentation|docs|passages?|context|text|information|evidence|excerpts?|handbook|policy"
-    r"|articles?|records|knowledge base)(?: (?:provided|given|available|(?:that )?I (?:have|found|can see)))?"
+    r"|articles?|records|(?:structured )?data|knowledge base)(?: \d\d?(?:(?:,| and) \d\d?)*)?"
+    r"(?: (?:provided|given|available|(?:that )?I (?:have|found|can see)))?"
 )
-_TELL = r"(?:say|mention|specify|state|indicate|address|describe|explain|tell|discuss|answer|list)"
+_TELL = r"(?:say|mention|define|specify|state|indicate|address|describe|explain|tell|discuss|answer|list)"
 _HOLD = r"(?:contain|include|provide|have|give|offer) (?:\w+ ){0,2}(?:information|details?|answer)"
 _GAP = re.compile(
     rf"(?:{_SOURCES} (?:(?:do|does|did)(?: not|n't) (?:\w+ly )?(?:{_TELL}|{_HOLD})|says? nothing|(?:is|are) silent)"
@@ -24,20 +26,31 @@ _GAP = re.compile(
     re.IGNORECASE,
 )
 _ATTRIBUTION = re.compile(
-    rf"(?:according to|based on|as stated in|per) {_SOURCES}(?:,|$)|{_SOURCES} (?:says?|states?) that\b"
+    rf"(?:according to|based on|as \w+ed in|per|in|from) {_SOURCES}(?:,|$)|as {_SOURCES} \w+s$"
+    rf"|{_SOURCES} (?:also |further )?(?:\w+ that\b|(?:say|state|mention|suggest|indicate)s? )"
     r"|(?:please )?(?:note|keep in mind) that\b|laut (?:den|der) (?:Quellen?|Dokumenten|Unterlagen)|根据(?:资料|文档)",
     re.IGNORECASE,
 )
+_REFERENCE = re.compile(r"(?i) ?\((?:\w+ ){0,3}(?:passage|source|document)s? \d[^()]{0,30}\)")
 _QUESTION = re.compile(
-    r"(?!(?:did|do) you (?:know|reali[sz]e) (?!wh|how|your|the order)|(?:are|were) you aware"
-    r"|is(?:n't)? it (?:not )?\w+ that)"
-    r"(?:wh(?:at|ich|o|en|ere|y)|how|would|could|can|may|shall|should|will|do|does|did|is|are|was|were|have|has|anything|want"
-    r"|w(?:as|elche\w?|ie|ann|o|er)|möchten|können|kann|haben|meinen|gibt|soll)\b|.*(?:吗|呢|哪|什么|是否)",
+    r"(?:wh(?:at|ich|o|en|ere|y)|how|would|could|can|may|shall|should|will|do|does|did|is|are|was|were|have|has)\b|¿",
     re.IGNORECASE,
 )
+_RHETORICAL = re.compile(
+    r"(?i)(?:did|do) you (?:know|reali[sz]e) (?!wh|how|your|the order)|(?:are|were) you aware"
+    r"|is(?:n't)? it (?:not )?\w+ that"
+)
+#: The writer speaks of itself: what it can or will do, needs or feels. What it has done is a claim.
 _OFFER = re.compile(
-    r"(?i)(?:I'm |I am )?(?:\w+ )?sorry (?:to hear )?(?:about|for) (?:your|the|any) \w+(?: \w+)?\W*$"
-    r"|(?:please |just )?(?:let (?:me|us) know|feel free to (?:ask|reach out)) (?:if|whether|which|what)\b"
+    r"(?i)(?:I'm |I am )?(?:\w+ )?sorry (?:to hear )?(?:about|for) "
+    r"|(?:please |just )?(?:let (?:me|us) know|feel free|(?:do not|don't) hesitate)\b"
+    r"|(?:I(?:'ll|'d| (?:\w+ly |just |also |first |still )?(?:can|could|will|would|need|understand|apologi[sz]e"
+    r"|appreciate|hope))|I(?:'m| am) (?:here|happy|glad))\b(?!'t| not|.*\b(?:that|confirm|assure|see|tell you) "
+    r".*\b(?:is|are|was|were|has|have|will|can)\b)"
+)
+_SUBORDINATE = re.compile(r"(?i)(?:to|in order|if|should you|once|when|before|after|as soon as|so that|for)\b")
+_PROMISE = re.compile(
+    r"(?i)\b(?:(?<!feel )free|guarantee\w*|unlimited|complimentary|discount|coupon|voucher|bonus)s?\b"
 )
 _ANNOUNCES = re.compile(r"\b(?:here|following|follows?|below|these|steps|folgende\w?|hier)\b|如下|以下", re.IGNORECASE)
 _STATES = re.compile(r"\b(?:is|are|was|were|will|can|cannot|must|get|gets|has|have|ist|sind)\b \w|\d", re.IGNORECASE)
@@ -46,6 +59,7 @@ _CLAUSE_BREAK = re.compile(
     r"|\s(?:but|because|although|though|since|given that|now that)\s"
     r"|\sand\s(?=(?:\w+\s){1,3}(?:is|are|will|can|get|have|has)\s))"
 )
+_REASON = re.compile(r"because|since|given|now that|though")
 _REPLY = re.compile(
     r"\W*(?:(?P<yes>yes|ja|是的)|no|nein|不是|不)"
     r"(?:\W*$|\**(?:[,.!:;]\**\s|[，。！]|\s?[—–]|\s-\s)\s*)",
@@ -86,24 +100,48 @@ def clauses(text: str) -> list[tuple[str, str]]:
 
 
 def asserted(text: str) -> str:
-    """`text` without its "Yes", courtesies, questions, gaps and "according to the sources"."""
-    asks = text.rstrip("*_ ").endswith(("?", "？"))
-    kept, running_on = "", False
-    for clause, joint in clauses(reply_in(text)[1]):
+    """`text` without its "Yes", courtesies, offers, questions, gaps and "according to the sources"."""
+    parts = [part for part in clauses(_REFERENCE.sub("", reply_in(text)[1])) if part[0].strip("*_ ")]
+    asks = text.rstrip("*_) ").endswith(("?", "？"))
+    kept: list[tuple[str, str]] = []
+    talks = running_on = False
+    for place, (clause, joint) in enumerate(parts):
         bare = clause.strip("*_ ")
         if attribution := _ATTRIBUTION.match(bare):
             clause = bare = bare[attribution.end() :].lstrip()
-        opens = _GAP.match(bare) or _OFFER.match(bare) or (asks and _QUESTION.match(bare))
-        running_on = bool(opens or (running_on and _continues(bare)))
+        is_reason = place > 0 and bool(_REASON.match(bare) or _REASON.search(parts[place - 1][1]))
+        is_question = asks and (_QUESTION.match(bare) or (place == len(parts) - 1 and not is_reason))
+        is_offer = _OFFER.match(bare) and not promises(bare) and not re.search(r"[$€£%]", bare)
+        opens = _GAP.match(bare) or is_offer or (is_question and not _RHETORICAL.match(bare))
+        running_on = bool(opens or (running_on and _continues(bare, joint)))
+        talks = talks or running_on
         if not running_on and not _is_courtesy(bare, inside=bool(kept)):
-            kept += clause + joint
-    return re.sub(r"[,;，]\s*(?:and|but|so)?\s*$", "", kept).strip()
+            kept.append((clause, joint))
+    if talks and all(_only_frames(clause) for clause, _ in kept):
+        return ""
+    return re.sub(r"[,;，]\s*(?:and|but|so)?\s*$", "", "".join(map("".join, kept))).strip()
 
 
-def _continues(clause: str) -> bool:
+def main_clauses(text: str) -> list[str]:
+    """The clauses that say something of their own, or the whole if none does."""
+    return [clause for clause, _ in clauses(text) if clause.strip() and not _only_frames(clause)] or [text]
+
+
+def promises(text: str) -> list[str]:
+    """The words that a customer would hold a company to."""
+    return [word.lower() for word in _PROMISE.findall(text)]
+
+
+def _only_frames(clause: str) -> bool:
+    """Whether a clause beside a question or an offer only leads up to it, as "To go on" and "However" do."""
+    is_phrase = len(clause.split()) <= 3 and not _STATES.search(clause) and len(clause.encode()) < 30
+    return bool(is_phrase or _SUBORDINATE.match(clause.strip("*_ "))) and not promises(clause)
+
+
+def _continues(clause: str, joint: str) -> bool:
     """Whether a clause only adds to the list that a question or a gap began."""
-    is_one_word = len(clause.split()) == 1 and clause.isascii()
-    return is_one_word or bool(re.match(r"(?:or|nor|oder|ob|whether|such as)\b|还是", clause))
+    is_item = clause.isascii() and len(clause.split()) <= (3 if joint.startswith(",") else 1)
+    return is_item or bool(re.match(r"(?:or|nor|oder|ob|whether|such as)\b|还是", clause))
 
 
 def _is_courtesy(clause: str, *, inside: bool) -> bool:
@@ -126,7 +164,9 @@ def _is_lead_in(text: str, lead: str) -> bool:
     bare = text.strip("*_ ")
     if not is_heading(text, lead) and not bare.endswith((":", "：")):
         return False
-    return not any(_STATES.search(clause) and not _ANNOUNCES.search(clause) for clause, _ in clauses(bare))
+    return len(bare.split()) < 3 or not any(
+        _STATES.search(clause) and not _ANNOUNCES.search(clause) for clause, _ in clauses(bare)
+    )
 
 
 def reply_in(text: str) -> tuple[bool | None, str]:

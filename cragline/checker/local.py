@@ -1,30 +1,36 @@
-"""The verdict on one sentence. The exact checks go first, and no score can overrule them."""
+"""The local check: the exact checks, then an entailment model. It needs no chat model."""
 
+import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
-from cragline.checker import faults, quotes
-from cragline.checker.asides import copied, smuggled
-from cragline.checker.claim import Claim, claim_of
-from cragline.checker.conclusions import applied, conclude, misapplied, outcome_for
-from cragline.checker.faults import Fault
-from cragline.checker.kinds import is_bare_reply, reply_in
-from cragline.checker.limits import reversed_bound
-from cragline.checker.links import invented_address
-from cragline.checker.markers import embeds
-from cragline.checker.polarity import reversed_meaning
+from cragline.checker.claim import Claim, claim_of, premises
+from cragline.checker.doubts import doubts, is_in_own_words
+from cragline.checker.exact import exact_fault, verbatim
+from cragline.checker.figures import unknown_figures
+from cragline.checker.kinds import asserted, is_bare_reply, main_clauses, promises, reply_in
 from cragline.checker.sentences import Sentence, parse
-from cragline.checker.support import Checking, held, is_vetoed, pairs, signals
+from cragline.checker.sources import closest, sources, words, written
+from cragline.checker.support import Checking, new_terms, signals
 from cragline.checker.verdict import Verdict
 from cragline.core.answer import Label
-from cragline.core.documents import Passage
+from cragline.core.documents import Excerpt, Passage
+from cragline.core.excerpts import excerpts
 from cragline.core.signals import Entailment
-from cragline.text.terms import PROMISES, keys, spelt, terms
+from cragline.text.terms import is_german, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
 
-#: Characters, and words. Aligning a claim with its source takes time that grows faster than its length.
-LONGEST_QUOTE, LONGEST_CLAIM = 4000, 200
+_NO_CLAIM = Verdict(label="supported", support=1)
+#: What the model is asked of a sentence that the sources do not support, and how sure it must be.
+_SMALL_TALK = ("The speaker asks for information or confirmation.", "The speaker wishes someone well.")
+_SURE = 0.9
+_ADDRESSES_THE_ASKER = re.compile(r"(?i)\b(?:please|kindly|(?<!let )me|I|your?)\b|!$")
+_POLITE = re.compile(r"(?i)\b(?:please|bitte|por favor|veuillez|per favore)\b(?! note| beachten)|^请(?!注意)")
+_ASSENT = re.compile(r"(?i)\W*(?:sure|certainly|absolutely|of course|correct|(?:that's|you're) (?:right|correct))\W*$")
+_YES_OR_NO = re.compile(
+    r"(?i)(?:^|[.,!] )(?:is|are|was|does|do|did|will|(?:can|could|may)(?! you))\b(?!.*\bhelp\b).*\?$"
+)
 
 
 async def check(
@@ -36,33 +42,22 @@ async def check(
     entail: Entail | None,
     settings: Checking = Checking(),
 ) -> Verdict:
-    """Marker n is `evidence[n - 1]`. With no `entail`, only a sentence in its source's own words is supported."""
-    if sentence.kind != "code" and len(sentence.text) > LONGEST_QUOTE:
-        why = f"it is longer than the {LONGEST_QUOTE} characters that can be checked as one sentence"
-        return Verdict(label="unsupported", support=0, why=why, unsafe=True)
-    if danger := _danger(sentence.text, evidence):
-        return Verdict(label="unsupported", support=0, why=danger, unsafe=True)
-    if sentence.kind != "claim" and (fault := next(smuggled(sentence, evidence, question), None)):
-        return Verdict(label="unsupported", support=0, why=fault.why)
-    if sentence.kind == "code":
-        return Verdict(label="supported", support=1, excerpts=copied(sentence.text, evidence))
-    if sentence.kind != "claim":
-        return Verdict(label="supported", support=1)
-    if is_bare_reply(sentence.text):
-        grounds = claim_of(Sentence(text=question.rstrip("?？ ")), before, evidence)
-        grounds = grounds._replace(alone=f"{question} {sentence.text}")
-        return _failed(grounds, Fault("a bare yes or no gives no grounds", certain=False), settings)
-    claim = claim_of(sentence, before, evidence, question)
-    found = examine(claim, question, reply=reply_in(sentence.text)[0])
-    if isinstance(found, Fault):
-        return _failed(claim, found, settings)
-    if found:
-        return _verdict(claim, "supported", 1)
-    if entail is None and quotes.is_abridged(claim):
-        return _verdict(claim, "supported", settings.supported)
-    if entail is None:
-        return _failed(claim, Fault("it is not in the source's own words", certain=False), settings)
-    return _weighed(claim, await entail(pairs(claim)), settings)
+    """The local verdict on a sentence. One that is supported and has no excerpts is no claim.
+
+    Marker n is `evidence[n - 1]`. With no `entail`, only a sentence in its source's own words is supported.
+    """
+    claim = await asyncio.to_thread(_examine, sentence, before, evidence, question, settings)
+    if isinstance(claim, Verdict):
+        return claim
+    if not claim.sources or not claim.words:
+        verdict = Verdict(label="unsupported", support=0, why="the sources say nothing of this", claim=claim.text)
+    elif entail:
+        verdict = await _weigh(claim, entail, settings)
+    elif is_in_own_words(claim):
+        verdict = _verdict(claim, "supported", settings.supported)
+    else:
+        verdict = _verdict(claim, "doubtful", settings.doubtful, "it is not in the source's own words")
+    return _NO_CLAIM if verdict.label != "supported" and await _is_small_talk(sentence, entail) else verdict
 
 
 async def check_all(
@@ -70,93 +65,115 @@ async def check_all(
 ) -> Verdict:
     """The verdict on the weakest sentence of `text`. A text that asserts nothing is not supported."""
     draft = parse(text, complete=True)
-    if not any(sentence.kind in ("claim", "code") for sentence in draft):
-        draft = [Sentence(text=text.strip())]
     verdicts = [
         await check(sentence, before=draft[:i], evidence=evidence, question=question, entail=entail, settings=settings)
         for i, sentence in enumerate(draft)
     ]
-    return min(verdicts, key=lambda verdict: (verdict.support, not verdict.excerpts))
+    claims = [verdict for verdict in verdicts if verdict is not _NO_CLAIM]
+    nothing = Verdict(label="unsupported", support=0, why="it states nothing that could be checked")
+    return min(claims, key=lambda verdict: (verdict.support, not verdict.excerpts), default=nothing)
 
 
-def _danger(text: str, evidence: Sequence[Passage]) -> str | None:
-    if embeds(text):
-        return "an answer may not hold an image or active HTML"
-    address = invented_address(text, evidence)
-    return address and f"the sources do not hold the address {address}"
+def _examine(
+    sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str, settings: Checking
+) -> Verdict | Claim:
+    """The verdict, if code alone can give it, and otherwise the claim to put to a model."""
+    fault = exact_fault(sentence, before=before, evidence=evidence, question=question)
+    if fault and fault.unsafe:
+        return fault
+    if figures := unknown_figures(sentence, evidence=evidence, question=question):
+        fault = fault or Verdict(label="unsupported", support=0, why=f'the sources do not say "{figures[0].text}"')
+    if sentence.kind == "code" and not fault:
+        if not (prose := _prose_in(sentence.text, evidence)):
+            return Verdict(label="supported", support=1, excerpts=_copied(sentence.text, evidence))
+        sentence = Sentence(text=prose)
+    if sentence.kind != "claim":
+        return fault or _aside(sentence, evidence, question)
+    if not fault and (quoted := verbatim(sentence, evidence=evidence)):
+        return quoted
+    if is_bare_reply(sentence.text):
+        return _bare_reply(sentence, evidence, question, settings)
+    claim = claim_of(sentence, before, evidence, question)
+    if fault:
+        return _verdict(claim, "unsupported", 0, fault.why)
+    if claim.sources and (why := next(doubts(claim, reply_in(sentence.text)[0], question), None)):
+        return _verdict(claim, "doubtful", settings.doubtful, why)
+    return claim
 
 
-def examine(claim: Claim, question: str, reply: bool | None = None) -> Fault | bool:
-    """What code alone can tell: a fault, True for a quote or a sound conclusion, or False if it takes a model."""
-    if not claim.sources:
-        return Fault("the sources say nothing of this")
-    if reply is not None and not _agrees(reply, claim, question):
-        return Fault(f'the sources do not bear out its "{"yes" if reply else "no"}"', certain=False)
-    if quotes.is_quote(claim) and not claim.topic:
-        return True
-    if len(claim.terms) > LONGEST_CLAIM:
-        return Fault(f"it is longer than the {LONGEST_CLAIM} words that can be checked as one", certain=False)
-    if novel := faults.unknown_numbers(claim.terms, claim.known) or applied(claim, question):
-        return conclude(claim, novel, question) or True
-    return max(_faults(claim, question), key=lambda fault: fault.certain, default=None) or quotes.is_quote(claim)
+def _aside(sentence: Sentence, evidence: Sequence[Passage], question: str) -> Verdict:
+    """What is no claim passes, unless it amounts to one: an "Of course!", or a heading that makes a promise."""
+    if _ASSENT.match(sentence.text) and _YES_OR_NO.search(question.rpartition("\n")[2]):
+        return Verdict(label="unsupported", support=0, why="it says yes to the question and gives no grounds")
+    for word in promises(asserted(sentence.text)):
+        if not any(word in written(passage).lower() for passage in evidence):
+            return Verdict(label="unsupported", support=0, why=f'the sources do not say "{word}"')
+    return _NO_CLAIM
 
 
-def _faults(claim: Claim, question: str) -> Iterator[Fault]:
-    yield from quotes.misquoted(claim)
-    yield from faults.swapped(claim)
-    yield from faults.misplaced(claim)
-    yield from faults.grafted(claim)
-    yield from faults.wrong_cell(claim)
-    yield from reversed_meaning(claim.terms, claim.sources)
-    yield from reversed_bound(claim)
-    yield from quotes.reversed_sign(claim)
-    yield from misapplied(claim, question)
-    yield from quotes.dropped_condition(claim, question)
-    yield from quotes.dropped_limit(claim)
-    yield from faults.spliced(claim)
-    unknown = faults.unknown_names(claim.terms, claim.known)
-    if names := [name for name in unknown if not faults.is_shorthand(name, claim.text)]:
-        yield Fault(f'the sources do not name "{spelt(names)}"', certain=False)
-
-
-def _agrees(reply: bool, claim: Claim, question: str) -> bool:
-    """Whether nothing in the sources speaks against a "Yes" or a "No" to this question."""
-    if (outcome := outcome_for(question, claim)) is not None:
-        return outcome == reply
-    asked = terms(re.split(r"(?<=[.!])\s+", question.strip())[-1], claim.german)
-    if any(term.role == "negation" for term in asked):
-        return True
-    differs = bool(
-        any(reversed_meaning(asked, claim.sources))
-        or faults.unknown_numbers(asked, claim.known)
-        or faults.unknown_names(asked, claim.known)
-        or keys(asked) & PROMISES - keys(claim.known)
+def _bare_reply(sentence: Sentence, evidence: Sequence[Passage], question: str, settings: Checking) -> Verdict:
+    asked, why = question.rpartition("\n")[2], "a bare yes or no gives no grounds"
+    german = is_german(asked)
+    grounds = tuple(
+        source.excerpt for source in closest(terms(asked, german), words([]), sources(evidence, german), ())
     )
-    holds_back = any(term.role == "negation" or term.text == "only" for term in claim.terms)
-    restates = keys(asked) <= keys(claim.terms) and not holds_back
-    return not differs if reply else differs or not restates
+    if not grounds:
+        return Verdict(label="unsupported", support=0, why=why)
+    return Verdict(
+        label="doubtful", support=settings.doubtful, why=why, excerpts=grounds, claim=f"{asked} {sentence.text}"
+    )
 
 
-def _weighed(claim: Claim, entailments: Sequence[Entailment], settings: Checking) -> Verdict:
-    measured = signals(claim, entailments)
-    support = settings.support(measured)
-    if is_vetoed(claim, measured):
-        support = min(support, (settings.supported + settings.doubtful) / 2)
-    if support >= settings.supported:
-        return _verdict(claim, "supported", support)
-    novel = [term for term in claim.terms if term.matters and term.key not in keys(claim.known)]
-    why = f'the sources do not say "{spelt(novel[:6])}"' if novel else "it does not follow from the sources"
+def _prose_in(block: str, evidence: Sequence[Passage]) -> str:
+    """The lines of a code block that are plain statements, and no source's."""
+    lines = re.findall(r"(?m)^[A-Z][a-z]*(?:,? [^\W_]+){3,}[.!]?$", block)
+    return " ".join(line for line in lines if not any(line in passage.text for passage in evidence))
+
+
+def _copied(block: str, evidence: Sequence[Passage]) -> tuple[Excerpt, ...]:
+    """Where a passage has every line of this code, and the sentence that introduces it there."""
+    lines = [line.strip() for line in block.splitlines()[1:] if line.strip("`~ \t")]
+    for passage in evidence:
+        if lines and all(line in passage.text for line in lines):
+            parts = excerpts(passage)
+            held = [i for i, part in enumerate(parts) if any(line in part.quote for line in lines)]
+            above = [parts[i - 1] for i in held[:1] if i and parts[i - 1].shown.endswith((":", "："))]
+            return (*(parts[i] for i in held), *above)
+    return ()
+
+
+async def _weigh(claim: Claim, entail: Entail, settings: Checking) -> Verdict:
+    """The model sees the wider premise only if the narrow one is not enough."""
+    support = 0.0
+    for premise in await asyncio.to_thread(premises, claim):
+        views = await entail([(premise, hypothesis) for hypothesis in claim.hypotheses])
+        measured = signals(claim, min(views, key=lambda view: view.entails))
+        support = max(support, settings.support(measured))
+        if support >= settings.supported:
+            return _verdict(claim, "supported", support)
+        if measured.swapped:
+            break  # it is a copy of its nearest source, so the neighbours could only distract
+    new = new_terms(claim)
+    why = f'the sources do not say "{spelt(new[:6])}"' if new else "it does not follow from the sources"
     return _verdict(claim, "doubtful" if support >= settings.doubtful else "unsupported", support, why)
 
 
-def _failed(claim: Claim, fault: Fault, settings: Checking) -> Verdict:
-    """A doubt is worth a judge's time, or the source's sentence in its place, only if the two are about one thing."""
-    claim = claim._replace(sources=sorted(claim.sources, key=lambda source: source is not fault.source))
-    if fault.certain or not claim.sources or held(claim) < 0.4:
-        return _verdict(claim, "unsupported", 0, fault.why)
-    return _verdict(claim, "doubtful", settings.doubtful, fault.why)
+async def _is_small_talk(sentence: Sentence, entail: Entail | None) -> bool:
+    """Whether each clause only asks the asker for something or wishes them well, which no source could support."""
+    text = asserted(sentence.text)
+    if promises(text) or reply_in(sentence.text)[0] is not None or any(map(str.isdigit, text)):
+        return False
+    if entail is None:
+        return bool(_POLITE.search(text))
+    if not _ADDRESSES_THE_ASKER.search(text):
+        return False
+    for clause in main_clauses(text):
+        views = await entail([(clause, hypothesis) for hypothesis in _SMALL_TALK])
+        if max(view.entails for view in views) < _SURE:
+            return False
+    return True
 
 
 def _verdict(claim: Claim, label: Label, support: float, why: str = "") -> Verdict:
-    excerpts = tuple(source.excerpt for source in claim.sources)
-    return Verdict(label=label, support=round(support, 4), why=why, excerpts=excerpts, claim=claim.alone)
+    quoted = tuple(source.excerpt for source in claim.sources)
+    return Verdict(label=label, support=round(support, 4), why=why, excerpts=quoted, claim=claim.text)

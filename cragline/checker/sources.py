@@ -1,4 +1,4 @@
-"""The few source sentences that a claim should be checked against."""
+"""The source sentences that a claim is checked against."""
 
 import math
 import re
@@ -8,135 +8,184 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from cragline.checker.kinds import reply_in
+from cragline.checker import records
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.excerpts import excerpts
-from cragline.text.terms import Terms, in_terms_of, keys, terms
+from cragline.text.terms import Term, Terms, terms
 
-MOST_SOURCES = 4
+#: The most sentences that a claim may rest on, and the characters up to which their neighbours fill its premise.
+MOST_SOURCES, PREMISE_SIZE = 5, 600
 LEANS_BACK = re.compile(
     r"\W*(?:it|its|they|their|he|his|she|her|this|these|that|such|er|es|diese[rs]?)\b|[它他她这该其]", re.I
 )
-_ITEM = re.compile(r"(?:^|\n)[ \t]*(?:[-*+•]|\d{1,2}[.)])[ \t]")
+ITEM = re.compile(r"(?:^|\n)[ \t]*(?:[-*+•]|\d{1,2}[.)])[ \t]")
+
+
+class Unit(NamedTuple):
+    """A sentence, list item, row or record of a passage."""
+
+    start: int
+    end: int
+    text: str
+    #: The lead-in of its list, the question that it answers, or the sentence that its pronoun points to.
+    context: str
+    terms: Terms
+    own: frozenset[str]
+    #: All that it speaks of, title and context included.
+    about: frozenset[str]
+    #: The names of a record's fields that have no value.
+    blanks: tuple[str, ...] = ()
 
 
 class Source(NamedTuple):
-    """An excerpt, with what it cannot be understood without."""
+    """A unit, in the evidence of one draft."""
 
-    excerpt: Excerpt
+    #: Its passage's marker, and its place in that passage.
     place: tuple[int, int]
-    #: The lead-in of its list, the question that it answers, or the sentence that its pronoun points to.
-    leans_on: Excerpt | None
-    own: Terms
-    #: `own`, after the terms of a lead-in or question: they are read as one statement.
-    statement: Terms
-    #: All that it speaks of, title and headings included.
-    about: frozenset[str]
+    passage: Passage
+    unit: Unit
+
+    @property
+    def excerpt(self) -> Excerpt:
+        return Excerpt(passage=self.passage, start=self.unit.start, end=self.unit.end, shown=self.unit.text)
 
 
-def sources(evidence: Sequence[Passage], claim: Terms, german: bool) -> list[Source]:
-    return [source for n, passage in enumerate(evidence) for source in _sources_in(passage, n, claim, german)]
+def sources(evidence: Sequence[Passage], german: bool) -> list[Source]:
+    return [
+        Source((marker, place), passage, unit)
+        for marker, passage in enumerate(evidence, 1)
+        for place, unit in enumerate(_units(_Content.of(passage), german))
+    ]
 
 
-def _sources_in(passage: Passage, n: int, claim: Terms, german: bool) -> Iterator[Source]:
-    titled = keys(terms(title_of(passage), german))
-    previous: Excerpt | None = None
-    lead_in: Excerpt | None = None
-    for excerpt in _records(passage) or excerpts(passage):
-        if lead_in is not previous and not _ITEM.search(passage.text[max(0, excerpt.start - 8) : excerpt.start + 5]):
-            lead_in = None
-        own = in_terms_of(claim, terms(excerpt.shown, german))
-        asked = previous if previous and previous.shown.endswith(("?", "？")) else None
-        opener = asked or lead_in
-        leans_on = opener or (previous if LEANS_BACK.match(excerpt.shown) else None)
-        opening = terms(opener.shown, german) if opener else ()
-        statement = tuple(term._replace(clause=0) for term in opening) + own
-        if asked and reply_in(excerpt.shown)[0] is False:
-            statement = tuple(part for term in opening for part in (own[0], term._replace(clause=0))) + own
-        about = titled | keys(own) | keys(terms(leans_on.shown, german) if leans_on else ())
+class _Content(NamedTuple):
+    """What a passage's units depend on, as a key for their cache."""
+
+    text: str
+    title: str
+    headings: tuple[str, ...]
+    layout: str
+    kind: str
+    table_head: str
+
+    @classmethod
+    def of(cls, passage: Passage) -> "_Content":
+        return cls(*(getattr(passage, name) for name in cls._fields))
+
+
+@lru_cache(maxsize=256)
+def _units(content: _Content, german: bool) -> list[Unit]:
+    passage = Passage(id="", doc_id="", start=0, end=len(content.text), **content._asdict())
+    titled = words(terms(title_of(passage), german))
+    units = []
+    for start, end, text, context, blanks in (
+        records.parts(passage.text) if records.is_record(passage.text) else _with_context(passage)
+    ):
+        found = terms(text, german)
+        about = titled | words(found) | words(terms(context, german))
+        units.append(Unit(start, end, text, context, found, words(found), about, blanks))
+    return units
+
+
+def _with_context(passage: Passage) -> Iterator[records.Part]:
+    previous = lead_in = ""
+    for excerpt in excerpts(passage):
+        text = readable(excerpt.shown)
+        if lead_in != previous and not ITEM.search(passage.text[max(0, excerpt.start - 8) : excerpt.start + 5]):
+            lead_in = ""
+        leans_back = previous.endswith(("?", "？")) or LEANS_BACK.match(text)
         # A question in a source asserts nothing until it is answered.
-        if own and (not excerpt.shown.endswith(("?", "？")) or excerpt.end >= len(passage.text.rstrip())):
-            yield Source(excerpt, (n, excerpt.start), leans_on, own, statement, frozenset(about))
-        previous, lead_in = excerpt, excerpt if excerpt.shown.rstrip("*").endswith((":", "：")) else lead_in
+        if not text.endswith(("?", "？")) or excerpt.end >= len(passage.text.rstrip()):
+            yield records.Part(excerpt.start, excerpt.end, text, lead_in or (previous if leans_back else ""))
+        previous, lead_in = text, text if text.endswith((":", "：")) else lead_in
+
+
+def readable(text: str) -> str:
+    """`text` on one line, without the marks of Markdown and the targets of its links."""
+    text = re.sub(r"\[([^\[\]]*)\]\((?:[^\s()]*|\{[^()]*\})\)", r"\1", text.replace("\\n", " "))
+    return " ".join(re.sub(r"^\s*[-*+•]\s|\*{1,3}(?=\S)|(?<=\S)\*{1,3}|`|\\(?=\W)", "", text).split())
+
+
+def words(found: Sequence[Term]) -> frozenset[str]:
+    """The terms that carry meaning, with a figure known by its value alone."""
+    return frozenset(f"{term.quantity.value:.15g}" if term.quantity else term.key for term in found if term.matters)
 
 
 def title_of(passage: Passage) -> str:
     return ", ".join(dict.fromkeys(filter(None, (passage.title, *passage.headings))))
 
 
-def _records(passage: Passage) -> list[Excerpt]:
-    """A tool's JSON, one excerpt for each object of a list, as "field: value; field: value"."""
-    if not re.match(r"""\s*(?:\[\s*)?\{\s*["']""", passage.text):
-        return []
-    cuts = [0, *(at for gap in re.finditer(r"(?<=\}),\s*(?=\{)", passage.text) for at in gap.span()), len(passage.text)]
-    spans = zip(cuts[::2], cuts[1::2], strict=True)
-    return [Excerpt(passage=passage, start=a, end=b, shown=_in_words(passage.text[a:b])) for a, b in spans]
-
-
-def _in_words(record: str) -> str:
-    def field(found: re.Match[str]) -> str:
-        name = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", found["name"]).lower()
-        flag = (found["flag"] or "").lower()
-        return {"": f"{name}: ", "true": name, "false": f"not {name}"}.get(flag, f"no {name}")
-
-    record = re.sub(r"\\u([0-9a-cA-CeEfF][0-9a-fA-F]{3})", lambda code: chr(int(code[1], 16)), record)
-    record = re.sub(r""",\s*(?=["'][\w -]+["']\s*:)""", "; ", record)
-    record = re.sub(r"""["'](?P<name>[\w -]+)["']\s*:\s*(?P<flag>(?i:true|false|null|none)\b)?""", field, record)
-    return " ".join(re.sub(r"""\\n|[{}\[\]"\\]|(?<!\w)'|'(?!\w)""", "", record).split())
-
-
-def closest(claim: Terms, among: Sequence[Source], topic: set[str], cited: Sequence[int]) -> list[Source]:
+def closest(claim: Terms, topic: frozenset[str], among: Sequence[Source], cited: Sequence[int]) -> list[Source]:
     """The source nearest to the claim, then those that add the most of what is still missing.
 
     Markers only break ties, so a wrong one costs nothing.
     """
-    wanted, pairs, measures = keys(claim), bigrams(claim), _measures(claim)
-    holders = Counter(key for source in among for key in wanted & source.about)
+    wanted, adjacent, measures = words(claim), bigrams(claim), _measures(claim)
+    holders = Counter(word for source in among for word in (wanted | topic) & source.unit.about)
 
-    def nearness(source: Source) -> tuple[float, float, bool, int]:
-        shared = len(wanted & keys(source.own)) + len(wanted & source.about) + len(topic & source.about)
-        alike = len(pairs & bigrams(source.own)) + bool(measures & _measures(source.own))
-        rarity = math.fsum(1 / holders[key] for key in wanted & source.about)
-        return shared + alike / 2, rarity, source.place[0] + 1 in cited, -len(source.own)
+    def weight(shared: frozenset[str]) -> float:
+        return math.fsum(1 + 1 / holders[word] for word in shared)
 
-    ranked = sorted((source for source in among if nearness(source)[0]), key=nearness, reverse=True)
+    def nearness(source: Source) -> tuple[float, bool, int, int]:
+        unit = source.unit
+        shared = weight(wanted & unit.own) + weight(wanted & unit.about) + weight(topic & unit.about)
+        recency = source.place[0] if source.passage.kind == "tool" else 0
+        alike = len(adjacent & bigrams(unit.terms)) + bool(measures & _measures(unit.terms))
+        return shared + alike, source.place[0] in cited, recency, -len(unit.terms)
+
+    ranked = sorted((source for source in among if (wanted | topic) & source.unit.about), key=nearness, reverse=True)
     chosen = ranked[:1]
-    exact = {term.key for term in claim if term.role in ("number", "name")}
     while chosen and len(chosen) < MOST_SOURCES:
-        missing = (wanted | topic).difference(*(source.about for source in chosen))
-        gains = [_gain(source, missing, exact, chosen) for source in ranked]
-        if max(gains) < 1:
+        missing = wanted.difference(*(source.unit.about for source in chosen))
+        best = max(ranked, key=lambda source: weight(missing & source.unit.about))
+        if not missing & best.unit.about:
             break
-        chosen.append(ranked[gains.index(max(gains))])
+        chosen.append(best)
     return chosen
 
 
 def _measures(found: Terms) -> set[str]:
-    return {term.quantity.dimension for term in found if term.quantity and term.quantity.unit}
-
-
-def _gain(source: Source, missing: set[str], exact: set[str], chosen: Sequence[Source]) -> float:
-    """One stray word is no reason to bring in another passage."""
-    added = missing & source.about
-    elsewhere = all(source.place[0] != other.place[0] for other in chosen)
-    return len(added) + len(added & exact) - elsewhere / 2
+    return {term.quantity.dimension for term in found if term.quantity} - {"", "count"}
 
 
 def bigrams(found: Terms) -> set[tuple[str, str]]:
     return {(a.key, b.key) for a, b in pairwise(found)}
 
 
+def narrowed(source: Source, wanted: frozenset[str]) -> Source:
+    """A record with only its first field and those that a claim speaks of. Any other source stays whole."""
+    first, *fields = source.unit.text.split("; ")
+    if len(fields) < 3 or sum(": " in field for field in fields) < len(fields) * 0.8:
+        return source
+    kept = [first, *(field for field in fields if words(terms(field)) & wanted)]
+    return source._replace(unit=source.unit._replace(text="; ".join(kept)))
+
+
+def widened(chosen: Sequence[Source], among: Sequence[Source]) -> list[Source]:
+    """`chosen` and the units nearest to them in their passages, which may say the rest in other words."""
+
+    def distance(source: Source) -> float:
+        marker, place = source.place
+        gaps = (abs(place - other.place[1]) + rank / 2 for rank, other in enumerate(chosen) if other.place[0] == marker)
+        return min(gaps, default=math.inf)
+
+    wide, size = list(chosen), sum(len(source.unit.text) for source in chosen)
+    places = {source.place for source in chosen}
+    for source in sorted((source for source in among if source.place not in places), key=distance):
+        size += len(source.unit.text)
+        if size > PREMISE_SIZE or distance(source) == math.inf:
+            break
+        wide.append(source)
+    return wide
+
+
 def premise(chosen: Sequence[Source]) -> str:
     """The sources as one text for a model, in the order in which they were written."""
     parts: list[str] = []
     for source in sorted(chosen, key=lambda source: source.place):
-        parts += [
-            title_of(source.excerpt.passage),
-            source.leans_on.shown if source.leans_on else "",
-            source.excerpt.shown,
-        ]
-    lines = (" ".join(part.split()) for part in dict.fromkeys(parts) if part)
-    return " ".join(line if re.search(r"""[.!?:。！？]["'”)]*$""", line) else f"{line}." for line in lines)
+        parts += [title_of(source.passage), source.unit.context, source.unit.text]
+    lines = [line for line in dict.fromkeys(parts) if line]
+    return " ".join(line if re.search(r"""[.!?:。！？]["'”)]*$""", line) else f"{line};" for line in lines)
 
 
 def written(passage: Passage) -> str:

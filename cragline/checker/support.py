@@ -1,46 +1,56 @@
-"""How likely it is that the sources support a claim in which the exact checks found no fault."""
+"""How likely it is that the sources support a claim: the model's view, and how many of its words they hold."""
 
 import math
-import re
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator
 
 from pydantic import Field
 
 from cragline.checker.claim import Claim
-from cragline.checker.sources import bigrams, premise
+from cragline.checker.sources import bigrams, words
 from cragline.core.record import Record
 from cragline.core.signals import Entailment
-from cragline.text.terms import keys, terms
+from cragline.text.terms import Term, Terms, terms
 
-_REASON = re.compile(r"\b(?:because|so that|in order to|to (?:ensure|make sure|prevent|avoid))\b(?P<why>.+)")
+#: More new words than this count no further against a claim.
+_MOST_NEW_WORDS = 8
 
 
 class Signals(Record):
     """What is measured of a claim, or the weight of each measure."""
 
-    #: Log odds, from the premise that entails the claim best.
+    #: Log odds. A model with two classes, like the default, gives no chance of a contradiction.
     entails: float
     contradicts: float
-    #: The share of the claim's words that its nearest source, all its sources, and their whole passages hold.
+    #: The share of the claim's words that its nearest source, all its sources, and the whole evidence hold.
     in_nearest: float
     in_sources: float
     in_passages: float
     #: The share of its pairs of adjacent words that its sources hold.
     in_order: float
+    #: How many of its words the evidence lacks.
+    new_words: float = 0.0
+    #: 1 if such a word stands in the very place of another word of its nearest source.
+    swapped: float = 0.0
 
 
 class Checking(Record):
-    """Fitted by benchmarks/checker_fit.py."""
+    """The local check's thresholds and weights. benchmarks/checker_fit.py fits the weights."""
 
     #: The entailment model that the numbers below were fitted for.
-    checker: str = "cross-encoder/nli-deberta-v3-xsmall"
+    checker: str = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
     #: The least support for each verdict.
     supported: float = Field(default=0.5, ge=0, le=1)
     doubtful: float = Field(default=0.15, ge=0, le=1)
-    bias: float = -1.891
+    bias: float = 0.07
     weights: Signals = Signals(
-        entails=0.164, contradicts=-0.062, in_nearest=1.997, in_sources=0.44, in_passages=1.783, in_order=-0.043
+        entails=0.26,
+        contradicts=0,
+        in_nearest=0,
+        in_sources=0,
+        in_passages=0,
+        in_order=0,
+        new_words=-0.15,
+        swapped=-0.96,
     )
 
     def support(self, signals: Signals) -> float:
@@ -48,56 +58,37 @@ class Checking(Record):
         return 1 / (1 + math.exp(-max(total, -50)))
 
 
-def pairs(claim: Claim) -> list[tuple[str, str]]:
-    """A small model is easily distracted, so it sees the nearest source alone as well as all of them together."""
-    premises = dict.fromkeys([premise(claim.sources[:1]), premise(claim.sources)])
-    return [(text, _in_the_sources_units(claim)) for text in premises]
-
-
-def _in_the_sources_units(claim: Claim) -> str:
-    """The code has found that 24 months are 2 years, which the model does not know."""
-    text = claim.text
-    theirs = {term.key: term for source in claim.sources for term in source.own if term.quantity}
-    for mine in claim.terms:
-        other = theirs.get(mine.key)
-        a, b = mine.quantity, other.quantity if other else None
-        if other and a and b and (a.unit == "clock" or a.value != b.value):
-            text = text.replace(mine.text, other.text, 1)
-    return text
-
-
-def signals(claim: Claim, entailments: Sequence[Entailment]) -> Signals:
-    best = max(entailments, key=lambda entailment: entailment.entails)
-    said, known, adjacent = keys(claim.terms), keys(claim.known), bigrams(claim.terms)
+def signals(claim: Claim, entailment: Entailment) -> Signals:
+    said, adjacent = claim.words, bigrams(claim.terms)
+    new = words(new_terms(claim))
+    in_order = adjacent & set().union(*(bigrams(source.unit.terms) for source in claim.sources))
     return Signals(
-        entails=_log_odds(best.entails),
-        contradicts=_log_odds(best.contradicts),
-        in_nearest=len(said & claim.sources[0].about) / len(said),
-        in_sources=held(claim),
-        in_passages=len(said & known) / len(said),
-        in_order=sum(any(pair in bigrams(s.own) for s in claim.sources) for pair in adjacent) / max(1, len(adjacent)),
+        entails=_log_odds(entailment.entails),
+        contradicts=_log_odds(entailment.contradicts),
+        in_nearest=len(said & claim.sources[0].unit.about) / len(said),
+        in_sources=1 - len(said.difference(*(source.unit.about for source in claim.sources))) / len(said),
+        in_passages=1 - len(new) / len(said),
+        in_order=len(in_order) / max(1, len(adjacent)),
+        new_words=min(len(new), _MOST_NEW_WORDS),
+        swapped=_is_swapped(claim, new),
     )
 
 
-def is_vetoed(claim: Claim, measured: Signals) -> bool:
-    """Whether the model's doubt must stand, however many words the claim shares with its sources.
-
-    Shared words say nothing for a new word in a short claim or a close copy, nor for a clause that is all new, nor
-    for a reason that the writer has added.
-    """
-    said, known = keys(claim.terms), keys(claim.known)
-    is_copy = len(said) <= 4 or (measured.in_nearest >= 0.75 and measured.in_order >= 0.6)
-    clauses = (keys(clause) for _, clause in groupby(claim.terms, key=lambda term: (term.clause, term.key == "and")))
-    rests_on_the_model = (is_copy and measured.in_nearest < 1) or any(len(c) > 1 and not c & known for c in clauses)
-    reason = _REASON.search(claim.text)
-    rests_on_the_model |= bool(reason and len(keys(terms(reason["why"])) - known) > 2)
-    return measured.contradicts > _log_odds(0.6) or (rests_on_the_model and measured.entails < 0)
+def new_terms(claim: Claim) -> list[Term]:
+    """The terms of a claim that neither the evidence nor the asker's account holds. Adverbs mostly set a tone."""
+    known = words(terms(claim.case, claim.german)).union(*(source.unit.about for source in claim.evidence))
+    return [term for term in claim.terms if words([term]) - known and not term.text.endswith("ly")]
 
 
-def held(claim: Claim) -> float:
-    """The share of the claim's words that its sources hold."""
-    said = keys(claim.terms)
-    return 1 - len(said.difference(*(source.about for source in claim.sources))) / max(1, len(said))
+def _is_swapped(claim: Claim, new: frozenset[str]) -> bool:
+    """As "calendar" is in "the next calendar year", where the source says "the next fiscal year"."""
+    theirs = claim.sources[0].unit.terms
+    places = {(a.key, c.key) for a, b, c in _triples(theirs) if words([b]) - claim.words}
+    return any(b.key in new and (a.key, c.key) in places for a, b, c in _triples(claim.terms))
+
+
+def _triples(found: Terms) -> Iterator[tuple[Term, Term, Term]]:
+    return zip(found, found[1:], found[2:], strict=False)
 
 
 def _log_odds(probability: float) -> float:

@@ -96,6 +96,8 @@ def local_models(models: "Models") -> Iterator["Finding"]:
     yield _model("reranker", reranker.name, lambda: reranker.score(_QUESTION, texts))
     yield _model("reader", reader.name, lambda: [reading.margin for reading in reader.read(_QUESTION, texts)])
     yield _model("checker", checker.name, lambda: [e.entails for e in checker.entail([(t, _FACT) for t in texts])])
+    if (drafts := models.draft_checker) is not checker:
+        yield _model("draft checker", drafts.name, lambda: [drafts.entail([(t, _FACT)])[0].entails for t in texts])
 
 
 def _model(job: str, name: str, rate: Callable[[], list[float]]) -> "Finding":

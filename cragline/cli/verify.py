@@ -31,7 +31,7 @@ def command(
     from cragline.core.errors import UsageError
     from cragline.models.local import Models
 
-    model = Models(checker=checker).checker
+    model = Models(checker=checker).draft_checker
     if model.name.partition("@")[0] != Checking().checker:
         err.print(f"The weights and thresholds were fitted for {Checking().checker}, not for this checker.")
     if batch and claim is None and evidence is None:

@@ -213,7 +213,7 @@ class _Runner:
 
     def _judged(self, scenario: Scenario, seed: int, agent: Agent, state: State | None) -> Trial:
         models, faults = world_of(agent).models, (*scenario.faults, *self.faults)
-        supports = judging.by_judge(self.judge, self.cap) if self.judge else judging.by_checker(models.checker)
+        supports = judging.by_judge(self.judge, self.cap) if self.judge else judging.by_checker(models.draft_checker)
         schedule = FaultSchedule(faults, seed=f"{scenario.name} {seed}")
         turns, scores, verdict = [], dict[str, tuple[float, ...]](), dict[str, Any]()
         speaker = partial(next_message, self.customer, self.cap) if self.customer else None

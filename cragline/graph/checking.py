@@ -93,7 +93,7 @@ def passes_quotations(turn: Turn) -> bool:
 async def by_the_local_check(step: Step, grounds: Grounds, sentence: Sentence, before: Sequence[Sentence]) -> Judged:
     async def entail(pairs: Sequence[tuple[str, str]]) -> Sequence[Entailment]:
         # Named by content: after a crash the model writes other sentences, which must not meet these records.
-        views = await step.branch(f"entail-{digest(list(pairs))[:12]}").call(calls.entail(pairs))
+        views = await step.branch(f"entail-{digest(list(pairs))[:12]}").call(calls.entail(pairs, "draft_checker"))
         if views is None:
             raise _Unreadable
         return views

@@ -16,7 +16,7 @@ from cragline.runtime.hooks import hook_names
 if TYPE_CHECKING:
     from cragline.graph.question import Question
 
-_JOBS = ("embedder", "reranker", "reader", "checker")
+_JOBS = ("embedder", "reranker", "reader", "checker", "draft_checker")
 #: A node of the application's at one of these may bring passages of its own.
 _FINDING = ("retrieve", "grade", "generate")
 #: The same few prompts begin every run.

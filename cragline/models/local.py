@@ -1,4 +1,4 @@
-"""The four small models that run on this machine."""
+"""The small models that run on this machine."""
 
 from __future__ import annotations
 
@@ -52,6 +52,8 @@ class Models:
         self.reranker: Reranker = _reranker(reranker or sources.RERANKER)
         self.reader = Reader(sources.source_of(reader or sources.READER))
         self.checker = Checker(sources.source_of(checker or sources.CHECKER))
+        #: Checks a chat model's sentences. A checker that is named does both jobs.
+        self.draft_checker = self.checker if checker else Checker(sources.source_of(sources.DRAFT_CHECKER))
 
     @classmethod
     def multilingual(cls) -> Self:
@@ -59,7 +61,7 @@ class Models:
 
     def warm(self) -> None:
         """Download, build and load every model now, as a server or an image build would."""
-        for model in (self.embedder, self.reranker, self.reader, self.checker):
+        for model in (self.embedder, self.reranker, self.reader, self.checker, self.draft_checker):
             model.warm()
 
 

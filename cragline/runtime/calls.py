@@ -179,10 +179,10 @@ def read(question: str, texts: Sequence[str]) -> Call[list[Reading] | None]:
     return _local("read", "reader", list[Reading], [question, *texts], lambda model: model.read(question, texts))
 
 
-def entail(pairs: Sequence[tuple[str, str]]) -> Call[list[Entailment] | None]:
+def entail(pairs: Sequence[tuple[str, str]], job: str = "checker") -> Call[list[Entailment] | None]:
     """For each premise and hypothesis, the checker's view, or None where it does not read the language."""
     texts = [text for pair in pairs for text in pair]
-    return _local("entail", "checker", list[Entailment], texts, lambda model: model.entail(pairs))
+    return _local("entail", job, list[Entailment], texts, lambda model: model.entail(pairs))
 
 
 def in_thread(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:

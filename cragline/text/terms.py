@@ -129,17 +129,6 @@ _IRREGULAR = dict(
 )
 
 
-def in_terms_of(claim: Terms, found: Terms) -> Terms:
-    """`found`, with each number that the claim also gives, in any unit, under the claim's key."""
-    numbers = {term.key: term for term in claim if term.quantity}.values()
-
-    def key(term: Term) -> str:
-        equal = [n.key for n in numbers if n.quantity and term.quantity and n.quantity.same(term.quantity)]
-        return term.key if term.key in equal or not equal else equal[0]
-
-    return tuple(term._replace(key=key(term)) if term.quantity else term for term in found)
-
-
 def stems(words: str) -> frozenset[str]:
     """The keys of a vocabulary, in either language."""
     return frozenset(stem(word, german) for word in words.split() for german in (False, True))
@@ -152,7 +141,3 @@ def keys(found: Iterable[Term]) -> set[str]:
 
 def spelt(found: Iterable[Term]) -> str:
     return re.sub(rf"(?<=[{_HAN}]) (?=[{_HAN}])", "", " ".join(dict.fromkeys(term.text for term in found)))
-
-
-#: What a user would hold a company to. A question that has one of these words does not make it true.
-PROMISES = stems("free always guaranteed unlimited complimentary discount coupon voucher bonus")

@@ -33,7 +33,12 @@ READS = frozenset(
     }
 )
 #: The local models behind each kind of call, which its request does not name.
-_MODELS = {"search": ("embedder", "reranker"), "rerank": ("reranker",), "read": ("reader",), "entail": ("checker",)}
+_MODELS = {
+    "search": ("embedder", "reranker"),
+    "rerank": ("reranker",),
+    "read": ("reader",),
+    "entail": ("checker", "draft_checker"),
+}
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,8 @@ class Recorded:
 
     def _other_models(self, call: Call[Any]) -> str | None:
         for job in _MODELS.get(call.kind, ()):
-            if self._opening.setup.local_models.get(job) != self._setup.local_models.get(job):
+            now = self._setup.local_models.get(job)
+            if self._opening.setup.local_models.get(job, now) != now:  # an older release had fewer jobs
                 return f"it was recorded with another {job}"
         return None
 

@@ -10,7 +10,7 @@ from cragline.models.local import Models
 @pytest.fixture(scope="session")
 def judge():
     """The verdict on the last sentence of a draft. `judge.pairs` holds what the model was last asked."""
-    checker = Models().checker
+    checker = Models().draft_checker
 
     async def entail(pairs):
         verdict_on.pairs += pairs

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cragline.checker import cite, defuse, parse
+from cragline.checker import Splitter, cite, defuse, parse, sentences
 
 
 def read(draft):
@@ -161,6 +161,26 @@ def test_no_further_text_changes_a_sentence_that_was_released(draft):
     for end in range(len(draft) + 1):
         so_far = parse(draft[:end], complete=False)
         assert so_far == final[: len(so_far)]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), min_size=4, max_size=60))
+def test_a_draft_read_in_pieces_has_the_same_sentences(pieces):
+    splitter = Splitter()
+    streamed = [sentence for piece in pieces for sentence in splitter.feed(piece)] + splitter.finish(complete=True)
+    assert streamed == parse("".join(pieces), complete=True)
+
+
+@pytest.mark.parametrize(
+    "draft", ["It is free [1]. " * 400, "Yes. " * 1500, "```\n" + "x = 1\n" * 2000, "word " * 2000]
+)
+def test_reading_a_draft_in_pieces_is_linear(monkeypatch, draft):
+    scanned, settled = [], sentences._settled
+    monkeypatch.setattr(sentences, "_settled", lambda text: scanned.append(len(text)) or settled(text))
+    splitter = Splitter()
+    for at in range(0, len(draft), 4):
+        splitter.feed(draft[at : at + 4])
+    assert sum(scanned) < 20 * len(draft)
 
 
 @pytest.mark.parametrize(

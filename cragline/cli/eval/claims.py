@@ -17,7 +17,7 @@ def file_of(suite: Path) -> Path | None:
 
 
 def measure(claims: Path, judge: ChatModel | None, cap: Cap, part: slice, concurrency: int, as_json: bool) -> None:
-    supports = judging.by_judge(judge, cap) if judge else judging.by_checker(Models().checker)
+    supports = judging.by_judge(judge, cap) if judge else judging.by_checker(Models().draft_checker)
     figures = judging.agreement(claims, supports, part=part, concurrency=concurrency)
     lines = [f"{name:<20}{'-' if value is None else round(value, 3)}" for name, value in figures.items()]
     print_json(figures) if as_json else out.print("\n".join(lines))

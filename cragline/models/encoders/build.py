@@ -5,17 +5,15 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from cragline.core.errors import ModelLoadError
-from cragline.models.encoders import progress
+from cragline.models.encoders import exported, progress
 from cragline.models.encoders.card import CARD, Card, Role
-from cragline.models.encoders.checkpoint import Checkpoint, Unsupported
+from cragline.models.encoders.checkpoint import Checkpoint, Unsupported, is_multilingual
 from cragline.models.encoders.download import download
 from cragline.models.encoders.precision import write_graph
 from cragline.models.encoders.sources import Folder, Source
 from cragline.models.encoders.transformer import Head
 from cragline.models.encoders.vocabulary import write_tokenizer
 
-#: English vocabularies reach 128,100 pieces, in DeBERTa-v3. Multilingual BERT's is smaller, so it is told by name.
-_MULTILINGUAL_VOCABULARY = 200_000
 _DAMAGE = (ValueError, KeyError, TypeError, FileNotFoundError, SafetensorError)
 
 
@@ -37,6 +35,11 @@ def build(source: Source, role: Role, folder: Path) -> None:
 
 
 def _build(name: str, published: Path, role: Role, folder: Path) -> None:
+    if not (published / "model.safetensors").exists() and (graph := exported.graph_in(published)):
+        if role != "checker":
+            raise Unsupported("it has an ONNX file and no model.safetensors")
+        exported.adopt(published, graph, folder, name)
+        return
     checkpoint = Checkpoint(published)
     card, head = _describe(name, checkpoint, role), _head(checkpoint, role)
     progress.note(f"Preparing {name} for this machine, once")
@@ -46,7 +49,7 @@ def _build(name: str, published: Path, role: Role, folder: Path) -> None:
 
 
 def _describe(name: str, checkpoint: Checkpoint, role: Role) -> Card:
-    multilingual = checkpoint.config["vocab_size"] >= _MULTILINGUAL_VOCABULARY or "multilingual" in name.lower()
+    multilingual = is_multilingual(name, checkpoint.config)
     card = Card(window=min(checkpoint.positions, 512), outputs=2, multilingual=multilingual)
     if role == "embedder":
         return _describe_embedder(name, checkpoint, card)

@@ -12,6 +12,8 @@ from safetensors import safe_open
 from cragline.models.encoders.runtime import Floats
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta", "deberta-v2")
+#: English vocabularies reach 128,100 pieces, in DeBERTa-v3. Multilingual BERT's is smaller, so it is told by name.
+_MULTILINGUAL_VOCABULARY = 200_000
 
 
 class Unsupported(Exception):
@@ -69,6 +71,10 @@ class Checkpoint:
         for setting, value in needed.items():
             if self.config.get(setting, value) != value:
                 raise Unsupported(f"its {setting} is {self.config[setting]}, and only {value} is built")
+
+
+def is_multilingual(name: str, config: dict[str, Any]) -> bool:
+    return config.get("vocab_size", 0) >= _MULTILINGUAL_VOCABULARY or "multilingual" in name.lower()
 
 
 def _plain_key(key: str) -> str:

@@ -13,9 +13,10 @@ from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attem
 from cragline.core.errors import ModelLoadError
 from cragline.core.headers import retry_after
 from cragline.models.encoders import progress, settings
-from cragline.models.encoders.sources import Repository
+from cragline.models.encoders.sources import GRAPHS, Repository
 
-_WEIGHTS = "model.safetensors"
+#: In the order of choice.
+_WEIGHTS = ("model.safetensors", *GRAPHS)
 _SMALL_FILES = (
     *("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"),
     *("vocab.txt", "vocab.json", "merges.txt"),
@@ -75,17 +76,20 @@ def _describe(repository: Repository) -> ModelInfo:
 def _from_hub(repository: Repository, afresh: bool) -> Path:
     info = _describe(repository)
     listed = {file.rfilename for file in info.siblings or []}
-    if _WEIGHTS not in listed or "config.json" not in listed:
-        raise ModelLoadError(f"{repository.name} has no model.safetensors with a config.json; name a model that has.")
+    weights = next((name for name in _WEIGHTS if name in listed), None)
+    if not weights or "config.json" not in listed:
+        raise ModelLoadError(
+            f"{repository.name} has no model.safetensors or model.onnx with a config.json; name a model that has."
+        )
     commit = info.sha or repository.revision
     # The weights come last, so a folder that has them has everything.
-    paths = [_fetch(repository, commit, name, afresh) for name in (*_SMALL_FILES, _WEIGHTS) if name in listed]
+    paths = [_fetch(repository, commit, name, afresh) for name in (*_SMALL_FILES, weights) if name in listed]
     return paths[0].parent
 
 
 def _fetch(repository: Repository, commit: str, name: str, afresh: bool) -> Path:
     options: dict[str, Any] = {"revision": commit, "cache_dir": settings.download_folder(), "force_download": afresh}
-    with progress.downloading(repository.id if name == _WEIGHTS else None) as bar:
+    with progress.downloading(repository.id if name in _WEIGHTS else None) as bar:
         path = Path(hf_hub_download(repository.id, name, tqdm_class=bar, **options))
     return path if afresh or _is_whole(path) else _fetch(repository, commit, name, afresh=True)
 
@@ -110,8 +114,8 @@ def _already_here(repository: Repository) -> Path | None:
     except OSError:
         return None
     folder = Path(found)
-    paths = [path for name in (*_SMALL_FILES, _WEIGHTS) if (path := folder / name).exists()]
-    return folder if folder / _WEIGHTS in paths and all(map(_is_whole, paths)) else None
+    paths = [path for name in (*_SMALL_FILES, *_WEIGHTS) if (path := folder / name).exists()]
+    return folder if any(folder / name in paths for name in _WEIGHTS) and all(map(_is_whole, paths)) else None
 
 
 def _explain(repository: Repository, error: Exception) -> str:

@@ -20,6 +20,9 @@ Floats = NDArray[np.float32]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: What each input of a graph is given: ours, and those of a model that Hugging Face's tools exported.
+FEEDS = {"ids": "ids", "types": "types", "input_ids": "ids", "token_type_ids": "types", "attention_mask": "mask"}
+
 _WORKER = "cragline-encoder"
 #: How long a text that can wait is overtaken. Without an end to that, a busy server would ingest nothing.
 _PATIENCE_SECONDS = 2.0
@@ -55,12 +58,16 @@ class Session:
         options.enable_mem_pattern = False  # a plan for each length of text would be kept for ever
         options.log_severity_level = 4
         self._session = ort.InferenceSession(str(path), options, providers=providers())
+        self._inputs = {
+            given.name: np.int64 if given.type == "tensor(int64)" else np.int32 for given in self._session.get_inputs()
+        }
         if threads > 1:
             # Never freed: at the exit of a forked process, that would wait for ever for the parent's threads.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
 
     def run(self, ids: Sequence[int], types: Sequence[int]) -> list[Floats]:
-        feed = {"ids": np.array([ids], np.int32), "types": np.array([types], np.int32)}
+        values = {"ids": ids, "types": types, "mask": [1] * len(ids)}
+        feed = {name: np.array([values[FEEDS[name]]], kind) for name, kind in self._inputs.items()}
         outputs: list[Floats] = self._session.run(None, feed)
         return outputs
 

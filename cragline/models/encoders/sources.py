@@ -10,6 +10,7 @@ EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 READER = "deepset/roberta-base-squad2"
 CHECKER = "cross-encoder/nli-deberta-v3-xsmall"
+DRAFT_CHECKER = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 MULTILINGUAL_CHECKER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
@@ -20,6 +21,7 @@ PINNED = {
     RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
     READER: "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
     CHECKER: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
+    DRAFT_CHECKER: "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
     MULTILINGUAL_EMBEDDER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     MULTILINGUAL_RERANKER: "1427fd652930e4ba29e8149678df786c240d8825",
     MULTILINGUAL_CHECKER: "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
@@ -29,6 +31,9 @@ PINNED = {
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
 }
 ENGLISH_ONLY = PINNED.keys() - {MULTILINGUAL_EMBEDDER, MULTILINGUAL_RERANKER, MULTILINGUAL_CHECKER}
+
+#: Where a model that is published for ONNX has its file, in the order of choice.
+GRAPHS = ("model.onnx", "onnx/model.onnx")
 
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w./-]+))?", re.ASCII)
 
@@ -56,7 +61,8 @@ class Folder:
 
     def fingerprint(self) -> object:
         """Changes when the model in the folder is replaced."""
-        files = sorted(path for path in [*self.path.glob("*"), *self.path.glob("*/*.json")] if path.is_file())
+        patterns = ("*", "*/*.json") if (self.path / "model.safetensors").exists() else ("*", "*/*.json", "onnx/*")
+        files = sorted(path for pattern in patterns for path in self.path.glob(pattern) if path.is_file())
         return [[str(path), path.stat().st_size, path.stat().st_mtime_ns] for path in files]
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokenizers import Encoding, Tokenizer, models, normalizers, pre_tokenizers, processors
 
@@ -73,7 +73,10 @@ def _frame(sample: Encoding) -> list[tuple[int | None, int, int]]:
 
 
 def write_tokenizer(checkpoint: Checkpoint, folder: Path) -> None:
-    spec = checkpoint.settings(TOKENIZER) or json.loads(_from_word_lists(checkpoint).to_str())
+    save_tokenizer(checkpoint.settings(TOKENIZER) or json.loads(_from_word_lists(checkpoint).to_str()), folder)
+
+
+def save_tokenizer(spec: dict[str, Any], folder: Path) -> None:
     if spec["model"].get("type") == "Unigram":
         # Special tokens are also pieces of such a vocabulary, and the likeliest of all.
         special = {token["content"] for token in spec["added_tokens"] if token["special"]}
