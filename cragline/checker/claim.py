@@ -8,7 +8,18 @@ from typing import NamedTuple
 from cragline.checker.figures import identifiers, shape
 from cragline.checker.kinds import asserted
 from cragline.checker.sentences import Sentence
-from cragline.checker.sources import LEANS_BACK, Source, closest, narrowed, premise, readable, sources, widened, words
+from cragline.checker.sources import (
+    LEANS_BACK,
+    Source,
+    closest,
+    defined_by,
+    narrowed,
+    premise,
+    readable,
+    sources,
+    widened,
+    words,
+)
 from cragline.core.documents import Passage
 from cragline.core.rows import cells, labelled
 from cragline.text.quantities import Quantity, quantities
@@ -54,9 +65,13 @@ class Claim(NamedTuple):
 def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str) -> Claim:
     before = before[-_LOOK_BACK:]
     text = readable(_with_headings(sentence, before) or _lead_in(sentence, before) + asserted(sentence.text))
-    text = _LABEL.sub("", text[:1].upper() + text[1:] if text[:1] != sentence.text[:1] else text)
+    text = text[:1].upper() + text[1:] if text[:1] != sentence.text[:1] and sentence.text[:1].isalpha() else text
     german = is_german(" ".join([text, *(passage.text[:300] for passage in evidence)]))
-    everything = sources(evidence, german)
+    everything, defined = sources(evidence, german), defined_by(sentence.text)
+    if defined and any(source.unit.defines == defined for source in everything):
+        everything = [source for source in everything if source.unit.defines in text.casefold()]
+    else:
+        text = _LABEL.sub("", text)
     if _needs_the_question(text, german) and not any(earlier.kind == "claim" for earlier in before):
         # The question alone picks the source, or any sentence with that figure would do.
         asked = question.rpartition("\n")[2]

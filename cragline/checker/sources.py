@@ -18,6 +18,8 @@ MOST_SOURCES, PREMISE_SIZE = 5, 600
 LEANS_BACK = re.compile(
     r"\W*(?:it|its|they|their|he|his|she|her|this|these|that|such|er|es|diese[rs]?)\b|[它他她这该其]", re.I
 )
+#: What a line opens with in bold or as code, or what stands before its colon.
+_DEFINED = re.compile(r"(?:[-*+•]\s+)?(?:\*\*([^*]{1,60})\*\*|`([^`]{1,60})`|((?:[^\s:;]+ ){0,2}[^\s:;]+): [^;]*$)")
 ITEM = re.compile(r"(?:^|\n)[ \t]*(?:[-*+•]|\d{1,2}[.)])[ \t]")
 
 
@@ -35,6 +37,8 @@ class Unit(NamedTuple):
     about: frozenset[str]
     #: The names of a record's fields that have no value.
     blanks: tuple[str, ...] = ()
+    #: The term that it explains, as an entry of a list of options does.
+    defines: str = ""
 
 
 class Source(NamedTuple):
@@ -83,7 +87,9 @@ def _units(content: _Content, german: bool) -> list[Unit]:
     ):
         found = terms(text, german)
         about = titled | words(found) | words(terms(context, german))
-        units.append(Unit(start, end, text, context, found, words(found), about, blanks))
+        units.append(
+            Unit(start, end, text, context, found, words(found), about, blanks, defined_by(passage.text[start:end]))
+        )
     return units
 
 
@@ -98,6 +104,11 @@ def _with_context(passage: Passage) -> Iterator[records.Part]:
         if not text.endswith(("?", "？")) or excerpt.end >= len(passage.text.rstrip()):
             yield records.Part(excerpt.start, excerpt.end, text, lead_in or (previous if leans_back else ""))
         previous, lead_in = text, text if text.endswith((":", "：")) else lead_in
+
+
+def defined_by(line: str) -> str:
+    found = _DEFINED.match(line)
+    return readable(found[found.lastindex or 0]).strip(" :").casefold() if found else ""
 
 
 def readable(text: str) -> str:
