@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import cragline
+from tests.loop_guard import unblocked_loop  # noqa: F401
 from tests.postgres import postgres, postgres_server  # noqa: F401
 
 HANDBOOK = Path(__file__).parent.parent / "examples" / "handbook"

@@ -40,6 +40,8 @@ def command(
 
     import uvicorn
 
+    from cragline.serve.connections import impatient
+
     # A collection holds up every request, so keep each short: leave the libraries out, and let little pile up.
     gc.collect()
     gc.freeze()
@@ -52,6 +54,7 @@ def command(
             host=settings.host,
             port=settings.port,
             workers=1,
+            http=impatient(settings.client_seconds),
             log_config=None,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=settings.drain_seconds,

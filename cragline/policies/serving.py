@@ -54,6 +54,8 @@ class Serving(Chosen):
     #: Of any request but an upload of files.
     max_request_bytes: int = Field(default=4 * MEGABYTE, ge=1)
     max_upload_bytes: int = Field(default=64 * MEGABYTE, ge=1)
+    #: How long a client may keep the server waiting. A body gains a second for every 10 kB that has come.
+    client_seconds: float = Field(default=30, gt=0)
     limits: Limits = Limits()
     #: How long a shutdown waits for the requests in flight.
     drain_seconds: int = Field(default=45, ge=0)

@@ -1,7 +1,9 @@
-"""What a request goes through before its route sees it: limits of size and nesting, and text that can be stored."""
+"""What a request goes through before its route sees it: limits of size, time and nesting, and storable text."""
 
+import asyncio
 import json
 import math
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -16,6 +18,8 @@ from cragline.serve.service import Service
 
 MOST_LEVELS = 32
 MOST_VALUES = 100_000
+#: In bytes a second. A body that comes at least this fast is never too slow, however large it is.
+SLOWEST_RATE = 10_000
 
 
 def guarded(service: Service) -> type[APIRoute]:
@@ -30,7 +34,7 @@ def guarded(service: Service) -> type[APIRoute]:
 
             async def answer(request: Request) -> Response:
                 try:
-                    return await handle(await _taken_in(request, limit, is_json))
+                    return await handle(await _taken_in(request, limit, settings.client_seconds, is_json))
                 except HTTPException:
                     raise  # from the application's own authentication, for its own handlers
                 except ClientDisconnect:
@@ -54,13 +58,13 @@ class _Checked(Request):
         return self.parsed
 
 
-async def _taken_in(request: Request, limit: int, is_json: bool) -> Request:
+async def _taken_in(request: Request, limit: int, seconds: float, is_json: bool) -> Request:
     if any("\0" in str(part) for part in (*request.path_params.values(), *request.query_params.values())):
         raise Rejection(422, "invalid_request", "A URL cannot hold a NUL character.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise _too_large(limit)
-    checked = _Checked(request.scope, _limited(request.receive, limit))
+    checked = _Checked(request.scope, _limited(request.receive, limit, seconds))
     if is_json and (body := await checked.body()):
         # A page of another site can post other types without the browser asking first.
         if checked.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
@@ -69,13 +73,22 @@ async def _taken_in(request: Request, limit: int, is_json: bool) -> Request:
     return checked
 
 
-def _limited(receive: Receive, limit: int) -> Receive:
-    size = 0
+def _limited(receive: Receive, limit: int, seconds: float) -> Receive:
+    """Only the time spent waiting for the body counts. After it, the route listens for a hang-up without a limit."""
+    size, waited, is_whole = 0, 0.0, False
 
     async def counted() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
+        nonlocal size, waited, is_whole
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(None if is_whole else min(seconds, seconds + size / SLOWEST_RATE - waited)):
+                message = await receive()
+        except TimeoutError:
+            too_slow = Rejection(408, "too_slow", "The request's body came too slowly; send it again.")
+            too_slow.headers["Connection"] = "close"
+            raise too_slow from None
+        waited += time.monotonic() - began
+        size, is_whole = size + len(message.get("body", b"")), not message.get("more_body")
         if size > limit:
             raise _too_large(limit)
         return message

@@ -17,12 +17,12 @@ EVERYTHING = ("ask", "documents", "traces", "metrics")
 
 
 class Server:
-    def __init__(self, app, agent=None):
+    def __init__(self, app, agent=None, **options):
         self.agent, self._clients = agent, ExitStack()
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.address = self._socket.getsockname()
         self.url = f"http://127.0.0.1:{self.address[1]}"
-        self._uvicorn = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=60))
+        self._uvicorn = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=60, **options))
         self._thread = threading.Thread(target=self._uvicorn.run, args=[[self._socket]])
 
     def __enter__(self):
@@ -38,6 +38,10 @@ class Server:
 
     def shut_down(self):
         self._uvicorn.should_exit = True
+
+    @property
+    def connections(self):
+        return self._uvicorn.server_state.connections
 
     @property
     def is_listening(self):

@@ -1,10 +1,13 @@
 """Admission: rates, stepping down and shedding."""
 
 import asyncio
+import select
+import socket
 import threading
 from contextlib import AsyncExitStack
 
 import pytest
+from fastapi import FastAPI, Response
 
 from cragline import Agent, Principal, Refused, Settings, UsageError
 from cragline.core.budget import Cap
@@ -12,9 +15,10 @@ from cragline.policies import overload
 from cragline.policies.limits import Limits
 from cragline.runtime.cores import Cores
 from cragline.serve.admission import Admission
+from cragline.serve.connections import impatient
 from cragline.serve.overload import stepped_down
 from cragline.testing import ScriptedModel
-from tests.serve.serving import problem, serving
+from tests.serve.serving import Server, problem, serving, until
 
 LEAVE = "How many weeks of parental leave do I get?"
 ADA, BO, CY = (Principal(id=name, tenant="acme") for name in ("ada", "bo", "cy"))
@@ -142,3 +146,31 @@ def test_work_for_the_cores_finishes_answers_before_it_starts_searches(monkeypat
 
     asyncio.run(queue())
     assert (order, cores.longest_wait) == (["check", "search"], 0)
+
+
+def test_a_body_that_trickles_in_is_refused_and_a_slow_answer_is_not(knowledge):
+    agent = Agent(knowledge, ScriptedModel("I don't know.", delay=0.6))
+    with serving(agent, client_seconds=0.5) as server:
+        with server.begun("/v1/ask", b'{"question": ', length=1000) as connection:
+            assert connection.recv(100).startswith(b"HTTP/1.1 408")
+        assert server.client().post("/v1/ask", json={"question": "What is the capital of Peru?"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [b"", b"GET / HTTP/1.1\r\nHost: loc", b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n"],
+    ids=["silent", "half of its headers", "not reading"],
+)
+def test_the_server_hangs_up_on_a_client_that_keeps_it_waiting(sent):
+    app = FastAPI()
+    app.get("/large")(lambda: Response(bytes(20 << 20)))
+    with (
+        Server(app, http=impatient(0.2), timeout_keep_alive=3600) as server,
+        socket.create_connection(server.address) as client,
+    ):
+        client.sendall(sent)
+        if sent.endswith(b"\n"):  # its own buffer is full, so it learns nothing until it reads
+            until(lambda: select.select([client], [], [], 0)[0])
+            until(lambda: not server.connections)
+        else:
+            assert client.recv(1) == b""
