@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
 from contextlib import contextmanager
 from functools import partial
@@ -89,3 +90,39 @@ def throwaway(*, durable=False):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+@contextmanager
+def pooled(url):
+    """The URL of a PgBouncer that lends two connections to this database, one transaction at a time."""
+    target, port = make_url(url), free_port()
+    login = " ".join(f"{name}={value}" for name, value in target.translate_connect_args(username="user").items())
+    with tempfile.TemporaryDirectory(prefix="cragline-pgbouncer-", dir="/tmp") as folder:
+        Path(folder).chmod(0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\nstore = {login.replace('database=', 'dbname=')}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([program("pgbouncer"), "--quiet", settings], user=user) as pooler:
+            try:
+                while pooler.poll() is None and not _is_listening(port):
+                    time.sleep(0.02)
+                yield f"postgresql://postgres@127.0.0.1:{port}/store"
+            finally:
+                pooler.kill()
+
+
+def program(name):
+    """The path of one of PostgreSQL's programs, or of PgBouncer."""
+    folders = [_binaries(), os.environ["PATH"], "/usr/sbin"]
+    if found := shutil.which(name, path=os.pathsep.join(str(folder) for folder in folders if folder)):
+        return found
+    give_up = pytest.fail if os.environ.get("CRAGLINE_REQUIRE_POSTGRES") else pytest.skip
+    return give_up(f"There is no {name}: install it.")
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

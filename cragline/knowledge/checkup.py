@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import func, select
+from sqlalchemy import func, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from cragline.core.findings import Finding
 from cragline.knowledge import catalogue
 from cragline.knowledge.store import Store
 from cragline.storage.database import Database
+from cragline.storage.tables import metadata
 from cragline.storage.tables.catalogue import documents
 
 
 def checkup(store: Store) -> Iterator[Finding]:
-    if store.database.folder and (damage := _damage(store.database)):
+    if damage := _damage(store.database):
         yield Finding(check="store", status="failed", detail=f"it is damaged ({damage}); restore it from a backup")
         return
     with store.database.read() as connection:
@@ -41,7 +42,9 @@ def checkup(store: Store) -> Iterator[Finding]:
 def _damage(database: Database) -> str | None:
     try:
         with database.engine.connect() as connection:
-            verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+            if missing := sorted(metadata.tables.keys() - inspect(connection).get_table_names()):
+                return f"it lacks the table {missing[0]}"
+            verdict = str(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) if database.folder else "ok"
     except DBAPIError as error:
         verdict = str(error.orig)
     return None if verdict == "ok" else " ".join(verdict.split())

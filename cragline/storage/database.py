@@ -99,6 +99,8 @@ class Database:
                 raise StoreLocked(f"Another writer keeps the store busy ({cause}); try again.") from error
             if _is_one_of(error, *_DAMAGED):
                 raise StoreError(f"The store {self.name} is damaged ({cause}); restore it from a backup.") from error
+            if cause.startswith("no such table") or _is_one_of(error, (), ("42P01",)):
+                raise StoreUnavailable(f"The store failed ({cause}); `cragline doctor` checks it.") from error
             if _is_one_of(error, *_FAILING):
                 raise StoreUnavailable(f"The store failed ({cause}); mend that and try again.") from error
             raise

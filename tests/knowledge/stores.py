@@ -1,5 +1,9 @@
 """What the knowledge tests share."""
 
+import zlib
+
+from langchain_core.embeddings import Embeddings
+
 from cragline import Document
 
 FACTS = {
@@ -32,3 +36,16 @@ def files_holding(folder, needle):
             if needle in file.read(1 << 22):
                 found.append(path.name)
     return found
+
+
+class Hashing(Embeddings):
+    """A bag of words, for tests that make many stores and do not search by meaning."""
+
+    def embed_query(self, text):
+        vector = [0.01] * 16
+        for word in text.lower().split():
+            vector[zlib.crc32(word.encode()) % 16] += 1
+        return vector
+
+    def embed_documents(self, texts):
+        return [self.embed_query(text) for text in texts]

@@ -11,11 +11,12 @@ import pytest
 from qdrant_client import QdrantClient
 
 from cragline import Document, Knowledge, Principal
-from cragline.core.errors import CraglineError, StoreError
-from cragline.knowledge.index import edge, follower, replicas
+from cragline.core.errors import CraglineError, StoreError, StoreUnavailable
+from cragline.knowledge.index import edge, follower, replicas, seals
 from cragline.knowledge.index.contract import Point
 from cragline.knowledge.scope import Scope
-from tests.knowledge.stores import FACTS, documents, files_holding, ids
+from cragline.storage import backups
+from tests.knowledge.stores import FACTS, Hashing, documents, files_holding, ids
 
 WRITER = """
 import sys
@@ -226,3 +227,70 @@ def test_a_check_finds_a_damaged_catalogue(knowledge, open_store, tmp_path):
 def test_a_missing_store_is_not_made_by_a_reader(tmp_path):
     with pytest.raises(StoreError, match="cragline ingest"):
         Knowledge(tmp_path / "none", create=False)
+
+
+def test_no_file_of_a_replica_is_trusted_once_it_is_emptied_lost_or_changed(open_store, tmp_path):
+    with open_store(embedder=Hashing()) as first:
+        first.sync("wiki", documents())
+    [shard] = shards(tmp_path / "store")
+    files = [path for path in shard.rglob("*") if path.is_file() and path.name != "edge_config.json"]
+    assert len(files) > 30
+    for path in files:
+        with path.open("r+b") as file:
+            start = file.read(1)
+            os.pwrite(file.fileno(), bytes([start[0] ^ 1]) if start else b"x", 0)
+            assert not seals.is_intact(shard), path
+            os.pwrite(file.fileno(), start, 0) if start else file.truncate(0)
+    assert seals.is_intact(shard)
+
+    for name in "vectors/status.dat", "mutable_id_tracker.mappings", "edge_config.json", "seal":
+        os.truncate(next((tmp_path / "store").glob(f"index/**/{name}")), 0)
+        with open_store(embedder=Hashing()) as knowledge:
+            assert ids(knowledge.search("refunds", mode="keyword", rerank=False)) == ["refunds"]
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["stopped", "running"])
+@pytest.mark.parametrize("on_a_server", [False, True], ids=["edge", "server"])
+def test_an_index_of_a_history_that_a_restore_lost_is_rebuilt(open_store, tmp_path, on_a_server, is_running):
+    def found(word):
+        return ids(reader.search(word, mode="keyword", rerank=False))
+
+    options = {"embedder": Hashing(), "qdrant": QdrantClient(":memory:") if on_a_server else None}
+    reader = open_store(**options)
+    reader.upsert(documents())
+    backups.back_up(str(tmp_path / "store"), tmp_path / "backup")
+    reader.upsert(documents({"wrong": "Giraffes are tall."}))
+    assert found("giraffes") == ["wrong"]
+    if not is_running:
+        reader.close()
+
+    backups.restore(tmp_path / "backup", str(tmp_path / "store"), replace=True, by="ann")
+    # It takes the same change number and chunk id, and leaves the index alone.
+    open_store(embedder=Hashing()).upsert(documents({"right": "Ropes are nylon."}))
+
+    reader = reader if is_running else open_store(**options)
+    assert (found("giraffes"), found("ropes")) == ([], ["right"])
+
+
+def test_a_full_disk_stops_the_index_and_not_its_searches(open_store, monkeypatch):
+    knowledge = open_store(embedder=Hashing())
+    knowledge.sync("wiki", documents())
+    with monkeypatch.context() as full:
+        full.setattr(edge, "SPARE_BYTES", 1 << 60)
+        with pytest.raises(StoreUnavailable, match=r"The disk of the index .* is full"):
+            knowledge.upsert(documents({"ropes": "Ropes are nylon."}))
+        full.setattr(follower, "REST_SECONDS", 0)
+        found = knowledge.retrieve("refunds ropes", mode="keyword", rerank=False)
+        assert (ids(found.hits), len(found.notes)) == (["refunds"], 1)
+
+    assert ids(knowledge.search("ropes", mode="keyword", rerank=False)) == ["ropes"]
+
+
+def test_bulky_metadata_stays_with_its_document_and_out_of_the_index_and_an_agents_hits(open_store):
+    knowledge, about = open_store(embedder=Hashing()), {"team": "billing", "html": "<p>" * 100_000}
+    [omission] = knowledge.upsert(documents({"page": FACTS["refunds"]}, metadata=about)).omissions
+    options = {"mode": "keyword", "rerank": False, "where": {"team": "billing"}}
+
+    assert "do not see html" in omission
+    assert knowledge.retrieve("refunds", **options).hits[0].metadata == {"team": "billing"}
+    assert knowledge.search("refunds", **options)[0].metadata == knowledge.document("page").metadata == about

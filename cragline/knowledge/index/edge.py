@@ -75,7 +75,7 @@ class EdgeIndex:
         """None when the shard is missing, damaged, or was not closed after its last write."""
         if not seals.is_intact(folder):
             return None
-        require_room(folder, spare=SPARE_BYTES // 16)  # on some file systems, reading a hole fills it
+        require_room(folder, is_writing=False)  # on some file systems, reading a hole fills it
         with suppress(StoreUnavailable), _explained(folder):
             marks = Marks(**json.loads((folder / _MARKS).read_bytes()))
             seals.unseal(folder)  # loading empties Edge's journals
@@ -165,7 +165,8 @@ class EdgeIndex:
         return {int(point.id): point.score for points in replies for point in points}
 
 
-def require_room(folder: Path, size: int = 0, *, spare: int = SPARE_BYTES) -> None:
+def require_room(folder: Path, size: int = 0, *, is_writing: bool = True) -> None:
+    spare = SPARE_BYTES if is_writing else SPARE_BYTES // 16
     with _explained(folder):
         free = shutil.disk_usage(folder).free
     if free < size + spare:
