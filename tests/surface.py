@@ -53,7 +53,7 @@ INTERNAL = {
     "Opening": "setup",
     "Failure": "exception of",
     "Listing": "digest key",
-    "Access": "inherited is_open",
+    "Access": "inherited from_row held readers is_open",
     "ScriptedModel": "bind_tools",
     "AdaptiveRAG": "hops",
     "NoteWriter": "ask max_cost_usd max_tokens timeout",

@@ -21,6 +21,7 @@ COMMANDS = [
     "ingest",
     "search",
     "docs",
+    "rights",
     "forget",
     "reindex",
     "ask",
@@ -39,6 +40,8 @@ COMMANDS = [
     "mcp",
     "settings",
     "prepare",
+    "backup",
+    "restore",
     "move",
     "doctor",
 ]

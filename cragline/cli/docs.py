@@ -80,7 +80,7 @@ def show(
 def _fields(listing: "Listing") -> dict[str, Any]:
     updated = datetime.fromtimestamp(listing.updated, UTC).isoformat(timespec="seconds")
     about = {name: getattr(listing, name) for name in ("title", "uri", "source", "version", "chunking")}
-    return {"doc_id": listing.id, **about, "updated": updated, **listing.access.model_dump(exclude={"inherited"})}
+    return {"doc_id": listing.id, **about, "updated": updated, **listing.access.model_dump(include={"roles", "users"})}
 
 
 def _line(listing: "Listing") -> str:

@@ -24,11 +24,12 @@ from cragline.knowledge.external import Given
 from cragline.knowledge.faq import Faq
 from cragline.knowledge.files import Folders, Progress
 from cragline.knowledge.hops import search_in_hops
-from cragline.knowledge.ingestion import Ingestion, Report, strategy_of
+from cragline.knowledge.ingestion import Ingestion, Rehearsal, Report, strategy_of
 from cragline.knowledge.notes import Annotator, by_name
 from cragline.knowledge.readers.own import Reader, by_suffix
 from cragline.knowledge.reranking import own_reranker, reranked
 from cragline.knowledge.rights import Names, access_of, listed
+from cragline.knowledge.rights.plan import Order
 from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
 from cragline.knowledge.spelling import mendings
@@ -100,17 +101,25 @@ class Knowledge:
         roles: Names | None = None,
         users: Names | None = None,
         prune: bool = False,
+        source: str | None = None,
+        widen: bool = False,
+        dry_run: bool = False,
         chunking: str | None = None,
         progress: Progress | None = None,
     ) -> Report:
         """Take in files and folders. One that cannot be read is named in the report's `failures`, and the rest go in.
 
-        `roles` and `users` are remembered for these paths, and the nearest path's hold for each file under it.
-        `prune` removes the documents under these paths whose file or row is gone.
+        `roles` and `users` become the rule for these paths, and the nearest rule above a file says who may read it.
+        Existing text that would gain readers is held back and named in the report's `held`, unless `widen` is given.
+        `source` names the folder, so that it keeps its documents and rules wherever it is next time.
+        `prune` removes the documents under these paths whose file or row is gone. A `dry_run` only reports.
         """
         given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        ingestion = Ingestion(self._store, tenant, chunking)
-        folders = Folders(ingestion, given, access_of(roles, users), self._readers)
+        if source is not None and (len(given) != 1 or not isinstance(source, str) or not storable(source).strip()):
+            raise UsageError("A source is one folder and its name; give one path, and a name that is not empty.")
+        ingestion = (Rehearsal if dry_run else Ingestion)(self._store, tenant, chunking)
+        order = Order(given, access_of(roles, users), source and storable(source), widen)
+        folders = Folders(ingestion, order, self._readers)
         folders.ingest(prune=prune, progress=progress or (lambda *_: None))
         return ingestion.finish(wait=True)
 

@@ -181,9 +181,10 @@ def admitted(connection: Connection, ids: Collection[int], scope: Scope) -> dict
 
 
 def listings(connection: Connection, tenant: str, *conditions: Any) -> dict[str, Listing]:
-    query = select(*documents.c[Listing._fields]).where(documents.c.tenant == tenant, *conditions)
+    columns = *documents.c[Listing._fields[:-1]], cast(documents.c.access, Text).label("stored_access")
+    query = select(*columns).where(documents.c.tenant == tenant, *conditions)
     rows = connection.execute(query.order_by(documents.c.id))
-    return {row.id: Listing._make((*row[:-1], Access(**row.access))) for row in rows}
+    return {row.id: Listing._make((*row[:-1], _access(row.stored_access))) for row in rows}
 
 
 def named(connection: Connection, tenant: str, doc_ids: Iterable[str]) -> dict[str, Listing]:
@@ -201,6 +202,10 @@ def readable(connection: Connection, principal: Principal, doc_ids: Iterable[str
 def document(connection: Connection, key: int) -> Document:
     query = select(*documents.c[tuple(Document.model_fields)]).where(documents.c.key == key)
     return Document(**connection.execute(query).one()._asdict()).replace(metadata=whole_metadata(connection, key))
+
+
+def text(connection: Connection, key: int) -> str:
+    return connection.scalar(select(documents.c.text).where(documents.c.key == key)) or ""
 
 
 def whole_metadata(connection: Connection, key: int) -> dict[str, Any]:
@@ -221,8 +226,8 @@ def with_whole_metadata(connection: Connection, tenant: str, hits: Sequence[Pass
 
 def storable_json(value: Any) -> Any:
     """`value` as plain JSON: dates and other objects become strings, and NaN becomes null."""
-    text = json.dumps(value, ensure_ascii=False, skipkeys=True, default=_as_json)
-    return storable_data(json.loads(text, parse_constant=lambda _: None))
+    written = json.dumps(value, ensure_ascii=False, skipkeys=True, default=_as_json)
+    return storable_data(json.loads(written, parse_constant=lambda _: None))
 
 
 def _as_json(value: Any) -> Any:

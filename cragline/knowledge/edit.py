@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, update
+from sqlalchemy import Connection, Text, delete, func, insert, update
 
 from cragline.core.documents import Chunk, Document
 from cragline.core.metadata import split_metadata
 from cragline.knowledge.catalogue import VECTOR_TYPE, Entry, Generation, Listing, Vector, state
 from cragline.knowledge.notes import Notes
+from cragline.knowledge.rights import fingerprints, places
 from cragline.policies.access import Access
 from cragline.storage.database import Database, batches
-from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, history, stamps
+from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, former_texts, history, stamps
 
 #: An index that is more changes behind than this is rebuilt, since its mark is no longer known.
 CHANGES_REMEMBERED = 100_000
@@ -48,6 +49,7 @@ class Edit:
         if old is None:
             added = self.connection.execute(insert(documents).returning(documents.c.key), row | {"version": 1})
             return int(added.scalar_one())
+        fingerprints.retire(self.connection, tenant, [old])
         self._unstamp(tenant, [old])
         self.connection.execute(delete(chunks).where(chunks.c.document == old.key))
         self.connection.execute(update(documents).where(documents.c.key == old.key), row | {"version": old.version + 1})
@@ -76,7 +78,9 @@ class Edit:
         """Gives the number of documents whose rights were different."""
         keys = [listing.key for listing in stored if listing.access != access]
         for batch in batches(keys):
-            self.connection.execute(update(documents).where(documents.c.key.in_(batch)), {"access": dict(access)})
+            self.connection.execute(
+                update(documents).where(documents.c.key.in_(batch)), {"access": access.model_dump()}
+            )
         self.log(tenant, keys)
         return len(keys)
 
@@ -84,8 +88,22 @@ class Edit:
         self._unstamp(tenant, [stored])
         self.connection.execute(update(documents).where(documents.c.key == stored.key), {"source": source})
 
+    def relocate(self, tenant: str, old: str, new: str, *, reread: bool) -> None:
+        """A folder is now at another place. With `reread`, its files are read again, which renews their links."""
+        self.connection.execute(delete(stamps).where(stamps.c.tenant == tenant, places.under(stamps.c.source, new)))
+        for table in documents, stamps, former_texts:
+            moving = [table.c.tenant == tenant, places.under(table.c.source, old)]
+            if places.is_under(new, old):
+                moving.append(~places.under(table.c.source, new))
+            moved = new + func.substr(table.c.source, len(old) + 1, type_=Text)
+            self.connection.execute(update(table).where(*moving).values(source=moved))
+        if reread:
+            here = stamps.c.tenant == tenant, places.under(stamps.c.source, new)
+            self.connection.execute(update(stamps).where(*here).values(stamp=stamps.c.stamp + " moved"))
+
     def remove(self, tenant: str, stored: Sequence[Listing]) -> None:
         keys = [listing.key for listing in stored]
+        fingerprints.retire(self.connection, tenant, stored)
         for batch in batches(keys):
             self.connection.execute(delete(documents).where(documents.c.key.in_(batch)))
         self._unstamp(tenant, stored)

@@ -1,7 +1,7 @@
 """Documents that live elsewhere, such as in a wiki, given as LangChain's `Document`s or as ours."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,7 +9,7 @@ from cragline.core.documents import Document, Region
 from cragline.core.errors import UsageError
 from cragline.core.record import storable
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import storable_json
+from cragline.knowledge.catalogue import Listing, storable_json
 from cragline.knowledge.ingestion import Incoming, Ingestion
 from cragline.knowledge.readers.own import page_of
 from cragline.knowledge.rights import own_access
@@ -39,7 +39,7 @@ def upsert(
         # A document's empty list of readers says that it has no restriction of its own, not that the call has none.
         restricted = [own for own in rights if own and not own.is_open]
         chosen = reduce(narrowest, restricted) if restricted else access or rights[0]
-        ingestion.add(Incoming(document, None if source is None else SYNC + source, chosen))
+        ingestion.add(Incoming(document, None if source is None else SYNC + source, partial(_rights, chosen)))
     ingestion.flush()
     return met
 
@@ -52,6 +52,11 @@ def sync(ingestion: Ingestion, given: Iterable[Given], source: str, access: Acce
         before = catalogue.listings(connection, ingestion.tenant, documents.c.source == SYNC + source)
     met = upsert(ingestion, given, source, access)
     ingestion.remove([stored for stored in before.values() if stored.id not in met])
+
+
+def _rights(chosen: Access | None, _edit: object, old: Listing | None) -> Access:
+    """A document that is given no rights keeps those that it has."""
+    return chosen or (old.access if old else Access())
 
 
 def _grouped(given: Any) -> Iterator[list[Document]]:

@@ -47,33 +47,27 @@ class Report:
     omissions: list[str] = field(default_factory=list)
     #: Files in the folders that are no documents, such as logos and fonts.
     skipped: int = 0
+    #: One sentence for each document or folder that has fewer readers than the rules give, until a command widens it.
+    held: list[str] = field(default_factory=list)
+    #: One sentence for each document whose existing text gained readers, as the command said.
+    widened: list[str] = field(default_factory=list)
 
 
 class Incoming(NamedTuple):
     document: Document
     #: None keeps the source that the document has.
     source: str | None
-    #: None keeps the rights that the document was given before. One that was given none gets its folder's.
-    access: Access | None = None
-    folder_access: Access | None = None
+    #: Gives its rights from the document that it replaces, in the transaction that writes it.
+    rights: Callable[[Edit | None, Listing | None], Access]
     #: Whether it may replace a document of the same id from another source, as a row that moved between files does.
-    takes_over: Callable[[str], bool] = lambda _: False
-
-    def rights(self, old: Listing | None) -> Access:
-        if self.access or not old:
-            return self.access or self.folder_access or Access()
-        if not self.folder_access or old.access == self.folder_access:
-            return old.access
-        # A row that came from another file keeps its restriction, and takes its new folder's only if it had none.
-        follows = old.access.inherited if old.source == self.source else old.access.is_open
-        return self.folder_access if follows else old.access.replace(inherited=False)
+    takes_over: Callable[[Listing], bool] = lambda old: not old.source
 
     def conflict(self, old: Listing | None) -> str | None:
         doc_id = self.document.id
         if not doc_id or len(doc_id.encode()) > LONGEST_ID:
             return f"The id {doc_id[:60]!r} cannot be stored; give one of 1 to {LONGEST_ID:,} bytes."
-        if old and old.source and self.source not in (None, old.source) and not self.takes_over(old.source):
-            return f"The id {doc_id!r} already belongs to {old.source}; give this document another, or delete that one."
+        if old and self.source not in (None, old.source) and not self.takes_over(old):
+            return id_taken(old)
         return None
 
 
@@ -131,10 +125,13 @@ class Ingestion:
         return self.report
 
     def remove(self, stored: Sequence[Listing]) -> None:
+        """Remove documents, except those that another source has taken over since they were listed."""
         if stored:
             with editing(self.store.database) as edit:
-                edit.remove(self.tenant, stored)
-            self.report.removed += len(stored)
+                now = catalogue.named(edit.connection, self.tenant, [old.id for old in stored])
+                leaving = [now[old.id] for old in stored if old.id in now and now[old.id].source == old.source]
+                edit.remove(self.tenant, leaving)
+            self.report.removed += len(leaving)
 
     def _advance(self) -> None:
         """Begin the waiting batch, and write the one before it."""
@@ -178,16 +175,16 @@ class Ingestion:
         self, edit: Edit, new: Incoming, old: Listing | None, parts: Mapping[str, list[Embedded]], live: Generation
     ) -> int | None:
         """The document's key, if it was written anew."""
-        access, source = new.rights(old), new.source or (old.source if old else "")
+        access, source = new.rights(edit, old), new.source or (old.source if old else "")
         if old and new.document.id not in parts:
             if old.source != source:
                 edit.move(self.tenant, old, source)
-            if edit.set_access(self.tenant, [old], access):
+            if edit.set_access(self.tenant, [old], access) and access.readers != old.access.readers:
                 self.regranted.add(old.id)
             self.count_kept([old.id])
             return None
         about = {"source": source, "digest": _digest(new.document), "chunking": self._strategy(old)}
-        key = edit.put(self.tenant, new.document, old, access=dict(access), **about)
+        key = edit.put(self.tenant, new.document, old, access=access.model_dump(), **about)
         edit.add_chunks(key, live, parts[new.document.id])
         self._met.add(new.document.id)
         self.report.added += old is None
@@ -216,6 +213,35 @@ class Ingestion:
             notes = catalogue.earlier_notes(connection, [*keys.values()], self.store.annotators, unchanged=recut)
             known = catalogue.vectors(connection, generation, chunks.c.document.in_(keys.values()))
         return [(one, self._strategy(old.get(one.id)), notes[keys.get(one.id)]) for one in changed], known
+
+
+class Rehearsal(Ingestion):
+    """Counts what an ingestion would do, and writes nothing."""
+
+    #: The documents as they would be once the rules were applied.
+    stored: Mapping[str, Listing]
+
+    def add(self, incoming: Incoming) -> None:
+        document = _storable(incoming.document)
+        old = self.stored.get(document.id)
+        access = incoming.rights(None, old)
+        if old and not self._differs(document, old):
+            self.regranted.update([old.id] if access.readers != old.access.readers else [])
+            self.count_kept([old.id])
+        else:
+            self.report.added += old is None
+            self.report.updated += old is not None
+
+    def remove(self, stored: Sequence[Listing]) -> None:
+        self.report.removed += len(stored)
+
+    def finish(self, *, wait: bool) -> Report:
+        return self.report
+
+
+def id_taken(old: Listing) -> str:
+    owner = old.source or "a document with other readers"
+    return f"The id {old.id!r} already belongs to {owner}; give this document another, or delete that one."
 
 
 def strategy_of(chunking: str | None) -> str | None:

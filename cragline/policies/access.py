@@ -11,6 +11,15 @@ from cragline.core.record import Record
 Grant = tuple[str, str, str]
 
 
+class Hold(Record):
+    """Why a document has fewer readers than its rule gives."""
+
+    #: The id of the document that its text was in: empty if that is not known, and None if the text has not moved.
+    text_of: str | None = None
+    #: How far above the file the rule is that its text was under, if that rule is above it at all.
+    levels: int | None = None
+
+
 class Access(Record):
     """The roles and users who may read a document. With neither, everyone in its tenant may."""
 
@@ -18,6 +27,14 @@ class Access(Record):
     users: tuple[str, ...] = ()
     #: Whether they come from the document's folder, and so change with it.
     inherited: bool = False
+    #: Whether they come from the document's own row of JSON Lines.
+    from_row: bool = False
+    held: Hold | None = None
+
+    @property
+    def readers(self) -> "Access":
+        """The roles and users alone, without where they come from."""
+        return Access(roles=self.roles, users=self.users)
 
     @property
     def is_open(self) -> bool:
@@ -35,6 +52,13 @@ def narrowest(first: Access, second: Access) -> Access:
     roles = tuple(role for role in first.roles if role in second.roles)
     users = tuple(user for user in first.users if user in second.users)
     return first.replace(roles=roles, users=users if roles or users else (NOBODY,))
+
+
+def covers(wider: Access, narrower: Access) -> bool:
+    """Whether everyone whom `narrower` lets in is let in by `wider`."""
+    if wider.is_open or narrower.is_open:
+        return wider.is_open
+    return set(narrower.roles) <= set(wider.roles) and set(narrower.users) - {NOBODY} <= set(wider.users)
 
 
 def granted(tenant: str, access: Access) -> list[Grant]:

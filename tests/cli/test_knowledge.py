@@ -91,3 +91,25 @@ def test_a_mistake_gets_one_sentence_and_makes_no_store(run, tmp_path, arguments
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert message in errors
     assert not (tmp_path / ".cragline").exists()
+
+
+def test_an_operator_sees_who_may_read_what_would_widen_and_why(run, tmp_path):
+    rules = '[rules]\nhr = { roles = ["hr"] }\n'
+    co = write(tmp_path / "co", {"cragline-rights.toml": rules, "hr/pay.md": "Salaries are paid on the last Friday."})
+    assert run("ingest", "co", "--dry-run")[0] == 0
+    assert not (tmp_path / ".cragline").exists()
+    run("ingest", "co")
+    assert "  hr  hr (declared in cragline-rights.toml)" in run("rights")[1]
+    assert run("rights", "co/hr/pay.md")[1].splitlines() == [
+        "co/hr/pay.md may be read by hr.",
+        "  The nearest rule, co:hr, is for hr (declared in cragline-rights.toml).",
+    ]
+    (co / "hr/pay.md").rename(co / "pay.md")
+
+    status, _, errors = run("ingest", "co", "--prune")
+
+    assert (status, "Held back: co/pay.md is open to hr, not to everyone" in errors) == (1, True)
+    assert "Would widen co/pay.md: from hr to everyone." in run("ingest", "co", "--widen", "--dry-run")[1]
+    assert [one["held"] for one in json.loads(run("rights", "--json")[1])["documents"]] == [True]
+    assert run("ingest", "co", "--widen")[0] == 0
+    assert run("rights", "pay.md")[1].startswith("co/pay.md may be read by everyone.")

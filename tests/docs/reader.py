@@ -39,6 +39,8 @@ class Reader:
             case "sh" | "console":
                 for command in commands(block):
                     self._command(command)
+            case "toml" if str(block.file).endswith("cragline-rights.toml"):
+                pass  # the page's next ingestion reads it
             case "toml":
                 self._settings(block.text)
             case "yaml":

@@ -1,12 +1,18 @@
 """What any release stored opens, whole, in this one; and what a later release stored is refused."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 from sqlalchemy import text
 
 from cragline import Agent, Knowledge, Settings, UsageError
+from cragline.core.record import digest
 from cragline.storage.conversations import Conversations
 from cragline.storage.keys import Keys
 from tests.formats.specimen import ADA, HERE, POLICY, QUESTION, restore, shop
+from tests.knowledge.stores import write
 
 SPECIMENS = sorted(HERE.glob("store-*.sql"))
 
@@ -90,3 +96,33 @@ def test_the_trace_of_a_run_in_a_newer_format_is_refused(store):
 
     with pytest.raises(UsageError, match=r"has format 99 .* upgrade it"):
         agent.trace(agent.approvals()[0].run_id)
+
+
+def test_the_hidden_rules_of_0_1_become_a_sources_and_nobody_gains_access(tmp_path):
+    texts = {"menu.md": "Soup.", "hr/pay.md": "Pay.", "stuck.md": "Its rule was opened while it was unreadable."}
+    co = write(tmp_path.resolve() / "r1/co", texts)
+    (current := tmp_path.resolve() / "current").symlink_to("r1")
+    folder = restore(SPECIMENS[0], tmp_path / "store")
+    with closing(sqlite3.connect(folder / "cragline.db")) as old, old:
+        for path, role in ("hr", "hr"), ("board", "board"):
+            rule = json.dumps({"roles": [role], "users": [], "inherited": False})
+            old.execute("INSERT INTO path_access VALUES ('default', ?, ?)", [digest(f"file:{co / path}"), rule])
+        for name, words in texts.items():
+            access = json.dumps({"roles": [] if name == "menu.md" else ["hr"], "users": [], "inherited": True})
+            about = json.dumps({"html": "x" * 100_000})
+            old.execute(
+                "INSERT INTO documents VALUES (NULL, 'default', ?, ?, 1, '', 'structure', 0, ?, '', ?, ?, '[]', ?)",
+                [f"co/{name}", f"file:{co / name}", access, (current / "co" / name).as_uri(), about, words],
+            )
+    write(tmp_path / "r2/co", texts | {"hr/new.md": "Bonus.", "board/plan.md": "Plan."})
+    current.unlink()
+    current.symlink_to("r2")
+
+    with Knowledge(folder) as knowledge:
+        assert len(knowledge.document("co/menu.md").metadata["html"]) == 100_000
+        [held] = knowledge.ingest(current / "co").held
+        roles = {listing.id: listing.access.roles for listing in knowledge.documents()}
+
+    assert held.startswith("co/stuck.md is open to hr, not to everyone")
+    hr = dict.fromkeys(["co/hr/pay.md", "co/hr/new.md", "co/stuck.md"], ("hr",))
+    assert roles == hr | {"co/menu.md": (), "co/board/plan.md": ("board",)}

@@ -177,7 +177,8 @@ def test_a_move_keeps_its_restriction_across_an_upgrade_and_for_rows_of_a_file_t
     write(moved[1], {"x.jsonl": rows("1", "2")})
     for _ in range(2):
         empty.ingest(moved)
-    assert ids(empty.search("pay")) == ["2"]
+    assert empty.search("pay") == []
+    assert set(stored(empty).values()) == {("hr",)}
 
 
 def test_wider_rights_reach_only_the_text_that_was_read_with_them(empty, tmp_path):

@@ -106,7 +106,7 @@ def _sources(tenant: str) -> list[dict[str, Any]]:
         files.add(file)
     rules = _rules(tenant, files)
     folders = links.keys() | (rules.keys() - files)
-    roots = {folder for folder in folders if links[folder] or folders.isdisjoint(folder.parents)}
+    roots = {folder for folder in folders if not _is_part_of_another(folder, folders, links)}
     found: dict[PurePosixPath, dict[str, Any]] = {}
     names: set[str] = set()
     for root in sorted(roots):
@@ -120,6 +120,15 @@ def _sources(tenant: str) -> list[dict[str, Any]]:
         root = next(folder for folder in (path, *path.parents) if folder in roots)
         found[root]["rules"][str(path.relative_to(root))] = {"roles": access["roles"], "users": access["users"]}
     return list(found.values())
+
+
+def _is_part_of_another(
+    folder: PurePosixPath, folders: set[PurePosixPath], links: defaultdict[PurePosixPath, set[str]]
+) -> bool:
+    """Whether every way to it leads through another of the folders."""
+    outer = folders.intersection(folder.parents)
+    through = {f"{link}/{folder.relative_to(above)}" for above in outer for link in links[above]}
+    return bool(outer) and links[folder] <= through
 
 
 def _rules(tenant: str, files: set[PurePosixPath]) -> dict[PurePosixPath, dict[str, Any]]:
