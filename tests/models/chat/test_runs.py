@@ -1,6 +1,7 @@
 """Whole runs, through the real clients."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -8,7 +9,8 @@ from benchmarks import budgets
 from cragline import Budget, ChatModel, Price, Settings, UsageError
 from cragline.policies import tokens
 from cragline.policies.retry import Retry
-from tests.vendors import KEY, PATIENCE, Provider, Refuse, Say
+from tests.bank import ADA, REFUNDED, Bank, decide
+from tests.vendors import DIALECTS, KEY, PATIENCE, SIGNATURE, Provider, Refuse, Say
 
 QUESTION = "How many weeks of parental leave does a new parent get?"
 ANSWER = "Every new parent gets 16 weeks of parental leave at full pay [1]."
@@ -108,3 +110,68 @@ def test_no_run_goes_over_its_budget_by_the_count_of_the_worst_tokenizer(stocked
 def test_a_quarter_of_the_characters_would_go_over(stocked, monkeypatch):
     monkeypatch.setattr(tokens, "most_tokens", lambda text: len(text) // 4)
     assert any(run.tokens > run.budget for run in budgets.loopback_runs(stocked, ["bytes"], [900]))
+
+
+REFUND = "Refund order A17"
+REFUNDING = Say(reasoning="The order can be refunded.", tool=("refund", '{"order_id": "A17", "amount": 20}'))
+
+
+def refunder(exchange):
+    return REFUNDING if exchange.body.get("tools") and "was refunded" not in exchange.prompt else REFUNDED
+
+
+@pytest.mark.parametrize("dialect", [*DIALECTS, "anthropic"])
+def test_reasoning_outlasts_a_pause_and_a_restart(make_agent, dialect):
+    def worker():
+        thinking = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
+        model = provider.model("anthropic", **thinking) if dialect == "anthropic" else provider.model("completions")
+        return make_agent(model, tools=[bank.refund(approval=True)])
+
+    bank = Bank()
+    with Provider(refunder, dialect=dialect) as provider:
+        answer = decide(worker(), worker().ask(REFUND, principal=ADA), ADA)
+    assert (answer.status, len(bank.paid)) == ("answered", 1)
+    _, going_on = (exchange.body for exchange in provider.exchanges if exchange.body.get("tools"))
+    assert (REFUNDING.reasoning if dialect == "deepseek" else SIGNATURE) in str(going_on)
+    assert answer.usage.model_calls == len(provider.exchanges)  # none was refused
+
+
+@pytest.mark.parametrize("name", ["Qwen/Qwen3-8B", "house"])
+def test_a_thinking_model_with_an_unknown_window_calls_its_tool(make_agent, name):
+    def thinker(exchange):
+        return replace(REFUNDING, reasoning="so " * 700) if refunder(exchange) is REFUNDING else REFUNDED
+
+    bank = Bank()
+    with Provider(thinker) as provider:
+        agent = make_agent(f"openai:{name}", base_url=f"{provider.url}/v1", tools=[bank.refund(approval=False)])
+        answer = agent.ask(REFUND)
+    assert (answer.status, len(bank.paid)) == ("answered", 1)
+
+
+def test_tools_that_do_not_fit_the_window_are_the_reason_given(make_agent):
+    with Provider(refunder) as provider:
+        model = ChatModel(provider.model("completions"), window=200)
+        answer = make_agent(model, tools=[Bank().refund(approval=False)]).ask(REFUND)
+    assert answer.reason == "context_window" and "context window" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (Say("No.", refused=True), "model_refused"),
+        (Say(filtered=True), "content_filtered"),
+        (Refuse(400, "The prompt was filtered.", "content_filter"), "content_filtered"),
+        (Say(ending={"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}), "malformed_call"),
+    ],
+)
+def test_a_refusal_a_filter_and_a_malformed_call_each_have_their_reason_and_words(make_agent, reply, reason):
+    with Provider(reply) as provider:
+        answer = make_agent(provider.model("completions"), tools=[Bank().refund(approval=False)]).ask(REFUND)
+    assert (answer.reason, answer.text) == (reason, getattr(Settings().wording, reason))
+
+
+def test_an_error_inside_a_stream_goes_to_the_fallback_model(make_agent):
+    gone = Say(fault="error", error={"error": {"code": 502, "message": "Provider disconnected"}})
+    with Provider(gone) as first, Provider(ANSWER) as second:
+        answer = make_agent(first.model("completions"), fallback_model=second.model("anthropic")).ask(QUESTION)
+    assert (answer.status, len(first.exchanges)) == ("answered", 1)
