@@ -14,7 +14,10 @@ def listing(**fields):
 def llama_cpp(template, *, tools):
     props = {"default_generation_settings": {"n_ctx": 3072}, "chat_template": template}
     models = {"data": [{"id": "weights.gguf", "owned_by": "llamacpp", "meta": {"n_ctx_train": 131_072}}]}
-    return {"/v1/models": models, "/props": props | {"chat_template_caps": {"supports_tools": tools}}}
+    return {
+        "/v1/models": models,
+        "/props": props | {"chat_template_caps": {"supports_tools": False, "supports_tool_calls": tools}},
+    }
 
 
 def ollama(*capabilities, trained=131_072, parameters=""):

@@ -150,10 +150,12 @@ def _listed_facts(listed: dict[str, Any]) -> Facts:
 
 
 def _llama_cpp_facts(props: dict[str, Any]) -> Facts:
+    able = props.get("chat_template_caps")
     return Facts(
         window=int(props["default_generation_settings"]["n_ctx"]) or None,
         reasons="<think>" in props.get("chat_template", "") or None,
-        calls_tools=props.get("chat_template_caps", {}).get("supports_tools"),
+        # It misses some templates' ways of listing tools, and then says only that they can write a call.
+        calls_tools=bool(able.get("supports_tools") or able.get("supports_tool_calls")) if able else None,
     )
 
 
