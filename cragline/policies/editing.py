@@ -52,21 +52,27 @@ class Editor:
 
     def __init__(self, editing: Editing) -> None:
         self._editing, self._layout = editing, Layout()
-        self._after_drop = False
-        #: How many sentences have been left out.
-        self.dropped = 0
+        #: Whether the sentence that a pronoun would point to is gone, and whether its paragraph has shown another.
+        self._has_lost_subject = self._has_other_subject = False
 
     def add(self, judged: Judged) -> list[Statement]:
-        if self._editing.observe_only:
-            self._after_drop = judged.verdict.unsafe
-        else:  # a pronoun would now point at the wrong sentence, or at none
-            is_orphan = self._after_drop and judged.sentence.leans_back and "\n" not in judged.sentence.lead
-            self._after_drop = judged.failed or is_orphan
-        if not self._after_drop:
-            return self._layout.keep(judged.sentence, as_written(judged))
-        self.dropped += 1
-        self._layout.drop(judged.sentence)
+        sentence = judged.sentence
+        if "\n" in sentence.lead:
+            self._has_lost_subject = self._has_other_subject = False
+        if not (judged.verdict.unsafe if self._editing.observe_only else judged.failed or self._is_orphan(judged)):
+            self._has_lost_subject, self._has_other_subject = False, True
+            return self._layout.keep(sentence, as_written(judged))
+        self._has_lost_subject |= not sentence.leans_back
+        self._layout.drop(sentence)
         return []
+
+    def _is_orphan(self, judged: Judged) -> bool:
+        """Whether its pronoun would now point at the wrong sentence.
+
+        With no sentence before it, it is read against the question. Only a judge has seen that this is sound.
+        """
+        may_mislead = self._has_other_subject or judged.by != "judge"
+        return self._has_lost_subject and judged.sentence.leans_back and may_mislead
 
     def edit(self, draft: Sequence[Judged], *, complete: bool = True) -> list[Statement]:
         """All that may be shown of these sentences. If more may follow, an opener at their end is held back."""

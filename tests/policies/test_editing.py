@@ -48,6 +48,7 @@ def shown(text, repair=None):
         ("| Gear |\n|---|\n| wrong |\n| Rope |", "| Gear |\n|---|\n| Rope |"),
         ("| Gear |\n|---|\n| maybe |\n| Rope |", "| Gear |\n|---|\n| Rope |"),
         ("Helmets last. Ropes go wrong. They are tested.", "Helmets last."),
+        ("Ropes last. They go wrong. They are tested.", "Ropes last. They are tested."),
         ("Ropes last. They are tested.", "Ropes last. They are tested."),
     ],
 )
