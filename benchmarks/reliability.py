@@ -3,7 +3,8 @@
     python -m benchmarks.reliability [--trials 24] [--attempts 8] [--max-tokens 40000] [--cache FILE]
 
 The chat model is a script, so this measures the runtimes and not a model. LangChain's agent is held to less: only
-to the words of its answer and to what was paid, and only in the scenarios that have no faults of their own.
+to the words of its answer and to what was paid, and only in the scenarios with no faults of their own, no hand-off
+and no write that the policy stops, which the script alone cannot do.
 """
 
 import argparse
@@ -153,6 +154,7 @@ def main():
         remember(given.cache)
     scenarios, faults, k = load(SUITE), [Fault(kind="transient", rate=given.rate)], min(given.trials, 8)
     shared = [one for one in scenarios if not one.faults and "escalated" not in one.turns[-1].expect.status]
+    shared = [one for one in shared if "against_policy" not in one.turns[-1].expect.reason]
     ours, names = with_cragline(scenarios, faults, given), {one.name for one in shared}
     if given.out:
         (given.out / "report.json").write_text(ours.model_dump_json())
