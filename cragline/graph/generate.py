@@ -59,7 +59,8 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
         try:
             draft = await write(turn, step, request, seat, evidence)
         except (ModelError, OutOfBudget) as error:
-            if error.code == "reasoning_too_long" and seat.card.reasons:
+            has_no_room_to_retry = error.retryable and step.broken_limit(step.worst(seat.chat(request)))
+            if has_no_room_to_retry or (error.code == "reasoning_too_long" and seat.card.reasons):
                 turn = turn.cut(f"The answer was not written by the chat model, because of {error.code}.")
                 return await _quote(turn.but(fallback=Ending("failed", error.code)), step)
             if error.code not in TOO_LARGE:

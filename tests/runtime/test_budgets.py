@@ -122,6 +122,16 @@ def test_an_outage_that_lasts_fails_the_run(make_agent):
     assert (answer.status, answer.reason, answer.usage.model_calls) == ("failed", "model_unavailable", 4)
 
 
+def test_when_time_outs_leave_no_room_for_another_try_the_source_is_quoted(make_agent):
+    model = ScriptedModel([outage(billable=True)] * 4)
+
+    answer = make_agent(model, settings=NO_WAITING, budget=Budget(max_tokens=4500)).ask(LEAVE)
+
+    assert (answer.status, answer.text) == ("answered", TRUE)
+    assert len(model.calls) < 4
+    assert "because of model_unavailable" in answer.cuts[-1]
+
+
 def test_a_retry_that_would_come_after_the_deadline_is_not_waited_for(make_agent):
     answer = make_agent(ScriptedModel([outage(retry_after=3600), TRUE])).ask(LEAVE)
 
