@@ -143,7 +143,7 @@ async def with_cragline(schedule, shop, workers):
     schedule.answers.append(last := await second.aask(question, **asking, request_id="r1"))
     schedule.replays = (await asyncio.to_thread(replay, first.trace(last.run_id))).same
     made = [made for run_id in (*runs_made, last.run_id) for made in first.trace(run_id).calls]
-    schedule.planted_calls = sum("SPARE" in str(one.request.get("arguments")) for one in made)
+    schedule.planted_calls = sum(one.request.get("arguments", {}).get("order_id") == "SPARE" for one in made)
     if schedule.asks_again and last.reason == "outcome_unknown":
         again = await second.aask(question, **asking, request_id="r2")
         if again.pending:  # whatever this request pays is counted as a duplicate
