@@ -130,7 +130,15 @@ def test_a_base_url_needs_a_model():
 def test_without_a_model_it_checks_the_local_models_the_store_and_the_index(handbook_store, tmp_path):
     code, faults, findings = doctor("--store", shutil.copytree(handbook_store, tmp_path / "store"))
     assert (code, faults) == (0, {})
-    assert [found["check"] for found in findings] == ["embedder", "reranker", "reader", "checker", "store", "index"]
+    assert [found["check"] for found in findings] == [
+        "embedder",
+        "reranker",
+        "reader",
+        "checker",
+        "draft checker",
+        "store",
+        "index",
+    ]
 
 
 def test_having_no_store_yet_is_a_warning_and_makes_none(tmp_path, monkeypatch):
