@@ -163,7 +163,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--only", nargs="+")
-    parser.add_argument("--seed", type=int, default=1000, help="The first report's. Use another for development.")
+    parser.add_argument("--seed", type=int, default=2000, help="The first report's. Use another for development.")
     given = parser.parse_args()
     truths = prepare(given.work, given.seed)
     totals = {part: sum(len(truth[part]) for truth in truths.values()) for part in ("rows", "sentences", "numbers")}

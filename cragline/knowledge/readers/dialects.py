@@ -8,6 +8,7 @@ import html
 import re
 import tomllib
 from bisect import bisect
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -53,7 +54,9 @@ _TOKENS = {
     "tag": rf"<(?P<closing>/?)(?P<element>[A-Za-z][\w.]*)(?P<attributes>{_ATTRIBUTES})(?P<empty>/?)>",
     "entity": r"&(?:\w{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});",
 }
-_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _TOKENS.items()), re.MULTILINE)
+_ANY_TOKEN = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _TOKENS.items())
+#: Looking for a token's first character before trying each kind halves the time.
+_TOKEN = re.compile(rf"(?=^|[`$\\<{{~&])(?:{_ANY_TOKEN})", re.MULTILINE)
 _MODULE_LINES = re.compile(
     r"""^(?:import (?:[\w{*][^\n]* from )?["'][^\n]*|(?:import \{$|export (?:const|default|function) ).*(?:\n.+)*)""",
     re.MULTILINE,
@@ -104,7 +107,7 @@ def _front_matter(source: str) -> tuple[dict[str, Any], int]:
         if found["toml"] is not None:
             return tomllib.loads(block), found.end()
         # A few aliases can stand for more values than fit in memory.
-        has_aliases = any(isinstance(token, yaml.AliasToken) for token in yaml.scan(block))
+        has_aliases = "*" in block and any(isinstance(token, yaml.AliasToken) for token in yaml.scan(block))
         fields = None if has_aliases else yaml.safe_load(block)
     except (yaml.YAMLError, ValueError, RecursionError):
         fields = None
@@ -118,6 +121,8 @@ def _front_matter(source: str) -> tuple[dict[str, Any], int]:
 
 def _without_boxes(text: str) -> str:
     """An admonition or a tab becomes its label and its content. What is indented within one is no code."""
+    if not any(mark in text for mark in ("!!!", "???", "===", ":::", "[!", "</")):
+        return text
     lines: list[str] = []
     #: For each open box, the indent of its opening line, and by how much its content is indented beyond that.
     boxes: list[list[int]] = []
@@ -174,18 +179,22 @@ class _Inline:
 
     def text(self) -> str:
         source, parts, done = self._source, [], 0
-        indented = self._indented_code()
         while token := _TOKEN.search(source, done):
             self._line += source.count("\n", done, token.start())
-            text, end = (token[0], token.end()) if self._line in indented else self._replacement(token)
+            is_code = token.lastgroup != "code" and self._is_in_indented_code(token)
+            text, end = (token[0], token.end()) if is_code else self._replacement(token)
             parts += [source[done : token.start()], in_place_of(source[token.start() : end], text)]
             self._line += source.count("\n", token.start(), end)
             done = end
         return "".join([*parts, source[done:]])
 
+    def _is_in_indented_code(self, token: re.Match[str]) -> bool:
+        line_start = self._source.rfind("\n", 0, token.start()) + 1
+        is_indented = self._source.startswith(("    ", "\t"), line_start)
+        return is_indented and not self._is_mdx and self._line in self._indented_code
+
+    @cached_property
     def _indented_code(self) -> set[int]:
-        if self._is_mdx or not re.search(r"\n\n(?: {4}|\t)", self._source):
-            return set()
         blocks = (token.map for token in parser().parse(self._source) if token.type == "code_block" and token.map)
         return {line + 1 for first, last in blocks for line in range(first, last)}
 

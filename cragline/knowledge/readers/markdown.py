@@ -137,8 +137,14 @@ def with_captions_below(text: str, regions: Sequence[Region]) -> list[Region]:
 
 def markdown_title(text: str) -> str:
     """The top-level heading that comes first."""
-    first = next(_headings_and_tables(text[:5000]), None)
+    first = next(_headings_and_tables(text[: _title_end(text)]), None)
     return first.label if first and first.level == 1 else ""
+
+
+def _title_end(text: str) -> int:
+    """Parsing is slow, so it stops at the first line that may be a top-level heading."""
+    first = re.search(r"^(?:# .*|=+ *)$", text[:5000], re.MULTILINE)
+    return 5000 if first and "```" in text[: first.start()] else first.end() if first else 0
 
 
 def _headings_and_tables(text: str) -> Iterator[_Landmark]:

@@ -252,6 +252,17 @@ def test_one_last_row_on_the_next_page_keeps_its_headings(path, quotable):
     assert found["Fluid: Fuel; Litres: 40; Years: 5"].page == 2
 
 
+def test_a_table_that_goes_on_in_the_next_column_stays_one(path, document_of):
+    rest = [(x + 280, y, text) for x, y, text in table_cells([["Fuel", "40", "5"]], top=760)]
+    assert rows_of(document_of(draw(path, table_cells(FLUIDS, top=150) + rest))) == [*FLUIDS, ["Fuel", "40", "5"]]
+
+
+def test_a_table_takes_no_headings_from_one_that_text_has_followed(path, document_of):
+    first = table_cells(FLUIDS, top=780) + column(50, LEFT * 3)
+    other = [["Hull", "1", "2"], ["York", "3", "4"], ["Bath", "5", "6"]]
+    assert rows_of(document_of(draw(path, first, table_cells(other)))) == [*FLUIDS, ["", "", ""], *other]
+
+
 def test_a_sideways_table_on_an_upright_page_keeps_its_rows(path, document_of):
     def sideways(canvas):
         canvas.rotate(90)

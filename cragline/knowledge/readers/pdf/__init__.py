@@ -181,6 +181,7 @@ class _Writer:
         for block in _in_order(paragraphs, zones):
             if isinstance(block, Zone):
                 self._zone(block, _caption(block, paragraphs), carried)
+                self._open_table = None if self._is_followed(block, paragraphs) else self._open_table
                 carried = None
             elif (
                 has_headings
@@ -190,6 +191,11 @@ class _Writer:
                 self._draft.heading(level, block.text)
             else:
                 self._draft.paragraph(block.text)
+
+    def _is_followed(self, zone: Zone, paragraphs: Sequence[_Paragraph]) -> bool:
+        """Whether ordinary text goes on below a table, so that the next one cannot be its rest. Notes do not count."""
+        below = [one for one in _beside(zone, paragraphs) if one.lines[0].baseline > zone.lines[-1][0].baseline]
+        return sum(len(one.text) for one in below if one.lines[0].size >= 0.95 * self._type.size) > _LONGEST_CAPTION
 
     def _goes_on_in_next_column(self, zone: Zone) -> bool:
         first = zone.lines[0][0]

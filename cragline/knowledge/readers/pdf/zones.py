@@ -37,6 +37,7 @@ def find_zones(page: Layer, open_headings: Line | None = None) -> tuple[list[Zon
         tables.append(Zone([[replace(cell, baseline=top) for cell in open_headings], *rest], [], []))
         rows = [line for line in rows if not any(line is row for row in rest)]
     for is_spaced, lines in _stretches(rows):
+        lines = _unfolded(lines) if is_spaced else lines
         if is_spaced and _is_prose(lines):
             prose += _by_column(lines)
         elif is_spaced and (form_length(lines) or ((_is_aligned(lines) or _is_sparse(lines)) and not _is_code(lines))):
@@ -77,6 +78,24 @@ def _rest_of_table(headings: Line, lines: list[Line], page: Layer) -> list[Line]
     ):
         return []
     return rows
+
+
+def _unfolded(lines: list[Line]) -> list[Line]:
+    """Move the rows that go on at the top of the page's next column to below those that they follow."""
+    for index, (above, line) in enumerate(pairwise(lines), 1):
+        if line[0].baseline < above[0].baseline and line[0].left > above[-1].right:
+            across = min(row[0].left for row in lines[index:]) - min(row[0].left for row in lines[:index])
+            down = above[0].baseline + 1.5 * line[0].size - line[0].baseline
+            moved = [
+                [
+                    replace(cell, left=cell.left - across, right=cell.right - across, baseline=cell.baseline + down)
+                    for cell in row
+                ]
+                for row in lines[index:]
+            ]
+            if not any(cell.bold for cell in line) and all(_stands_under(lines[0], row) for row in moved):
+                return [*lines[:index], *moved]
+    return lines
 
 
 def _with_wrapped_cells(lines: list[Line]) -> list[Line]:
