@@ -15,7 +15,7 @@ from cragline.knowledge.readers.failures import NoDocument, Unreadable, explaine
 from cragline.knowledge.readers.own import Reader
 
 #: Raise it whenever a reader reads the same bytes differently, so that stored documents are read again.
-EDITION = 4
+EDITION = 5
 
 #: By name, so that a format's library is imported only when a file needs it.
 _FORMATS = {

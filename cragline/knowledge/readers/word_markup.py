@@ -98,10 +98,12 @@ class _Word:
 
     def _plain(self, part: str) -> Any:
         root = self._parsed(part)
+        for row in root.findall(f".//{_W}tr/{_W}trPr/{_W}del/../.."):
+            row.getparent().remove(row)
         for paragraph in list(root.iter(f"{_W}p")):
             style = self._styles.get(attribute(paragraph.find(f"{_W}pPr/{_W}pStyle"), "val"))
             name = "" if style is None else attribute(style.find(f"{_W}name"), "val").lower()
-            if re.fullmatch(r"toc \d", name):
+            if re.fullmatch(r"toc \d", name) or (style is not None and _is_on(style.find(f"{_W}rPr/{_W}vanish"))):
                 paragraph[:] = []
             elif name == "title":
                 self._title = self._title or _text(paragraph)

@@ -336,3 +336,17 @@ def test_a_tick_that_is_a_picture_is_read_in_word_and_reported_on_a_slide(tmp_pa
     assert document_of(tmp_path / "a.pptx").metadata == {
         "left_out": ["the icons in its tables, such as ticks (slide 1)"]
     }
+
+
+def test_word_leaves_out_a_deleted_row_and_what_a_style_hides_and_finds_a_caption_below(tmp_path, quotable):
+    source = docx.Document()
+    source.styles.add_style("Drafting note", 1).font.hidden = True
+    source.add_paragraph("Ask legal about this.", "Drafting note")
+    table = source.add_table(3, 2)
+    fill(table, [["Pass", "Price"], ["Old", "77"], ["Day", "9"]])
+    table.rows[1]._tr.get_or_add_trPr().append(parse_xml(f"<w:del {W}/>"))
+    source.add_paragraph("Table 1: Guests", "Caption")
+    source.save(tmp_path / "a.docx")
+    found = quotable(tmp_path / "a.docx")
+    assert list(found) == ["Pass: Day; Price: 9", "Table 1: Guests"]
+    assert found["Pass: Day; Price: 9"].table_head.startswith("Table 1: Guests\n")

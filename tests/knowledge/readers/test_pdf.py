@@ -218,6 +218,9 @@ def test_hebrew_is_read_by_the_word_from_the_right_with_its_numbers_and_latin_wo
         document_of(draw(path, [(50, 700, seen, "Hebrew", 11)])).text.strip()
         == "החופשה היא 25 ימים בעיר New York בשנה."
     )
+    for left, right in ("()", ")("):
+        seen = ".2024 " + left + "כולל חגים"[::-1] + right + " " + "החופשה"[::-1]
+        assert document_of(draw(path, [(50, 700, seen, "Hebrew", 11)])).text.strip() == "החופשה (כולל חגים) 2024."
 
 
 ROTA = [

@@ -22,6 +22,8 @@ class Annotation(NamedTuple):
     #: Empty for a mark that strikes out what is under it.
     text: str
     box: Sequence[float]
+    #: Whether it is a form's field, and not a note that was typed onto the page.
+    is_field: bool = False
 
 
 def annotations(page: Any) -> Iterator[Annotation]:
@@ -37,11 +39,11 @@ def annotations(page: Any) -> Iterator[Annotation]:
 def with_values(words: list[Run], values: Sequence[Annotation], turn: int) -> list[Run]:
     """Each value follows its label, which is on its left or else above it. A ticked box goes before its label."""
     for value in values:
-        _insert(value.text, upright(value.box, turn), words)
+        _insert(value.text, upright(value.box, turn), words, is_field=value.is_field)
     return renumbered(words)
 
 
-def _insert(text: str, box: Sequence[float], words: list[Run]) -> None:
+def _insert(text: str, box: Sequence[float], words: list[Run], *, is_field: bool) -> None:
     left, top, right, bottom = box
     level = [word for word in words if top - 2 < word.baseline - 0.3 * word.size < min(bottom, top + 24) + 2]
     if text in " ".join(word.text for word in level if left < word.middle < right):
@@ -64,7 +66,12 @@ def _insert(text: str, box: Sequence[float], words: list[Run]) -> None:
     if (label := before if is_beside or not above else above) is None:
         words.append(Run(text, left, right, bottom, 10, False, _VALUE))
         return
-    if label.order != _VALUE and not is_followed and (label.text[-1].isalpha() or label.text.endswith(")")):
+    if (
+        is_field
+        and label.order != _VALUE
+        and not is_followed
+        and (label.text[-1].isalpha() or label.text.endswith(")"))
+    ):
         label.text += ":"
     start = left if label is before else label.right + label.size / 3
     end = min(right, start + label.size * len(text) / 2) if label is before else start + label.size
@@ -85,7 +92,7 @@ def _read(annotation: Any, form: Any) -> Iterator[Annotation]:
         if text := _string(partial(pdfium.FPDFAnnot_GetStringValue, annotation, b"Contents")):
             yield Annotation(text, box)
     elif kind == pdfium.FPDF_ANNOT_WIDGET and (text := _value(annotation, form)):
-        yield Annotation(text, box)
+        yield Annotation(text, box, is_field=True)
 
 
 def _box(xs: Sequence[float], ys: Sequence[float]) -> Sequence[float]:

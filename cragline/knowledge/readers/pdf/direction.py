@@ -9,6 +9,9 @@ from cragline.knowledge.readers.pdf.runs import Layer, Line, Run, joined, level_
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 _LEFT_TO_RIGHT = re.compile(r"[^\W\d_\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+#: Programs differ on whether a bracket is stored as it looks or as it is meant, so its place in the word decides.
+_BACKWARD_BRACKET = re.compile(r"^[)\]](?=\w)|(?<=[\w%])[(\[](?=\W*$)")
+_TURNED = str.maketrans("()[]", ")(][")
 
 
 def in_reading_direction(layer: Layer) -> Layer:
@@ -26,7 +29,14 @@ def in_reading_direction(layer: Layer) -> Layer:
         )
     own, other = (RIGHT_TO_LEFT, _LEFT_TO_RIGHT) if is_mirrored else (_LEFT_TO_RIGHT, RIGHT_TO_LEFT)
     words = [word for line in level_lines(layer.words) for word in _phrases(line, own, other)]
-    return layer._replace(words=renumbered(_with_punctuation(words)))
+    for word in words if is_mirrored else ():
+        if not RIGHT_TO_LEFT.search(word.text):  # A stop on the left of a number or a Latin word follows it.
+            word.text = re.sub(r"^([.,:;!?،]+)(\w.*)", r"\2\1", word.text)
+    words = _with_punctuation(words)
+    for word in words:
+        if is_mirrored or RIGHT_TO_LEFT.search(word.text):
+            word.text = _BACKWARD_BRACKET.sub(lambda bracket: bracket[0].translate(_TURNED), word.text)
+    return layer._replace(words=renumbered(words))
 
 
 def _phrases(line: Line, own: re.Pattern[str], other: re.Pattern[str]) -> Iterator[Run]:
