@@ -3,8 +3,9 @@
 import asyncio
 import copy
 import time
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
@@ -14,25 +15,23 @@ from cragline.core.answer import Answer, Pending
 from cragline.core.budget import Budget
 from cragline.core.chat import Price
 from cragline.core.errors import CraglineError, UsageError
-from cragline.core.events import Checked, Done, Event, answer_of
+from cragline.core.events import Done, Event, answer_of
 from cragline.core.log import logger
 from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
-from cragline.graph.bridge import Bridge
+from cragline.graph.bridge import Bridge, Entry, Graph, build
 from cragline.graph.calibrating import calibrated, local_models
 from cragline.graph.chat_models import chat_models, check_enough
 from cragline.graph.execution import Execution
-from cragline.graph.extensions import Extension
+from cragline.graph.extensions import Extension, Technique
 from cragline.graph.hooking import admitted
 from cragline.graph.interrupts import Interrupts
 from cragline.graph.opening import opening_of
 from cragline.graph.question import Question
 from cragline.graph.settings import Settings
-from cragline.graph.table import Table
 from cragline.graph.takeover import Takeover, settings_of
-from cragline.graph.technique import Technique
 from cragline.graph.toolbox import toolbox
-from cragline.graph.wiring import NODES, build
+from cragline.graph.wiring import Table
 from cragline.knowledge import Knowledge
 from cragline.knowledge.retriever import Retriever
 from cragline.models.chat import ChatModel
@@ -55,9 +54,6 @@ from cragline.tools.breaker import Breaker
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langgraph.graph.state import CompiledStateGraph
-
-    from cragline.graph.state import Context, Input, Output, State
 
 _EVENTS: TypeAdapter[Event] = TypeAdapter(Event)
 
@@ -139,7 +135,7 @@ class Agent:
             tools=toolbox(tools or (), hand_off, chat["model"].card if model is not None else None),
             hooks=hooks,
         )
-        self._table = Table(NODES, extensions)
+        self._table = Table(extensions)
         self.ledger: Ledger = Ledger(self._world.database)
         self.observers = list(observers)
         #: The compiled LangGraph graph, to run alone or as a node of another.
@@ -165,7 +161,7 @@ class Agent:
         return iterate_sync(self.astream(question, **asking))
 
     async def astream(self, question: str, **asking: Unpack[Asking]) -> AsyncGenerator[Event]:
-        async with aclosing(self._events(await self._start(Question.of(question, **asking)))) as events:
+        async with aclosing(self._events(partial(self._start, Question.of(question, **asking)))) as events:
             async for event in events:
                 yield event
 
@@ -207,7 +203,7 @@ class Agent:
             return await asyncio.to_thread(self._not_now, run_id, approval_id, obstacle)
         sharing = await asyncio.to_thread(world.approvals.sharing, approval_id, run_id)
         await self._finish_each(sharing[: sharing.index(run_id)], who)
-        answer = await answer_of(self._events(self._execution(await resuming.rejoin(world, run_id, who))))
+        answer = await self._answer(await resuming.rejoin(world, run_id, who))
         await self._finish_each(sharing[sharing.index(run_id) + 1 :], who)
         rulings = answer.rulings or await asyncio.to_thread(world.approvals.rulings, run_id)  # 0.1's answers have none
         return await asyncio.to_thread(as_shown, self, who, answer.replace(rulings=rulings))
@@ -263,9 +259,9 @@ class Agent:
         if self._world.knowledge:
             self._world.knowledge.warm()
 
-    def _build(self) -> "CompiledStateGraph[State, Context, Input, Output]":
+    def _build(self) -> Graph:
         interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
-        return build(Bridge(self._start, interrupts), self._table)
+        return build(Bridge(self._start, interrupts), self._table, [tool.card for tool in self._world.tools.values()])
 
     def _can_finish(self, opening: Opening) -> bool:
         """Several agents may share a store. A run is this one's if it has the run's tools, or with none its models."""
@@ -297,7 +293,7 @@ class Agent:
 
     async def _finish(self, run: runs.Run) -> Answer | None:
         try:
-            return await answer_of(self._events(self._execution(run)))
+            return await self._answer(run)
         except CraglineError:  # one run must not cost the others their answers
             logger(run_id=run.opening.run_id).exception("not_recovered")
             return None
@@ -313,8 +309,8 @@ class Agent:
         live = Live(self._world, run.opening, settings.budget, settings.retry, run.clock, self.observers)
         outside = masking(live) if settings.mask_credentials else live
         if run.is_taken_over:
-            return Takeover(run, settings, outside, self.observers, self._table)
-        return Execution(run, settings, outside, self.observers)
+            return Takeover(run, settings, outside, self._table, self.observers)
+        return Execution(run, settings, outside, self._table, self.observers)
 
     def _with_effects(self, answer: Answer) -> Answer:
         """An answer that is withheld must not read as if its writes had failed."""
@@ -323,12 +319,22 @@ class Agent:
         told = self.settings.wording.effects(answer.effects, [tool.card for tool in self._world.tools.values()])
         return answer.replace(text="\n".join([*told, answer.text]))
 
-    async def _events(self, started: Execution | Answer) -> AsyncGenerator[Event]:
-        if isinstance(started, Answer):
-            yield Checked(text=started.text, citations=started.citations)
-            yield Done(answer=started)
-            return
-        context: Any = {"execution": started}
+    async def _answer(self, run: runs.Run | Answer) -> Answer:
+        """Carry on a run that this worker has just taken."""
+
+        async def take_up() -> Execution | Answer:
+            return self._execution(run)
+
+        try:
+            return await answer_of(self._events(take_up))
+        finally:
+            if isinstance(run, runs.Run):
+                await run.close()
+
+    async def _events(self, start: Callable[[], Awaitable[Execution | Answer]]) -> AsyncGenerator[Event]:
+        """Run the graph. Its `begin` node calls `start`, as it does for a caller of `graph.invoke`."""
+        entry = Entry(start)
+        context: Any = {"entry": entry}
         try:
             parts: Any = self.graph.astream({"messages": []}, context=context, stream_mode=["custom", "values"])
             async with aclosing(parts):
@@ -338,7 +344,8 @@ class Agent:
                     elif "answer" in part:
                         yield Done(answer=part["answer"])
         finally:
-            await started.run.close()
+            if isinstance(entry.started, Execution):
+                await entry.started.run.close()
 
 
 def world_of(agent: Agent) -> World:

@@ -73,7 +73,7 @@ class Config(Settings):
     def agent(self, knowledge: "Knowledge | Retriever | None" = None, **parts: Any) -> "Agent":
         """`parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object."""
         from cragline.agent import Agent
-        from cragline.graph.table import listed
+        from cragline.graph.extensions import listed
         from cragline.knowledge import Knowledge
         from cragline.techniques.naming import named
 

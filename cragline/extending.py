@@ -19,11 +19,10 @@ from cragline.core.evidence import Evidence
 from cragline.graph import deciding, prompts
 from cragline.graph.deciding import Decision
 from cragline.graph.drafting import draft
-from cragline.graph.extensions import Extension, node, policy
+from cragline.graph.extensions import Extension, Technique, node, policy
 from cragline.graph.optional import if_possible
 from cragline.graph.retrieve import room
 from cragline.graph.rewrite import unsearched
-from cragline.graph.technique import Technique
 from cragline.graph.turn import Draft, Move, Turn
 from cragline.knowledge.notes import Annotator
 from cragline.policies.fencing import fence
@@ -73,7 +72,7 @@ def search_again(turn: Turn, step: Step, queries: Iterable[str], why: str) -> Mo
     new = unsearched(turn, queries)
     if not (new and turn.is_unwritten and step.iterations_left and step.has_time_to_spare):
         return None
-    return turn.but(queries=new, hopping=True, spare_hits=len(turn.found)).go("retrieve", why, queries=[*new])
+    return turn.to_search(new, hopping=True, spare_hits=len(turn.found)).go("retrieve", why, queries=[*new])
 
 
 async def rerank(step: Step, query: str, texts: Sequence[str]) -> list[float] | None:

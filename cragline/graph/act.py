@@ -18,9 +18,10 @@ from cragline.core.errors import (
 )
 from cragline.core.tools import Arguments, ToolCard, ToolResult
 from cragline.graph.acting import Result
-from cragline.graph.choosing import ask, offered, planned
-from cragline.graph.detours import after_tools, quoted_tools
-from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.choosing import ask, asks, has_documents, has_passages, offered, planned, talk, wants_documents
+from cragline.graph.endings import quoted_tools
+from cragline.graph.turn import Ending, Turn
+from cragline.graph.visit import Visit
 from cragline.graph.write_policy import under_the_policy
 from cragline.graph.writes import write
 from cragline.policies.effects import call_id
@@ -32,22 +33,39 @@ from cragline.runtime.sending import too_late
 from cragline.runtime.tool_calls import Cleared
 
 
-async def act(turn: Turn, step: Step) -> Move:
+async def act(turn: Turn, step: Visit) -> Turn:
     while turn.acting.queue:
         reads = list(takewhile(partial(_is_plain_read, turn), turn.acting.queue))
-        outcome = await (_read_together(turn, step, reads) if reads else _first_call(turn, step))
-        if isinstance(outcome, Move):
-            return outcome
-        turn = outcome
+        turn = await (_read_together(turn, step, reads) if reads else _first_call(turn, step))
+        if turn.ending or turn.draft or turn.acting.pending:
+            return turn
     if turn.acting.repeated:
-        return after_tools(turn.cut("The chat model repeated a tool call, so it was stopped."), "it repeats itself")
+        return _after_tools(turn.cut("The chat model repeated a tool call, so it was stopped."), "it repeats itself")
     try:
         reply = await ask(turn, step, turn.acting.messages)
     except (OutOfBudget, ModelError) as error:
         return _without_the_model(turn, error)
     if reply.tool_calls:
         return planned(turn, reply)
-    return after_tools(turn.acts(reply=reply.text if reply.finish == "stop" else ""), "the model has no more calls")
+    turn = turn.with_acting(reply=reply.text if reply.finish == "stop" else "")
+    return _after_tools(turn, "the model has no more calls")
+
+
+def _after_tools(turn: Turn, why: str) -> Turn:
+    """The model's reply becomes the draft, unless it has left the answer to the documents or to the writer."""
+    acting, writes = turn.acting, [card.name for card in turn.opening.setup.tools if card.effect == "write"]
+    asks_back = asks(acting.reply)
+    if not asks_back and (unmended := next((name for name in writes if name in acting.failures), None)):
+        # No model gets to describe a write that did not happen.
+        return turn.ended(Ending("failed", acting.failures[unmended], notice=""), f"{why}, and {unmended} was not made")
+    is_open = has_passages(turn) or (turn.model is not None and "tags" in turn.model.skips)
+    if wants_documents(turn) or (has_documents(turn) and is_open and not (asks_back or acting.written)):
+        return turn.to_search([turn.question]).because(why)
+    if acting.written and not acting.reply:
+        return turn.ended(Ending("answered", None, quoted_tools(turn)), why)
+    if (acting.results and not acting.reply) or (has_passages(turn) and not (asks_back or has_documents(turn))):
+        return turn.but(evidence=acting.evidence).because(why)
+    return talk(turn, acting.evidence, why)
 
 
 def _is_plain_read(turn: Turn, call: ToolCall) -> bool:
@@ -55,7 +73,7 @@ def _is_plain_read(turn: Turn, call: ToolCall) -> bool:
     return card is not None and card.effect == "read" and not (card.approval or call.error)
 
 
-async def _read_together(turn: Turn, step: Step, reads: Sequence[ToolCall]) -> Turn | Move:
+async def _read_together(turn: Turn, step: Step, reads: Sequence[ToolCall]) -> Turn:
     """Reads that the model asked for at once are made in parallel, and their results are taken in order."""
     cards = [offered(turn)[call.name] for call in reads]
     clearances = await step.gather(
@@ -70,20 +88,19 @@ async def _read_together(turn: Turn, step: Step, reads: Sequence[ToolCall]) -> T
     results = dict(zip(new, outcomes, strict=True))
     for card, clearance in cleared:
         if isinstance(clearance, CallError):
-            outcome = _unmade(turn, card, clearance)
+            turn = _unmade(turn, card, clearance)
         elif (made := call_id(card.name, clearance.arguments)) in turn.acting.made:
-            outcome = _repeated(turn)
+            turn = _repeated(turn)
         elif isinstance(result := results[made], CallError):
-            outcome = _unmade(turn.acts(made=turn.acting.made | {made}), card, result)
+            turn = _unmade(turn.with_acting(made=turn.acting.made | {made}), card, result)
         else:
-            outcome = succeeded(turn.acts(made=turn.acting.made | {made}), card, clearance.arguments, result)
-        if isinstance(outcome, Move):
-            return outcome
-        turn = outcome
+            turn = succeeded(turn.with_acting(made=turn.acting.made | {made}), card, clearance.arguments, result)
+        if turn.ending:
+            break
     return turn
 
 
-async def _first_call(turn: Turn, step: Step) -> Turn | Move:
+async def _first_call(turn: Turn, step: Visit) -> Turn:
     call = turn.acting.queue[0]
     card = offered(turn).get(call.name)
     try:
@@ -96,15 +113,15 @@ async def _first_call(turn: Turn, step: Step) -> Turn | Move:
         cleared = await step.call(tool_calls.clearance(turn.opening, card, call.arguments))
         if (made := call_id(card.name, cleared.arguments)) in turn.acting.made:
             return _repeated(turn)
-        turn, policy = turn.acts(made=turn.acting.made | {made}), tuple[Citation, ...]()
+        turn, policy = turn.with_acting(made=turn.acting.made | {made}), tuple[Citation, ...]()
         if card.effect == "write":
-            if isinstance(ruled := await under_the_policy(turn, step, card, cleared.arguments), Move):
-                return ruled
-            turn, policy = ruled
+            turn, policy = await under_the_policy(turn, step, card, cleared.arguments)
+            if turn.writing.stopped:
+                return turn
         if cleared.pending:
             _check_room(step, card)
             pending = cleared.pending.replace(policy=policy)
-            return turn.acts(pending=pending).go("approval", f"{card.name} needs approval")
+            return turn.with_acting(pending=pending).because(f"{card.name} needs approval")
         return succeeded(turn, card, cleared.arguments, await _use(turn, step, card, cleared.arguments))
     except (ToolError, OutOfBudget) as error:
         return _unmade(turn, card, error)
@@ -117,7 +134,7 @@ async def _use(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) -> 
 
 
 def _repeated(turn: Turn) -> Turn:
-    return turn.but(acting=turn.acting.answered("This call was made already.")).acts(repeated=True)
+    return turn.but(acting=turn.acting.answered("This call was made already.")).with_acting(repeated=True)
 
 
 def succeeded(turn: Turn, card: ToolCard, arguments: Arguments, returned: ToolResult) -> Turn:
@@ -130,19 +147,19 @@ def succeeded(turn: Turn, card: ToolCard, arguments: Arguments, returned: ToolRe
     return turn.but(acting=turn.acting.answered(escape(text)).with_result(result))
 
 
-def _unmade(turn: Turn, card: ToolCard | None, error: CallError) -> Turn | Move:
+def _unmade(turn: Turn, card: ToolCard | None, error: CallError) -> Turn:
     if isinstance(error, OutOfBudget):
-        return turn.end(Ending("out_of_budget", error.code, quoted_tools(turn)), str(error))
+        return turn.ended(Ending("out_of_budget", error.code, quoted_tools(turn)), str(error))
     if isinstance(error, ToolError):
         return _failed(turn, card, error)
     raise error
 
 
-def _failed(turn: Turn, card: ToolCard | None, error: ToolError) -> Turn | Move:
+def _failed(turn: Turn, card: ToolCard | None, error: ToolError) -> Turn:
     """The model hears of a read's failure, and of arguments that it can mend. Any other failure ends the run."""
     acting, wording = turn.acting, turn.settings.wording
     if isinstance(error, Forbidden):
-        return turn.end(Ending("abstained", "forbidden"), str(error))
+        return turn.ended(Ending("abstained", "forbidden"), str(error))
     code = "invalid_arguments" if isinstance(error, InvalidArguments) else error.code
     repairs = acting.repairs + isinstance(error, InvalidArguments)
     is_write = card is not None and card.effect == "write"
@@ -150,7 +167,7 @@ def _failed(turn: Turn, card: ToolCard | None, error: ToolError) -> Turn | Move:
         code = "outcome_unknown" if isinstance(error, OutcomeUnknown) else code
         notice = wording.tool_failure(code, card.name) if card else None
         told = {name: old for name, old in acting.failures.items() if card is None or name != card.name}
-        return turn.acts(failures=told).end(Ending("failed", code, notice=notice), str(error))
+        return turn.with_acting(failures=told).ended(Ending("failed", code, notice=notice), str(error))
     if card:
         acting = acting.but(failures={**acting.failures, card.name: code})
     acting = acting.answered(escape(f"Error ({code}): {error}"))
@@ -159,14 +176,14 @@ def _failed(turn: Turn, card: ToolCard | None, error: ToolError) -> Turn | Move:
     return turn.but(acting=acting.but(repairs=repairs))
 
 
-def _without_the_model(turn: Turn, error: CallError) -> Move:
+def _without_the_model(turn: Turn, error: CallError) -> Turn:
     """A write that has just succeeded speaks for itself. After anything else, the work may be unfinished."""
     acting = turn.acting
     if acting.results and acting.results[-1].is_write and not acting.failures:
         turn = turn.cut(f"The chat model was not asked for further steps, because of {error.code}.")
-        return turn.end(Ending("answered", None, quoted_tools(turn)), str(error))
+        return turn.ended(Ending("answered", None, quoted_tools(turn)), str(error))
     status: Status = "out_of_budget" if isinstance(error, OutOfBudget) else "failed"
-    return turn.end(Ending(status, error.code, quoted_tools(turn)), str(error))
+    return turn.ended(Ending(status, error.code, quoted_tools(turn)), str(error))
 
 
 def _not_offered(turn: Turn, name: str) -> ToolError:

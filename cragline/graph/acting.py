@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from cragline.checker.verifier import DONE as PROOF
 from cragline.core.answer import Pending
@@ -50,8 +50,27 @@ class Result:
         return any(re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", mine) for value in write.arguments.values())
 
 
+class ActingChanges(TypedDict, total=False):
+    messages: tuple[Message, ...]
+    queue: tuple[ToolCall, ...]
+    pending: Pending | None
+    made: frozenset[str]
+    written: frozenset[str]
+    repeated: bool
+    repairs: int
+    results: tuple[Result, ...]
+    earlier: tuple[Result, ...]
+    failures: Mapping[str, str]
+    reply: str
+    failures_told: bool
+    says_nothing_was_done: bool
+    unfit: str | None
+
+
 @dataclass(frozen=True)
 class Acting:
+    """How far the tool loop has come."""
+
     #: The chat with the model that chooses tools. No passage is ever in it.
     messages: tuple[Message, ...] = ()
     #: The calls that it asked for, and that have no reply yet.
@@ -75,9 +94,8 @@ class Acting:
     says_nothing_was_done: bool = False
     #: The limit that kept the tools from being offered, if one did.
     unfit: str | None = None
-    searched_web: bool = False
 
-    def but(self, **changes: Any) -> "Acting":
+    def but(self, **changes: Unpack[ActingChanges]) -> "Acting":
         return replace(self, **changes)
 
     def remembering(self, uses: Iterable[Use]) -> "Acting":

@@ -1,32 +1,41 @@
-"""Between LangGraph's state and an execution: the ends of the graph, and the wrapper around each node."""
+"""The graph as LangGraph runs it: its two ends, and each node as a step of an execution."""
 
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.config import get_config, get_stream_writer
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import get_runtime
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
 from cragline.core.events import Checked, Event
 from cragline.core.loop import background_loop, run_sync
+from cragline.core.tools import ToolCard
 from cragline.graph.execution import Execution
 from cragline.graph.interrupts import Interrupts, can_interrupt
 from cragline.graph.question import Question
-from cragline.graph.state import AnswerData, State
-from cragline.graph.turn import Node
+from cragline.graph.state import AnswerData, Context, Input, Output, State, standing
+from cragline.graph.turn import FINISH
+from cragline.graph.wiring import Table
 
 #: A caller may stop reading the graph's stream between two nodes, and never say so. The run is then given up.
 ABANDONED_AFTER_SECONDS = 60.0
 
+#: The budget ends a run. LangGraph's own limit, which is 25 inside a Runnable chain, must never come first.
+RECURSION_LIMIT = 100_000
+
 Update = Command[str]
+Graph = CompiledStateGraph[State, Context, Input, Output]
 
 
 @dataclass
@@ -36,7 +45,32 @@ class _Held:
     idle_since: float | None
 
 
+@dataclass
+class Entry:
+    """The one way into the graph: how to start a run, or to take one up again."""
+
+    start: Callable[[], Awaitable[Execution | Answer]]
+    #: What came of it, so that a caller who hangs up can give the run up.
+    started: Execution | Answer | None = None
+
+
+def build(bridge: "Bridge", table: Table, tools: Collection[ToolCard]) -> Graph:
+    """Compile the table's nodes as a LangGraph graph."""
+    picture = table.picture(tools)
+    graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)
+    graph.add_node("begin", bridge.begin(table.first), destinations=(table.first, END))
+    graph.add_edge(START, "begin")
+    for name, exits in picture.items():
+        graph.add_node(name, bridge.node(name, picture), destinations=tuple(exits))
+    graph.add_node(FINISH, bridge.finish())
+    graph.add_edge(FINISH, END)
+    # No checkpointer, not even a parent's: the journal is the truth, and a resumed run starts again from `begin`.
+    return graph.compile(checkpointer=False, name="cragline").with_config(recursion_limit=RECURSION_LIMIT)
+
+
 class Bridge:
+    """Makes LangGraph's nodes, and holds the executions that they work on."""
+
     def __init__(
         self, start: Callable[[Question], Awaitable[Execution | Answer]], interrupts: Interrupts | None = None
     ) -> None:
@@ -45,10 +79,11 @@ class Bridge:
 
     def begin(self, first: str) -> Runnable[State, Update]:
         async def begin(state: State) -> Update:
-            started = _context("execution") or await self._enter(_question(state))
+            entry: Entry = _context("entry") or Entry(partial(self._enter, _question(state)))
+            started = entry.started = await entry.start()
             if isinstance(started, Answer):
                 _emitter()(Checked(text=started.text, citations=started.citations))
-                return await self._reply(state, started)
+                return await self._reply(started)
             handle = uuid.uuid4().hex
             self._held[handle] = _Held(started, time.monotonic())
             asyncio.run_coroutine_threadsafe(self._watch(handle), background_loop())
@@ -56,11 +91,14 @@ class Bridge:
 
         return _Node("begin", begin)
 
-    def node(self, name: str, node: Node) -> Runnable[State, Update]:
+    def node(self, name: str, drawn: Collection[str]) -> Runnable[State, Update]:
         async def visit(state: State) -> Update:
             held = self._find(state)
             try:
-                return Command(goto=await held.execution.visit(name, node))
+                to = await held.execution.visit(name)
+                while to not in (*drawn, FINISH):  # the run was begun by an agent with other tools
+                    to = await held.execution.visit(to)
+                return Command(update=standing(held.execution.turn, held.execution.gate.balance.spent), goto=to)
             except BaseException:
                 self._held.pop(state["execution"], None)
                 await held.execution.run.close()
@@ -75,7 +113,7 @@ class Bridge:
             held = self._find(state)
             del self._held[state["execution"]]
             try:
-                return await self._reply(state, await held.execution.finish())
+                return await self._reply(await held.execution.finish())
             finally:
                 await held.execution.run.close()
 
@@ -86,11 +124,11 @@ class Bridge:
             return await self._start(question)
         return await self._interrupts.enter(question, question.principal if _context("principal") else None)
 
-    async def _reply(self, state: State, answer: Answer) -> Update:
+    async def _reply(self, answer: Answer) -> Update:
         # `ask` returns its answer even when it is called from a node of another graph.
-        if answer.pending and self._interrupts and can_interrupt() and not _context("execution"):
+        if answer.pending and self._interrupts and can_interrupt() and not _context("entry"):
             raise await self._interrupts.pause(answer)
-        return _reply(state, answer)
+        return _reply(answer)
 
     def _find(self, state: State) -> _Held:
         if (held := self._held.get(state["execution"])) is None:
@@ -124,7 +162,7 @@ class _Node(Runnable[State, Update]):
 
 
 def _question(state: State) -> Question:
-    messages = _messages(state)
+    messages = state.get("messages") or []
     if not messages or messages[-1].type != "human":
         raise UsageError('The graph needs a question; pass {"messages": [...]} with the user\'s message last.')
     thread_id = _context("thread_id") or get_config().get("configurable", {}).get("thread_id")
@@ -138,16 +176,11 @@ def _question(state: State) -> Question:
     )
 
 
-def _reply(state: State, answer: Answer) -> Update:
+def _reply(answer: Answer) -> Update:
     reply = AIMessage(answer.text, id=f"cragline-{answer.run_id}-{answer.status}")
     # A parent graph appends what its node returns, so handing the earlier messages back could double them.
-    earlier = [] if _has_parent() else _messages(state)
-    return Command(update={"messages": [*earlier, reply], "answer": AnswerData(answer.model_dump(mode="json"))})
-
-
-def _messages(state: State) -> list[BaseMessage]:
-    given = state.get("messages") or []
-    return convert_to_messages(given if isinstance(given, list) else [given])
+    messages = Overwrite([reply]) if _has_parent() else [reply]
+    return Command(update={"messages": messages, "answer": AnswerData(answer.model_dump(mode="json"))})
 
 
 def _has_parent() -> bool:

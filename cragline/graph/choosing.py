@@ -15,7 +15,7 @@ from cragline.graph import prompts
 from cragline.graph.deciding import broken_limit, output_cap
 from cragline.graph.seats import Seat, first_up
 from cragline.graph.tags import untagged
-from cragline.graph.turn import Draft, Move, Turn
+from cragline.graph.turn import Draft, Turn
 from cragline.graph.writer import prompt_for
 from cragline.policies.fencing import escape
 from cragline.policies.tokens import likely_input_tokens
@@ -23,8 +23,8 @@ from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
 
-async def choose(turn: Turn, step: Step) -> Turn | Move:
-    """The part of `route` that knows tools. It gives the turn back when the question is one for the documents."""
+async def choose(turn: Turn, step: Step) -> Turn:
+    """Give the message to the model. The turn gains calls or a draft, unless the question is one for the documents."""
     if not talks(turn):
         return turn
     turn = with_opening_messages(turn, step)
@@ -33,11 +33,11 @@ async def choose(turn: Turn, step: Step) -> Turn | Move:
     except OutOfBudget as error:
         if error.code == "max_seconds" or not has_documents(turn):
             raise
-        turn = turn.acts(messages=(), unfit=error.code)
+        turn = turn.with_acting(messages=(), unfit=error.code)
         return turn.cut(f"The tools were not offered to the chat model, because no prompt fits {error.code}.")
     if reply.tool_calls:
         return planned(turn, reply)
-    turn = turn.acts(messages=(), reply=reply.text if reply.finish == "stop" else "")
+    turn = turn.with_acting(messages=(), reply=reply.text if reply.finish == "stop" else "")
     return turn if wants_documents(turn) else talk(turn, (), "the model replies")
 
 
@@ -53,7 +53,7 @@ def with_opening_messages(turn: Turn, step: Step) -> Turn:
         twice = step.worst(calls.chat(request, turn.model)) + Spend(input_tokens=likely_input_tokens(request))
         if not (broken_limit(step, request, turn.model) or step.broken_limit(twice)):
             break
-    turn = turn.acts(messages=request.messages)
+    turn = turn.with_acting(messages=request.messages)
     return turn.cut("The earlier turns were summarised, to fit the budget or the window.") if shortened else turn
 
 
@@ -86,21 +86,21 @@ def asks(reply: str) -> bool:
     return any(sentence.text.rstrip("*_ ").endswith(("?", "？")) for sentence in parse(reply, complete=True))
 
 
-def talk(turn: Turn, evidence: tuple[Evidence, ...], why: str) -> Move:
+def talk(turn: Turn, evidence: tuple[Evidence, ...], why: str) -> Turn:
     """The model's last reply is the draft. The prompt is the one that a repair of it would start from."""
     sources = turn.acting.with_earlier(evidence)
     draft = Draft(untagged(turn.acting.reply).text, True, prompt_for(turn, sources), sources, is_talk=True)
-    return turn.but(evidence=evidence, draft=draft).go("verify_citations", why)
+    return turn.but(evidence=evidence, draft=draft).because(why)
 
 
 async def ask(turn: Turn, step: Step, messages: tuple[Message, ...]) -> ChatReply:
     return await first_up(turn, step, "model", partial(_ask, turn, step, messages))
 
 
-def planned(turn: Turn, reply: ChatReply) -> Move:
+def planned(turn: Turn, reply: ChatReply) -> Turn:
     said = Message(role="assistant", content="", tool_calls=reply.tool_calls, state=reply.state)
-    turn = turn.acts(messages=(*turn.acting.messages, said), queue=reply.tool_calls)
-    return turn.go("act", "the model calls tools", tools=[call.name for call in reply.tool_calls])
+    turn = turn.with_acting(messages=(*turn.acting.messages, said), queue=reply.tool_calls)
+    return turn.because("the model calls tools", tools=[call.name for call in reply.tool_calls])
 
 
 async def _ask(turn: Turn, step: Step, messages: tuple[Message, ...], seat: Seat) -> ChatReply:
@@ -125,3 +125,8 @@ def _caps(turn: Turn) -> list[int]:
 def _request(turn: Turn, messages: tuple[Message, ...], cap: int) -> ChatRequest:
     schemas = tuple(card.tool_schema for card in offered(turn).values())
     return ChatRequest(purpose="act", messages=messages, max_output_tokens=cap, tools=schemas)
+
+
+def has_passages(turn: Turn) -> bool:
+    """The model never saw the passages that a tool returned, so it has not answered from them."""
+    return any(result.returned.passages for result in turn.acting.results)

@@ -1,12 +1,14 @@
 """With no chat model, two answers where there should be one: sources that conflict, or a question with two readings."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from cragline.checker import defuse
-from cragline.core.documents import Excerpt
+from cragline.core.documents import Excerpt, Passage
+from cragline.core.evidence import Extract, Statement
 from cragline.core.excerpts import excerpts
-from cragline.graph.extracting.signals import rank
-from cragline.graph.turn import Ending, Turn
+from cragline.graph.extracting.signals import Inquiry, rank
 from cragline.policies.editing import quotation
-from cragline.policies.evidence.grading import is_unjudged
 from cragline.policies.evidence.overlap import covers, in_place
 from cragline.policies.evidence.rivals import Rival, rivals
 from cragline.runtime import calls
@@ -17,30 +19,36 @@ SIDES = 4
 BEHIND_IN_CONFLICT, BEHIND_AS_READING = 5.0, 2.5
 
 
-async def dispute(turn: Turn, step: Step) -> Ending | None:
-    """Costs no model call unless the words already show a rival."""
-    if (best := _best(turn)) is None:
+class Dispute(NamedTuple):
+    sides: list[Statement]
+    #: What each side is about, when the question has several readings. Empty when the sources conflict.
+    readings: list[str]
+
+
+async def dispute(inquiry: Inquiry, step: Step, extract: Extract, among: Sequence[Passage]) -> Dispute | None:
+    """The rivals of a quotation. It costs no model call unless the words already show one."""
+    if (best := _best(inquiry, extract)) is None:
         return None
-    passages = {one.id: one for one in (*(kept.passage for kept in turn.evidence), *filter(is_unjudged, turn.found))}
-    found = rivals(turn.question, best, [part for one in passages.values() for part in excerpts(one)])[: SIDES * 2]
+    passages = {passage.id: passage for passage in among}
+    found = rivals(inquiry.question, best, [part for one in passages.values() for part in excerpts(one)])[: SIDES * 2]
     if not found:
         return None
-    order = await rank(turn, step, [best, *(rival.excerpt for rival in found)])
+    order = await rank(inquiry.question, step, [best, *(rival.excerpt for rival in found)])
     for rival in found:
         is_close = order.score(rival.excerpt) >= order.score(best) - BEHIND_IN_CONFLICT
         if rival.readings is None and is_close and await _contradict(step, best, rival.excerpt):
             sides = [quotation(best), quotation(rival.excerpt, "\n")]
-            return Ending("abstained", "conflicting_evidence", sides)
+            return Dispute(sides, [])
     others = [r for r in found if r.readings and order.score(r.excerpt) >= order.score(best) - BEHIND_AS_READING]
-    return _clarifying(turn, best, others[: SIDES - 1]) if others else None
+    return _clarifying(best, others[: SIDES - 1]) if others else None
 
 
-def _best(turn: Turn) -> Excerpt | None:
+def _best(inquiry: Inquiry, extract: Extract) -> Excerpt | None:
     """The sentence that the answer would rest on."""
-    if not turn.extract or turn.extract.method in ("chain", "comparison", "clause"):
+    if extract.method in ("chain", "comparison", "clause"):
         return None
-    quoted = [excerpt for statement in turn.extract.statements for excerpt in statement.excerpts]
-    return max(quoted, key=lambda excerpt: covers(turn.question, in_place(excerpt)))
+    quoted = [excerpt for statement in extract.statements for excerpt in statement.excerpts]
+    return max(quoted, key=lambda excerpt: covers(inquiry.question, in_place(excerpt)))
 
 
 async def _contradict(step: Step, one: Excerpt, other: Excerpt) -> bool:
@@ -49,8 +57,7 @@ async def _contradict(step: Step, one: Excerpt, other: Excerpt) -> bool:
     return views is None or max(view.contradicts for view in views) >= 0.5
 
 
-def _clarifying(turn: Turn, best: Excerpt, others: list[Rival]) -> Ending:
+def _clarifying(best: Excerpt, others: list[Rival]) -> Dispute:
     names = dict.fromkeys(name for rival in others for name in rival.readings or ())
     sides = [quotation(excerpt, "\n") for excerpt in (best, *(rival.excerpt for rival in others))]
-    question = turn.settings.wording.which.replace("{}", " / ".join(map(defuse, names)))
-    return Ending("needs_clarification", "ambiguous_question", sides, question)
+    return Dispute(sides, [*map(defuse, names)])

@@ -32,10 +32,13 @@ async def draft(
     job: calls.Job = "strong" if is_hard(turn) and turn.opening.setup.strong else "model"
 
     async def ask(seat: Seat) -> Draft | None:
-        request, aside = whole_request(turn.but(evidence=evidence), seat.card).replace(logprobs=logprobs), step.aside()
+        request, aside = (
+            whole_request(turn.but(evidence=tuple(evidence)), seat.card).replace(logprobs=logprobs),
+            step.aside(),
+        )
         if not has_room_twice(step, request, seat):
             return None
-        written = await write(turn, aside, request, seat, evidence, shown=False)
+        written = await write(turn, aside, request, seat, evidence)
         result = await checked(aside, Grounds(turn, written.evidence), sentences_of(written, Repeats()), locally=True)
         return replace(written, judged=result.judged, job=job, by_another=seat.job != job)
 
@@ -46,5 +49,5 @@ def adopting(turn: Turn, written: Draft) -> Turn:
     """As if `generate` had written it. A verifying call is paid for only now, for the one draft that is chosen."""
     if verifier(turn):
         turn = turn.but(draft=replace(written, judged=()))
-    turn = turn.but(escalated=turn.escalated or written.job == "strong")
+    turn = turn.with_writing(used_strong_model=turn.writing.used_strong_model or written.job == "strong")
     return turn.cut(BY_ANOTHER) if written.by_another else turn

@@ -7,7 +7,7 @@ from cragline.core.answer import Effect
 from cragline.core.errors import CallError, OutcomeUnknown
 from cragline.core.tools import Arguments
 from cragline.graph.memory import STANDING
-from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.turn import Ending, Turn
 from cragline.graph.writes import write
 from cragline.policies.effects import described
 from cragline.runtime import tool_calls
@@ -18,10 +18,12 @@ from cragline.runtime.gate import Step
 MAX_CHARACTERS = 20_000
 
 
-async def escalate(turn: Turn, step: Step) -> Move:
-    card, ending, wording = turn.hand_off, turn.escalating, turn.settings.wording
+async def escalate(turn: Turn, step: Step) -> Turn:
+    card, ending, wording = turn.hand_off, turn.ending, turn.settings.wording
     assert card
     assert ending
+    if ending.unless != "escalate" and is_refusal(ending.status, ending.reason):
+        ending = replace(ending, reason="repeated_refusals", notice=_said(turn, ending))
     effects = await step.call(tool_calls.effects(turn.opening.run_id, fresh=False))
     told = {"reason": ending.reason, "transcript": _transcript(turn, effects), "evidence": _evidence(turn, effects)}
     wanted = card.parameters.get("properties")
@@ -31,38 +33,9 @@ async def escalate(turn: Turn, step: Step) -> Move:
         await write(turn, step, card, cleared.arguments)
     except CallError as error:
         notice = wording.escalation_unknown if isinstance(error, OutcomeUnknown) else wording.not_escalated
-        return turn.end(replace(ending, notice=_after(turn, ending, notice)), str(error))
+        return turn.ended(replace(ending, notice=_after(turn, ending, notice)), str(error))
     escalated = replace(ending, status="escalated", notice=_after(turn, ending, wording.escalated))
-    return turn.end(escalated, f"handed off for {ending.reason}")
-
-
-def early_escalation(turn: Turn) -> Move | None:
-    """For a message that asks for a person, or is on a topic that is kept for one."""
-    reason = turn.hand_off and turn.settings.escalation.reason(turn.opening.question)
-    return turn.but(escalating=Ending("failed", reason, notice="")).go("escalate", reason) if reason else None
-
-
-def late_escalation(turn: Turn, ending: Ending) -> Move | None:
-    """For a run that was about to end with an unknown outcome, or with one refusal too many."""
-    if turn.hand_off is None or turn.escalating:
-        return None
-    if is_refusal(ending.status, ending.reason) and _refusals(turn) + 1 >= turn.settings.escalation.refusals:
-        ending = replace(ending, reason="repeated_refusals", notice=_said(turn, ending))
-    elif ending.reason not in ("outcome_unknown", "earlier_outcome_unknown"):
-        return None
-    return turn.but(escalating=ending).go("escalate", str(ending.reason))
-
-
-def _refusals(turn: Turn) -> int:
-    """How many of the last answers in a row were refusals. In a caller's history, only their words tell."""
-    if turn.memory.refusals is not None:
-        return turn.memory.refusals
-    wording, count = turn.settings.wording, 0
-    for answer in (message.content for message in reversed(turn.history) if message.role == "assistant"):
-        if not answer.startswith(wording.refusals) or wording.escalated in answer:
-            break
-        count += 1
-    return count
+    return turn.ended(escalated, f"handed off for {ending.reason}")
 
 
 def _said(turn: Turn, ending: Ending) -> str:
@@ -79,7 +52,7 @@ def _transcript(turn: Turn, effects: Sequence[Effect]) -> str:
     said += [
         ("assistant", f"{STANDING[effect.outcome]}: {described(effect.tool, effect.arguments)}.") for effect in effects
     ]
-    if turn.escalating and (ending := _said(turn, turn.escalating)):
+    if turn.ending and (ending := _said(turn, turn.ending)):
         said.append(("assistant", ending))
     return "\n".join(f"{role}: " + "\n  ".join(text.splitlines()) for role, text in said)[-MAX_CHARACTERS:]
 

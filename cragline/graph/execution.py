@@ -1,7 +1,7 @@
 """One pass of the graph over a run: what happens around every node, and at the end."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from cragline.core.answer import Answer, Effect, Usage
@@ -12,11 +12,12 @@ from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
 from cragline.core.tools import Ruling
 from cragline.graph.deciding import DECLINED
-from cragline.graph.hooking import Screening
 from cragline.graph.recalling import remember
 from cragline.graph.settings import Settings
 from cragline.graph.showing import Showing
-from cragline.graph.turn import FINISH, Ending, Move, Node, Turn
+from cragline.graph.turn import FINISH, Ending, Move, Turn
+from cragline.graph.visit import Visit
+from cragline.graph.wiring import Table
 from cragline.policies.effects import call_id
 from cragline.runtime import tool_calls
 from cragline.runtime.entries import Called, Decided
@@ -26,15 +27,21 @@ from cragline.runtime.trace import Trace
 
 
 class Execution:
+    """Takes one run from node to node, records each decision, and makes the answer."""
+
     def __init__(
-        self, run: Run, settings: Settings, outside: Outside, observers: Sequence[Callable[[Trace], object]] = ()
+        self,
+        run: Run,
+        settings: Settings,
+        outside: Outside,
+        table: Table,
+        observers: Sequence[Callable[[Trace], object]] = (),
     ) -> None:
-        self.run, self._observers = run, observers
+        self.run, self._table, self._observers = run, table, observers
         self.gate = Gate(settings.budget, run.journal, outside, run.counts)
         self.turn = self._first_turn(settings)
         self.decisions: list[Decided] = []
         self.path: list[str] = []
-        self.ending: Ending | None = None
         self._visits: Counter[str] = Counter()
         #: Where events go. Each node's visit sets it, since LangGraph gives each its own writer.
         self.emit: Callable[[Event], None] = lambda _: None
@@ -43,26 +50,26 @@ class Execution:
         self._showing = Showing(run.opening, Step(self.gate, FINISH, 1))
         self._log = logger(run_id=run.opening.run_id) if run.journal.lease else SILENT
 
-    async def visit(self, name: str, node: Node) -> str:
+    async def visit(self, name: str) -> str:
         """Run one node, record its decision, and return the name of the next."""
         step = self._step(name)
-        return self._decide(step, await self._move(node, step))
+        return self._decide(step, await self._move(self._table.work_of(name), step))
 
     def _first_turn(self, settings: Settings) -> Turn:
-        return Turn(self.run.opening, settings, self._release, self.run.opening.question, cuts=settings.cuts)
+        return Turn(self.run.opening, settings, self.run.opening.question, cuts=settings.cuts)
 
-    def _step(self, name: str) -> Step:
+    def _step(self, name: str) -> Visit:
         self.emit(Progress(run_id=self.run.opening.run_id, node=name))
-        return Screening(self.gate, name, self._visits[name] + 1, self.run.opening)
+        return Visit(self.gate, name, self._visits[name] + 1, self.run.opening, self._release, self._table.policies)
 
     def _decide(self, step: Step, move: Move) -> str:
         name = step.node
-        self.turn, self.ending, self._visits[name] = move.turn, move.ending, step.visit
+        self.turn, self._visits[name], outcome = move.turn, step.visit, move.turn.outcome
         self.path.append(name)
-        if move.ending and move.ending.status == "needs_approval":
+        if move.turn.ending and move.turn.ending.status == "needs_approval":
             return move.to  # nothing is decided yet: this visit is made again when the run is resumed
         decision = Decided(
-            node=name, visit=step.visit, to=move.to, why=move.why, notes=move.notes, at=self.gate.seconds
+            node=name, visit=step.visit, to=move.to, why=outcome.why, notes={**outcome.notes}, at=self.gate.seconds
         )
         self.decisions.append(decision)
         self.run.journal.add(decision)
@@ -70,12 +77,13 @@ class Execution:
         return move.to
 
     async def finish(self) -> Answer:
-        assert self.ending
-        showing = self._showing
+        """Make the answer, store it, and show the rest of it."""
+        ending, showing = self.turn.ending, self._showing
+        assert ending
         # Their quotes meet the sentence hook now, while the journal is still open.
-        events = [await showing.add(statement) for statement in self.ending.statements[len(showing.statements) :]]
-        answer = self._answer(self.ending, await self._effects())
-        await remember(self.turn, self._before_hook or self.ending, self.run.journal)
+        events = [await showing.add(statement) for statement in ending.statements[len(showing.statements) :]]
+        answer = self._answer(ending, await self._effects())
+        await remember(self.turn, self._before_hook or ending, self.run.journal)
         await self.run.close(answer)
         events.append(Checked(text=answer.text.removeprefix(showing.cited.text), citations=answer.citations))
         for event in (event for event in events if event.text):
@@ -94,14 +102,14 @@ class Execution:
             except Exception:  # the answer is stored, and its asker is owed it
                 self._log.exception("observer_failed")
 
-    async def _move(self, node: Node, step: Step) -> Move:
+    async def _move(self, work: Callable[[Turn, Visit], Awaitable[Move]], step: Visit) -> Move:
         """Whatever goes wrong in a node, the run ends with a reason."""
         if not self.run.readable:
             return self.turn.end(Ending("failed", "sources_withdrawn"), "the asker may no longer read the journal")
         try:
             if refusal := self.run.opening.refusal:
                 raise refusal.exception()
-            return await self._fit_to_show(await node(self.turn, step))
+            return await self._fit_to_show(await work(self.turn, step))
         except Blocked as error:
             return self.turn.end(Ending("abstained", error.code, notice=str(error) or None), "a hook blocked it")
         except OutOfBudget as error:
@@ -124,12 +132,12 @@ class Execution:
             return self.turn.end(Ending("failed", "internal_error"), f"{type(bug).__name__}: {bug}")
 
     async def _fit_to_show(self, move: Move) -> Move:
-        if (ending := move.ending) is None:
+        if (ending := move.turn.ending) is None or move.to != FINISH:
             return move
         statements = await self._showing.cleared(ending.statements)
         notice = ending.notice and await self._showing.passed(ending.notice)
         self._before_hook = ending
-        return replace(move, ending=replace(ending, statements=statements, notice=notice))
+        return Move(move.turn.but(ending=replace(ending, statements=statements, notice=notice)), FINISH)
 
     async def _effects(self) -> tuple[Effect, ...]:
         """From the ledger, not the turn: a resumed run that stops early may not have reached its earlier writes."""

@@ -9,13 +9,16 @@ from cragline.core.errors import CallError, ModelError, OutOfBudget
 from cragline.core.evidence import Evidence
 from cragline.graph import prompts
 from cragline.graph.deciding import TOO_LARGE, broken_limit, output_cap
-from cragline.graph.extracting import extract
+from cragline.graph.endings import unanswered
+from cragline.graph.extracting import extracts
 from cragline.graph.extracting.signals import rank
+from cragline.graph.grade import inquiry_of
 from cragline.graph.grounds import HISTORY_CHARACTERS
 from cragline.graph.rewrite import MOST_QUERIES, unsearched
 from cragline.graph.seats import Seat, first_up, is_hard, patience
 from cragline.graph.tags import Request
-from cragline.graph.turn import Draft, Ending, Move, Turn
+from cragline.graph.turn import Draft, Ending, Turn
+from cragline.graph.visit import Visit
 from cragline.graph.writer import BY_ANOTHER, offers, packed, placed, prompt_for, whole_request, write
 from cragline.policies.fencing import escape
 from cragline.policies.packing import packings
@@ -27,21 +30,31 @@ from cragline.runtime.gate import Step
 MOST_RANKED = 30
 
 
-async def generate(turn: Turn, step: Step) -> Move:
-    if turn.model is None or turn.fallback:
-        return await _quote(turn, step)
-    if turn.first_draft:
-        return await _repair(turn, step, turn.first_draft)
-    if turn.escalated and turn.draft:
-        return await _again(turn, step)
+async def generate(turn: Turn, step: Visit) -> Turn:
+    if turn.model is None:
+        return turn.because("quoted")
+    match turn.writing.next:
+        case "first":
+            return await _first(turn, step)
+        case "strong":
+            return await _again(turn, step)
+        case "repair":
+            return await _repair(turn, step)
+        case "quote":
+            return await _quote(turn, step)
+
+
+async def _first(turn: Turn, step: Visit) -> Turn:
+    """The strong model writes the answer to a hard question, if all of the evidence fits."""
     if is_hard(turn) and (strong := turn.opening.setup.strong):
         if not (limit := broken_limit(step, whole_request(turn, strong), strong)):
-            return await first_up(turn, step, "strong", partial(_answer, turn.but(escalated=True), step, "strong"))
+            turn = turn.with_writing(used_strong_model=True)
+            return await first_up(turn, step, "strong", partial(_answer, turn, step, "strong"))
         turn = turn.cut(f"The strong model was not asked, because of {limit}.")
     return await first_up(turn, step, "model", partial(_answer, turn, step, "model"))
 
 
-async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
+async def _answer(turn: Turn, step: Visit, job: calls.Job, seat: Seat) -> Turn:
     cap, limit = output_cap(turn, seat.card, turn.settings.answer_tokens), None
     turn = await _ready_to_cut(turn, step, seat)
     whole = turn.acting.with_earlier(turn.evidence)
@@ -57,12 +70,12 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
             limit = broken
             continue
         try:
-            draft = await write(turn, step, request, seat, evidence)
+            draft = await write(turn, step, request, seat, evidence, step.release)
         except (ModelError, OutOfBudget) as error:
             has_no_room_to_retry = error.retryable and step.broken_limit(step.worst(seat.chat(request)))
             if has_no_room_to_retry or (error.code == "reasoning_too_long" and seat.card.reasons):
                 turn = turn.cut(f"The answer was not written by the chat model, because of {error.code}.")
-                return await _quote(turn.but(fallback=Ending("failed", error.code)), step)
+                return await _quote(turn.with_writing(next="quote", fallback=Ending("failed", error.code)), step)
             if error.code not in TOO_LARGE:
                 raise
             limit = "context_window" if error.code == "context_overflow" else error.code
@@ -78,9 +91,9 @@ async def _answer(turn: Turn, step: Step, job: calls.Job, seat: Seat) -> Move:
             )
         if tokens < cap:
             turn = turn.cut(f"The reply was limited to {tokens} tokens, to fit {limit}.")
-        return turn.but(draft=draft).go("verify_citations", "written", **packed(turn.evidence, draft.evidence))
+        return turn.but(draft=draft).because("written", **packed(turn.evidence, draft.evidence))
     turn = turn.cut(f"The answer was not written by the chat model, because no prompt fits {limit}.")
-    return await _quote(turn.but(fallback=Ending("out_of_budget", limit)), step)
+    return await _quote(turn.with_writing(next="quote", fallback=Ending("out_of_budget", limit)), step)
 
 
 async def _ready_to_cut(turn: Turn, step: Step, seat: Seat) -> Turn:
@@ -89,41 +102,43 @@ async def _ready_to_cut(turn: Turn, step: Step, seat: Seat) -> Turn:
         return turn
     if not broken_limit(step, whole_request(turn.but(evidence=(best,)), seat.card), seat.card, seat.job):
         return turn
-    first = (await rank(turn, step, best.excerpts[:MOST_RANKED])).parts
+    first = (await rank(turn.question, step, best.excerpts[:MOST_RANKED])).parts
     return turn.but(evidence=(best.replace(excerpts=(*first, *best.excerpts[MOST_RANKED:])), *turn.evidence[1:]))
 
 
-def _asked_for_more(turn: Turn, draft: Draft, *, is_offered: bool) -> Move:
+def _asked_for_more(turn: Turn, draft: Draft, *, is_offered: bool) -> Turn:
     """The writer gets its round even if that can bring nothing new, so that it then answers from what it has."""
     if not is_offered:
         unanswered = replace(draft, text="", judged=(), tag="not found", requests=())
-        return turn.but(draft=unanswered).go("verify_citations", "it asks for more, and no round is left")
+        return turn.but(draft=unanswered).because("it asks for more, and no round is left")
     files = {str(n): kept.passage.doc_id for n, kept in enumerate(draft.evidence, 1) if kept.passage.kind == "document"}
     files |= {prompts.file_name(kept.passage): kept.passage.doc_id for kept in reversed(draft.evidence)}
     reads = [Request("read", files[text]) for kind, text in draft.requests if kind == "read" and text in files]
     tables = [request for request in draft.requests if request.kind == "sql"]
     queries = unsearched(turn, (text for kind, text in draft.requests if kind == "search"))
-    turn = turn.but(queries=queries, requests=(*reads[:1], *tables[:MOST_QUERIES]), hopping=True)
-    return turn.go("retrieve", "the writer asks for more", queries=[text for _, text in draft.requests])
+    turn = turn.to_search(queries, requests=(*reads[:1], *tables[:MOST_QUERIES]), hopping=True, is_further=True)
+    return turn.because("the writer asks for more", queries=[text for _, text in draft.requests])
 
 
-async def _again(turn: Turn, step: Step) -> Move:
+async def _again(turn: Turn, step: Visit) -> Turn:
     """The strong model begins afresh. If it cannot, the usual model's draft is made the best of."""
     strong = turn.opening.setup.strong
     assert strong
     request, seat = whole_request(turn, strong), Seat("strong", strong, patience(turn, step))
     if not (obstacle := broken_limit(step, request, strong)):
         try:
-            draft = await write(turn, step, request, seat, turn.evidence)
-            return turn.but(draft=draft).go("verify_citations", "written again")
+            draft = await write(turn, step, request, seat, turn.evidence, step.release)
+            return turn.but(draft=draft).because("written again")
         except CallError as error:
             if error.code not in (*TOO_LARGE, *calls.DOWN):
                 raise
             obstacle = error.code
-    return turn.cut(f"The strong model was not used, because of {obstacle}.").go("verify_citations", "no second draft")
+    return turn.cut(f"The strong model was not used, because of {obstacle}.").because("no second draft")
 
 
-async def _repair(turn: Turn, step: Step, first: Draft) -> Move:
+async def _repair(turn: Turn, step: Step) -> Turn:
+    first = turn.writing.first_draft
+    assert first
     faults = "\n".join(f"- {judged.sentence.text} ({judged.verdict.why})" for judged in first.judged if judged.failed)
     messages = (
         *first.messages,
@@ -138,25 +153,27 @@ async def _repair(turn: Turn, step: Step, first: Draft) -> Move:
     async def ask(seat: Seat) -> Draft:
         if limit := broken_limit(step, request(seat.card), seat.card, seat.job):
             raise OutOfBudget(code=limit)
-        return await write(turn, step, request(seat.card), seat, first.evidence, shown=False)
+        return await write(turn, step, request(seat.card), seat, first.evidence)
 
     strong = turn.opening.setup.strong
     job: calls.Job = "strong" if strong and not broken_limit(step, request(strong), strong) else "model"
     try:
-        return turn.but(draft=await first_up(turn, step, job, ask)).go("verify_citations", "repaired")
+        return turn.but(draft=await first_up(turn, step, job, ask)).because("repaired")
     except (ModelError, OutOfBudget) as error:  # what passed in the first draft still stands
         turn = turn.cut(f"The draft was not repaired, because of {error.code}.")
-    return turn.but(draft=Draft("", True, messages, first.evidence)).go("verify_citations", "no repair")
+    return turn.but(draft=Draft("", True, messages, first.evidence)).because("no repair")
 
 
-async def _quote(turn: Turn, step: Step) -> Move:
-    if turn.fallback is None:
-        return turn.go("verify_citations", "quoted")
+async def _quote(turn: Turn, step: Step) -> Turn:
+    """The whole answer is replaced by a quotation, if one answers with confidence."""
+    assert turn.writing.fallback
     passages = [kept.passage for kept in turn.evidence if kept.passage.kind != "tool"]
-    found = await extract(turn, step, passages) if passages else None
-    if found is None or found.confidence < turn.settings.grading.confident:
-        return turn.end(turn.fallback, "nothing to quote")
-    return turn.but(extract=found, draft=None).go("verify_citations", "quoted")
+    quoted = turn.but(draft=None).with_search(
+        extracts=await extracts(inquiry_of(turn), step, passages) if passages else {}
+    )
+    if quoted.extract is None or quoted.extract.confidence < turn.settings.grading.confident:
+        return unanswered(turn, turn.writing.fallback, "nothing to quote")
+    return quoted.because("quoted")
 
 
 def _size(evidence: Sequence[Evidence]) -> int:

@@ -66,7 +66,7 @@ class Grounds:
 
     @property
     def _notes(self) -> dict[str, dict[str, str]]:
-        notes = self.turn.extent.notes(self.evidence)
+        notes = self.turn.search.extent.notes(self.evidence)
         for passage in (kept.passage for kept in self.evidence if OUTDATED in kept.passage.metadata):
             notes[passage.id] = {"note": "read before a later change"}
         return notes

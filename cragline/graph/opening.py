@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cragline.core.record import digest
 from cragline.graph.settings import Settings, alone
-from cragline.graph.table import Table
+from cragline.graph.wiring import Table
 from cragline.runtime.call import World
 from cragline.runtime.credentials import mask, masked
 from cragline.runtime.entries import Opening, Setup, release

@@ -13,7 +13,7 @@ from cragline.core.evidence import Statement
 from cragline.core.log import logger
 from cragline.core.record import digest
 from cragline.graph import prompts
-from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.turn import Ending, Turn
 from cragline.knowledge.editions import edition
 from cragline.policies import rewording
 from cragline.policies.queries import followups
@@ -31,14 +31,19 @@ _REPEATABLE = frozenset({"history", "faq", "cache", "search", "spelling", "reran
 _EFFORT = {"cuts", "search", "k", "budget"}
 
 
-async def recall(turn: Turn, step: Step) -> Move | None:
-    """In a conversation any question may lean on it, so only a first one goes to the cache."""
+async def recall(turn: Turn, step: Step) -> Turn | None:
+    """The turn, ended with an FAQ entry or a cached answer if there is one.
+
+    In a conversation any question may lean on it, so only a first one goes to the cache.
+    """
     settings, is_first = turn.settings.cache, not any(message.role == "user" for message in turn.history)
     stands_alone = is_first or not followups.leans(turn.question)
     if stands_alone and (entry := await step.call(lookups.curated(turn.opening, settings))):
         whole = Excerpt(passage=entry, start=0, end=len(entry.text), shown=entry.text)
         said = Statement(text=defuse(entry.text), excerpts=(whole,))
-        return turn.but(cuts=()).end(Ending("answered", None, (said,), basis="faq"), "an FAQ entry", entry=entry.doc_id)
+        return turn.but(cuts=()).ended(
+            Ending("answered", None, (said,), basis="faq"), "an FAQ entry", entry=entry.doc_id
+        )
     if not (settings.enabled and is_first):
         return None
     recalled = await step.call(lookups.cached(turn.opening, recipe := _recipe(turn), settings))
@@ -46,7 +51,7 @@ async def recall(turn: Turn, step: Step) -> Move | None:
     if (hit := recalled.hit) is None or (recalled.recipe != recipe and not turn.opening.redacted):
         return None
     ending = Ending("answered", None, hit.statements, basis="evidence", confidence=hit.confidence, cached=True)
-    return turn.but(cuts=hit.cuts).end(ending, "the cache holds its answer", run=hit.run_id)
+    return turn.but(cuts=hit.cuts).ended(ending, "the cache holds its answer", run=hit.run_id)
 
 
 async def remember(turn: Turn, ending: Ending, journal: Journal) -> None:
@@ -80,7 +85,7 @@ def _recipe(turn: Turn) -> Recipe:
 def _is_whole(turn: Turn, ending: Ending) -> bool:
     is_plain_answer = (ending.status, ending.basis, ending.notice) == ("answered", "evidence", None)
     is_checked = bool(ending.statements) and all(one.verdict in ("supported", None) for one in ending.statements)
-    gave_up = turn.fallback or turn.acting.messages or turn.settings.cuts
+    gave_up = turn.writing.fallback or turn.acting.messages or turn.settings.cuts
     # Bounds may come from "last week", which will not mean the same tomorrow.
     return is_plain_answer and is_checked and not (ending.cached or gave_up or turn.bounds)
 

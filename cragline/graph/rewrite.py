@@ -8,7 +8,7 @@ from cragline.core.record import storable
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
 from cragline.graph.grade import conclude
-from cragline.graph.turn import Move, Turn
+from cragline.graph.turn import Turn
 from cragline.policies.evidence.grading import is_exhausted, relevance
 from cragline.policies.queries import hops, spelling
 from cragline.runtime import calls
@@ -23,38 +23,37 @@ class Queries(BaseModel):
     is_chat: bool = False
 
 
-async def rewrite(turn: Turn, step: Step) -> Move:
+async def rewrite(turn: Turn, step: Step) -> Turn:
     is_first = step.visit == 1
     # A writer's search has mended the spelling already.
-    if is_first and not turn.model and turn.grade != "correct" and (move := await _respell(turn, step)):
-        return move
-    if not turn.hops:
+    if is_first and not turn.model and turn.grade != "correct" and (respelt := await _respell(turn, step)):
+        return respelt
+    if not turn.search.hops:
         return await conclude(turn, step, "the documents are not thought to have the answer")
-    if not turn.model and turn.hops == 1 and is_exhausted(turn.question, turn.found):
+    if not turn.model and turn.search.hops == 1 and is_exhausted(turn.question, turn.found):
         return await conclude(turn, step, "the best passage already has the question's words")
     has_round_to_spare = not turn.model or step.iterations_left > 1  # the last is kept for the writer to ask for
-    if turn.grade != "incorrect" and (step.spent.iterations < turn.hops or (is_first and has_round_to_spare)):
+    if turn.grade != "incorrect" and (step.spent.iterations < turn.search.hops or (is_first and has_round_to_spare)):
         bridge = hops.bridge(turn.question, max(turn.found, key=relevance))
         if queries := unsearched(turn, [bridge or ""]):
-            turn = turn.but(queries=queries, hopping=True)
-            return turn.go("retrieve", "a hop from the best passage", queries=[*queries])
+            return turn.to_search(queries, hopping=True).because("a hop from the best passage", queries=[*queries])
     # A writer that is shown the evidence knows better what is missing, and asks for it.
-    if (turn.grade == "incorrect" if turn.model else turn.grade != "correct") and not turn.reworded:
+    if (turn.grade == "incorrect" if turn.model else turn.grade != "correct") and not turn.search.reworded:
         written = await _reworded(turn, step)
         if written.is_chat and not written.queries:
-            return turn.but(new=0).go("generate", "it asks nothing of the documents")
+            return turn.with_search(new=0).because("it asks nothing of the documents")
         if queries := unsearched(turn, written.queries):
-            return turn.but(queries=queries, reworded=True).go("retrieve", "other words", queries=[*queries])
+            return turn.to_search(queries, reworded=True).because("other words", queries=[*queries])
     return await conclude(turn, step, "there is nothing new to search for")
 
 
-async def _respell(turn: Turn, step: Step) -> Move | None:
+async def _respell(turn: Turn, step: Step) -> Turn | None:
     if not (mended := (await step.call(calls.spelling(turn.question, turn.principal))).words):
         return None
     question = spelling.respelt(turn.question, mended)
     # What was found was scored against the misspelt question, so the search starts afresh.
-    turn = turn.but(question=question, queries=(question,), found=(), evidence=(), extract=None, extracts={})
-    return turn.cut(spelling.notice(mended)).go("retrieve", "spelling", queries=[question])
+    turn = turn.but(question=question, found=(), evidence=()).to_search([question], extracts={})
+    return turn.cut(spelling.notice(mended)).because("spelling", queries=[question])
 
 
 async def _reworded(turn: Turn, step: Step) -> Queries:
@@ -64,7 +63,7 @@ async def _reworded(turn: Turn, step: Step) -> Queries:
 
 def unsearched(turn: Turn, queries: Iterable[str]) -> tuple[str, ...]:
     """The first few of them that have words, tidied, and less those that this run has searched for."""
-    searched = {query.casefold() for query in turn.searched}
+    searched = {query.casefold() for query in turn.search.searched}
     tidied = (" ".join(storable(query).split())[:LONGEST_QUERY] for query in queries)
     new = (query for query in tidied if any(map(str.isalnum, query)) and query.casefold() not in searched)
     return tuple(dict.fromkeys(new))[:MOST_QUERIES]

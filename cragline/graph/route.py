@@ -6,11 +6,10 @@ from cragline.core.sentences import sentences
 from cragline.graph import prompts
 from cragline.graph.choosing import choose, offered, talks
 from cragline.graph.deciding import decide
-from cragline.graph.escalate import early_escalation
 from cragline.graph.memory import Memory
 from cragline.graph.recalling import recall
 from cragline.graph.rewrite import LONGEST_QUERY, MOST_QUERIES
-from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.turn import Ending, Turn
 from cragline.policies.queries import followups, hops
 from cragline.policies.queries.small_talk import small_talk
 from cragline.runtime.conversation import earlier_turns
@@ -24,23 +23,25 @@ class StandAlone(BaseModel):
     question: str
 
 
-async def route(turn: Turn, step: Step) -> Move:
+async def route(turn: Turn, step: Step) -> Turn:
     # To a model with tools, "ok, thanks" may be the yes that it was waiting for.
     is_for_the_model = talks(turn) and turn.model and "small_talk" not in turn.model.skips
     if (kind := small_talk(turn.question)) and not is_for_the_model:
-        return turn.end(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
+        return turn.ended(Ending("answered", notice=getattr(turn.settings.wording, kind), basis="conversation"), kind)
     turn = await with_history(turn, step)
-    if settled := early_escalation(turn) or await recall(turn, step.branch("ready")):
-        return settled
-    chosen = await choose(turn, step)
-    if isinstance(chosen, Move):
-        return chosen
-    turn = await _standing_alone(chosen, step)
+    if reason := turn.hand_off and turn.settings.escalation.reason(turn.opening.question):
+        return turn.ended(Ending("failed", reason, notice="", unless="escalate"), reason)
+    if ready := await recall(turn, step.branch("ready")):
+        return ready
+    turn = await choose(turn, step)
+    if turn.acting.queue or turn.draft:
+        return turn
+    turn = await _standing_alone(turn, step)
     if parts := hops.sub_questions(turn.question) or (_questions_in(turn.question) if turn.model else ()):
-        turn = turn.but(queries=(turn.question, *parts), hopping=True)
-        return turn.go("retrieve", "a search for each part", queries=[*parts])
-    turn = turn.but(queries=(turn.question,), hops=2 if hops.needs_a_hop(turn.question) else 1)
-    return turn.go("retrieve", "several hops" if turn.hops > 1 else "one search", question=turn.question)
+        turn = turn.to_search([turn.question, *parts], hopping=True)
+        return turn.because("a search for each part", queries=[*parts])
+    turn = turn.to_search([turn.question], hops=2 if hops.needs_a_hop(turn.question) else 1)
+    return turn.because("several hops" if turn.search.hops > 1 else "one search", question=turn.question)
 
 
 async def with_history(turn: Turn, step: Step) -> Turn:
@@ -70,4 +71,4 @@ async def _standing_alone(turn: Turn, step: Step) -> Turn:
         reworded = await decide(turn, step, "route", asked, StandAlone)
         if reworded and followups.keeps_the_point(turn.question, reworded.question.strip()):
             question = reworded.question.strip()
-    return turn.but(question=question, topic=topic, reworded_from=(turn.question, question))
+    return turn.but(question=question).with_search(topic=topic, reworded_from=(turn.question, question))

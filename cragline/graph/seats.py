@@ -59,4 +59,4 @@ def patience(turn: Turn, step: Step) -> float:
 
 def is_hard(turn: Turn) -> bool:
     """It spans documents, or its evidence was doubtful or took another search to find."""
-    return turn.hops > 1 or bool(compared(turn.question)) or turn.grade == "ambiguous" or turn.reworded
+    return turn.search.hops > 1 or bool(compared(turn.question)) or turn.grade == "ambiguous" or turn.search.reworded

@@ -19,8 +19,8 @@ from cragline.graph.choosing import planned, with_opening_messages
 from cragline.graph.execution import Execution
 from cragline.graph.route import with_history
 from cragline.graph.settings import Settings
-from cragline.graph.table import Table
-from cragline.graph.turn import Ending, Move, Node, Turn
+from cragline.graph.turn import Ending, Move, Turn
+from cragline.graph.wiring import Table
 from cragline.policies.effects import call_id
 from cragline.policies.fencing import escape
 from cragline.runtime.balance import Balance
@@ -46,22 +46,22 @@ class Takeover(Execution):
         run: Run,
         settings: Settings,
         outside: Outside,
-        observers: Sequence[Callable[[Trace], object]],
         table: Table,
+        observers: Sequence[Callable[[Trace], object]],
     ) -> None:
-        super().__init__(run, settings, self._unless_decided, observers)
-        self._outside, self._table = outside, table
+        super().__init__(run, settings, self._unless_decided, table, observers)
+        self._outside = outside
         self._decided = {(one.node, one.visit): one.to for one in run.journal.entries if isinstance(one, Decided)}
         self._has_left_the_journal = False
 
-    async def visit(self, name: str, node: Node) -> str:
+    async def visit(self, name: str) -> str:
         if self._has_left_the_journal or not self.run.readable:
-            return await super().visit(name, node)
+            return await super().visit(name)
         is_expected = (name, self._visits[name] + 1) in self._decided or len(self.decisions) >= len(self._decided)
         if self._may_retrace and (is_expected or self._showing.statements):
             step = self._step(name)
-            move = await self._move(node, step)
-            has_diverged = move.ending is not None and move.ending.reason == "diverged"
+            move = await self._move(self._table.work_of(name), step)
+            has_diverged = move.turn.ending is not None and move.turn.ending.reason == "diverged"
             is_as_recorded = not has_diverged and self._decided.get((name, step.visit), move.to) == move.to
             if is_as_recorded or self._showing.statements:  # what has been shown cannot be taken back
                 return self._decide(step, move)
@@ -183,14 +183,14 @@ def _taken_in(turn: Turn, made: _Round) -> Turn:
     """The turn after one round of the act loop."""
     names = {card.name for card in turn.opening.setup.chat_models.values()}
     # One model's reasoning means nothing to another.
-    turn = planned(turn, made.reply if made.model in names else made.reply.replace(state=None)).turn
+    turn = planned(turn, made.reply if made.model in names else made.reply.replace(state=None))
     cards = {card.name: card for card in turn.opening.setup.tools}
     for use in made.uses:
         if use.is_open:
-            return turn.acts(pending=use.pending)
+            return turn.with_acting(pending=use.pending)
         if use.result is None or use.arguments is None:
             turn = turn.but(acting=turn.acting.answered(escape(use.error)))
         else:
-            turn = turn.acts(made=turn.acting.made | {call_id(use.call.name, use.arguments)})
+            turn = turn.with_acting(made=turn.acting.made | {call_id(use.call.name, use.arguments)})
             turn = succeeded(turn, cards[use.call.name], use.arguments, use.result)
     return turn

@@ -1,12 +1,12 @@
-"""What nodes work on and what they return.
+"""What nodes work on: one question on its way to an answer.
 
 A `Turn` holds passages and unchecked drafts, so it stays out of LangGraph's state, which streams and checkpoints
 would carry away. The state only refers to it.
 """
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal, TypedDict, Unpack
 
 from pydantic import JsonValue
 
@@ -16,7 +16,7 @@ from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
 from cragline.core.principal import Principal
 from cragline.core.tools import ToolCard
-from cragline.graph.acting import Acting
+from cragline.graph.acting import Acting, ActingChanges
 from cragline.graph.extent import Extent
 from cragline.graph.memory import Memory
 from cragline.graph.settings import Settings
@@ -25,14 +25,13 @@ from cragline.knowledge.scope import Bounds, Where, narrowed
 from cragline.policies.editing import Judged, as_written
 from cragline.runtime.calls import Job
 from cragline.runtime.entries import Opening
-from cragline.runtime.gate import Step
 
 FINISH = "finish"
 
 
 @dataclass(frozen=True)
 class Draft:
-    """What the writer wrote, which nobody may see yet."""
+    """What a chat model wrote, which the asker may not see until it is checked."""
 
     text: str
     #: False when it was cut off, so that its last words are no sentence.
@@ -54,12 +53,14 @@ class Draft:
 
     @property
     def claims(self) -> list[Statement]:
-        """Each with its verdict. One that is unsupported cites nothing."""
+        """The checked claims, each with its verdict. One that is unsupported cites nothing."""
         return [as_written(judged) for judged in self.judged if judged.is_claim]
 
 
 @dataclass(frozen=True)
 class Ending:
+    """How a run is to end."""
+
     status: Status
     reason: str | None = None
     #: Checked statements. With none, whatever was already released stands.
@@ -69,6 +70,115 @@ class Ending:
     basis: Literal["evidence", "faq", "conversation", "model"] | None = None
     confidence: float | None = None
     cached: bool = False
+    #: What is tried first, if the agent has it.
+    unless: Literal["search_web", "escalate"] | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    """How far the search has come."""
+
+    #: The question as it reached `route`, and what `route` made of it for the search.
+    reworded_from: tuple[str, str] | None = None
+    #: Words of the conversation, which lean each search towards it.
+    topic: str = ""
+    #: The rounds of retrieval that the question is thought to need. With 0, a weak search is not corrected.
+    hops: int = 1
+    #: Whether a round is to come, and whether the run could already answer without it.
+    is_due: bool = False
+    is_further: bool = False
+    #: For that round: whether the queries ask for a part of the answer, rather than for the whole in other words;
+    #: the hits that each gets on top of its own; and the documents and tables that the writer wants to read.
+    hopping: bool = False
+    spare_hits: int = 0
+    requests: tuple[Request, ...] = ()
+    #: The queries so far, how many passages the last round added, and whether other words have been tried.
+    searched: tuple[str, ...] = ()
+    new: int = 0
+    reworded: bool = False
+    searched_web: bool = False
+    #: What was wrong with the writer's last query of a table.
+    query_fault: str = ""
+    extent: Extent = Extent()
+    #: What the application's policy makes of the passages, which overrules the scores.
+    own_grade: Grade | None = None
+    #: With no chat model: the quotation that each passage or pair has given.
+    extracts: Mapping[str, Extract | None] = field(default_factory=dict)
+
+
+class SearchChanges(TypedDict, total=False):
+    reworded_from: tuple[str, str] | None
+    topic: str
+    hops: int
+    is_due: bool
+    is_further: bool
+    hopping: bool
+    spare_hits: int
+    requests: tuple[Request, ...]
+    searched: tuple[str, ...]
+    new: int
+    reworded: bool
+    searched_web: bool
+    query_fault: str
+    extent: Extent
+    own_grade: Grade | None
+    extracts: Mapping[str, Extract | None]
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How far the writing has come."""
+
+    #: What `generate` does next, and so what `verify_citations` is then given.
+    next: Literal["first", "strong", "repair", "quote"] = "first"
+    #: The draft that is being repaired.
+    first_draft: Draft | None = None
+    #: How the run ends if there is nothing to quote either.
+    fallback: Ending | None = None
+    #: How it ends if a rule in the documents has stopped a write, and the model's reason for that cannot be shown.
+    stopped: Ending | None = None
+    #: So that neither is paid for a second time.
+    used_strong_model: bool = False
+    distrusts_judge: bool = False
+
+
+class WritingChanges(TypedDict, total=False):
+    next: Literal["first", "strong", "repair", "quote"]
+    first_draft: Draft | None
+    fallback: Ending | None
+    stopped: Ending | None
+    used_strong_model: bool
+    distrusts_judge: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the last node says of its work. It goes to the journal, and never to the asker."""
+
+    why: str = ""
+    notes: Mapping[str, JsonValue] = field(default_factory=dict)
+    #: Where an application's node asked to go.
+    to: str | None = None
+
+
+class TurnChanges(TypedDict, total=False):
+    settings: Settings
+    question: str
+    history: tuple[Message, ...]
+    queries: tuple[str, ...]
+    bounds: Mapping[str, Bounds]
+    found: tuple[Passage, ...]
+    grade: Grade | None
+    evidence: tuple[Evidence, ...]
+    draft: Draft | None
+    drafts: tuple[Draft, ...]
+    cuts: tuple[str, ...]
+    memory: Memory
+    search: Search
+    writing: Writing
+    acting: Acting
+    ending: Ending | None
+    outcome: Outcome
 
 
 @dataclass(frozen=True)
@@ -80,74 +190,38 @@ class Turn:
 
     opening: Opening
     settings: Settings
-    #: Shows the asker the start of the answer. Each call must repeat the statements of the one before.
-    release: Callable[[Sequence[Statement]], Awaitable[None]]
     #: In words that stand without the conversation.
     question: str
-    #: The application's policies on evidence, for passages that do not go by way of `grade`.
-    kept: Callable[[str, Sequence[Passage]], Sequence[Passage]] = lambda _, passages: passages
-    #: The question as it reached `route`, and what `route` made of it for the search.
-    reworded_from: tuple[str, str] | None = None
     history: tuple[Message, ...] = ()
-    memory: Memory = Memory()
-    #: What to search for next, and what has been.
+    #: What to search for next.
     queries: tuple[str, ...] = ()
-    searched: tuple[str, ...] = ()
-    #: The documents and tables that the writer has asked to read next.
-    requests: tuple[Request, ...] = ()
-    #: What was wrong with the writer's last query of a table.
-    query_fault: str = ""
-    extent: Extent = Extent()
-    #: Words of the conversation, which lean each search towards it.
-    topic: str = ""
     #: By metadata field, such as `{"price": {"lt": 500}}`. They narrow the caller's filter, and cannot widen it.
     bounds: Mapping[str, Bounds] = field(default_factory=dict)
-    #: The rounds of retrieval that the question is thought to need. With 0, a weak search is not corrected.
-    hops: int = 1
-    #: Whether `queries` ask for a part of the answer, rather than for the whole in other words.
-    hopping: bool = False
-    #: The hits that each of `queries` gets on top of its own, since so many may have been found already.
-    spare_hits: int = 0
-    #: Whether other words have been tried.
-    reworded: bool = False
-    #: Every passage found so far, and how many of them the last round added.
+    #: Every passage found so far, their grade, and what the writer gets of them.
     found: tuple[Passage, ...] = ()
-    new: int = 0
     grade: Grade | None = None
-    #: What the application's policy makes of `found`, which overrules the scores.
-    own_grade: Grade | None = None
     evidence: tuple[Evidence, ...] = ()
-    #: The best of `extracts`, which holds what each passage or pair that has been read came to.
-    extract: Extract | None = None
-    extracts: Mapping[str, Extract | None] = field(default_factory=dict)
     draft: Draft | None = None
     #: Drafts that were set aside. None is written again from the same prompt.
     drafts: tuple[Draft, ...] = ()
-    #: The turn as it last set out for `generate`, which a further search starts from and can come back to.
-    graded: "Turn | None" = None
-    #: The draft that `draft` repairs, or is about to.
-    first_draft: Draft | None = None
-    #: Set once writing is given up for quoting: how the run ends if there is nothing to quote either.
-    fallback: Ending | None = None
-    #: Whether the strong model has been turned to, so that it is not turned to again.
-    escalated: bool = False
-    #: Whether a verifying call has been set aside, so that no other is paid for.
-    distrusts_judge: bool = False
-    #: Set when a rule in the documents has stopped a write: how the run ends if the reason for it cannot be shown.
-    stopped: Ending | None = None
     cuts: tuple[str, ...] = ()
+
+    memory: Memory = Memory()
+    search: Search = Search()
+    writing: Writing = Writing()
     acting: Acting = Acting()
-    #: Set on the way to a person: how the run would have ended.
-    escalating: Ending | None = None
+    ending: Ending | None = None
+    outcome: Outcome = Outcome()
 
     @property
     def principal(self) -> Principal:
+        """Who asks."""
         return self.opening.principal
 
     @property
     def asked(self) -> str:
         """What the chat model is told was asked: the asker's own words, unless the application has changed them."""
-        original, reworded = self.reworded_from or ("", None)
+        original, reworded = self.search.reworded_from or ("", None)
         return original if self.question == reworded else self.question
 
     @property
@@ -157,17 +231,28 @@ class Turn:
 
     @property
     def model(self) -> ModelCard | None:
+        """The chat model's name and window, if there is one."""
         return self.opening.setup.model
+
+    @property
+    def extract(self) -> Extract | None:
+        """The likeliest quotation so far."""
+        return max(filter(None, self.search.extracts.values()), key=lambda extract: extract.chance, default=None)
 
     @property
     def is_unwritten(self) -> bool:
         """False once there is a draft, as when the run comes back to `generate` for a repair or a quotation."""
-        return self.draft is None and self.fallback is None
+        return self.draft is None and self.writing.next == "first"
 
     @property
     def has_results(self) -> bool:
         """Whether tools have given something that the answer must take in."""
         return bool(self.acting.results)
+
+    @property
+    def tools(self) -> list[ToolCard]:
+        """The tools that the asker may use."""
+        return [card for card in self.opening.setup.tools if card.open_to(self.opening.principal)]
 
     @property
     def hand_off(self) -> ToolCard | None:
@@ -177,26 +262,40 @@ class Turn:
     def web_search(self) -> ToolCard | None:
         return next((card for card in self.tools if card.fallback), None)
 
-    @property
-    def tools(self) -> list[ToolCard]:
-        """Those that the asker may use."""
-        return [card for card in self.opening.setup.tools if card.open_to(self.opening.principal)]
-
-    def but(self, **changes: Any) -> "Turn":
+    def but(self, **changes: Unpack[TurnChanges]) -> "Turn":
+        """A copy with these fields changed."""
         return replace(self, **changes)
 
-    def acts(self, **changes: Any) -> "Turn":
+    def with_search(self, **changes: Unpack[SearchChanges]) -> "Turn":
+        return self.but(search=replace(self.search, **changes))
+
+    def with_writing(self, **changes: Unpack[WritingChanges]) -> "Turn":
+        return self.but(writing=replace(self.writing, **changes))
+
+    def with_acting(self, **changes: Unpack[ActingChanges]) -> "Turn":
         return self.but(acting=self.acting.but(**changes))
 
+    def to_search(self, queries: Sequence[str], **changes: Unpack[SearchChanges]) -> "Turn":
+        """A copy for which a round of retrieval is due."""
+        return self.but(queries=tuple(queries)).with_search(is_due=True).with_search(**changes)
+
     def cut(self, what: str) -> "Turn":
-        """Note something that the run left out, for the answer to tell."""
+        """A copy that notes something which the run left out, for the answer to tell."""
         return self if what in self.cuts else self.but(cuts=(*self.cuts, what))
 
-    def go(self, to: str, why: str, **notes: JsonValue) -> "Move":
-        return Move(self, to, why, notes)
+    def because(self, why: str, **notes: JsonValue) -> "Turn":
+        """A copy that tells the journal what this node has done."""
+        return self.but(outcome=Outcome(why, notes))
 
-    def end(self, ending: Ending, why: str, **notes: JsonValue) -> "Move":
-        return Move(self, FINISH, why, notes, ending)
+    def ended(self, ending: Ending, why: str, **notes: JsonValue) -> "Turn":
+        return self.but(ending=ending).because(why, **notes)
+
+    def go(self, to: str, why: str, **notes: JsonValue) -> "Move":
+        """Send the run to the node `to`. `why` and `notes` go to the trace."""
+        return Move(self.because(why, **notes), to)
+
+    def end(self, ending: Ending, why: str) -> "Move":
+        return Move(self.ended(ending, why), FINISH)
 
     def refuse(self, reason: str, text: str | None = None) -> "Move":
         """End as `abstained`. `reason` is a short code, and `text` replaces the stock "I don't know"."""
@@ -209,13 +308,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Move:
-    """A node's result. `why` and `notes` go to the journal, and never to the asker."""
+    """A turn, and the node that it goes to next."""
 
     turn: Turn
     to: str
-    why: str
-    notes: dict[str, JsonValue] = field(default_factory=dict)
-    ending: Ending | None = None
-
-
-Node = Callable[[Turn, Step], Awaitable[Move]]

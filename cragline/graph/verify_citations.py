@@ -10,20 +10,21 @@ from cragline.core.evidence import Statement
 from cragline.graph.actions import must_say_nothing_was_done
 from cragline.graph.checking import Checked, Repeats, checked, sentences_of
 from cragline.graph.choosing import asks, has_documents
+from cragline.graph.endings import unanswered
 from cragline.graph.grade import refusal
 from cragline.graph.grounds import Grounds
-from cragline.graph.turn import Draft, Ending, Move, Turn
+from cragline.graph.turn import Draft, Ending, Turn
+from cragline.graph.visit import Visit
 from cragline.policies.actions import signs_off
 from cragline.policies.editing import Editor, Judged, repaired, settled, states_something
-from cragline.runtime.gate import Step
 
 
-async def verify_citations(turn: Turn, step: Step) -> Move:
+async def verify_citations(turn: Turn, step: Visit) -> Turn:
     if (draft := turn.draft) is None:
         assert turn.extract
         quoted = Ending("answered", None, turn.extract.statements, basis="evidence", confidence=turn.extract.confidence)
-        return turn.end(quoted, "the sources' own words need no model's check")
-    repeats, first = Repeats(), turn.first_draft
+        return turn.ended(quoted, "the sources' own words need no model's check")
+    repeats, first = Repeats(), turn.writing.first_draft
     sentences = sentences_of(draft, repeats)
     if first:
         sentences = repaired(first.judged, [item for item in sentences if not isinstance(item, Judged)])
@@ -31,63 +32,77 @@ async def verify_citations(turn: Turn, step: Step) -> Move:
     is_bare = not (draft.tag or draft.is_talk) and all(isinstance(s, Sentence) and s.kind == "gap" for s in sentences)
     result = await checked(step, Grounds(turn, draft.evidence), sentences, locally=is_bare)
     if result.distrust:
-        turn = turn.but(distrusts_judge=True).cut(result.distrust.cut)
+        turn = turn.with_writing(distrusts_judge=True).cut(result.distrust.cut)
     if repeats.count:
         turn = turn.cut("Sentences that the chat model repeated were left out.")
     if not draft.complete:
         turn = turn.cut("The chat model's reply was cut off, and its unfinished sentence was left out.")
-    move = await _next(turn, replace(first or draft, judged=result.judged))
-    return replace(move, notes={**move.notes, **_notes(result)})
+    turn = await _next(turn, step, replace(first or draft, judged=result.judged))
+    return turn.because(turn.outcome.why, **_notes(result))
 
 
-async def _next(turn: Turn, draft: Draft) -> Move:
+async def _next(turn: Turn, step: Visit, draft: Draft) -> Turn:
+    """End the turn with what passed, or leave it ready for a search, the strong model or a repair."""
     editing = turn.settings.editing
     statements = Editor(editing).edit(draft.judged, complete=draft.complete)
-    if turn.stopped:
+    if turn.writing.stopped:
         is_explained = any(part.passage.kind == "document" for one in statements for part in one.excerpts)
-        return turn.end(
-            replace(turn.stopped, statements=statements) if is_explained else turn.stopped, "against a rule"
+        return turn.ended(
+            replace(turn.writing.stopped, statements=statements) if is_explained else turn.writing.stopped,
+            "against a rule",
         )
     has_failed = any(judged.failed for judged in draft.judged) and not editing.observe_only
-    may_search = has_documents(turn) and not (turn.searched or turn.acting.written or turn.first_draft)
+    may_search = has_documents(turn) and not (turn.search.searched or turn.acting.written or turn.writing.first_draft)
     if has_failed and draft.is_talk and may_search and not _asks_back(statements):
-        turn = turn.acts(reply="").but(draft=None, evidence=(), queries=(turn.question,))
-        return turn.go("retrieve", "the reply needs the documents")
+        turn = turn.with_acting(reply="").but(draft=None, evidence=()).to_search([turn.question])
+        return turn.because("the reply needs the documents")
     if _needs_the_strong_model(turn, draft, statements):
-        return turn.but(draft=draft, escalated=True).go("generate", "it is no answer")
-    if has_failed and not turn.first_draft:
+        return turn.but(draft=draft).with_writing(next="strong", used_strong_model=True).because("it is no answer")
+    if has_failed and not turn.writing.first_draft:
         if draft.tag is None:
-            await turn.release(settled(draft.judged, editing))
-        return turn.but(first_draft=draft).go("generate", "a claim is unsupported")
+            await step.release(settled(draft.judged, editing))
+        return turn.with_writing(next="repair", first_draft=draft).because("a claim is unsupported")
     return _conclude(turn, draft, statements)
 
 
 def _needs_the_strong_model(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> bool:
     """Only while nothing in the draft answers, so that nothing of it has been shown. Asking back is no failure."""
-    if turn.opening.setup.strong is None or turn.escalated or turn.first_draft or turn.has_results or draft.is_talk:
+    if (
+        turn.opening.setup.strong is None
+        or turn.writing.used_strong_model
+        or turn.writing.first_draft
+        or turn.has_results
+        or draft.is_talk
+    ):
         return False
     asks_back = draft.tag == "unclear" or (asks(draft.text) and not any(judged.is_claim for judged in draft.judged))
     return bool(turn.evidence) and not asks_back and (draft.tag == "not found" or not states_something(statements))
 
 
-def _conclude(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> Move:
-    every = (*(turn.first_draft.judged if turn.first_draft else ()), *draft.judged)
+def _conclude(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> Turn:
+    every = (*(turn.writing.first_draft.judged if turn.writing.first_draft else ()), *draft.judged)
     is_whole = not any(one.verdict.unsafe if turn.settings.editing.observe_only else one.failed for one in every)
     if not is_whole:
         turn = turn.cut("Sentences that the sources do not support were left out.")
-    for cut in turn.extent.cuts((part.passage for one in statements for part in one.excerpts), draft.evidence):
+    for cut in turn.search.extent.cuts((part.passage for one in statements for part in one.excerpts), draft.evidence):
         turn = turn.cut(cut)
     if draft.is_talk and is_whole and statements and all(judged.by == "judge" for judged in every):
-        turn = turn.acts(failures_told=True)
-    turn = turn.acts(says_nothing_was_done=must_say_nothing_was_done(turn, every, is_talk=draft.is_talk))
+        turn = turn.with_acting(failures_told=True)
+    turn = turn.with_acting(says_nothing_was_done=must_say_nothing_was_done(turn, every, is_talk=draft.is_talk))
     if (
         ending := _as_talk(turn, statements, is_whole)
         if draft.is_talk
         else _as_answer(turn, draft, statements, is_whole)
     ):
-        return turn.end(ending, ending.reason or "checked")
+        return (
+            turn.ended(ending, "checked")
+            if ending.status == "answered"
+            else unanswered(turn, ending, str(ending.reason))
+        )
     turn = turn.cut("The chat model wrote nothing that both answers the question and is supported.")
-    return turn.but(fallback=Ending("abstained", "unsupported")).go("generate", "what is left is no answer")
+    return turn.with_writing(next="quote", fallback=Ending("abstained", "unsupported")).because(
+        "what is left is no answer"
+    )
 
 
 def _as_answer(turn: Turn, draft: Draft, statements: Sequence[Statement], is_whole: bool) -> Ending | None:

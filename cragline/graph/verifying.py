@@ -83,7 +83,7 @@ class Claims:
 def verifier(turn: Turn) -> Job | None:
     """Whose job the verifying call is. None when the local check is used alone."""
     setup, settings = turn.opening.setup, turn.settings
-    if turn.distrusts_judge or (settings.check == "local" and not settings.editing.judge_checks_all):
+    if turn.writing.distrusts_judge or (settings.check == "local" and not settings.editing.judge_checks_all):
         return None
     if setup.judge:
         return "judge"

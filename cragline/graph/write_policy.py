@@ -13,10 +13,12 @@ from cragline.core.evidence import Evidence, Statement
 from cragline.core.tools import Arguments, ToolCard
 from cragline.graph import prompts
 from cragline.graph.deciding import decide
+from cragline.graph.extensions import kept_by
 from cragline.graph.grounds import HISTORY_CHARACTERS, Grounds
 from cragline.graph.optional import unless_it_fails
 from cragline.graph.retrieve import room
-from cragline.graph.turn import Draft, Ending, Move, Turn
+from cragline.graph.turn import Draft, Ending, Turn
+from cragline.graph.visit import Visit
 from cragline.graph.writer import prompt_for
 from cragline.policies.citing import Cited
 from cragline.policies.editing import quotation
@@ -32,44 +34,44 @@ HITS, HITS_FOR_THE_APPROVER = 4, 2
 RULING_TOKENS = 400
 
 
-class Ruling(BaseModel):
+class PolicyRuling(BaseModel):
     quotes: list[str] = []
     forbids: bool
     reason: str = ""
 
 
-class Allowed(NamedTuple):
+class Ruled(NamedTuple):
     turn: Turn
     #: The rules that bear on the call, for whoever approves it.
     policy: tuple[Citation, ...] = ()
 
 
-async def under_the_policy(turn: Turn, step: Step, card: ToolCard, arguments: Arguments) -> Allowed | Move:
+async def under_the_policy(turn: Turn, step: Visit, card: ToolCard, arguments: Arguments) -> Ruled:
     """A write goes on unless the model finds it forbidden and quotes the rule."""
     if not turn.opening.setup.has_documents:
-        return Allowed(turn)
+        return Ruled(turn)
     unchecked = turn.cut("The documents' rules could not be applied before acting.")
     if (rules := await _rules(turn, step, card)) is None:
-        return Allowed(unchecked)
+        return Ruled(unchecked)
     whole = [Excerpt(passage=rule, start=0, end=len(rule.text), shown=rule.text) for rule in rules]
     if not rules or (turn.model and PURPOSE in turn.model.skips):
-        return Allowed(turn, _cited(whole[:HITS_FOR_THE_APPROVER]))
+        return Ruled(turn, _cited(whole[:HITS_FOR_THE_APPROVER]))
     evidence = turn.acting.with_earlier(
         [*(Evidence(passage=rule, excerpts=()) for rule in rules), *turn.acting.evidence]
     )
     if (ruling := await _ruling(turn, step, evidence, card, arguments)) is None:
-        return Allowed(unchecked, _cited(whole[:HITS_FOR_THE_APPROVER]))
+        return Ruled(unchecked, _cited(whole[:HITS_FOR_THE_APPROVER]))
     quotations = Quotations(rules)
     quoted = [part for quote in ruling.quotes for part in quotations.find([quote]) or ()]
     if not (ruling.forbids and quoted):
-        return Allowed(turn, _cited(quoted))
+        return Ruled(turn, _cited(quoted))
     rule = [quotation(part) for part in {part.quote: part for part in quoted}.values()]
     stopped = Ending("abstained", "against_policy", rule, turn.settings.wording.against_policy)
     draft = Draft(ruling.reason, True, prompt_for(turn, evidence), evidence)
-    return turn.but(draft=draft, stopped=stopped).go("verify_citations", f"a rule forbids {card.name}")
+    return Ruled(turn.but(draft=draft).with_writing(stopped=stopped).because(f"a rule forbids {card.name}"))
 
 
-async def _rules(turn: Turn, step: Step, card: ToolCard) -> Sequence[Passage] | None:
+async def _rules(turn: Turn, step: Visit, card: ToolCard) -> Sequence[Passage] | None:
     """What is found for what the tool does, and for what the asker has lately said. None if a search fails."""
     lately = [*(message.content for message in turn.history if message.role == "user"), turn.opening.question][-3:]
     queries = dict.fromkeys([card.description[:300], " ".join(lately)[-600:]])
@@ -80,18 +82,18 @@ async def _rules(turn: Turn, step: Step, card: ToolCard) -> Sequence[Passage] | 
         if isinstance(result, CallError):
             return None
         found |= {hit.id: hit for hit in with_relevance(result.hits) if not is_unrelated(hit)}
-    return turn.kept(turn.question, list(found.values()))
+    return kept_by(step.policies, turn.question, list(found.values()))
 
 
 async def _ruling(
     turn: Turn, step: Step, evidence: Sequence[Evidence], card: ToolCard, arguments: Arguments
-) -> Ruling | None:
+) -> PolicyRuling | None:
     call = fence("call", f"{described(card.name, arguments)}\n{card.description}")
     for kept, history in (evidence, HISTORY_CHARACTERS), (evidence[: 2 * HITS], HISTORY_CHARACTERS // 8):
         shown = Grounds(turn, kept).shown(history)
         asked = prompts.conversation(turn.settings.prompts.policy, shown, prompts.question(turn.opening.question), call)
         before = step.spent.model_calls
-        ruling = await unless_it_fails(decide(turn, step, PURPOSE, asked, Ruling, RULING_TOKENS))
+        ruling = await unless_it_fails(decide(turn, step, PURPOSE, asked, PolicyRuling, RULING_TOKENS))
         if step.spent.model_calls > before:
             break
     return ruling

@@ -18,6 +18,7 @@ from cragline.graph.seats import Seat
 from cragline.graph.tags import has_tag, untagged
 from cragline.graph.turn import Draft, Turn
 from cragline.graph.verifying import verifier
+from cragline.graph.visit import Release
 from cragline.policies.editing import Editor, Judged, states_something
 from cragline.policies.fencing import escape
 from cragline.runtime.gate import Step
@@ -33,8 +34,8 @@ class _Stream:
     With the local check, that is one that fails. With a verifying call to come, it is any but a verbatim quotation.
     """
 
-    def __init__(self, step: Step, grounds: Grounds) -> None:
-        self._step, self._grounds, self._turn = step, grounds, grounds.turn
+    def __init__(self, step: Step, grounds: Grounds, release: Release) -> None:
+        self._step, self._grounds, self._turn, self._release = step, grounds, grounds.turn, release
         self._splitter, self._repeats, self._editor = Splitter(), Repeats(), Editor(self._turn.settings.editing)
         self._before: list[Sentence] = []
         self._statements: list[Statement] = []
@@ -54,7 +55,7 @@ class _Stream:
             self._statements += (new := self._editor.add(judged))
             self._is_answer |= states_something(new)
             if self._is_answer:
-                await self._turn.release(self._statements)
+                await self._release(self._statements)
 
     async def _judge(self, sentence: Sentence) -> Judged | None:
         if not verifier(self._turn):
@@ -64,18 +65,23 @@ class _Stream:
 
 
 async def write(
-    turn: Turn, step: Step, request: ChatRequest, seat: Seat, evidence: Sequence[Evidence], *, shown: bool = True
+    turn: Turn,
+    step: Step,
+    request: ChatRequest,
+    seat: Seat,
+    evidence: Sequence[Evidence],
+    release: Release | None = None,
 ) -> Draft:
-    """One reply. If it is to be `shown`, its first sentences are released while the later ones are being written."""
+    """One reply. With `release`, its first sentences are released while the later ones are being written."""
     pieces: asyncio.Queue[str | None] = asyncio.Queue()
     spare = min(CHECKING_SECONDS, turn.settings.budget.max_seconds / 10)
     writing = asyncio.create_task(step.call(seat.chat(request, on_text=pieces.put_nowait, spare_seconds=spare)))
     writing.add_done_callback(lambda _: pieces.put_nowait(None))
-    stream, written = _Stream(step, Grounds(turn, placed(evidence))), []
+    stream, written = _Stream(step, Grounds(turn, placed(evidence)), release) if release else None, []
     try:
         while (piece := await pieces.get()) is not None:
             written.append(piece)
-            if shown:
+            if stream:
                 await stream.feed(piece)
     except asyncio.CancelledError:
         writing.cancel()
@@ -83,8 +89,9 @@ async def write(
     finally:
         await asyncio.gather(writing, return_exceptions=True)  # even after a failed check, so that it is recorded
     text, tag, requests = untagged("".join(written))
-    requests = () if any(judged.is_claim for judged in stream.judged) else requests  # it has begun to answer
-    draft = Draft(text, False, request.messages, placed(evidence), tuple(stream.judged), tag=tag, requests=requests)
+    so_far = tuple(stream.judged if stream else ())
+    requests = () if any(judged.is_claim for judged in so_far) else requests  # it has begun to answer
+    draft = Draft(text, False, request.messages, placed(evidence), so_far, tag=tag, requests=requests)
     error = writing.exception()
     if draft.judged and isinstance(error, ModelError | OutOfBudget) and error.code in TOO_LARGE:
         return draft  # cut off, and not begun again with a smaller prompt: its start may have been shown
@@ -115,15 +122,15 @@ def prompt_for(
 
 def offers(turn: Turn, step: Step, evidence: Sequence[Evidence]) -> str:
     """What the writer may ask for in place of answering. Nothing, when no further round could be had or would help."""
-    if not (turn.opening.setup.has_documents and turn.new and step.iterations_left and step.has_time_to_spare):
+    if not (turn.opening.setup.has_documents and turn.search.new and step.iterations_left and step.has_time_to_spare):
         return ""
     lines = ["If you need more than these sources, reply with nothing but one of these, and you will be asked again:"]
     lines.append("[search: other words] to look for what is missing, on up to three lines")
-    if any(turn.extent.shares.get(kept.passage.doc_id, 1) < 1 for kept in evidence):
+    if any(turn.search.extent.shares.get(kept.passage.doc_id, 1) < 1 for kept in evidence):
         lines.append("[read: n] for the whole file of source n, to summarise it or to list all that it has")
-    if tables := dict.fromkeys(filter(None, (turn.extent.tables.get(kept.passage.id) for kept in evidence))):
+    if tables := dict.fromkeys(filter(None, (turn.search.extent.tables.get(kept.passage.id) for kept in evidence))):
         lines.append(f"[sql: SELECT … AS name …] to total, count or list over a whole table: {'; '.join(tables)}")
-    return escape("\n".join([*lines, turn.query_fault]).strip())
+    return escape("\n".join([*lines, turn.search.query_fault]).strip())
 
 
 def placed(evidence: Sequence[Evidence]) -> tuple[Evidence, ...]:

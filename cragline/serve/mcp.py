@@ -18,7 +18,7 @@ from cragline.core.loop import run_sync
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.screening import screening
-from cragline.graph.own_policies import kept_by
+from cragline.graph.extensions import kept_by
 from cragline.graph.question import Question
 from cragline.runtime.entries import release
 from cragline.runtime.hooks import through

@@ -54,10 +54,12 @@ class AdaptiveRAG(Technique):
 
     @node(before="retrieve")
     async def adaptive_rag(self, turn: Turn, step: Step) -> Turn | Move:
-        if turn.searched or turn.hopping or turn.has_results:  # a comparison has all its queries in one round
+        if (
+            turn.search.searched or turn.search.hopping or turn.has_results
+        ):  # a comparison has all its queries in one round
             return turn
         need = self.hops(turn.question)
-        return turn.but(hops=need).go("retrieve", ("no retrieval", "one search", "several hops")[need])
+        return turn.with_search(hops=need).go("retrieve", ("no retrieval", "one search", "several hops")[need])
 
 
 def _loaded(given: Any) -> Iterable[Trace]:

@@ -12,7 +12,7 @@ from pydantic import Field
 from cragline.core.documents import Excerpt
 from cragline.core.signals import Reading
 from cragline.extending import Evidence, Step, Technique, Turn, node, rerank
-from cragline.graph.detours import evidence_by_origin
+from cragline.graph.grade import evidence_by_origin
 from cragline.graph.prompts import sources
 from cragline.policies.evidence.asking import form
 from cragline.policies.evidence.calibration import clamp

@@ -29,7 +29,7 @@ class EntityGraph(Technique):
 
     @node(before="grade")
     async def follow_links(self, turn: Turn, step: Step) -> Turn:
-        if not turn.new:
+        if not turn.search.new:
             return turn
         ranked = in_order(turn.found)
         first = {ranked[0].id, turn.found[0].id}  # these go first whatever their scores

@@ -32,7 +32,7 @@ class Glossary(Technique):
 
     @node(before="retrieve")
     async def glossary(self, turn: Turn, step: Step) -> Turn:
-        if turn.searched or turn.has_results or not (swaps := self._swaps(turn.question)):
+        if turn.search.searched or turn.has_results or not (swaps := self._swaps(turn.question)):
             return turn
         best, _ = await _fit(turn, step, turn.question)
         for said, meant in swaps[:MOST_TRIED]:

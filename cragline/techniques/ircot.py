@@ -22,16 +22,18 @@ class IRCoT(Technique):
 
     @node(before="rewrite", exits=["retrieve"])
     async def reason_on(self, turn: Turn, step: Step) -> Turn | Move:
-        return await self._next_search(turn, step) or turn.but(new=0)  # so that `reason` does not ask the same again
+        return await self._next_search(turn, step) or turn.with_search(
+            new=0
+        )  # so that `reason` does not ask the same again
 
     @node(before="generate", exits=["retrieve"])
     async def reason(self, turn: Turn, step: Step) -> Turn | Move:
         return await self._next_search(turn, step) or turn
 
     async def _next_search(self, turn: Turn, step: Step) -> Move | None:
-        if not (turn.is_unwritten and turn.evidence and turn.new and step.iterations_left):
+        if not (turn.is_unwritten and turn.evidence and turn.search.new and step.iterations_left):
             return None
-        so_far = (f"Earlier step: {query}" for query in turn.searched if query != turn.question)
+        so_far = (f"Earlier step: {query}" for query in turn.search.searched if query != turn.question)
         text = "\n".join((f"Question: {turn.question}", *so_far))
         thought = await decide(turn, step, self.prompt, text, Thought, evidence=turn.evidence)
         if thought is None or thought.is_answered:

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
-from cragline.graph.detours import evidence_by_origin
-from cragline.graph.grade import as_evidence
+from cragline.graph.grade import as_evidence, evidence_by_origin
 from cragline.policies.evidence.grading import TRAILING, in_order, standing
 from cragline.policies.evidence.overlap import pieces, whole
 

@@ -31,7 +31,7 @@ class RAGFusion(Rewriter):
         found = joined(turn.found, best)
         for hit in (hit for hits in rankings[1:] for hit in hits if hit.id == best[0].id):
             found[hit.id] = credited(found[hit.id], hit)
-        return to_grade(turn.but(reworded=True), found, best, queries)
+        return to_grade(turn.with_search(reworded=True), found, best, queries)
 
 
 def _fused(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:

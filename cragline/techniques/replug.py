@@ -22,7 +22,13 @@ class REPLUG(Technique):
     @node(before="generate", exits=["verify_citations"], order=1)
     async def ensemble(self, turn: Turn, step: Step) -> Turn | Move:
         # No one passage answers a question that takes hops, compares, names a file or rests on a tool's result.
-        if not turn.evidence or turn.hops > 1 or compared(turn.question) or turn.extent.named or turn.has_results:
+        if (
+            not turn.evidence
+            or turn.search.hops > 1
+            or compared(turn.question)
+            or turn.search.extent.named
+            or turn.has_results
+        ):
             return turn
         best, votes = max(relevance(one.passage) for one in turn.evidence), list[tuple[Draft, float]]()
         # A faithful draft from a passage beside the point would win whenever the others failed.

@@ -25,7 +25,7 @@ class Rewriter(Technique):
 
     async def _ask(self, turn: Turn, step: Step, shape: type[Decision]) -> Decision | None:
         """Once in a run, after its first search."""
-        if step.visit > 1 or not turn.searched:
+        if step.visit > 1 or not turn.search.searched:
             return None
         if self.always or probability(*grading.topic(turn.question, turn.found)) < turn.settings.grading.correct:
             return await decide(turn, step, self.prompt, turn.question, shape)
@@ -59,7 +59,7 @@ def to_grade(turn: Turn, found: dict[str, Passage], first: Iterable[Passage], qu
     """With `first` ahead of the rest of `found`."""
     in_order = {one.id: found[one.id] for one in first} | found
     added = len(found) - len(turn.found)
-    turn = turn.but(found=tuple(in_order.values()), searched=turn.searched + queries)
+    turn = turn.but(found=tuple(in_order.values())).with_search(searched=turn.search.searched + queries)
     return turn.go("grade", f"{added} new passages", queries=[*queries])
 
 

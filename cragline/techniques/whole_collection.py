@@ -27,17 +27,17 @@ class WholeCollection(Technique):
     # Last, since it leaves the way: a filter or a glossary must have had its say.
     @node(before="retrieve", exits=["grade"], order=1)
     async def whole_collection(self, turn: Turn, step: Step) -> Turn | Move:
-        if turn.model is None or turn.found or turn.searched or turn.has_results:
+        if turn.model is None or turn.found or turn.search.searched or turn.has_results:
             return turn
         size = min(self.max_bytes, room(step))
         call = calls.everything(turn.question, principal=turn.principal, where=turn.where, max_bytes=size)
         if not (found := (await step.call(call)).hits):
             return turn
         lenient = turn.settings.grading.replace(incorrect=_ANY_CHANCE, correct=_ANY_CHANCE)
-        turn = turn.but(settings=turn.settings.replace(grading=lenient), queries=(), hopping=False, hops=0)
+        turn = turn.but(settings=turn.settings.replace(grading=lenient), queries=()).with_search(hopping=False, hops=0)
         passages = {one.doc_id: frozenset(hit.id for hit in found if hit.doc_id == one.doc_id) for one in found}
         extent = Extent(shares=dict.fromkeys(passages, 1.0), passages=passages)
-        return turn.but(found=found, extent=extent).go("grade", f"all {len(found)} passages fit")
+        return turn.but(found=found).with_search(extent=extent).go("grade", f"all {len(found)} passages fit")
 
     # First, since other techniques cut, order or write from the evidence.
     @node(before="generate", order=-1)
@@ -52,4 +52,4 @@ class WholeCollection(Technique):
             first = best.get(passage.id, ())
             if parts := (*first, *(part for part in excerpts(passage) if part not in first)):
                 evidence.append(Evidence(passage=passage, excerpts=parts))
-        return turn.but(evidence=tuple(evidence), hops=2 if needs_a_hop(turn.question) else 1)
+        return turn.but(evidence=tuple(evidence)).with_search(hops=2 if needs_a_hop(turn.question) else 1)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cragline.core.answer import Answer
-from cragline.graph.table import Table
 from cragline.graph.turn import FINISH
+from cragline.graph.wiring import Table
 from cragline.policies.effects import described
 from cragline.runtime.call import Call
 from cragline.runtime.entries import RESUME, Called, Decided, Opening, Setup, is_of_this_release

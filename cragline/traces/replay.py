@@ -10,11 +10,10 @@ from cragline.core.budget import Budget
 from cragline.core.loop import run_sync
 from cragline.core.record import salvaged
 from cragline.graph.execution import Execution
-from cragline.graph.extensions import Extension
+from cragline.graph.extensions import Extension, Technique
 from cragline.graph.settings import Settings
-from cragline.graph.table import Table
-from cragline.graph.technique import Technique
 from cragline.graph.turn import FINISH
+from cragline.graph.wiring import Table
 from cragline.policies.retry import Retry
 from cragline.runtime.entries import FORMAT, RESUME, Decided, Entry, Reserved, Setup, is_of_this_release, release
 from cragline.runtime.gate import Diverged
@@ -167,7 +166,7 @@ class _Replaying:
         run = Run(self.opening, Journal(_never_settled(self.trace)))
         run.journal.bounds |= bounds(self.trace.entries)
         run.counts.recall(self.trace.entries, self.opening.setup)  # for the prompts that the recorded run did not make
-        return Execution(run, self.settings, recorded)
+        return Execution(run, self.settings, recorded, self.table)
 
     def _first_difference(self, recorded: Recorded, execution: Execution, answer: Answer | None) -> Difference | None:
         trace = self.trace
@@ -208,9 +207,7 @@ async def _walk(execution: Execution, table: Table) -> Answer:
     """The graph's own table, without LangGraph, which would send the run to LangSmith where that is switched on."""
     name = table.first
     while name != FINISH:
-        node, exits = table.nodes[name]
-        name = await execution.visit(name, node)
-        assert name in (*exits, FINISH), f"the graph has no edge to {name}"
+        name = await execution.visit(name)
     return await execution.finish()
 
 

@@ -12,12 +12,10 @@ from cragline import techniques
 from cragline.core.chat import ModelCard
 from cragline.core.errors import TraceError, UsageError
 from cragline.core.record import digest, first_fault, salvaged
-from cragline.graph.extensions import Extension
+from cragline.graph.extensions import Extension, Technique
 from cragline.graph.opening import as_recorded, setup_of
 from cragline.graph.settings import Settings
-from cragline.graph.table import Table
-from cragline.graph.technique import Technique
-from cragline.graph.wiring import NODES
+from cragline.graph.wiring import Table
 from cragline.runtime.call import Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.credentials import masking
@@ -46,11 +44,11 @@ class WhatIf:
 
     def table_for(self, opening: Opening) -> Table:
         if self.extensions is not None:
-            return Table(NODES, self.extensions)
+            return Table(self.extensions)
         if self.agent:
             return _parts(self.agent)[1]
         ours = {name: options for name, options in opening.setup.techniques.items() if name in techniques.__all__}
-        if (table := Table(NODES, named(ours))).names != opening.setup.extensions:
+        if (table := Table(named(ours))).names != opening.setup.extensions:
             raise TraceError(
                 f"Run {opening.run_id} was made with code of your own ({'; '.join(opening.setup.extensions)}), which a "
                 "trace does not hold; name it with --extensions MODULE:NAME, or your agent with --agent."

@@ -132,8 +132,8 @@ def test_a_reason_in_other_words_is_no_difference(written):
 
 
 def test_a_call_that_cragline_has_moved_is_reported_and_passes(written, monkeypatch):
-    retrieve, exits = wiring.NODES["retrieve"]
-    monkeypatch.setitem(wiring.NODES, "retrieve", (lambda turn, step: retrieve(turn, step.branch("new")), exits))
+    retrieve, edge = wiring.NODES["retrieve"]
+    monkeypatch.setitem(wiring.NODES, "retrieve", (lambda turn, step: retrieve(turn, step.branch("new")), edge))
 
     plain, what_if = replay(written), replay(written, changes={"prompts.repair": "Again."})
 

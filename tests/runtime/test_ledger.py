@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -198,13 +199,13 @@ def test_a_run_is_recovered_only_by_an_agent_that_has_its_tools(worker, make_age
 
 def test_a_paused_run_that_cannot_retrace_its_steps_goes_on_and_repeats_no_write(worker, monkeypatch):
     async def upgraded(turn, step):
-        return await route(turn.but(opening=turn.opening.replace(question="In other words")), step)
+        return await route(replace(turn, opening=turn.opening.replace(question="In other words")), step)
 
     bank, model = Bank(), in_turn(refunds(), refunds("A18", 900), REFUNDED)
     paused = worker(bank, model, approval=lambda amount: amount > 100).ask(ASK)
-    route, exits = wiring.NODES["route"]
+    route, edge = wiring.NODES["route"]
     with monkeypatch.context() as upgrade:
-        upgrade.setitem(wiring.NODES, "route", (upgraded, exits))
+        upgrade.setitem(wiring.NODES, "route", (upgraded, edge))
         agent = worker(bank, model)
 
     answer = decide(agent, paused)

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.replay import of_kind
 from cragline import Budget, Document
-from cragline.graph.wiring import NODES
+from cragline.graph.wiring import NODES, exits_of
 from cragline.testing import ScriptedModel
 from cragline.traces.viewer import page
 from cragline.traces.viewer.diagram import diagram
@@ -56,7 +56,7 @@ def test_the_page_shows_the_run_offline_and_text_stays_text(make_agent, knowledg
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
-    edges = [(name, to) for name, (_, exits) in NODES.items() for to in (*exits, "finish")]
+    edges = [(name, to) for name, (_, edge) in NODES.items() for to in exits_of(edge)]
     edges = set(edges) - {("rewrite", "escalate"), ("search_web", "escalate")}  # these pass behind the middle row
     tab.set_content(document("Every edge", [diagram([edge, (edge[1], None)]) for edge in edges]))
     assert tab.evaluate(CROSSED) == []

@@ -17,11 +17,9 @@ from cragline.core.layers import Layer, from_file, keys_of, layered, validated
 from cragline.evals.sandbox import State, Subject, staged
 from cragline.evals.tables import masked
 from cragline.graph.chat_models import chat_models
-from cragline.graph.extensions import Extension
+from cragline.graph.extensions import Extension, Technique
 from cragline.graph.settings import Settings, alone
-from cragline.graph.table import Table
-from cragline.graph.technique import Technique
-from cragline.graph.wiring import NODES
+from cragline.graph.wiring import Table
 from cragline.models.chat import ChatModel
 from cragline.techniques.naming import kind_of, named, spelling
 
@@ -66,7 +64,7 @@ class Variant:
             raise UsageError(f"--compare {self.name} takes away {absent[0].__name__}, which the base does not have.")
         kept = [one for one in table_of(agent).given if type(one) not in self.without]
         other = with_world(agent, replace(world_of(agent), chat=chat))
-        other._table = Table(NODES, reduce(_joined, self.extensions, kept))
+        other._table = Table(reduce(_joined, self.extensions, kept))
         return other.with_settings(settings)
 
 

@@ -1,12 +1,12 @@
 """Answering "What does clause 2.2 say?": the item that has this number, which no reranker can tell from the others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.evidence import Extract
 from cragline.core.excerpts import excerpts
-from cragline.graph.turn import Turn
+from cragline.graph.extracting.signals import Inquiry
 from cragline.policies.evidence import overlap
 from cragline.policies.evidence.quoting import statements
 
@@ -17,16 +17,16 @@ _REFERENCE = re.compile(r"(?:\b(?:clause|section|article|paragraph|step|item|poi
 _ASKING_FOR_TEXT = overlap.said("say state read quote show give text content contain cover provide require")
 
 
-def numbered_clause(turn: Turn) -> Extract | None:
+def numbered_clause(inquiry: Inquiry, passages: Sequence[Passage]) -> Extract | None:
     """The one found item with the question's number, if the question asks for nothing but its text."""
-    if not (reference := _REFERENCE.search(turn.question)):
+    if not (reference := _REFERENCE.search(inquiry.question)):
         return None
-    rest = overlap.said(turn.question.replace(reference[0], " ")) - _ASKING_FOR_TEXT
-    named = (passage for passage in turn.found if rest <= overlap.said(overlap.place(passage)))
+    rest = overlap.said(inquiry.question.replace(reference[0], " ")) - _ASKING_FOR_TEXT
+    named = (passage for passage in passages if rest <= overlap.said(overlap.place(passage)))
     found = [clause for passage in named for clause in _clauses(passage, reference[1])]
     if len(found) != 1:
         return None
-    confidence = turn.settings.grading.confidence(CHANCE, turn.opening.setup.local_models)
+    confidence = inquiry.grading.confidence(CHANCE, inquiry.local_models)
     return Extract(statements=statements(found[0]), confidence=confidence, chance=CHANCE, method="clause", signals={})
 
 

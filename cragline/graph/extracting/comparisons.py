@@ -5,8 +5,7 @@ from typing import NamedTuple
 from cragline.core.documents import Excerpt
 from cragline.core.evidence import Extract
 from cragline.core.excerpts import excerpts
-from cragline.graph.extracting.signals import entailment, scored
-from cragline.graph.turn import Turn
+from cragline.graph.extracting.signals import Inquiry, entailment, scored
 from cragline.policies.evidence import comparing, overlap
 from cragline.policies.evidence.comparing import Comparison, Side
 from cragline.runtime import calls
@@ -22,32 +21,32 @@ class _Case(NamedTuple):
     contradicts: float
 
 
-async def compared(turn: Turn, step: Step, asking: Comparison) -> Extract | None:
+async def compared(inquiry: Inquiry, step: Step, asking: Comparison) -> Extract | None:
     if not all(excerpts(side.passage) for side in asking.sides):
         return None
     if asking.kind == "choice" and comparing.is_ordering(asking.about):
         if not (decided := comparing.ordered(asking)):
             return None
-        return _chosen(turn, asking, *decided)
+        return _chosen(inquiry, asking, *decided)
     if asking.kind in ("same", "common"):
-        return await _matched(turn, step, asking)
+        return await _matched(inquiry, step, asking)
     cases = [await _case(step, side, comparing.predicate(asking.about)) for side in asking.sides]
-    quoted, wording = [case.excerpt for case in cases], turn.settings.wording
+    quoted = [case.excerpt for case in cases]
     if asking.kind == "choice":
         one, other = (case.covers + case.entails - case.contradicts for case in cases)
         is_clear = abs(one - other) >= 0.3 and max(case.covers for case in cases) >= 0.5
-        return _chosen(turn, asking, int(other > one), quoted) if is_clear else None
+        return _chosen(inquiry, asking, int(other > one), quoted) if is_clear else None
     if all(case.entails >= 0.5 or (case.covers == 1 and case.contradicts < 0.5) for case in cases):
-        return scored(turn, "comparison", quoted, {}, wording.yes)
+        return scored(inquiry, "comparison", quoted, {}, inquiry.yes)
     if any(case.contradicts >= 0.9 and case.covers < 1 for case in cases):
-        return scored(turn, "comparison", quoted, {}, wording.no)
+        return scored(inquiry, "comparison", quoted, {}, inquiry.no)
     return None
 
 
-def _chosen(turn: Turn, asking: Comparison, winner: int, quoted: list[Excerpt]) -> Extract:
+def _chosen(inquiry: Inquiry, asking: Comparison, winner: int, quoted: list[Excerpt]) -> Extract:
     name = asking.sides[winner].name
     return scored(
-        turn, "comparison", [quoted[winner], quoted[1 - winner]], {}, f"{name[:1].upper()}{name[1:].rstrip('.')}."
+        inquiry, "comparison", [quoted[winner], quoted[1 - winner]], {}, f"{name[:1].upper()}{name[1:].rstrip('.')}."
     )
 
 
@@ -57,12 +56,12 @@ async def _case(step: Step, side: Side, predicate: str) -> _Case:
     return _Case(best, overlap.covers(predicate, best.shown), view.entails, view.contradicts)
 
 
-async def _matched(turn: Turn, step: Step, asking: Comparison) -> Extract | None:
+async def _matched(inquiry: Inquiry, step: Step, asking: Comparison) -> Extract | None:
     """What two things have in common is in the sentences that share most; whether they agree is up to the reader."""
     left, right = (excerpts(side.passage) for side in asking.sides)
     if asking.kind == "common":
         return (
-            scored(turn, "comparison", [left[0], right[0]], {})
+            scored(inquiry, "comparison", [left[0], right[0]], {})
             if overlap.said(left[0].shown) & overlap.said(right[0].shown)
             else None
         )
@@ -81,6 +80,4 @@ async def _matched(turn: Turn, step: Step, asking: Comparison) -> Extract | None
         )
     (one, ours), (other, theirs) = found
     agree = bool(ours & theirs)
-    return scored(
-        turn, "comparison", [one, other], {}, turn.settings.wording.yes if agree else turn.settings.wording.no
-    )
+    return scored(inquiry, "comparison", [one, other], {}, inquiry.yes if agree else inquiry.no)

@@ -7,8 +7,7 @@ from cragline.core.documents import Excerpt, Passage
 from cragline.core.evidence import Extract
 from cragline.core.excerpts import excerpts
 from cragline.core.signals import Reading
-from cragline.graph.extracting.signals import entailment, rank, scored
-from cragline.graph.turn import Turn
+from cragline.graph.extracting.signals import Inquiry, entailment, rank, scored
 from cragline.policies.evidence import asking, overlap, quoting
 from cragline.policies.evidence.calibration import Signals, clamp
 from cragline.policies.evidence.grading import relevance
@@ -30,80 +29,82 @@ class _Marked(NamedTuple):
     answer: str
 
 
-async def within(turn: Turn, step: Step, passage: Passage, found: Sequence[Passage]) -> Extract | None:
+async def within(inquiry: Inquiry, step: Step, passage: Passage, found: Sequence[Passage]) -> Extract | None:
     if not (parts := excerpts(passage)):
         return None
-    is_for_reader = asking.suits_reader(turn.question) and is_english(turn.question)
-    order = await rank(turn, step, contenders(turn.question, parts) if is_for_reader else parts)
+    is_for_reader = asking.suits_reader(inquiry.question) and is_english(inquiry.question)
+    order = await rank(inquiry.question, step, contenders(inquiry.question, parts) if is_for_reader else parts)
     if order.scores is None:
-        return _by_words(turn, order, found)
+        return _by_words(inquiry, order, found)
     others = [relevance(other) for other in found if other.id != passage.id]
     signals = {"relevance": relevance(passage), "lead": clamp(relevance(passage) - max(others, default=-10), -6, 6)}
-    if len(best := quoting.to_read(order.parts, parts)) < len(parts) and (marked := await _read(turn, step, best)):
-        glance, (low, high) = _by_span(turn, "glance", marked, parts, order, signals), turn.settings.grading.doubtful
-        is_sure = glance.chance > high and not asking.is_of_another_kind(turn.question, marked.answer)
+    if len(best := quoting.to_read(order.parts, parts)) < len(parts) and (marked := await _read(inquiry, step, best)):
+        glance, (low, high) = _by_span(inquiry, "glance", marked, parts, order, signals), inquiry.grading.doubtful
+        is_sure = glance.chance > high and not asking.is_of_another_kind(inquiry.question, marked.answer)
         if is_sure or glance.chance < low:
             return glance
-    if marked := await _read(turn, step, parts):
-        return _by_span(turn, "span", marked, parts, order, signals | await _checked(turn, step, marked))
-    return await _by_sentence(turn, step, parts, order, signals)
+    if marked := await _read(inquiry, step, parts):
+        return _by_span(inquiry, "span", marked, parts, order, signals | await _checked(inquiry, step, marked))
+    return await _by_sentence(inquiry, step, parts, order, signals)
 
 
 def _by_span(
-    turn: Turn, method: str, marked: _Marked, parts: Sequence[Excerpt], order: Ranked, signals: Signals
+    inquiry: Inquiry, method: str, marked: _Marked, parts: Sequence[Excerpt], order: Ranked, signals: Signals
 ) -> Extract:
-    question, chosen = turn.question, marked.chosen
+    question, chosen = inquiry.question, marked.chosen
     if overlap.lacks_code(question, chosen[0].shown) and not overlap.lacks_code(question, order.parts[0].shown):
         chosen = order.parts[:1]
     also = order.parts[:1] if asking.form(question) == "fact" else order.close(3)[:2]
     quoted = quoting.rounded_out(chosen, parts, also)
     best = order.score(order.parts[0])
     own = order.score(chosen[0]) if chosen[0] in order.parts else best - FURTHEST_BEHIND
-    signals = signals | _fit(turn, quoted, [parts[0].passage]) | _span_signals(question, marked)
+    signals = signals | _fit(inquiry, quoted, [parts[0].passage]) | _span_signals(question, marked)
     signals |= {
         "sentence_relevance": own,
         "best_sentence": best,
         "sentence_behind": clamp(best - own, 0, FURTHEST_BEHIND),
     }
     # The reader knows names by their capitals. Without any, its margin says less and the reranker's score more.
-    return scored(turn, f"{method}_uncased" if question.islower() else method, quoted, signals)
+    return scored(inquiry, f"{method}_uncased" if question.islower() else method, quoted, signals)
 
 
-async def across(turn: Turn, step: Step, link: Link) -> Extract | None:
+async def across(inquiry: Inquiry, step: Step, link: Link) -> Extract | None:
     """Quotes the sentence that holds the answer, and the one in the other passage that leads to it."""
     pair = [link.first, link.second]
-    marked = await _read(turn, step, *filter(None, map(excerpts, pair)))
+    marked = await _read(inquiry, step, *filter(None, map(excerpts, pair)))
     if marked is None:
         return None
     chosen = marked.chosen
     home, other = pair if chosen[0].passage.id == link.first.id else pair[::-1]
     if not (parts := excerpts(other)):
         return None
-    order = await rank(turn, step, parts)
+    order = await rank(inquiry.question, step, parts)
     bridge = next((part for part in order.parts if mentions(part.shown, home)), order.parts[0])
     quoted = [*chosen, bridge] if quoting.length([*chosen, bridge]) <= 78 else chosen
-    signals = _fit(turn, quoted, pair) | _span_signals(turn.question, marked) | await _checked(turn, step, marked)
+    signals = (
+        _fit(inquiry, quoted, pair) | _span_signals(inquiry.question, marked) | await _checked(inquiry, step, marked)
+    )
     signals |= {
         "relevance": relevance(link.first),
         "second_relevance": relevance(link.second),
         "names_second": float(mentions(link.first.text, link.second)),
         "names_first": float(mentions(link.second.text, link.first)),
-        "second_adds": signals["passage_covers"] - overlap.covers(turn.question, overlap.whole(link.first)),
+        "second_adds": signals["passage_covers"] - overlap.covers(inquiry.question, overlap.whole(link.first)),
     }
-    return scored(turn, "chain", quoted, signals)
+    return scored(inquiry, "chain", quoted, signals)
 
 
-async def _read(turn: Turn, step: Step, *groups: Sequence[Excerpt]) -> _Marked | None:
+async def _read(inquiry: Inquiry, step: Step, *groups: Sequence[Excerpt]) -> _Marked | None:
     """Reads the excerpts as one text. A group is one passage's."""
-    if not groups or not asking.suits_reader(turn.question):
+    if not groups or not asking.suits_reader(inquiry.question):
         return None
     text, spans = "", []
     for parts in groups:
-        text += overlap.heading_for_reader(turn.question, parts)
+        text += overlap.heading_for_reader(inquiry.question, parts)
         for part in parts:
             spans.append((len(text), len(text) + len(part.shown), part))
             text += part.shown + ("\n" if part is parts[-1] else " ")
-    if not (readings := await step.call(calls.read(asking.tidied(turn.question), [text.rstrip()]))):
+    if not (readings := await step.call(calls.read(asking.tidied(inquiry.question), [text.rstrip()]))):
         return None
     [reading] = readings
     onwards = [(start, part) for start, end, part in spans if reading.start < end]
@@ -112,10 +113,10 @@ async def _read(turn: Turn, step: Step, *groups: Sequence[Excerpt]) -> _Marked |
     return _Marked(reading, chosen, text[reading.start : reading.end])
 
 
-async def _checked(turn: Turn, step: Step, marked: _Marked) -> Signals:
+async def _checked(inquiry: Inquiry, step: Step, marked: _Marked) -> Signals:
     first, *rest = marked.chosen
     premise = " ".join([overlap.in_place(first), *(part.shown for part in rest)])
-    view = await entailment(step, premise, asking.answered_with(turn.question, marked.answer))
+    view = await entailment(step, premise, asking.answered_with(inquiry.question, marked.answer))
     return {"entails": view.entails, "contradicts": view.contradicts}
 
 
@@ -130,8 +131,8 @@ def _span_signals(question: str, marked: _Marked) -> Signals:
     }
 
 
-def _fit(turn: Turn, quoted: Sequence[Excerpt], passages: Sequence[Passage]) -> Signals:
-    question, text = turn.question, "\n".join(map(overlap.in_place, quoted))
+def _fit(inquiry: Inquiry, quoted: Sequence[Excerpt], passages: Sequence[Passage]) -> Signals:
+    question, text = inquiry.question, "\n".join(map(overlap.in_place, quoted))
     form = asking.form(question)
     return overlap.shortfalls(question, text, "\n".join(map(overlap.whole, passages))) | {
         "lone_negation": float(overlap.is_negated(question) and not overlap.is_negated(text)),
@@ -144,24 +145,26 @@ def _fit(turn: Turn, quoted: Sequence[Excerpt], passages: Sequence[Passage]) -> 
     }
 
 
-async def _by_sentence(turn: Turn, step: Step, parts: Sequence[Excerpt], order: Ranked, signals: Signals) -> Extract:
-    best, form, verdict = order.parts[0], asking.form(turn.question), ""
+async def _by_sentence(
+    inquiry: Inquiry, step: Step, parts: Sequence[Excerpt], order: Ranked, signals: Signals
+) -> Extract:
+    best, form, verdict = order.parts[0], asking.form(inquiry.question), ""
     steps = quoting.steps(best, parts, anywhere=form == "steps")
     has_steps = form == "steps" and len(steps) > 1
     quoted = steps if has_steps else quoting.rounded_out([best], parts, order.close(1.5)[:2])
-    signals = signals | _fit(turn, quoted, [best.passage])
+    signals = signals | _fit(inquiry, quoted, [best.passage])
     signals |= {"sentence_relevance": order.score(best), "has_steps": float(has_steps)}
     if form == "polar":
-        view = await entailment(step, " ".join(part.shown for part in quoted), asking.affirmed(turn.question))
+        view = await entailment(step, " ".join(part.shown for part in quoted), asking.affirmed(inquiry.question))
         signals |= {"decided": max(view.entails, view.contradicts)}
-        verdict = {True: turn.settings.wording.yes, False: turn.settings.wording.no, None: ""}[
-            asking.decided(turn.question, " ".join(part.shown for part in quoted), view)
+        verdict = {True: inquiry.yes, False: inquiry.no, None: ""}[
+            asking.decided(inquiry.question, " ".join(part.shown for part in quoted), view)
         ]
-    return scored(turn, "sentence", quoted, signals, verdict)
+    return scored(inquiry, "sentence", quoted, signals, verdict)
 
 
-def _by_words(turn: Turn, order: Ranked, found: Sequence[Passage]) -> Extract:
-    best, wanted = order.parts[0], overlap.pieces(turn.question)
+def _by_words(inquiry: Inquiry, order: Ranked, found: Sequence[Passage]) -> Extract:
+    best, wanted = order.parts[0], overlap.pieces(inquiry.question)
     held = {passage.id: overlap.share(wanted, overlap.pieces(overlap.whole(passage))) for passage in found}
     own, *rest = (overlap.share(wanted, overlap.pieces(part.shown)) for part in order.parts)
     signals = {
@@ -170,6 +173,6 @@ def _by_words(turn: Turn, order: Ranked, found: Sequence[Passage]) -> Extract:
         "next_sentence_covers": max(rest, default=0),
         "next_passage_covers": max(held.values(), default=0),
         "pieces": min(len(wanted), 30) / 30,
-        "missing_code": float(overlap.lacks_code(turn.question, overlap.in_place(best))),
+        "missing_code": float(overlap.lacks_code(inquiry.question, overlap.in_place(best))),
     }
-    return scored(turn, "words", [best], signals)
+    return scored(inquiry, "words", [best], signals)

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from cragline.core.documents import Passage
 from cragline.core.evidence import Extract
 from cragline.core.excerpts import excerpts
-from cragline.graph.extracting.signals import rank, scored
-from cragline.graph.turn import Turn
+from cragline.graph.extracting.signals import Inquiry, rank, scored
 from cragline.policies.evidence import overlap, rows
 from cragline.policies.evidence.grading import relevance
 from cragline.runtime.gate import Step
 
 
-async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extract | None:
-    question = turn.question
+async def looked_up(inquiry: Inquiry, step: Step, tables: Sequence[Passage]) -> Extract | None:
+    question = inquiry.question
     every = rows.closest(
         question, [row for table in tables for row in excerpts(table) if rows.may_answer(question, row)]
     )
@@ -22,12 +21,15 @@ async def looked_up(turn: Turn, step: Step, tables: Sequence[Passage]) -> Extrac
     tied = [row for row in every[:3] if rows.match(question, row) >= rows.match(question, every[0])]
     # The reranker sees no captions, so the row of the table that the question names must not lose to its twin.
     tied = [row for row in tied if rows.names_caption(question, row) >= rows.names_caption(question, tied[0])]
-    order = await rank(turn, step, [rows.narrowed(question, row) for row in tied])
+    order = await rank(inquiry.question, step, [rows.narrowed(question, row) for row in tied])
     best = order.parts[0]
     quoted = [rows.captioned(best), *(rows.narrowed(question, row) for row in rows.named_beside(question, best, every))]
     text = "\n".join([rows.surroundings(best), *(row.quote for row in quoted)])
     others = [row for row in every if row.quote not in text]
     signals = overlap.shortfalls(question, text, "") | rows.signals(question, best, others)
     return scored(
-        turn, "row", quoted, signals | {"sentence_relevance": order.score(best), "relevance": relevance(best.passage)}
+        inquiry,
+        "row",
+        quoted,
+        signals | {"sentence_relevance": order.score(best), "relevance": relevance(best.passage)},
     )
