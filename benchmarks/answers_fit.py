@@ -1,4 +1,4 @@
-"""Fits the weights that cragline ships, and writes cragline/policies/evidence/fitted.py.
+"""Fits the weights that cragline ships, and writes cragline/policies/weights.py.
 
     python benchmarks/answers_fit.py DATA WORK --scorer SCORE.PY
 
@@ -18,10 +18,10 @@ import numpy as np
 from answers_cache import remember
 
 from cragline import Agent, Budget, Knowledge
-from cragline.graph.calibrating import local_models
+from cragline.graph.parts import local_models
 from cragline.graph.settings import Settings
-from cragline.policies import logistic
-from cragline.policies.evidence import Grading, fitted
+from cragline.policies import logistic, weights
+from cragline.policies.grading import Grading
 
 PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
 WORKPLACE = Path(__file__).parent / "answers_workplace"
@@ -66,7 +66,7 @@ def examples(folder, work, scorer, doubtful):
             yield {**tag, **extract, "right": right}
 
 
-def weights(rows):
+def fit(rows):
     """A signal whose weight comes out against common sense is only cancelling another, and is left out."""
     names = sorted({name for row in rows for name, value in row["signals"].items() if value or name in PRIORS})
     while True:
@@ -85,8 +85,8 @@ def write(rows, models):
     by_method = defaultdict(list)
     for row in rows:
         by_method[row["method"]].append(row)
-    table = {method: weights(own) for method, own in sorted(by_method.items())}
-    Path(fitted.__file__).write_text(
+    table = {method: fit(own) for method, own in sorted(by_method.items())}
+    Path(weights.__file__).write_text(
         '"""Log-odds for one unit of each signal, by method. Written by benchmarks/answers_fit.py."""\n\n'
         f"MODELS = {_literal(models)}\n\nWEIGHTS: dict[str, dict[str, float]] = {_literal(table)}\n"
     )

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from cragline import Models
 from cragline.policies.caching import Caching
-from cragline.policies.rewording import closest, plain, words
 from cragline.runtime.lookups import means_the_same
+from cragline.text.paraphrases import closest, plain, words
 
 Pairs = list[tuple[str, str]]
 

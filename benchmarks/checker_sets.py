@@ -9,11 +9,11 @@ from typing import NamedTuple
 from cragline.checker import Sentence, parse
 from cragline.core.documents import Document, Passage
 from cragline.core.record import digest
-from cragline.core.sentences import sentences
 from cragline.core.signals import Entailment
 from cragline.knowledge.chunking import chunk
 from cragline.knowledge.retrieved import PASSAGE_SIZE
 from cragline.models.local import Models
+from cragline.text.sentences import sentences
 
 LABELLED = ("wice", "scifact-claims", "expertqa")
 CHANGES = ("number", "name", "negation")

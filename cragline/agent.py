@@ -19,18 +19,16 @@ from cragline.core.events import Done, Event, answer_of
 from cragline.core.log import logger
 from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
-from cragline.graph.bridge import Bridge, Entry, Graph, build
-from cragline.graph.calibrating import calibrated, local_models
-from cragline.graph.chat_models import chat_models, check_enough
-from cragline.graph.execution import Execution
+from cragline.graph.bridge import Bridge, Graph, Start, build
 from cragline.graph.extensions import Extension, Technique
-from cragline.graph.hooking import admitted
+from cragline.graph.hooks import admitted
 from cragline.graph.interrupts import Interrupts
 from cragline.graph.opening import opening_of
+from cragline.graph.parts import calibrated, chat_models, check_enough, local_models, toolbox
 from cragline.graph.question import Question
+from cragline.graph.runner import Execution
 from cragline.graph.settings import Settings
 from cragline.graph.takeover import Takeover, settings_of
-from cragline.graph.toolbox import toolbox
 from cragline.graph.wiring import Table
 from cragline.knowledge import Knowledge
 from cragline.knowledge.retriever import Retriever
@@ -333,7 +331,7 @@ class Agent:
 
     async def _events(self, start: Callable[[], Awaitable[Execution | Answer]]) -> AsyncGenerator[Event]:
         """Run the graph. Its `begin` node calls `start`, as it does for a caller of `graph.invoke`."""
-        entry = Entry(start)
+        entry = Start(start)
         context: Any = {"entry": entry}
         try:
             parts: Any = self.graph.astream({"messages": []}, context=context, stream_mode=["custom", "values"])

@@ -16,14 +16,14 @@ from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import Blocked, OutOfBudget, Unavailable
 from cragline.core.evidence import Evidence
-from cragline.graph import deciding, prompts
-from cragline.graph.deciding import Decision
-from cragline.graph.drafting import draft
+from cragline.graph import chat, prompts
+from cragline.graph.chat import Decision
 from cragline.graph.extensions import Extension, Technique, node, policy
-from cragline.graph.optional import if_possible
-from cragline.graph.retrieve import room
-from cragline.graph.rewrite import unsearched
+from cragline.graph.nodes.retrieve import room
+from cragline.graph.nodes.rewrite import unsearched
 from cragline.graph.turn import Draft, Move, Turn
+from cragline.graph.visit import if_possible
+from cragline.graph.writer import draft
 from cragline.knowledge.notes import Annotator
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
@@ -85,7 +85,7 @@ async def decide(
 ) -> Decision | None:
     """The chat model's view of `text`, or None when there is no model, no room to ask, or no sound reply."""
     asked = prompts.conversation(instructions, prompts.sources(evidence), fence("text", text))
-    return await if_possible(step, deciding.decide(turn, step, step.node, asked, shape))
+    return await if_possible(step, chat.decide(turn, step, step.node, asked, shape))
 
 
 async def look_up(step: Step, function: Callable[..., Any], /, **arguments: Any) -> Any:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from cragline.checker.markers import defuse
 from cragline.checker.sentences import Sentence
 from cragline.core.documents import Passage
-from cragline.core.excerpts import excerpts
 from cragline.core.record import digest
+from cragline.text.excerpts import excerpts
 
 #: For sources that hold no plain sentence. Today's date is always a source.
 _WRONG_DATE = "Today is Saturday, 14 March 1998."

@@ -21,8 +21,8 @@ from cragline.checker.sources import (
     words,
 )
 from cragline.core.documents import Passage
-from cragline.core.rows import cells, labelled
 from cragline.text.quantities import Quantity, quantities
+from cragline.text.rows import cells, labelled
 from cragline.text.terms import Term, Terms, is_german, stems, terms
 
 _VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|can|will|may|must|does|do|[a-z]+ed|costs?|includes?|takes?)\b")

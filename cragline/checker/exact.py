@@ -12,7 +12,7 @@ from cragline.checker.sentences import LONGEST_SENTENCE, Sentence
 from cragline.checker.sources import ITEM, LEANS_BACK, written
 from cragline.checker.verdict import Verdict
 from cragline.core.documents import Excerpt, Passage
-from cragline.core.excerpts import excerpts
+from cragline.text.excerpts import excerpts
 
 _FULL_STOP = re.compile(r"""[.!。！]["'”)*_]*$""")
 

@@ -15,8 +15,8 @@ from cragline.checker.support import Checking, new_terms, signals
 from cragline.checker.verdict import Verdict
 from cragline.core.answer import Label
 from cragline.core.documents import Excerpt, Passage
-from cragline.core.excerpts import excerpts
 from cragline.core.signals import Entailment
+from cragline.text.excerpts import excerpts
 from cragline.text.terms import is_german, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from cragline.core.sentences import sentences
+from cragline.text.sentences import sentences
 
 _NAME = re.compile(r"""(?<=[{,])\s*(["'])(?P<name>[\w -]{1,60})\1\s*:\s*""")
 _FLAGS = {"true": "yes", "false": "no", "null": "", "none": "", "": ""}

@@ -6,7 +6,7 @@ from cragline.checker.kinds import Kind, is_bare_reply, is_heading, kind_of
 from cragline.checker.markers import blank_code, marker_runs, take_markers
 from cragline.checker.sources import LEANS_BACK
 from cragline.core.record import Record
-from cragline.core.sentences import sentences
+from cragline.text.sentences import sentences
 
 #: Characters. A longer sentence is not checked, and not shown.
 LONGEST_SENTENCE = 4000

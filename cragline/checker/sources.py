@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cragline.checker import records
 from cragline.core.documents import Excerpt, Passage
-from cragline.core.excerpts import excerpts
+from cragline.text.excerpts import excerpts
 from cragline.text.terms import Term, Terms, terms
 
 #: The most sentences that a claim may rest on, and the characters up to which their neighbours fill its premise.

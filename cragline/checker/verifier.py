@@ -16,7 +16,7 @@ from pydantic import BaseModel, JsonValue
 
 from cragline.checker import Sentence, Verdict, unknown_figures
 from cragline.core.documents import Excerpt, Passage
-from cragline.core.excerpts import excerpts
+from cragline.text.excerpts import excerpts
 
 Kind = Literal["fact", "action", "neither"]
 

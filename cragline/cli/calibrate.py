@@ -32,7 +32,7 @@ def command(
     from cragline.evals.calibration import Labelled, calibrate, outcomes
     from cragline.evals.calibration.fitting import check_size
     from cragline.evals.files import read_rows
-    from cragline.graph.calibrating import local_models
+    from cragline.graph.parts import local_models
     from cragline.knowledge import Knowledge
     from cragline.storage.calibration import save_calibration
 

@@ -19,7 +19,7 @@ from cragline.evals.sandbox import Cap, State, Writes
 from cragline.evals.scenario import Customer, Expect, Scenario, Turn
 from cragline.graph.prompts import Prompts
 from cragline.graph.turn import FINISH
-from cragline.graph.verifying import PURPOSE as VERIFY
+from cragline.graph.verifier import PURPOSE as VERIFY
 from cragline.runtime.intercepting import intercepting
 from cragline.storage.leases import LeaseLost
 from cragline.testing import Fault, FaultSchedule

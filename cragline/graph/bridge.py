@@ -21,10 +21,10 @@ from cragline.core.errors import UsageError
 from cragline.core.events import Checked, Event
 from cragline.core.loop import background_loop, run_sync
 from cragline.core.tools import ToolCard
-from cragline.graph.execution import Execution
 from cragline.graph.interrupts import Interrupts, can_interrupt
 from cragline.graph.question import Question
-from cragline.graph.state import AnswerData, Context, Input, Output, State, standing
+from cragline.graph.runner import Execution
+from cragline.graph.state import AnswerData, Context, Input, Output, State, progress
 from cragline.graph.turn import FINISH
 from cragline.graph.wiring import Table
 
@@ -46,7 +46,7 @@ class _Held:
 
 
 @dataclass
-class Entry:
+class Start:
     """The one way into the graph: how to start a run, or to take one up again."""
 
     start: Callable[[], Awaitable[Execution | Answer]]
@@ -79,7 +79,7 @@ class Bridge:
 
     def begin(self, first: str) -> Runnable[State, Update]:
         async def begin(state: State) -> Update:
-            entry: Entry = _context("entry") or Entry(partial(self._enter, _question(state)))
+            entry: Start = _context("entry") or Start(partial(self._enter, _question(state)))
             started = entry.started = await entry.start()
             if isinstance(started, Answer):
                 _emitter()(Checked(text=started.text, citations=started.citations))
@@ -98,7 +98,7 @@ class Bridge:
                 to = await held.execution.visit(name)
                 while to not in (*drawn, FINISH):  # the run was begun by an agent with other tools
                     to = await held.execution.visit(to)
-                return Command(update=standing(held.execution.turn, held.execution.gate.balance.spent), goto=to)
+                return Command(update=progress(held.execution.turn, held.execution.gate.balance.spent), goto=to)
             except BaseException:
                 self._held.pop(state["execution"], None)
                 await held.execution.run.close()

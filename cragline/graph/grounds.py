@@ -9,12 +9,12 @@ from cragline.core.chat import Message
 from cragline.core.documents import Passage
 from cragline.core.evidence import GIVEN, Evidence
 from cragline.graph import prompts
-from cragline.graph.acting import OUTDATED
 from cragline.graph.memory import STANDING
+from cragline.graph.tool_state import OUTDATED
 from cragline.graph.turn import Turn
 from cragline.policies.effects import call_id, described
 from cragline.policies.fencing import fence
-from cragline.policies.queries import followups
+from cragline.text import followups
 
 #: The most of a conversation that the writer and the judge are shown whole.
 HISTORY_CHARACTERS = 8000

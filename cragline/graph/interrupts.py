@@ -17,8 +17,8 @@ from cragline.core.answer import Answer, Pending
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import Record, digest, first_fault
-from cragline.graph.execution import Execution
 from cragline.graph.question import Question
+from cragline.graph.runner import Execution
 from cragline.runtime import resuming, reviews
 from cragline.runtime.call import World
 from cragline.runtime.run import Run

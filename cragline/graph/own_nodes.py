@@ -6,13 +6,12 @@ from dataclasses import replace
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import OutOfBudget
-from cragline.graph.drafting import adopting
 from cragline.graph.endings import found_nothing, unanswered
 from cragline.graph.extensions import Extension
-from cragline.graph.retrieve import SEARCHING, after_round, to_grade, to_grade_afresh, with_logits
+from cragline.graph.nodes.retrieve import SEARCHING, after_round, to_grade, to_grade_afresh, with_logits
 from cragline.graph.turn import FINISH, Ending, Move, Turn
 from cragline.graph.visit import Node, Visit
-from cragline.graph.writer import packed
+from cragline.graph.writer import adopting, packed
 from cragline.policies.fusion import updated
 
 #: A loop of nodes that spend nothing would never meet its budget.

@@ -7,9 +7,9 @@ from cragline.checker import defuse
 from cragline.core.chat import Message
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence
-from cragline.core.excerpts import excerpts
 from cragline.core.record import Record
 from cragline.policies.fencing import escape, fence
+from cragline.text.excerpts import excerpts
 
 
 class Prompts(Record):

@@ -12,7 +12,7 @@ from cragline.graph.wording import Wording
 from cragline.policies.caching import Caching
 from cragline.policies.editing import Editing
 from cragline.policies.escalation import Escalation
-from cragline.policies.evidence import Grading
+from cragline.policies.grading import Grading
 from cragline.policies.retry import Retry
 from cragline.policies.searching import Searching
 

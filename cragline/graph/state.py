@@ -50,7 +50,7 @@ class Spent(TypedDict):
     cost_usd: float
 
 
-class Standing(TypedDict, total=False):
+class Progress(TypedDict, total=False):
     """How the run stands after a node."""
 
     grade: Grade | None
@@ -64,7 +64,7 @@ class Standing(TypedDict, total=False):
     spent: Spent
 
 
-class State(Output, Standing, total=False):
+class State(Output, Progress, total=False):
     #: Refers to the turn's passages and drafts, which stay in this process.
     execution: str
 
@@ -78,13 +78,13 @@ class Context(TypedDict, total=False):
     where: dict[str, Any]
 
 
-def standing(turn: Turn, spend: Spend) -> Standing:
+def progress(turn: Turn, spend: Spend) -> Progress:
     """The update that a node makes to the state."""
     spent = Spent(
         model_calls=spend.model_calls, tool_calls=spend.tool_calls, tokens=spend.tokens, cost_usd=spend.cost_usd
     )
     claims: Any = turn.outcome.notes.get("claims", ())
-    update = Standing(
+    update = Progress(
         grade=turn.grade, iteration=spend.iterations, found=len(turn.found), kept=len(turn.evidence), spent=spent
     )
     return {**update, "verdicts": dict(Counter(claim["verdict"] for claim in claims))} if claims else update

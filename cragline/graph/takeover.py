@@ -14,11 +14,11 @@ from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ToolCall
 from cragline.core.record import salvaged
 from cragline.core.tools import Arguments, ToolResult
-from cragline.graph.act import succeeded
-from cragline.graph.choosing import planned, with_opening_messages
-from cragline.graph.execution import Execution
-from cragline.graph.route import with_history
+from cragline.graph.nodes.act import succeeded
+from cragline.graph.nodes.route import with_history
+from cragline.graph.runner import Execution
 from cragline.graph.settings import Settings
+from cragline.graph.tool_loop import planned, with_opening_messages
 from cragline.graph.turn import Ending, Move, Turn
 from cragline.graph.wiring import Table
 from cragline.policies.effects import call_id

@@ -16,11 +16,11 @@ from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
 from cragline.core.principal import Principal
 from cragline.core.tools import ToolCard
-from cragline.graph.acting import Acting, ActingChanges
 from cragline.graph.extent import Extent
 from cragline.graph.memory import Memory
 from cragline.graph.settings import Settings
 from cragline.graph.tags import Request, Tag
+from cragline.graph.tool_state import Acting, ActingChanges
 from cragline.knowledge.scope import Bounds, Where, narrowed
 from cragline.policies.editing import Judged, as_written
 from cragline.runtime.calls import Job
@@ -75,7 +75,7 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class Search:
+class Searching:
     """How far the search has come."""
 
     #: The question as it reached `route`, and what `route` made of it for the search.
@@ -174,7 +174,7 @@ class TurnChanges(TypedDict, total=False):
     drafts: tuple[Draft, ...]
     cuts: tuple[str, ...]
     memory: Memory
-    search: Search
+    search: Searching
     writing: Writing
     acting: Acting
     ending: Ending | None
@@ -207,7 +207,7 @@ class Turn:
     cuts: tuple[str, ...] = ()
 
     memory: Memory = Memory()
-    search: Search = Search()
+    search: Searching = Searching()
     writing: Writing = Writing()
     acting: Acting = Acting()
     ending: Ending | None = None

@@ -15,19 +15,19 @@ from typing import get_args, get_type_hints
 
 from cragline.core.tools import ToolCard
 from cragline.graph import edges
-from cragline.graph.act import act
-from cragline.graph.approval import approval
-from cragline.graph.escalate import escalate
 from cragline.graph.extensions import Extension, Technique, check, extensions_of, listed, options_of
-from cragline.graph.generate import generate
-from cragline.graph.grade import grade
+from cragline.graph.nodes.act import act
+from cragline.graph.nodes.approval import approval
+from cragline.graph.nodes.escalate import escalate
+from cragline.graph.nodes.generate import generate
+from cragline.graph.nodes.grade import grade
+from cragline.graph.nodes.retrieve import SEARCHING, if_it_can, retrieve
+from cragline.graph.nodes.rewrite import rewrite
+from cragline.graph.nodes.route import route
+from cragline.graph.nodes.search_web import search_web
+from cragline.graph.nodes.verify_citations import verify_citations
 from cragline.graph.own_nodes import own_node
-from cragline.graph.retrieve import SEARCHING, if_it_can, retrieve
-from cragline.graph.rewrite import rewrite
-from cragline.graph.route import route
-from cragline.graph.search_web import search_web
 from cragline.graph.turn import FINISH, Move, Outcome, Turn
-from cragline.graph.verify_citations import verify_citations
 from cragline.graph.visit import Node, Visit
 from cragline.runtime.gate import Step
 

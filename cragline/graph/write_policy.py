@@ -12,19 +12,18 @@ from cragline.core.errors import CallError
 from cragline.core.evidence import Evidence, Statement
 from cragline.core.tools import Arguments, ToolCard
 from cragline.graph import prompts
-from cragline.graph.deciding import decide
+from cragline.graph.chat import decide
 from cragline.graph.extensions import kept_by
 from cragline.graph.grounds import HISTORY_CHARACTERS, Grounds
-from cragline.graph.optional import unless_it_fails
-from cragline.graph.retrieve import room
+from cragline.graph.nodes.retrieve import room
 from cragline.graph.turn import Draft, Ending, Turn
-from cragline.graph.visit import Visit
+from cragline.graph.visit import Visit, unless_it_fails
 from cragline.graph.writer import prompt_for
 from cragline.policies.citing import Cited
 from cragline.policies.editing import quotation
 from cragline.policies.effects import described
-from cragline.policies.evidence.grading import is_unrelated, with_relevance
 from cragline.policies.fencing import fence
+from cragline.policies.grading import is_unrelated, with_relevance
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 

@@ -1,4 +1,4 @@
-"""The writer's prompt, and one reply to it."""
+"""The writer: its prompt, one reply to it, and drafts that an application's node has written aside."""
 
 import asyncio
 from collections.abc import Sequence
@@ -11,16 +11,16 @@ from cragline.core.chat import ChatRequest, Message, ModelCard
 from cragline.core.errors import ModelError, OutOfBudget
 from cragline.core.evidence import Evidence, Statement
 from cragline.graph import prompts
-from cragline.graph.checking import Repeats, by_code, by_the_local_check, passes_quotations
-from cragline.graph.deciding import TOO_LARGE, output_cap
+from cragline.graph.chat import TOO_LARGE, Seat, first_up, has_room_twice, is_hard, output_cap
+from cragline.graph.check import Repeats, by_code, by_the_local_check, checked, passes_quotations, sentences_of
 from cragline.graph.grounds import HISTORY_CHARACTERS, Grounds
-from cragline.graph.seats import Seat
 from cragline.graph.tags import has_tag, untagged
 from cragline.graph.turn import Draft, Turn
-from cragline.graph.verifying import verifier
-from cragline.graph.visit import Release
+from cragline.graph.verifier import verifier
+from cragline.graph.visit import Release, unless_it_fails
 from cragline.policies.editing import Editor, Judged, states_something
 from cragline.policies.fencing import escape
+from cragline.runtime import calls
 from cragline.runtime.gate import Step
 
 #: The time that writing leaves for checking its last sentences: this many seconds, or a tenth of a short run.
@@ -142,3 +142,40 @@ def packed(offered: Sequence[Evidence], used: Sequence[Evidence]) -> dict[str, J
     """Notes on which passages reached the prompt."""
     ids = [one.passage.id for one in used]
     return {"packed": [*ids], "dropped": [one.passage.id for one in offered if one.passage.id not in ids]}
+
+
+async def draft(
+    turn: Turn, step: Step, evidence: Sequence[Evidence] | None = None, *, logprobs: bool = False
+) -> Draft | None:
+    """A locally checked answer from `evidence`, by default the turn's, of which the asker is shown nothing.
+
+    None when there is no chat model, it fails, or there is no room or time for this draft and then another.
+    """
+    evidence = turn.evidence if evidence is None else evidence
+    if not (turn.model and turn.is_unwritten and evidence):
+        return None
+    prompt = prompt_for(turn, placed(evidence))
+    if earlier := next((one for one in turn.drafts if one.messages == prompt), None):
+        return earlier
+    job: calls.Job = "strong" if is_hard(turn) and turn.opening.setup.strong else "model"
+
+    async def ask(seat: Seat) -> Draft | None:
+        request, aside = (
+            whole_request(turn.but(evidence=tuple(evidence)), seat.card).replace(logprobs=logprobs),
+            step.aside(),
+        )
+        if not has_room_twice(step, request, seat):
+            return None
+        written = await write(turn, aside, request, seat, evidence)
+        result = await checked(aside, Grounds(turn, written.evidence), sentences_of(written, Repeats()), locally=True)
+        return replace(written, judged=result.judged, job=job, by_another=seat.job != job)
+
+    return await unless_it_fails(first_up(turn, step, job, ask)) if step.has_time_to_spare else None
+
+
+def adopting(turn: Turn, written: Draft) -> Turn:
+    """As if `generate` had written it. A verifying call is paid for only now, for the one draft that is chosen."""
+    if verifier(turn):
+        turn = turn.but(draft=replace(written, judged=()))
+    turn = turn.with_writing(used_strong_model=turn.writing.used_strong_model or written.job == "strong")
+    return turn.cut(BY_ANOTHER) if written.by_another else turn

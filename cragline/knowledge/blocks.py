@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from cragline.core.documents import Document, Region
 from cragline.core.locations import narrowed
-from cragline.core.sentences import Span, sentences, trimmed
 from cragline.knowledge.chunking.prose import definitions
 from cragline.knowledge.readers.markdown import Block, markdown_blocks, markdown_regions
+from cragline.text.sentences import Span, sentences, trimmed
 
 #: About the most characters that are parsed to find the blocks around one passage.
 MOST_PARSED = 100_000

@@ -13,8 +13,8 @@ from cragline.knowledge.edit import Embedded
 from cragline.knowledge.notes import Earlier, Notes, texts
 from cragline.knowledge.store import checked
 from cragline.models.local import Embedder
-from cragline.policies.language import is_english
 from cragline.storage.database import batches
+from cragline.text.language import is_english
 
 #: How far a chunk's notes, all together, pull its vector. They are embedded apart, so they take none of its window.
 NOTES_PULL = 0.5

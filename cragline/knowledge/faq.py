@@ -20,9 +20,9 @@ from cragline.knowledge.faq_file import FaqEntry, entry_of, read_entries
 from cragline.knowledge.rights import Names
 from cragline.knowledge.scope import Where, labels_of, scope_of
 from cragline.policies.access import Access
-from cragline.policies.rewording import closest, plain, words
 from cragline.storage.database import Database
 from cragline.storage.tables.catalogue import documents
+from cragline.text.paraphrases import closest, plain, words
 
 if TYPE_CHECKING:
     from cragline.knowledge.base import Knowledge

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cragline.core.errors import ReadError, UsageError
 from cragline.core.record import storable
 from cragline.knowledge.catalogue import storable_json
-from cragline.policies.rewording import LONGEST, plain
+from cragline.text.paraphrases import LONGEST, plain
 
 LONGEST_ANSWER = 20_000
 LARGEST_FILE = 20_000_000

@@ -10,10 +10,10 @@ from cragline.core.principal import Principal
 from cragline.knowledge import search
 from cragline.knowledge.history import as_history
 from cragline.policies.fusion import varied
-from cragline.policies.queries.followups import complete
-from cragline.policies.queries.hops import merged, next_queries
-from cragline.policies.queries.spelling import notice, respelt
 from cragline.policies.searching import POOL
+from cragline.text.followups import complete
+from cragline.text.hops import merged, next_queries
+from cragline.text.spelling import notice, respelt
 
 if TYPE_CHECKING:
     from cragline.knowledge.base import Knowledge

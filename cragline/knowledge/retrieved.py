@@ -15,8 +15,8 @@ from cragline.knowledge.readers.own import page_of
 from cragline.knowledge.rights import own_access
 from cragline.knowledge.scope import Scope, labels_of
 from cragline.policies.access import Access
-from cragline.policies.evidence.overlap import pieces
 from cragline.policies.fusion import RRF_K
+from cragline.text.overlap import pieces
 
 #: The most characters of one search's documents that are read.
 MOST_TEXT = 1_000_000

@@ -16,8 +16,8 @@ from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
 from cragline.knowledge.widening import Widen, widened
 from cragline.policies import fusion
-from cragline.policies.language import is_english
 from cragline.policies.searching import POOL, RANKING, Searching
+from cragline.text.language import is_english
 
 Mode = Literal["hybrid", "dense", "keyword"]
 

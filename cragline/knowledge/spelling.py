@@ -3,8 +3,8 @@
 from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
 from cragline.knowledge.vocabulary import known_words
-from cragline.policies.language import is_english
-from cragline.policies.queries import spelling
+from cragline.text import spelling
+from cragline.text.language import is_english
 
 
 def mendings(view: View, question: str, scope: Scope) -> dict[str, str]:

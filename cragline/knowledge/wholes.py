@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from cragline.core.documents import Passage, Region
 from cragline.core.principal import Principal
-from cragline.core.sentences import Span
 from cragline.knowledge import catalogue
 from cragline.knowledge.blocks import Structure, Table
 from cragline.knowledge.filenames import named_in
 from cragline.knowledge.scope import Scope, Where, labels_of, scope_of
 from cragline.storage.database import Database
+from cragline.text.sentences import Span
 
 #: The least of a section, in bytes, that is worth showing when a document does not fit.
 LEAST_OPENING = 400

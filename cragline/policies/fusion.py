@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import TypeVar
 
 from cragline.core.documents import Passage
-from cragline.policies.evidence.overlap import whole
+from cragline.text.overlap import whole
 
 Key = TypeVar("Key")
 

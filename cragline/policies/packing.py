@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cragline.core.evidence import Evidence
-from cragline.core.excerpts import excerpts
+from cragline.text.excerpts import excerpts
 
 #: Below this many tokens a reply is cut off more often than it is finished.
 SHORTEST_REPLY = 64

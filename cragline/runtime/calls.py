@@ -15,13 +15,13 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
 from cragline.policies.fusion import varied
-from cragline.policies.queries.spelling import respelt
 from cragline.policies.searching import POOL
 from cragline.policies.tokens import most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.cores import cores
 from cragline.runtime.counts import ChatCall
 from cragline.storage.database import retried
+from cragline.text.spelling import respelt
 from cragline.tools.breaker import OPEN
 
 if TYPE_CHECKING:

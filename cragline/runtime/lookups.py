@@ -7,12 +7,12 @@ from cragline.core.documents import Passage
 from cragline.core.evidence import Statement
 from cragline.core.record import Record, digest
 from cragline.knowledge import editions
-from cragline.policies import rewording
 from cragline.policies.caching import Caching
 from cragline.runtime.call import Call, World
 from cragline.runtime.calls import in_thread, on_a_core
 from cragline.runtime.entries import Opening
 from cragline.storage import answers
+from cragline.text import paraphrases
 
 if TYPE_CHECKING:  # a replay imports no index and no model
     from cragline.models.local import Models
@@ -106,15 +106,17 @@ def cached(opening: Opening, recipe: Recipe, settings: Caching) -> Call[Recalled
 
 
 def asked(question: str) -> str:
-    return digest(rewording.plain(question))
+    return digest(paraphrases.plain(question))
 
 
 def means_the_same(models: "Models", one: str, other: str, settings: Caching, answer: str = "") -> bool:
     """The cheapest check goes first. Where the checker does not read the language, nothing matches."""
     from cragline.models.encoders.provided import ProvidedEmbedder
 
-    one, other, checker = rewording.bare(one), rewording.bare(other), models.checker
-    if not (checker.reads(f"{one}\n{other}") and rewording.may_be_the_same(one, other, answer, checker.may_be_a_name)):
+    one, other, checker = paraphrases.bare(one), paraphrases.bare(other), models.checker
+    if not (
+        checker.reads(f"{one}\n{other}") and paraphrases.may_be_the_same(one, other, answer, checker.may_be_a_name)
+    ):
         return False
     embedder = models.embedder
     is_local = not isinstance(embedder, ProvidedEmbedder)  # a look-up sends nothing to a third party
@@ -136,7 +138,7 @@ def _find(world: World, scope: str, effort: str | None, question: str, settings:
             return Kept.model_validate(entry)
         if not settings.by_meaning:
             return None
-        near = rewording.closest(question, answers.recent(connection, scope, effort), CANDIDATES)
+        near = paraphrases.closest(question, answers.recent(connection, scope, effort), CANDIDATES)
         found = {one: answers.find(connection, scope, effort, asked(one)) for one in near}
     entries = {one: Kept.model_validate(entry) for one, entry in found.items() if entry}  # one may have just expired
     discreet = [(one, _said(kept), kept) for one, kept in entries.items() if not _echoes(kept, one, question)]
@@ -158,8 +160,8 @@ def _echoes(kept: Kept, first: str, question: str) -> bool:
     """Whether the answer repeats a word that only its first asker wrote."""
     cited = (excerpt.passage for statement in kept.statements for excerpt in statement.excerpts)
     public = "\n".join([question, *(f"{passage.title}\n{passage.text}" for passage in cited)])
-    private = rewording.words(first) - rewording.words(public)
-    return bool(private & rewording.words("\n".join([_said(kept), *kept.cuts])))
+    private = paraphrases.words(first) - paraphrases.words(public)
+    return bool(private & paraphrases.words("\n".join([_said(kept), *kept.cuts])))
 
 
 def _load_models(world: World) -> bool:

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 from sqlalchemy import select, update
 
 from cragline.core.errors import StoreError
-from cragline.policies.evidence import Calibration
+from cragline.policies.calibration import Calibration
 from cragline.storage.database import Database
 from cragline.storage.tables.catalogue import catalogue
 

@@ -8,8 +8,8 @@ from pydantic import FiniteFloat, field_validator
 
 from cragline.core.errors import UsageError
 from cragline.extending import Move, Step, Technique, Turn, node
-from cragline.policies.queries.complexity import signals
 from cragline.runtime.trace import Trace, trace_files
+from cragline.techniques.complexity import signals
 
 Weights = dict[str, FiniteFloat]
 

@@ -12,16 +12,15 @@ from pydantic import Field
 from cragline.core.documents import Excerpt
 from cragline.core.signals import Reading
 from cragline.extending import Evidence, Step, Technique, Turn, node, rerank
-from cragline.graph.grade import evidence_by_origin
+from cragline.extractive.ranking import ranked
+from cragline.graph.nodes.grade import evidence_by_origin
 from cragline.graph.prompts import sources
-from cragline.policies.evidence.asking import form
-from cragline.policies.evidence.calibration import clamp
-from cragline.policies.evidence.grading import standing
-from cragline.policies.evidence.linking import mentions
-from cragline.policies.evidence.overlap import asked, covers, in_place, said, share
-from cragline.policies.evidence.ranking import ranked
+from cragline.policies.calibration import clamp
+from cragline.policies.grading import standing
 from cragline.policies.tokens import likely_tokens
 from cragline.runtime import calls
+from cragline.text.overlap import asked, covers, in_place, mentions, said, share
+from cragline.text.question_forms import form
 
 #: How many passages the reader is given, since it is the slowest model.
 READ = 3

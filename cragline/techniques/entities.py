@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 
 from cragline.core.documents import Chunk, Document
 from cragline.extending import Annotator
-from cragline.policies.evidence.linking import subject_of
-from cragline.policies.queries.hops import spelt_names
+from cragline.text.hops import spelt_names
+from cragline.text.overlap import subject_of
 
 #: A document is looked up by the chunks that begin this near its start, or a long one would crowd out the rest.
 OPENING = 300

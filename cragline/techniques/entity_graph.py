@@ -11,13 +11,13 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
-from cragline.graph.optional import if_possible
-from cragline.graph.retrieve import room, with_logits
-from cragline.policies.evidence.grading import TRAILING, in_order, is_unjudged, relevance, standing
-from cragline.policies.evidence.linking import mentions
+from cragline.graph.nodes.retrieve import room, with_logits
+from cragline.graph.visit import if_possible
 from cragline.policies.fusion import updated
+from cragline.policies.grading import TRAILING, in_order, is_unjudged, relevance, standing
 from cragline.runtime import calls
 from cragline.techniques.entities import HITS, keys, names, query_for
+from cragline.text.overlap import mentions
 
 #: How many of the best passages lead on.
 LEADING = 2

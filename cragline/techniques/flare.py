@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from cragline.core.sentences import sentences
 from cragline.extending import Draft, Move, Step, Technique, Turn, draft, node, search_again
+from cragline.text.sentences import sentences
 
 _WORD = re.compile(r"(?<![\[\w])\w+(?:[.,'’-]\w+)*")  # but not the number in a marker
 

@@ -7,8 +7,9 @@ from pydantic import StringConstraints
 
 from cragline.extending import Step, Technique, Turn, node, search
 from cragline.graph.question import MAX_QUESTION_CHARACTERS
-from cragline.policies.evidence import grading, overlap
-from cragline.policies.evidence.calibration import probability
+from cragline.policies import grading
+from cragline.policies.calibration import probability
+from cragline.text import overlap
 
 Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 

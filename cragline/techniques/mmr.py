@@ -6,9 +6,9 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node
-from cragline.graph.grade import as_evidence, evidence_by_origin
-from cragline.policies.evidence.grading import TRAILING, in_order, standing
-from cragline.policies.evidence.overlap import pieces, whole
+from cragline.graph.nodes.grade import as_evidence, evidence_by_origin
+from cragline.policies.grading import TRAILING, in_order, standing
+from cragline.text.overlap import pieces, whole
 
 
 class MMR(Technique):

@@ -10,7 +10,6 @@ from cragline.core.chat import ChatReply, ChatRequest
 from cragline.core.errors import ModelError, UsageError
 from cragline.core.loop import run_sync
 from cragline.core.record import digest
-from cragline.core.sentences import sentences
 from cragline.extending import Annotator
 from cragline.graph.prompts import conversation
 from cragline.graph.settings import Settings
@@ -18,6 +17,7 @@ from cragline.models.chat import ChatModel
 from cragline.policies.retry import Retry
 from cragline.runtime import calls
 from cragline.runtime.balance import Allowance
+from cragline.text.sentences import sentences
 
 #: The longest reply, reasoning aside.
 NOTE_TOKENS = 100

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from cragline.core.documents import Passage
 from cragline.extending import Technique, Turn
+from cragline.extractive.rivals import restates
 from cragline.knowledge.scope import value_of
-from cragline.policies.evidence.grading import is_unjudged
-from cragline.policies.evidence.rivals import restates
+from cragline.policies.grading import is_unjudged
 
 
 class Precedence(Technique):

@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 from cragline.core.documents import Passage
 from cragline.extending import Step, Technique, Turn, node, search
 from cragline.knowledge.scope import as_number, value_of
-from cragline.policies.evidence.overlap import whole
-from cragline.policies.queries import bounds, hops
+from cragline.text import bounds, hops
+from cragline.text.overlap import whole
 
 Units = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(min_length=1)]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cragline.core.documents import Passage
 from cragline.extending import Move, Step, Turn, node
-from cragline.graph.rewrite import Queries, unsearched
+from cragline.graph.nodes.rewrite import Queries, unsearched
 from cragline.policies.fusion import reciprocal_rank
 from cragline.techniques.rewriting import Rewriter, credited, hits_for, joined, to_grade
 

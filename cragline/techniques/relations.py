@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from pydantic import Field
 
 from cragline.core.documents import Passage
-from cragline.policies.evidence.overlap import whole
 from cragline.techniques.entities import HITS, keys, query_for
+from cragline.text.overlap import whole
 from cragline.tools.contract import Options, Tool
 from cragline.tools.declare import declared
 from cragline.tools.documents import DEFAULTS

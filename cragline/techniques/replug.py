@@ -9,9 +9,9 @@ import math
 from pydantic import Field
 
 from cragline.extending import Draft, Move, Step, Technique, Turn, draft, node
-from cragline.policies.evidence.grading import TRAILING, relevance, standing
-from cragline.policies.evidence.overlap import said
-from cragline.policies.queries.hops import compared
+from cragline.policies.grading import TRAILING, relevance, standing
+from cragline.text.hops import compared
+from cragline.text.overlap import said
 
 
 class REPLUG(Technique):

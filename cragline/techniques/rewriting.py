@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 
 from cragline.core.documents import Passage
 from cragline.extending import Move, Step, Technique, Turn, decide, search
-from cragline.graph.deciding import Decision
-from cragline.graph.optional import if_possible
-from cragline.graph.rewrite import unsearched
-from cragline.policies.evidence import grading
-from cragline.policies.evidence.calibration import probability
+from cragline.graph.chat import Decision
+from cragline.graph.nodes.rewrite import unsearched
+from cragline.graph.visit import if_possible
+from cragline.policies import grading
+from cragline.policies.calibration import probability
 
 #: For each written query.
 HITS = 3

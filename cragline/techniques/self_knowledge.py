@@ -5,9 +5,10 @@ from pydantic import BaseModel
 from cragline.checker import defuse, parse
 from cragline.extending import Move, Step, Technique, Turn, decide, node
 from cragline.graph.turn import Ending
-from cragline.policies.evidence.overlap import said, whole
-from cragline.policies.queries import followups, general
 from cragline.runtime import calls
+from cragline.techniques import general
+from cragline.text import followups
+from cragline.text.overlap import said, whole
 
 
 class Known(BaseModel):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pydantic import Field
 
 from cragline.extending import Draft, Evidence, Move, Step, Technique, Turn, draft, node, rerank, search_again
-from cragline.policies.evidence.calibration import sigmoid
-from cragline.policies.evidence.grading import Chance, standing
-from cragline.policies.evidence.overlap import in_place
+from cragline.policies.calibration import sigmoid
+from cragline.policies.grading import Chance, standing
+from cragline.text.overlap import in_place
 
 SUPPORT = {"supported": 1.0, "doubtful": 0.5, "unsupported": 0.0}
 

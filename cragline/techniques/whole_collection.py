@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from cragline.core.excerpts import excerpts
 from cragline.extending import Evidence, Move, Step, Technique, Turn, node
 from cragline.graph.extent import Extent
-from cragline.graph.retrieve import room
-from cragline.policies.evidence.grading import relevance
-from cragline.policies.queries.hops import needs_a_hop
+from cragline.graph.nodes.retrieve import room
+from cragline.policies.grading import relevance
 from cragline.runtime import calls
+from cragline.text.excerpts import excerpts
+from cragline.text.hops import needs_a_hop
 
 #: A threshold that all evidence passes, unless a policy grades it "incorrect". It also marks the turn as ours.
 _ANY_CHANCE = 1e-9

@@ -9,8 +9,8 @@ from cragline.core.answer import Answer
 from cragline.core.budget import Budget
 from cragline.core.loop import run_sync
 from cragline.core.record import salvaged
-from cragline.graph.execution import Execution
 from cragline.graph.extensions import Extension, Technique
+from cragline.graph.runner import Execution
 from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH
 from cragline.graph.wiring import Table

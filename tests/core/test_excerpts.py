@@ -1,5 +1,5 @@
 from cragline.core.documents import Passage
-from cragline.core.excerpts import excerpts
+from cragline.text.excerpts import excerpts
 
 
 def units(text, **fields):

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from cragline.core.sentences import sentences
+from cragline.text.sentences import sentences
 
 WRAPPED = "Refunds are paid to the card that was used for the order by\nAcme Payments within ten days."
 

@@ -112,8 +112,8 @@ def fill(knowledge):
 
 
 def calibrate(knowledge):
-    from cragline.graph.calibrating import local_models
-    from cragline.policies.evidence import Calibration
+    from cragline.graph.parts import local_models
+    from cragline.policies.calibration import Calibration
     from cragline.storage.calibration import save_calibration
 
     calibration = Calibration(models=local_models(knowledge.models), slope=1.1, intercept=0.2, threshold=0.45)

@@ -7,7 +7,7 @@ from cragline.evals.calibration import Labelled, Outcome, calibrate
 from cragline.evals.calibration.drawing import described, verdict
 from cragline.evals.calibration.fitting import Share
 from cragline.policies import logistic
-from cragline.policies.evidence.calibration import log_odds, sigmoid
+from cragline.policies.calibration import log_odds, sigmoid
 
 MODELS = {"reranker": "a", "reader": "b", "checker": "c"}
 

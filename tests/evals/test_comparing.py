@@ -6,13 +6,13 @@ from itertools import combinations
 import pytest
 
 from cragline import Agent, UsageError
-from cragline.core.excerpts import excerpts
 from cragline.evals import Report, Scenario, Trial, compare, evaluate
 from cragline.evals.comparing import side_by_side
 from cragline.evals.running import in_turn
 from cragline.extending import draft, node
 from cragline.techniques import FLARE
 from cragline.testing import ScriptedModel
+from cragline.text.excerpts import excerpts
 
 REFUND = {
     "ask": "How long does a refund take to arrive?",

@@ -13,8 +13,8 @@ from pathlib import Path
 from langchain_core.messages import AIMessage
 
 from cragline import Agent, Document, Knowledge, Principal, tool
-from cragline.graph.calibrating import local_models
-from cragline.policies.evidence import Calibration
+from cragline.graph.parts import local_models
+from cragline.policies.calibration import Calibration
 from cragline.runtime.entries import release
 from cragline.storage.calibration import save_calibration
 from cragline.storage.keys import Keys

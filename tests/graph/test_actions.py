@@ -4,7 +4,7 @@ import pytest
 
 from cragline import Knowledge, tool
 from cragline.core.events import Checked
-from cragline.policies.actions import ActionClaims
+from cragline.graph.action_claims import ActionClaims
 from cragline.testing import ScriptedModel
 from tests.bank import Bank, calls, in_turn, refunds
 

@@ -8,7 +8,8 @@ import pytest
 from cragline import Budget, Knowledge
 from cragline.graph.settings import Settings
 from cragline.graph.wording import Wording
-from cragline.policies.evidence import Calibration, Grading
+from cragline.policies.calibration import Calibration
+from cragline.policies.grading import Grading
 from cragline.testing import ScriptedModel
 
 MORE = {

@@ -6,10 +6,10 @@ import pytest
 
 from cragline.core.documents import Document, Passage
 from cragline.core.errors import UsageError
-from cragline.core.excerpts import excerpts
 from cragline.knowledge.chunking import STRATEGIES, chunk, indexed_text
 from cragline.knowledge.readers import read
 from cragline.models.local import Models
+from cragline.text.excerpts import excerpts
 
 
 def count(text):

@@ -13,9 +13,9 @@ from cragline import Principal
 from cragline.core.answer import Citation
 from cragline.core.documents import Region
 from cragline.core.errors import InvalidArguments, NotFound, ToolError
-from cragline.core.excerpts import excerpts
 from cragline.extending import node
 from cragline.runtime import reading
+from cragline.text.excerpts import excerpts
 from cragline.tools.sql import documents
 from cragline.traces.viewer import story
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from cragline import Passage
 from cragline.core.evidence import Evidence, Statement
-from cragline.core.excerpts import excerpts
 from cragline.policies.citing import Cited
 from cragline.policies.fencing import escape, fence
 from cragline.policies.packing import packings
+from cragline.text.excerpts import excerpts
 
 TEXT = "Ropes are tested yearly. Helmets last ten years. No."
 PASSAGES = [Passage(id=name, doc_id=name, text=TEXT, start=100, end=100 + len(TEXT)) for name in "abc"]

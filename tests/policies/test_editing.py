@@ -6,9 +6,9 @@ import pytest
 
 from cragline import Passage
 from cragline.checker import Verdict, parse
-from cragline.core.excerpts import excerpts
 from cragline.policies.citing import Cited
 from cragline.policies.editing import Editing, Editor, Judged, repaired, settled, states_something
+from cragline.text.excerpts import excerpts
 
 TEXT = "Ropes are tested yearly. It takes a day.\n\nHelmets last a decade."
 SOURCES = [one for name in "ab" for one in excerpts(Passage(id=name, doc_id=name, text=TEXT, start=0, end=len(TEXT)))]

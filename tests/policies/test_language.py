@@ -1,6 +1,6 @@
 import pytest
 
-from cragline.policies.language import is_english
+from cragline.text.language import is_english
 
 ENGLISH = ["", "ERR_4471", "v2.3.1 die cast MIT licence", "Los Angeles office", "café résumé", "α-synuclein β", "12,5"]
 ENGLISH += ["Who wrote Das Lied von der Erde and when?", "What does 退款 mean in the form?", "Les Paul serial number"]

@@ -1,8 +1,8 @@
 import pytest
 
 from cragline.core.chat import Message
-from cragline.policies.queries import followups, hops, spelling
-from cragline.policies.queries.small_talk import small_talk
+from cragline.text import followups, hops, spelling
+from cragline.text.small_talk import small_talk
 
 LEAVE = ["How many weeks of parental leave do I get?", "Every new parent gets 16 weeks of parental leave [1]."]
 HOTEL = ["What is the hotel limit in London?", "City: London; Hotel, per night: £190 [1]"]

@@ -1,11 +1,11 @@
 import pytest
 
-from cragline.policies import rewording
-from cragline.policies.rewording import plain
+from cragline.text import paraphrases
+from cragline.text.paraphrases import plain
 
 
 def may_be_the_same(one, other, answer=""):
-    return rewording.may_be_the_same(one, other, answer, lambda word: False)
+    return paraphrases.may_be_the_same(one, other, answer, lambda word: False)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 
 from cragline import Document, Knowledge, Passage, Settings, tool
 from cragline.knowledge.scope import narrowed
-from cragline.policies.queries import bounds
 from cragline.techniques import QuestionFilters
 from cragline.testing import ScriptedModel
+from cragline.text import bounds
 
 FILTERS = QuestionFilters(date="published", numbers={"shop.price": ["$", "dollars"]})
 RECENTLY = (datetime.now(UTC) - timedelta(3)).date().isoformat()

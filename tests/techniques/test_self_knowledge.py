@@ -2,8 +2,8 @@ import pytest
 
 from cragline import Retriever, Settings, tool
 from cragline.extending import Blocked, Hooks
-from cragline.policies.queries.general import is_general
 from cragline.techniques import Federated, Glossary, SelfKnowledge
+from cragline.techniques.general import is_general
 from cragline.testing import ScriptedModel
 from cragline.tools import Unavailable
 

@@ -16,8 +16,8 @@ from cragline.core.errors import UsageError
 from cragline.core.layers import Layer, from_file, keys_of, layered, validated
 from cragline.evals.sandbox import State, Subject, staged
 from cragline.evals.tables import masked
-from cragline.graph.chat_models import chat_models
 from cragline.graph.extensions import Extension, Technique
+from cragline.graph.parts import chat_models
 from cragline.graph.settings import Settings, alone
 from cragline.graph.wiring import Table
 from cragline.models.chat import ChatModel

@@ -9,12 +9,12 @@ from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.evals import metrics
 from cragline.evals.calibration.labels import Labelled
-from cragline.graph.calibrating import local_models
+from cragline.graph.parts import local_models
 from cragline.graph.settings import Settings
 from cragline.knowledge import Knowledge
 from cragline.policies import logistic
-from cragline.policies.evidence import Calibration, Grading
-from cragline.policies.evidence.calibration import log_odds
+from cragline.policies.calibration import Calibration, log_odds
+from cragline.policies.grading import Grading
 
 FEWEST_QUESTIONS = 20
 #: Standard errors: by how many the fitted half must clear the target, and how wide a reported interval is (95%).

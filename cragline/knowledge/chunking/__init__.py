@@ -6,11 +6,11 @@ from functools import partial
 from cragline.core.documents import Chunk, Document, Passage, Region
 from cragline.core.errors import UsageError
 from cragline.core.locations import narrowed
-from cragline.core.sentences import Span, trimmed
 from cragline.knowledge.chunking import prose
 from cragline.knowledge.chunking.packing import Count, fits
 from cragline.knowledge.chunking.rows import Part, by_row
 from cragline.knowledge.readers.markdown import markdown_regions
+from cragline.text.sentences import Span, trimmed
 
 STRATEGIES = ("structure", "recursive", "fixed", "semantic", "code")
 

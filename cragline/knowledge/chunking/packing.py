@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from cragline.core.sentences import Span, trimmed
+from cragline.text.sentences import Span, trimmed
 
 Count = Callable[[str], int]
 Splitter = Callable[[str], list[Span]]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from cragline.core.sentences import Span, sentences
 from cragline.knowledge.chunking.packing import (
     Count,
     Piece,
@@ -20,6 +19,7 @@ from cragline.knowledge.chunking.packing import (
     words,
 )
 from cragline.knowledge.readers.markdown import markdown_blocks
+from cragline.text.sentences import Span, sentences
 
 Embed = Callable[[list[str]], Any]
 

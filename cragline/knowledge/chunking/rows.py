@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from cragline.core.rows import cell_spans, cells, labelled, row_line
 from cragline.knowledge.chunking.packing import Count, Piece, lines, pack
 from cragline.knowledge.chunking.prose import by_sentence
+from cragline.text.rows import cell_spans, cells, labelled, row_line
 
 #: Start, end and table head.
 Part = tuple[int, int, str]

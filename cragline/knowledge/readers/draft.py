@@ -7,11 +7,11 @@ from itertools import groupby
 from typing import Any
 
 from cragline.core.documents import Document, Layout, Region
-from cragline.core.rows import row_line
 from cragline.knowledge.readers import ocr, symbols
 from cragline.knowledge.readers.decoding import clean
 from cragline.knowledge.readers.markdown import LONGEST_HEADING, Outline, caption, markdown_regions, with_captions_below
 from cragline.knowledge.readers.tables import Table
+from cragline.text.rows import row_line
 
 #: The key in a document's metadata for what its reader could not read, each with its place.
 LEFT_OUT = "left_out"

@@ -6,8 +6,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cragline.core.documents import Region
-from cragline.core.sentences import sentences, trimmed
 from cragline.knowledge.readers.tables import LABELLED_CAPTION
+from cragline.text.sentences import sentences, trimmed
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from cragline.core.rows import labelled
 from cragline.knowledge.readers import limits
+from cragline.text.rows import labelled
 
 Row = Sequence[str]
 

@@ -10,7 +10,7 @@ from cragline.models.encoders.card import CARD, Card, Role
 from cragline.models.encoders.runtime import Floats, Session, across_cores
 from cragline.models.encoders.sources import ENGLISH_ONLY, Source
 from cragline.models.encoders.vocabulary import TOKENIZER, Input, Vocabulary
-from cragline.policies.language import is_english
+from cragline.text.language import is_english
 
 #: These two are mostly given one text at a time, and have layers large enough to be worth sharing out.
 _CORES_A_TEXT = {"reader": 4, "checker": 2}

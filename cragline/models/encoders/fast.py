@@ -15,7 +15,7 @@ from cragline.models.encoders.embedder import checked_vectors
 from cragline.models.encoders.runtime import Floats, across_cores
 from cragline.models.encoders.sources import PINNED, Folder, Repository, Source, source_of
 from cragline.models.encoders.vocabulary import Vocabulary, windows
-from cragline.policies.language import is_english
+from cragline.text.language import is_english
 
 _loaded: dict[tuple[str, Source], Any] = {}
 _loading = threading.Lock()

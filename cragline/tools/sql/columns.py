@@ -7,12 +7,12 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from cragline.core.rows import cells
 from cragline.knowledge.blocks import Table
 from cragline.knowledge.readers.grids import pick
 from cragline.knowledge.readers.sheets import SheetTable, is_total
 from cragline.knowledge.readers.tables import is_figure
 from cragline.knowledge.readers.values import Value, typed_column, use_decimal_points
+from cragline.text.rows import cells
 from cragline.tools.sql.sources import column_type, distinct_names, plain_name
 
 Column = tuple[str, Sequence[Value]]

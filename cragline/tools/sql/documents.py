@@ -8,9 +8,9 @@ import sqlglot
 from sqlglot import exp
 
 from cragline.core.errors import Forbidden, InvalidArguments
-from cragline.core.rows import labelled
 from cragline.knowledge.blocks import Table
 from cragline.knowledge.readers.sheets import SheetTable
+from cragline.text.rows import labelled
 from cragline.tools.sql import MAX_QUERY_CHARACTERS
 from cragline.tools.sql.columns import described, headings, typed_table, types
 from cragline.tools.sql.engines import Rows

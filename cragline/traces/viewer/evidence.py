@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from cragline.core.answer import Answer, Citation, Claim
-from cragline.core.sentences import sentences
 from cragline.runtime.trace import Trace
+from cragline.text.sentences import sentences
 from cragline.traces.viewer.markup import Markup, tag
 from cragline.traces.viewer.story import Visit, passages
 

@@ -2,9 +2,9 @@ import pytest
 
 from cragline.core.documents import Passage
 from cragline.core.errors import ReadError
-from cragline.core.excerpts import excerpts
 from cragline.knowledge.chunking import chunk
 from cragline.knowledge.readers import ocr, read
+from cragline.text.excerpts import excerpts
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
 
-from cragline.core.rows import cells
 from cragline.knowledge.readers import limits, ocr, read
 from cragline.knowledge.readers.failures import NoDocument, UnreadPicture
+from cragline.text.rows import cells
 
 BODY = getSampleStyleSheet()["BodyText"]
 BOLD_TOP = ("FONT", (0, 0), (-1, 0), "Helvetica-Bold")

@@ -1,8 +1,8 @@
 import pytest
 
 from cragline.core.signals import Entailment
-from cragline.policies.evidence.asking import affirmed, answered_with, decided, form, is_of_another_kind, tidied
-from cragline.policies.evidence.overlap import lacks_code
+from cragline.text.overlap import lacks_code
+from cragline.text.question_forms import affirmed, answered_with, decided, form, is_of_another_kind, tidied
 
 
 @pytest.mark.parametrize(

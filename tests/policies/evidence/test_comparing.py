@@ -1,7 +1,7 @@
 import pytest
 
 from cragline.core.documents import Passage
-from cragline.policies.evidence.comparing import comparison, ordered
+from cragline.extractive.pairs import comparison, ordered
 
 PASSAGES = [
     Passage(id=title, doc_id=title, title=title, text=text, start=0, end=len(text))

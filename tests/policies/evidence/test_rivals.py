@@ -1,8 +1,8 @@
 import pytest
 
 from cragline.core.documents import Passage
-from cragline.core.excerpts import excerpts
-from cragline.policies.evidence.rivals import rivals
+from cragline.extractive.rivals import rivals
+from cragline.text.excerpts import excerpts
 
 
 def sentence(doc_id, text):

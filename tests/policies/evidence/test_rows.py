@@ -1,8 +1,8 @@
 import pytest
 
 from cragline.core.documents import Passage
-from cragline.core.excerpts import excerpts
-from cragline.policies.evidence import rows
+from cragline.extractive import cells
+from cragline.text.excerpts import excerpts
 
 TEXT = "| Rope course | 80% |\n| Control | 20% |\n| Waiting list | 35% |"
 ROWS = excerpts(
@@ -19,13 +19,13 @@ ROWS = excerpts(
 
 
 def test_words_that_name_a_column_count_less_than_those_that_name_only_a_row():
-    assert rows.label(rows.closest("What share of the control group took the rope course?", ROWS)[0]) == "Control"
+    assert cells.label(cells.closest("What share of the control group took the rope course?", ROWS)[0]) == "Control"
 
 
 def test_every_row_that_a_question_names_is_found():
-    assert rows.named_beside("Is it higher for control or the waiting list?", ROWS[1], ROWS) == [ROWS[2]]
+    assert cells.named_beside("Is it higher for control or the waiting list?", ROWS[1], ROWS) == [ROWS[2]]
 
 
 @pytest.mark.parametrize(("question", "expected"), [("How many took it?", False), ("What share took it?", True)])
 def test_percentages_are_no_count(question, expected):
-    assert rows.may_answer(question, ROWS[0]) is expected
+    assert cells.may_answer(question, ROWS[0]) is expected

@@ -1,0 +1,54 @@
+"""The local models' views, asked through the gate, and the extract that they add up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from cragline.core.documents import Excerpt
+from cragline.core.evidence import Extract
+from cragline.core.signals import Entailment
+from cragline.extractive.quotes import statements
+from cragline.extractive.ranking import Ranked, ranked
+from cragline.policies.calibration import Signals, probability
+from cragline.policies.grading import Grading
+from cragline.runtime import calls
+from cragline.runtime.gate import Step
+from cragline.text.overlap import in_place
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """A question that is to be answered with a quotation."""
+
+    question: str
+    grading: Grading
+    #: The local models' names, by job.
+    local_models: Mapping[str, str]
+    #: The rounds of retrieval that it is thought to need.
+    hops: int
+    #: The application's words for these.
+    yes: str
+    no: str
+
+
+async def rank(question: str, step: Step, parts: Sequence[Excerpt]) -> Ranked:
+    scores = await step.call(calls.rerank(question, [in_place(part) for part in parts]))
+    return ranked(question, parts, scores)
+
+
+async def entailment(step: Step, premise: str, claim: str) -> Entailment:
+    """Neither way, where the checker does not read the language."""
+    [view] = await step.call(calls.entail([(premise, claim)])) or [Entailment(entails=0, contradicts=0)]
+    return view
+
+
+def scored(inquiry: Inquiry, method: str, quoted: Sequence[Excerpt], signals: Signals, verdict: str = "") -> Extract:
+    """`verdict` is a "Yes." or a name that the quotations decide, to be said before them."""
+    first, *rest = statements(quoted)
+    chance = probability(method, signals)
+    return Extract(
+        statements=(first.replace(text=f"{verdict} {first.text}") if verdict else first, *rest),
+        confidence=inquiry.grading.confidence(chance, inquiry.local_models),
+        chance=chance,
+        method=method,
+        signals={name: round(value, 4) for name, value in signals.items()},
+    )
