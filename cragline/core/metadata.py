@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from cragline.core.documents import Passage
+
 #: In bytes of JSON. Every chunk in the index and every hit in a journal carries this part.
 PASSAGE_METADATA_BYTES = 16_000
 
@@ -22,3 +24,8 @@ def split_metadata(metadata: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
 
 def json_size(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def passage_bytes(passage: Passage) -> int:
+    """What a passage counts for in `max_bytes`: its text and its metadata."""
+    return len(passage.text.encode()) + (json_size(passage.metadata) if passage.metadata else 0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cragline.core.documents import Passage
+from cragline.core.metadata import passage_bytes
 from cragline.knowledge import catalogue
 from cragline.knowledge.scope import Scope
 from cragline.knowledge.store import View
@@ -22,4 +23,4 @@ def everything(view: View, scope: Scope, max_bytes: int) -> tuple[Passage, ...]:
     with view.database.read() as connection:
         entries = catalogue.admitted(connection, ids, scope).values()
     passages = tuple(entry.passage for entry in sorted(entries, key=lambda entry: (entry.doc_id, entry.position)))
-    return passages if sum(len(passage.text.encode()) for passage in passages) <= max_bytes else ()
+    return passages if sum(map(passage_bytes, passages)) <= max_bytes else ()

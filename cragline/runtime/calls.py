@@ -11,6 +11,7 @@ from cragline.core.chat import ChatReply, ChatRequest, ModelCard
 from cragline.core.documents import Passage, SearchResult
 from cragline.core.errors import CallError, ModelError, Unavailable
 from cragline.core.loop import in_own_thread
+from cragline.core.metadata import passage_bytes
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
@@ -213,4 +214,4 @@ def _local(kind: str, job: str, returns: Any, texts: Sequence[str], use: Callabl
 
 
 def _size(passages: Sequence[Passage]) -> int:
-    return sum(len(passage.text.encode()) for passage in passages)
+    return sum(map(passage_bytes, passages))
