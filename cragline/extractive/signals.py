@@ -14,6 +14,9 @@ from cragline.runtime import calls
 from cragline.runtime.gate import Step
 from cragline.text.overlap import in_place
 
+#: In characters. A claim is made from the question, and the checker reads each part of a long one in a pass of its own.
+LONGEST_CLAIM = 600
+
 
 @dataclass(frozen=True)
 class Inquiry:
@@ -36,7 +39,9 @@ async def rank(question: str, step: Step, parts: Sequence[Excerpt]) -> Ranked:
 
 
 async def entailment(step: Step, premise: str, claim: str) -> Entailment:
-    """Neither way, where the checker does not read the language."""
+    """Neither way, where the checker does not read the language or the claim is too long to be one."""
+    if len(claim) > LONGEST_CLAIM:
+        return Entailment(entails=0, contradicts=0)
     [view] = await step.call(calls.entail([(premise, claim)])) or [Entailment(entails=0, contradicts=0)]
     return view
 

@@ -3,9 +3,9 @@
 import time
 import uuid
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from cragline.core.record import digest
+from cragline.core.record import digest, storable_data
 from cragline.graph.settings import Settings, alone
 from cragline.graph.wiring import Table
 from cragline.runtime.call import World
@@ -35,13 +35,13 @@ def opening_of(question: "Question", world: World, settings: Settings, table: Ta
         started_at=time.time(),
         setup=setup_of(world, settings, table),
         prompt_versions={name: digest(text)[:8] for name, text in prompts.items() if text},
-        settings=settings.model_dump(mode="json"),
-        chosen=settings.model_dump(mode="json", exclude_defaults=True),
+        settings=storable_data(settings.model_dump(mode="json")),
+        chosen=storable_data(settings.model_dump(mode="json", exclude_defaults=True)),
     )
 
 
 def setup_of(world: World, settings: Settings, table: Table) -> Setup:
-    cards: Any = [one.card.model_dump(mode="json") for one in world.tools.values()]
+    cards = storable_data([one.card.model_dump(mode="json") for one in world.tools.values()])
     return Setup(
         **{job: model.card for job, model in world.chat.items()},
         local_models={job: getattr(world.models, job).name for job in _JOBS},

@@ -14,7 +14,7 @@ BRIDGE_NAMES = 4
 #: A hit that is named counts as this many times nearer the top.
 NAMED_LEAD = 4
 
-_NAME = r"[A-Z0-9][\w'’.&-]*(?: (?:(?:of|the|de|la|von|van|in|for) )*[A-Z0-9][\w'’.&-]*)*"
+_NAME = r"[A-Z0-9][\w'’.&-]*(?: (?:(?:of|the|de|la|von|van|in|for) )*[A-Z0-9][\w'’.&-]*){0,19}"
 _PAIR = re.compile(rf"(?<=\s)(?P<one>{_NAME}),? (?:or|and)(?: the)? (?P<other>{_NAME})")
 _COMPARES = re.compile(r"\b(?:or|both|same|common|share|differ\w*|compare\w*|between)\b|^(?:are|were|do|did)\b", re.I)
 #: A thing described and not named: "the group whose first album was ...", "the founder of X".

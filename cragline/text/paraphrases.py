@@ -28,7 +28,7 @@ _TURNING = [
 ]
 _COURTESY = re.compile(
     r"(?i)^(?:(?:hi|hello|hey|please|(?:(?:can|could) you (?:please )?)?tell me)\b[\s,:!]*)+"
-    r"|[\s,]+(?:please|thanks|thank you)\W*$"
+    r"|(?<![\s,])[\s,]+(?:please|thanks|thank you)\W*$"
 )
 _SIGNS = re.compile(r"[+#<>=/*^%$€£¥]|(?<!\w)-(?=\d)")
 _DIRECTION = re.compile(r"\b(from|to|into|by|than) (?:(?:the|an?|my|our) )?(\w+)")
