@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+from tenacity import AsyncRetrying
 
 from cragline.checker import check_all
 from cragline.core.chat import ChatReply, ChatRequest, Message
@@ -22,6 +22,7 @@ from cragline.graph import prompts
 from cragline.graph.settings import Settings
 from cragline.models.chat import ChatModel
 from cragline.models.local import Checker
+from cragline.models.retries import retrying
 from cragline.policies.fencing import fence
 from cragline.runtime import calls
 
@@ -69,16 +70,9 @@ def decided(model: ChatModel, cap: Cap, purpose: str, messages: tuple[Message, .
         max_output_tokens=REPLY_TOKENS + Settings().reasoning_tokens * model.card.reasons,
         reply_schema={"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False},
     )
-    retrying = AsyncRetrying(
-        retry=retry_if_exception(lambda error: isinstance(error, ModelError) and error.retryable),
-        stop=stop_after_attempt(4),
-        wait=wait_random_exponential(0.5),
-        reraise=True,
-    )
+    attempts, call = retrying(AsyncRetrying), calls.chat(request, model.card)
     try:
-        reply: ChatReply = run_sync(
-            retrying(cap.within, calls.chat(request, model.card), lambda: model.complete(request))
-        )
+        reply: ChatReply = run_sync(attempts(cap.within, call, lambda: model.complete(request)))
     except ModelError as error:
         if error.code == "context_overflow":
             return {}

@@ -13,6 +13,7 @@ from cragline.core.answer import QUERIED, Answer, Effect, Pending
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatRequest
 from cragline.core.principal import Principal
+from cragline.runtime.entries import Called
 from cragline.runtime.hashing import request_hash
 from cragline.runtime.hooks import Hooks
 from cragline.storage.approvals import Approvals
@@ -138,6 +139,10 @@ class Call(Generic[T]):
     @property
     def is_paid(self) -> bool:
         return bool(self.worst.model_calls or self.worst.tool_calls)
+
+    def matches(self, record: Called) -> bool:
+        """Return whether `record` is of this very request."""
+        return record.request_hash == self.request_hash
 
     def write(self, result: T) -> JsonValue:
         data: JsonValue = _adapter(self.returns).dump_python(result, mode="json")

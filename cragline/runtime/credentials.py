@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from cragline.core.errors import InvalidArguments
+from cragline.core.secrets import Secrets
 from cragline.runtime.call import Call
 from cragline.runtime.entries import Called, Failure, Place
 from cragline.runtime.gate import Gate, Outside
@@ -62,9 +63,9 @@ _FROM_TOOLS = ("clearance", "tool", "reconcile", "ledger", "look_up")
 
 
 def mask(text: str) -> str:
-    for name in filter(_VARIABLE.search, os.environ if len(text) >= _SHORTEST else ()):
-        if len(value := os.environ.get(name, "")) >= _SHORTEST:
-            text = text.replace(value, MASK)
+    if len(text) >= _SHORTEST:
+        values = (os.environ.get(name, "") for name in filter(_VARIABLE.search, os.environ))
+        text = Secrets(values, placeholder=MASK, shortest=_SHORTEST).hide(text)
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\1{MASK}", text)
     return text

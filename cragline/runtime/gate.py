@@ -66,6 +66,13 @@ class Gate:
             raise failures.exceptions[0] from None
         return [task.result() for task in tasks]
 
+    def play_back(self, call: Call[Any], record: Called) -> Called:
+        """Charge a reserved call at its recorded cost, stream the recorded text, and return the record."""
+        self.balance.settle(call.worst, record.spend)
+        if call.on_text and record.streamed:
+            call.on_text(record.streamed)
+        return record
+
     async def _pass(self, place: Place, call: Call[T], refusal: OutOfBudget | None) -> T | CallError:
         if refusal:
             return refusal
@@ -75,12 +82,10 @@ class Gate:
             self.journal.add(record)
             if call.is_paid:
                 await self.journal.commit()
-        elif record.request_hash != call.request_hash:
+        elif not call.matches(record):
             raise Diverged(place, call, record)
         else:
-            self.balance.settle(call.worst, record.spend)
-            if call.on_text and record.streamed:
-                call.on_text(record.streamed)
+            self.play_back(call, record)
         self.seconds = max(self.seconds, record.at)
         if record.failure:
             return record.failure.exception()
@@ -89,7 +94,7 @@ class Gate:
         return call.read(record.result)
 
     def _is_stale(self, record: Called, call: Call[T]) -> bool:
-        if call.ask_again is None or self.journal.lease is None or record.request_hash != call.request_hash:
+        if call.ask_again is None or self.journal.lease is None or not call.matches(record):
             return False
         return record.failure is not None or call.ask_again(call.read(record.result))
 

@@ -1,13 +1,16 @@
 """An application's say over text as it comes in, goes to a provider, and goes to the asker."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from typing import Literal
 
 from cragline.core.errors import Blocked, CallError, UsageError
 from cragline.core.log import logger
+from cragline.core.loop import run_sync
 from cragline.core.principal import Principal
 from cragline.core.record import storable
+from cragline.core.screening import screening
 from cragline.tools.attempt import attempt
 
 Hook = Callable[[str, Principal], str | Awaitable[str]]
@@ -61,3 +64,10 @@ async def through(hooks: Hooks, point: Point, texts: Sequence[str], principal: P
         logger().exception("hook_failed", hook=point)
         # Its message may repeat the very text that the hook was to keep out of the store.
         raise CallError(f"The {point} hook raised {type(error).__name__}.", code=HOOK_FAILED) from error
+
+
+def provider_hook(hooks: Hooks, principal: Principal) -> AbstractContextManager[None]:
+    """Apply the provider hook to what a search inside this block sends to a hosted embedder or reranker."""
+    if hooks.provider is None:
+        return screening(list)
+    return screening(lambda texts: run_sync(through(hooks, "provider", texts, principal)))

@@ -1,25 +1,23 @@
 """Making a call for real: attempts, waits and the deadline, each inside the budget."""
 
 import asyncio
-import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any, Generic, TypeVar
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+from tenacity import AsyncRetrying
 
 from cragline.core.budget import Budget, Spend
 from cragline.core.errors import CallError, CraglineError, OutOfBudget
 from cragline.core.log import logger
-from cragline.core.loop import run_sync
-from cragline.core.screening import screening
+from cragline.models.retries import is_retryable, retrying
 from cragline.policies.retry import Retry
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.counts import ChatCall
 from cragline.runtime.entries import Called, Failure, Opening, Place, Reserved
 from cragline.runtime.gate import Gate
-from cragline.runtime.hooks import through
+from cragline.runtime.hooks import provider_hook
 from cragline.runtime.intercepting import intercepted
 
 T = TypeVar("T")
@@ -50,7 +48,7 @@ class Live:
 
     async def perform(self, place: Place, call: Call[T], attempt: Attempt) -> T:
         """One attempt: the only line of cragline at which a run touches the world."""
-        with screening(self._screen if self.world.hooks.provider else list):
+        with provider_hook(self.world.hooks, self._opening.principal):
             result: T = await intercepted(place, call)(attempt)
         return result
 
@@ -58,9 +56,6 @@ class Live:
         """As it is spent, since a run that is hung up on may never end."""
         for meter in self._meters if spent.model_calls else ():
             meter(self._opening, str(call.request.get("model")), spent)
-
-    def _screen(self, texts: Sequence[str]) -> list[str]:
-        return run_sync(through(self.world.hooks, "provider", texts, self._opening.principal))
 
 
 class _Attempts(Generic[T]):
@@ -107,19 +102,15 @@ class _Attempts(Generic[T]):
         )
 
     async def _until_deadline(self) -> T:
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(self._is_retryable),
-            wait=self._wait,
-            stop=stop_after_attempt(self.live.retry.attempts) | self._cannot_afford,  # type: ignore[operator]
-            before_sleep=self._note_retry,
-            reraise=True,
+        attempts = retrying(
+            AsyncRetrying, self.live.retry, when=self._is_retryable, can_wait=self._can_wait, on_retry=self._note_retry
         )
         late = OutOfBudget(f"The run reached max_seconds={self.live.budget.max_seconds:g}.", code="max_seconds")
         if self._seconds_left() <= 0:
             raise late
         try:
             async with asyncio.timeout(self._seconds_left()), self.live.slots:
-                return await retrying(self._attempt)
+                return await attempts(self._attempt)
         except TimeoutError:
             raise late from None
 
@@ -186,23 +177,14 @@ class _Attempts(Generic[T]):
             self.call.on_text(text)
 
     def _is_retryable(self, error: BaseException) -> bool:
-        return isinstance(error, CallError) and error.retryable and not self.streamed
+        return is_retryable(error) and not self.streamed
 
-    def _wait(self, state: RetryCallState) -> float:
-        return self.live.retry.wait(state.attempt_number, _error(state).retry_after, random.random())
+    def _can_wait(self, seconds: float) -> bool:
+        return seconds < self._seconds_left() and not self.gate.balance.broken_limit(self.call.worst)
 
-    def _cannot_afford(self, state: RetryCallState) -> bool:
-        return state.upcoming_sleep >= self._seconds_left() or bool(self.gate.balance.broken_limit(self.call.worst))
-
-    def _note_retry(self, state: RetryCallState) -> None:
-        self.retried.append(Failure.of(_error(state)))
-        self.live.log.info("retry", kind=self.call.kind, code=_error(state).code, wait=round(state.upcoming_sleep, 3))
+    def _note_retry(self, error: CallError, seconds: float) -> None:
+        self.retried.append(Failure.of(error))
+        self.live.log.info("retry", kind=self.call.kind, code=error.code, wait=round(seconds, 3))
 
     def _seconds_left(self) -> float:
         return self.deadline - self.live.clock.now()
-
-
-def _error(state: RetryCallState) -> CallError:
-    error = state.outcome.exception() if state.outcome else None
-    assert isinstance(error, CallError)
-    return error

@@ -14,14 +14,12 @@ from cragline.agent import Agent, table_of, world_of
 from cragline.core.answer import Answer
 from cragline.core.documents import Passage
 from cragline.core.errors import Blocked, CraglineError
-from cragline.core.loop import run_sync
 from cragline.core.principal import Principal
 from cragline.core.record import Record
-from cragline.core.screening import screening
 from cragline.graph.extensions import kept_by
 from cragline.graph.question import Question
 from cragline.runtime.entries import release
-from cragline.runtime.hooks import through
+from cragline.runtime.hooks import provider_hook, through
 
 MOST_HITS = 50
 
@@ -75,7 +73,7 @@ def server(agent: Agent, principal: Principal, where: Mapping[str, Any] | None =
     def passages(query: str, k: int) -> tuple[Passage, ...]:
         if world.knowledge is None:
             return ()
-        with screening(lambda texts: run_sync(through(world.hooks, "provider", texts, principal))):
+        with provider_hook(world.hooks, principal):
             found = world.knowledge.retrieve(query, k=k, principal=principal, where=where)
         return kept_by(table_of(agent).extensions, query, found.hits)
 

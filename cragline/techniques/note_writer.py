@@ -1,9 +1,10 @@
 """What the annotators that ask a chat model share: a cap on spending, a time limit and retries."""
 
 import asyncio
-import random
 import re
 from typing import Any
+
+from tenacity import AsyncRetrying
 
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest
@@ -14,7 +15,7 @@ from cragline.extending import Annotator
 from cragline.graph.prompts import conversation
 from cragline.graph.settings import Settings
 from cragline.models.chat import ChatModel
-from cragline.policies.retry import Retry
+from cragline.models.retries import retrying
 from cragline.runtime import calls
 from cragline.runtime.balance import Allowance
 from cragline.text.sentences import sentences
@@ -51,21 +52,10 @@ class NoteWriter(Annotator):
     def ask(self, text: str) -> str:
         """The model's reply, without a last sentence that the limit on its length broke off."""
         cap = NOTE_TOKENS + Settings().reasoning_tokens * self._model.card.reasons
-        messages = conversation(self.prompt, text)
-        reply = run_sync(self._retried(ChatRequest(purpose="annotate", messages=messages, max_output_tokens=cap)))
+        request = ChatRequest(purpose="annotate", messages=conversation(self.prompt, text), max_output_tokens=cap)
+        reply: ChatReply = run_sync(retrying(AsyncRetrying)(self._within_cap, request))
         note = _TAG.sub("", reply.text)
         return note if reply.finish == "stop" else note[: max((start for start, _ in sentences(note)), default=0)]
-
-    async def _retried(self, request: ChatRequest) -> ChatReply:
-        retry = Retry()
-        for failures in range(1, retry.attempts):
-            try:
-                return await self._within_cap(request)
-            except ModelError as error:
-                if not error.retryable:
-                    raise
-                await asyncio.sleep(retry.wait(failures, min(error.retry_after or 0, 60) or None, random.random()))
-        return await self._within_cap(request)
 
     async def _within_cap(self, request: ChatRequest) -> ChatReply:
         reply = await self._allowance.within(calls.chat(request, self._model.card), lambda: self._in_time(request))

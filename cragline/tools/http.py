@@ -6,11 +6,12 @@ from typing import Any, Unpack
 import httpx
 
 from cragline.core.errors import Forbidden, InvalidArguments, OutcomeUnknown, ToolError, Unavailable, UsageError
+from cragline.core.secrets import Secrets
 from cragline.tools.contract import Contract, Options, Tool
 from cragline.tools.parameters import SchemaParameters
 from cragline.tools.results import from_json
 from cragline.tools.rules import ToolContext
-from cragline.tools.wire import Reply, Secrets, clean_headers, credentials, exchange, status_error
+from cragline.tools.wire import Reply, clean_headers, credentials, exchange, status_error
 
 READS = {"GET", "HEAD"}
 METHODS = READS | {"POST", "PUT", "PATCH", "DELETE"}

@@ -24,9 +24,10 @@ from cragline.core.errors import (
     UsageError,
 )
 from cragline.core.loop import background_loop
+from cragline.core.secrets import Secrets
 from cragline.core.tools import ToolCard
 from cragline.tools.results import from_json
-from cragline.tools.wire import REFUSALS, Secrets, clean_headers, credentials, status_error
+from cragline.tools.wire import REFUSALS, clean_headers, credentials, status_error
 
 T = TypeVar("T")
 

@@ -15,9 +15,10 @@ from cragline.core.documents import Passage
 from cragline.core.errors import Forbidden, RateLimited, ToolError, Unavailable, UsageError
 from cragline.core.headers import retry_after
 from cragline.core.record import digest
+from cragline.core.secrets import Secrets
 from cragline.tools.contract import Options, Tool
 from cragline.tools.declare import declared
-from cragline.tools.wire import Reply, Secrets, clean_headers, exchange, status_error
+from cragline.tools.wire import Reply, clean_headers, exchange, status_error
 
 MAX_RESULTS = 20
 MAX_QUERY_WORDS = 50

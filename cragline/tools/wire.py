@@ -1,9 +1,8 @@
 """What the tools that speak HTTP share: one exchange, its failures as typed errors, and keys kept out of both."""
 
-import json
 import re
 import ssl
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -22,7 +21,6 @@ from cragline.core.errors import (
 from cragline.core.headers import retry_after
 
 MAX_BODY_BYTES = 2_000_000
-SHORTEST_SECRET = 6
 PUBLIC_HEADER = re.compile(r"accept.*|content-type|user-agent|.*version", re.IGNORECASE)
 
 #: Statuses that say the request was not acted on. A 409 is absent, because it is also the reply to a repeated
@@ -44,22 +42,6 @@ class Reply:
     text: str
     #: Whether the body ended before the server had sent it all.
     broken: bool
-
-
-class Secrets:
-    """Values that a server might echo, and that must reach no model, trace or log."""
-
-    def __init__(self, values: Iterable[str]) -> None:
-        # "Bearer abc" may come back as "abc", or escaped inside JSON.
-        words = {word for value in values for word in [value, *value.split()[-1:]] if len(word) >= SHORTEST_SECRET}
-        escaped = {json.dumps(word)[1:-1] for word in words}
-        forms = words | escaped | {word.replace("/", "\\/") for word in escaped}
-        self._forms = sorted(forms, key=len, reverse=True)
-
-    def hide(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, "[hidden]")
-        return text
 
 
 def clean_headers(headers: Mapping[str, str]) -> dict[str, str]:

@@ -78,7 +78,7 @@ class Recorded:
 
     async def __call__(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if call.kind == "ledger" and not call.request:
-            return self._served(gate, call, self._effects(place, call, gate.seconds))
+            return gate.play_back(call, self._effects(place, call, gate.seconds))
         record = self._match(place, call)
         obstacle = self._obstacle(gate, call, record) if record else None
         if record is None or obstacle or record.place != place:
@@ -94,13 +94,13 @@ class Recorded:
             record = record.replace(place=place, started=now, at=round(now + record.at - record.started, 6))
             await asyncio.sleep(0)  # so that parallel calls all start from the same moment
         record = record.replace(request=call.request_data, request_hash=call.request_hash)
-        return self._served(gate, call, self._within_deadline(call, record))
+        return gate.play_back(call, self._within_deadline(call, record))
 
     def _match(self, place: Place, call: Call[Any]) -> Called | None:
         """An unused record comes first: a tool that was read before and after a write said two things."""
         elsewhere = (*self.unused.values(), *reversed(self._records.values())) if self._anywhere else ()
         candidates = (self._records.get(place), *elsewhere)
-        return next((one for one in candidates if one and one.request_hash == call.request_hash), None)
+        return next((one for one in candidates if one and call.matches(one)), None)
 
     def _obstacle(self, gate: Gate, call: Call[Any], record: Called) -> str | None:
         if call.kind == "clearance" and _rules(self._opening.setup, call) != _rules(self._setup, call):
@@ -157,7 +157,7 @@ class Recorded:
         skipped = [one.request for one in self.unused.values() if one.kind == "tool"]
         if record and not (skipped or self.departures):
             return record
-        readings: list[Any] = [one.result for one in self._records.values() if one.request_hash == call.request_hash]
+        readings: list[Any] = [one.result for one in self._records.values() if call.matches(one)]
         held: Any = record.result if record else next(reversed(readings), None)
         left = [one for one in held or [] if not any(_is_effect_of(one, request) for request in skipped)]
         return instant(place, call, now, result=left)
@@ -173,19 +173,13 @@ class Recorded:
         searches = (one for one in self._records.values() if one.request.get("wholes") == call.request_data["wholes"])
         if grown := next((one for one in searches if one.spend.bytes <= call.worst.bytes), None):
             return await self._reused(gate, place, call, grown)
-        return self._served(gate, call, instant(place, call, gate.seconds, result={"order": []}))  # as they were found
+        return gate.play_back(call, instant(place, call, gate.seconds, result={"order": []}))  # as they were found
 
     async def _made_live(self, gate: Gate, place: Place, call: Call[Any]) -> Called:
         if self._live is None or not only_reads(call):
             raise Diverged(place, call, self._records.get(place))
         record = await self._live(gate, place, call)
         self.live_calls += 1
-        return record
-
-    def _served(self, gate: Gate, call: Call[Any], record: Called) -> Called:
-        gate.balance.settle(call.worst, record.spend)
-        if call.on_text and record.streamed:
-            call.on_text(record.streamed)
         return record
 
     def _was(self, group: str, name: str) -> Any:

@@ -62,7 +62,7 @@ class StandIn(Recorded):
             self.substituted.append(call)
             return await self._reused(gate, place, call, _streamed_as(call, like))
         now = gate.seconds
-        return self._served(gate, call, instant(place, call, now, **await self._outcome(gate, call)))
+        return gate.play_back(call, instant(place, call, now, **await self._outcome(gate, call)))
 
     def _like(self, place: Place, call: Call[Any]) -> Called | None:
         def of_kind(records: dict[Place, Called]) -> list[Called]:

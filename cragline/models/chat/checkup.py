@@ -4,14 +4,18 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
+from tenacity import AsyncRetrying
+
 from cragline.core.chat import ChatReply, ChatRequest, Message, ModelCard, ToolSchema
 from cragline.core.errors import ModelError
 from cragline.core.findings import Finding
 from cragline.models.chat.model import ChatModel
+from cragline.models.retries import retrying
+from cragline.policies.retry import Retry
 from cragline.policies.tokens import most_input_tokens
 
 _SMALLEST_CAP = 16  # OpenAI's Responses API takes no less
-_MOST_ATTEMPTS = 5  # one for each parameter that a server may refuse
+_ADAPTING = Retry(attempts=5, first_wait=0)  # one for each parameter that a server may refuse
 _CITY: dict[str, Any] = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 _WEATHER = ToolSchema(name="get_weather", description="Get the weather in a city.", parameters=_CITY)
 
@@ -53,22 +57,13 @@ class _Doctor:
         return ChatRequest(purpose="doctor", messages=(Message(role="user", content=prompt),), max_output_tokens=cap)
 
     async def call(self, request: ChatRequest, on_text: Callable[[str], None] | None = None) -> ChatReply:
+        attempts = retrying(AsyncRetrying, _ADAPTING, when=_refused_a_parameter)
         try:
             async with asyncio.timeout(self._seconds):
-                return await self._adapting(request, on_text)
+                return await attempts(self._model.complete, request, on_text)
         except TimeoutError as error:
             message = f"{self._model.card.name} took over {self._seconds:g} seconds; wait longer with --max-seconds."
             raise ModelError(message, code="model_unavailable", retryable=True) from error
-
-    async def _adapting(self, request: ChatRequest, on_text: Callable[[str], None] | None) -> ChatReply:
-        """Tries again only when the server refused a parameter, which the next attempt leaves out."""
-        for _ in range(_MOST_ATTEMPTS - 1):
-            try:
-                return await self._model.complete(request, on_text)
-            except ModelError as error:
-                if not (error.code == "model_error" and error.retryable):
-                    raise
-        return await self._model.complete(request, on_text)
 
     async def cap(self) -> Finding:
         request = self.request("Write a story of 300 words about a lighthouse.")
@@ -92,6 +87,11 @@ class _Doctor:
         if any(call.name == _WEATHER.name and "city" in call.arguments for call in reply.tool_calls):
             return Finding(check="tool call", status="ok", detail="it called the tool with its argument")
         return Finding(check="tool call", status="warning", detail="it did not call the tool that it was told to")
+
+
+def _refused_a_parameter(error: BaseException) -> bool:
+    """Return whether the server refused a parameter, which the next attempt leaves out."""
+    return isinstance(error, ModelError) and error.code == "model_error" and error.retryable
 
 
 def _reply(reply: ChatReply) -> Finding:

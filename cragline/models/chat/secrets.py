@@ -7,7 +7,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
-_SHORTEST = 4  # anything shorter is a placeholder, and would blot out ordinary words
+from cragline.core.secrets import Secrets
+
 _CREDENTIAL = re.compile(
     r"(?<=://)[^/\s]+(?=@)"  # a URL's user and password
     r"|(?<=[?&])[\w-]+=[^\s&'\"]+"  # a URL's query
@@ -17,10 +18,8 @@ _CREDENTIAL = re.compile(
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
-            text = text.replace(secret, "***")
-    return _CREDENTIAL.sub("***", text)
+    """Return a provider's error message without these secrets, or anything else that may be one."""
+    return _CREDENTIAL.sub("***", Secrets(secrets, placeholder="***", shortest=4).hide(text))
 
 
 def secrets_of(model: BaseChatModel, url: str | None) -> Iterator[str]:
