@@ -1,4 +1,4 @@
-"""The front door."""
+"""`Agent`, which answers questions and manages the runs that it has started."""
 
 import asyncio
 import copy
@@ -57,7 +57,7 @@ _EVENTS: TypeAdapter[Event] = TypeAdapter(Event)
 
 
 class Asking(TypedDict, total=False):
-    """What may go with a question."""
+    """The options that `ask` and `stream` take with a question."""
 
     #: Who asks. With none, the default tenant with no roles.
     principal: Principal | None
@@ -72,7 +72,16 @@ class Asking(TypedDict, total=False):
 
 
 class Agent:
-    """Answers from `knowledge` with checked citations, or says why it cannot. Threads and tasks may share one."""
+    """Answers questions from `knowledge` with checked citations, or says why it cannot.
+
+    Threads and tasks may share one agent.
+
+    Example:
+        knowledge = Knowledge()
+        knowledge.ingest("handbook")
+        agent = Agent(knowledge, "openai:gpt-4o-mini")
+        print(agent.ask("How long do refunds take?").text)
+    """
 
     def __init__(
         self,
@@ -140,7 +149,7 @@ class Agent:
         self.graph = self._build()
 
     def with_settings(self, settings: Settings) -> Self:
-        """An agent with the same store, calibration, models, tools and observers, such as a canary."""
+        """Return an agent with other settings, and the same store, calibration, models, tools and observers."""
         _check_kinds(settings=(settings, Settings))
         check_enough(self._world.chat, settings)
         grading = settings.grading.calibrated(self.settings.grading.calibration, local_models(self._world.models))
@@ -149,16 +158,40 @@ class Agent:
         return other
 
     def ask(self, question: str, **asking: Unpack[Asking]) -> Answer:
+        """Answer a question, or say why it cannot be answered.
+
+        A run that abstains, fails, reaches its budget or waits for approval still returns an `Answer`, whose `status`
+        and `reason` say so. `Asking` describes the options.
+
+        Example:
+            answer = agent.ask("How long do refunds take?", principal=Principal(id="ada"), thread_id="chat-1")
+            if answer.status == "answered":
+                print(answer.text, [citation.title for citation in answer.citations])
+
+        Raises:
+            UsageError: The question or an option is not valid.
+            Refused: The tenant has reached its daily cap, or the store is unavailable. Ask again later.
+        """
         return run_sync(self.aask(question, **asking))
 
     async def aask(self, question: str, **asking: Unpack[Asking]) -> Answer:
+        """The async form of `ask`."""
         return await answer_of(self.astream(question, **asking))
 
     def stream(self, question: str, **asking: Unpack[Asking]) -> Generator[Event]:
-        """Progress, then each sentence once it is checked, then the answer. Closing it stops the spending."""
+        """Answer a question as events: progress, each sentence once it is checked, and last the whole answer.
+
+        Closing the generator stops the run's spending.
+
+        Example:
+            for event in agent.stream("How long do refunds take?"):
+                if event.type == "sentence":
+                    print(event.text, end="")
+        """
         return iterate_sync(self.astream(question, **asking))
 
     async def astream(self, question: str, **asking: Unpack[Asking]) -> AsyncGenerator[Event]:
+        """The async form of `stream`."""
         async with aclosing(self._events(partial(self._start, Question.of(question, **asking)))) as events:
             async for event in events:
                 yield event
@@ -176,6 +209,10 @@ class Agent:
 
         The asker is told the `reason` for a refusal. Only the first decision counts, and `answer.rulings` says whose it
         was. Other runs that wait for the same approval are finished too.
+
+        Example:
+            if answer.status == "needs_approval":
+                answer = agent.resume(answer.run_id, approval_id=answer.pending.id, approve=True, principal=manager)
         """
         deciding = self.aresume(run_id, approval_id=approval_id, approve=approve, principal=principal, reason=reason)
         return run_sync(deciding)
@@ -204,17 +241,20 @@ class Agent:
         answer = await self._answer(await resuming.rejoin(world, run_id, who))
         await self._finish_each(sharing[sharing.index(run_id) + 1 :], who)
         rulings = answer.rulings or await asyncio.to_thread(world.approvals.rulings, run_id)  # 0.1's answers have none
-        return await asyncio.to_thread(as_shown, self, who, answer.replace(rulings=rulings))
+        return await asyncio.to_thread(self._shown_to, who, answer.replace(rulings=rulings))
 
     def approvals(self, principal: Principal | None = None) -> list[Pending]:
-        """Those that wait. With a `principal`, only their own and those whose rule names one of their roles."""
+        """List the approvals that are waiting.
+
+        With a `principal`, list only their own, and those whose rule names one of their roles.
+        """
         waiting = self._world.approvals.waiting(principal.tenant if principal else None)
         if principal is None:
             return waiting
         return [self._world.with_readable_policy(one, [principal]) for one in waiting if may_see(principal, one)]
 
     def review(self, approval_id: str, *, principal: Principal | None = None) -> Review:
-        """An approval with its conversation, its policy and the asker's like calls.
+        """Return an approval with its conversation, its policy and the asker's similar calls.
 
         With a `principal`, only for someone who may decide it, and without what they may not read.
         """
@@ -225,20 +265,27 @@ class Agent:
         return await reviews.review_for(self._world, approval_id, principal)
 
     def decided(self, principal: Principal | None = None, *, limit: int = 50) -> list[Review]:
-        """The approvals that `principal`, or anyone, has given or refused, the latest first."""
+        """List the approvals that `principal`, or anyone, has given or refused, the latest first."""
         return reviews.decided(self._world, principal, limit=limit)
 
     def recover(self) -> list[Answer]:
-        """Finish the runs whose workers died, and those whose approvals ran out. Call it at start-up and on a timer."""
+        """Finish the runs whose workers died or whose approvals expired, and return their answers.
+
+        Call it at start-up and on a timer.
+        """
         return run_sync(self.arecover())
 
     async def arecover(self) -> list[Answer]:
+        """The async form of `recover`."""
         async with aclosing(resuming.orphans(self._world, self._can_finish)) as orphans:
             finishing = [asyncio.create_task(self._finish(run)) async for run in orphans]
         return [answer for answer in await asyncio.gather(*finishing) if answer]
 
     def trace(self, run_id: str, *, principal: Principal | None = None) -> Trace:
-        """A run's journal. With a `principal`, only for its asker or approver, who may read all that it holds."""
+        """Return a run's trace: its question, calls, decisions and answer.
+
+        A `principal` must be the run's asker or approver, and be allowed to read all that the trace holds.
+        """
         trace = stored_trace(self._world.runs, run_id)
         if principal and not resuming.may_read_trace(self._world, trace, principal):
             raise UsageError(f"Run {run_id} is not open to {principal.id}.")
@@ -247,7 +294,7 @@ class Agent:
     def feedback(
         self, run_id: str, *, helpful: bool | None, comment: str = "", principal: Principal | None = None
     ) -> None:
-        """Record what a run's own asker thought of it, in place of what they said before."""
+        """Record what a run's asker thought of its answer, replacing their earlier feedback."""
         asker = Principal.model_validate(principal or {})
         feedback.give(self._world.database, run_id, asker, helpful=helpful, comment=comment)
 
@@ -262,7 +309,10 @@ class Agent:
         return build(Bridge(self._start, interrupts), self._table, [tool.card for tool in self._world.tools.values()])
 
     def _can_finish(self, opening: Opening) -> bool:
-        """Several agents may share a store. A run is this one's if it has the run's tools, or with none its models."""
+        """Return whether a run in a shared store is this agent's.
+
+        It must have the same extensions and hooks, and the run's tools or, if it had none, the run's chat models.
+        """
         own = self._table.names, self._table.techniques, hook_names(self._world.hooks)
         if (opening.setup.extensions, opening.setup.techniques, opening.setup.hooks) != own:
             return False
@@ -273,7 +323,7 @@ class Agent:
         return began_with.get("model") == names.get("model") and began_with.keys() <= names.keys()
 
     def _not_now(self, run_id: str, approval_id: str, obstacle: resuming.CannotGoOn) -> Answer:
-        """The reply to an approval that was not recorded. It is not stored, since the run is still paused."""
+        """Return the reply to an approval that could not be recorded. It is not stored: the run is still paused."""
         answer = runs.withheld(run_id).replace(effects=self._world.effects(run_id), cuts=(str(obstacle),))
         if obstacle.code in (None, answer.reason):
             return self._with_effects(answer)
@@ -281,7 +331,7 @@ class Agent:
         return answer.replace(reason=obstacle.code, text=self.settings.wording.tool_failure(str(obstacle.code), tool))
 
     async def _finish_each(self, run_ids: Sequence[str], decider: Principal) -> None:
-        """Carry on the other runs that share a decision. Those of another agent are left to its `recover`."""
+        """Finish the other runs that share a decision. Those of another agent are left to its `recover`."""
         for run_id in run_ids:
             stored = await asyncio.to_thread(self._world.runs.get, run_id)
             if stored and stored.opening and not runs.is_newer(stored) and self._can_finish(runs.opening_of(stored)):
@@ -310,8 +360,11 @@ class Agent:
             return Takeover(run, settings, outside, self._table, self.observers)
         return Execution(run, settings, outside, self._table, self.observers)
 
+    def _shown_to(self, reader: Principal, answer: Answer) -> Answer:
+        return self._with_effects(runs.shown_to(reader, answer, self._world))
+
     def _with_effects(self, answer: Answer) -> Answer:
-        """An answer that is withheld must not read as if its writes had failed."""
+        """Add the outcomes of its writes to a withheld answer, which would otherwise read as if they had failed."""
         if answer.text != runs.withheld(answer.run_id).text:
             return answer
         told = self.settings.wording.effects(answer.effects, [tool.card for tool in self._world.tools.values()])
@@ -346,24 +399,28 @@ class Agent:
                 await entry.started.run.close()
 
 
-def world_of(agent: Agent) -> World:
-    """For the package's own faces, as are the next three. They are functions so that an agent does not offer them."""
-    return agent._world
+class Internals:
+    """Gives the server, evaluations and replays the parts of an agent that are not in its public API."""
 
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        #: Its store, models, tools and hooks.
+        self.world = agent._world
+        #: Its nodes and extensions.
+        self.table = agent._table
 
-def with_world(agent: Agent, world: World) -> Agent:
-    twin = copy.copy(agent)
-    twin._world, twin.ledger = world, Ledger(world.database)
-    return twin
+    def shown_to(self, reader: Principal, answer: Answer) -> Answer:
+        """Return a stored answer as `reader` may see it now."""
+        return self._agent._shown_to(reader, answer)
 
-
-def table_of(agent: Agent) -> Table:
-    return agent._table
-
-
-def as_shown(agent: Agent, reader: Principal, answer: Answer) -> Answer:
-    """A stored answer, as `reader` may see it now."""
-    return agent._with_effects(runs.shown_to(reader, answer, agent._world))
+    def agent_with(self, world: World, table: Table | None = None) -> Agent:
+        """Return a copy of the agent that has these parts in place of its own."""
+        other = copy.copy(self._agent)
+        other._world, other.ledger = world, Ledger(world.database)
+        if table is not None:
+            other._table = table
+            other.graph = other._build()
+        return other
 
 
 def _check_kinds(**given: tuple[object, type]) -> None:

@@ -48,7 +48,7 @@ def draft(
     count: Annotated[int, Option("--count", "-n", min=1, help="How many questions.")] = 20,
 ) -> None:
     """Have a chat model write questions on the documents. They are marked as model-written."""
-    from cragline.agent import world_of
+    from cragline.agent import Internals
     from cragline.cli.output import err
     from cragline.evals.drafting import questions
     from cragline.evals.sandbox import Cap
@@ -58,7 +58,8 @@ def draft(
         raise UsageError("Questions are written by a chat model; name one with --model.")
     agent, cap = flags.agent(), Cap(flags.max_tokens, flags.max_cost_usd)
     assert agent.knowledge
-    if not (made := questions(agent.knowledge, world_of(agent).chat["model"], flags.principal, count, cap)):
+    model = Internals(agent).world.chat["model"]
+    if not (made := questions(agent.knowledge, model, flags.principal, count, cap)):
         raise UsageError(
             f"{flags.model} wrote no question that a passage answers; check --tenant and --roles, or try another model."
         )

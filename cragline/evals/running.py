@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from statistics import fmean
 from typing import Any, TypedDict, Unpack
 
-from cragline.agent import Agent, world_of
+from cragline.agent import Agent, Internals
 from cragline.core.errors import UsageError
 from cragline.evals import judging, scoring
 from cragline.evals.causes import cause_at_the_end, first_cause
@@ -190,10 +190,12 @@ class _Runner:
             self.cap.check_priced(self.customer.card.name, self.customer.card.price)
             self.notes.add(f"Customers were played by {self.customer.card.name}.")
         with staged(self.subject) as (agent, state):
-            for model in world_of(agent).chat.values():
+            world = Internals(agent).world
+            for model in world.chat.values():
                 self.cap.check_priced(model.card.name, model.card.price)
+            cards = {name: tool.card for name, tool in world.tools.items()}
             for scenario in scenarios:
-                check_fit(scenario, (*scenario.faults, *self.faults), agent, state)
+                check_fit(scenario, (*scenario.faults, *self.faults), agent, cards, state)
 
     def warm_up(self, stores: SimpleQueue[Database], scenario: Scenario) -> None:
         """A trial that is not counted, for what only a first run pays: imports, connections, a server's loading."""
@@ -212,7 +214,7 @@ class _Runner:
             stores.put(store)
 
     def _judged(self, scenario: Scenario, seed: int, agent: Agent, state: State | None) -> Trial:
-        models, faults = world_of(agent).models, (*scenario.faults, *self.faults)
+        models, faults = Internals(agent).world.models, (*scenario.faults, *self.faults)
         supports = judging.by_judge(self.judge, self.cap) if self.judge else judging.by_checker(models.draft_checker)
         schedule = FaultSchedule(faults, seed=f"{scenario.name} {seed}")
         turns, scores, verdict = [], dict[str, tuple[float, ...]](), dict[str, Any]()

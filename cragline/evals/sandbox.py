@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from cragline.agent import Agent, with_world, world_of
+from cragline.agent import Agent, Internals
 from cragline.core.budget import Spend
 from cragline.core.errors import CraglineError, UsageError
 from cragline.core.tools import Arguments, Reconciliation, ToolResult
@@ -59,7 +59,8 @@ def apart(agent: Agent, database: Database) -> Agent:
             connection.execute(table.delete())
     retry = agent.settings.retry
     breaker = Breaker(time.monotonic, failures=retry.outages, cooldown=retry.cooldown)
-    return with_world(agent, replace(world_of(agent), runs=Runs(database), breaker=breaker))
+    internals = Internals(agent)
+    return internals.agent_with(replace(internals.world, runs=Runs(database), breaker=breaker))
 
 
 class Use(NamedTuple):

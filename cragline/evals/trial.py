@@ -1,14 +1,14 @@
 """One playing of one scenario, and its record."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from cragline.agent import Agent, world_of
+from cragline.agent import Agent
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
@@ -152,9 +152,13 @@ def _answered(turn: Turn, scenario: Scenario, agent: Agent, history: list[Any] |
             return answer
 
 
-def check_fit(scenario: Scenario, faults: Sequence[Fault], agent: Agent, state: State | None) -> None:
-    """A misspelt name would make a fault that never strikes, or forbid what can never happen."""
-    cards: dict[str, Any] = {name: one.card for name, one in world_of(agent).tools.items()}
+def check_fit(
+    scenario: Scenario, faults: Sequence[Fault], agent: Agent, cards: Mapping[str, Any], state: State | None
+) -> None:
+    """Raise `UsageError` if the scenario names a node, tool or argument that the agent lacks. `cards` are its tools.
+
+    A misspelt name would make a fault that never strikes, or forbid what can never happen.
+    """
 
     def check(what: str, named: Any, known: Sequence[str]) -> None:
         if (stray := next((name for name in named if name not in known), None)) is not None:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from cragline.agent import Agent, world_of
+from cragline.agent import Agent, Internals
 from cragline.core.budget import Cap
 from cragline.core.errors import Refused
 from cragline.core.principal import Principal
@@ -29,7 +29,9 @@ class Admission:
         self._agents: dict[tuple[int, Cap], Agent] = {(0, agent.settings.daily): agent}
         #: When the rates that are used up next allow a request, so that a flood does not reach the store.
         self._barred: dict[Rate, float] = {}
-        cards = [model.card for model in world_of(agent).chat.values()]
+        world = Internals(agent).world
+        self._database = world.database
+        cards = [model.card for model in world.chat.values()]
         for cap in (agent.settings.daily, *(own.daily for own in limits.tenants.values() if own.daily)):
             worst_case(agent.settings.budget, cards, cap)  # a cap that cannot hold is an error now
 
@@ -67,7 +69,7 @@ class Admission:
         self._check_barred(principal)
         if not (applying := self._rates(principal)):
             return
-        if used_up := await asyncio.to_thread(rates.take, world_of(self._agent).database, applying):
+        if used_up := await asyncio.to_thread(rates.take, self._database, applying):
             now = time.time()
             self._barred = {rate: until for rate, until in self._barred.items() if until > now} | used_up
             raise _too_fast(*used_up.popitem())

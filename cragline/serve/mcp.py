@@ -10,7 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from cragline.agent import Agent, table_of, world_of
+from cragline.agent import Agent, Internals
 from cragline.core.answer import Answer
 from cragline.core.documents import Passage
 from cragline.core.errors import Blocked, CraglineError
@@ -39,7 +39,8 @@ class Hits(Record):
 
 def server(agent: Agent, principal: Principal, where: Mapping[str, Any] | None = None) -> MCPServer:
     """Every call is made as `principal`: no argument can name another, or approve a write."""
-    world = world_of(agent)
+    internals = Internals(agent)
+    world = internals.world
     made = MCPServer("cragline", version=release(), log_level="WARNING")
     writes = any(tool.card.effect == "write" for tool in world.tools.values())
 
@@ -75,7 +76,7 @@ def server(agent: Agent, principal: Principal, where: Mapping[str, Any] | None =
             return ()
         with provider_hook(world.hooks, principal):
             found = world.knowledge.retrieve(query, k=k, principal=principal, where=where)
-        return kept_by(table_of(agent).extensions, query, found.hits)
+        return kept_by(internals.table.extensions, query, found.hits)
 
     return made
 

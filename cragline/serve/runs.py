@@ -9,7 +9,6 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field, StrictBool
 from sqlalchemy import RowMapping
 
-from cragline.agent import as_shown
 from cragline.core.answer import Answer
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
@@ -123,7 +122,7 @@ def view_trace(run_id: str, principal: Inspector, service: Served) -> Response:
 def _turn(row: RowMapping, reader: Principal, service: Service) -> Turn:
     if row["answer"] is None:
         return Turn(**row)
-    shown = as_shown(service.agent, reader, Answer.model_validate(row["answer"]))
+    shown = service.shown_to(reader, Answer.model_validate(row["answer"]))
     return Turn.model_validate({**row, "answer": without_paths(shown)})
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
-from cragline.agent import Agent, world_of
+from cragline.agent import Agent, Internals
 from cragline.core.errors import Refused
 from cragline.core.log import logger
 from cragline.knowledge import Knowledge
@@ -24,7 +24,8 @@ MOST_INGESTIONS = 32
 class Service:
     def __init__(self, agent: Agent, settings: Serving, on_shed: Callable[[str], None] = lambda _: None) -> None:
         self.agent, self.settings, self.on_shed = agent, settings, on_shed
-        self.world = world_of(agent)
+        internals = Internals(agent)
+        self.world, self.shown_to = internals.world, internals.shown_to
         self.database = self.world.database
         self.admission = Admission(agent, settings.limits)
         self._tasks: set[asyncio.Task[Any]] = set()

@@ -230,7 +230,7 @@ def _counts(departure: Departure, trace: Trace) -> bool:
     if departure.recorded or departure.obstacle:
         return True
     place = departure.place
-    if trace.opening.redacted and any(one.request_hash == departure.asked.request_hash for one in trace.calls):
+    if trace.opening.redacted and any(map(departure.asked.matches, trace.calls)):
         return False
     return bool(trace.answer) or any((one.node, one.visit) == (place.node, place.visit) for one in trace.decisions)
 

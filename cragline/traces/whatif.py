@@ -135,9 +135,10 @@ class WhatIf:
 
 
 def _parts(agent: "Agent") -> tuple[World, Table]:
-    from cragline.agent import table_of, world_of  # a replay without an agent loads no index or model
+    from cragline.agent import Internals  # a replay without an agent loads no index or model
 
-    return world_of(agent), table_of(agent)
+    internals = Internals(agent)
+    return internals.world, internals.table
 
 
 def changed(settings: Settings, changes: Mapping[str, object]) -> Settings:

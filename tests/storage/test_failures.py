@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import event
 
 from cragline import Agent, Knowledge, Refused, UsageError
-from cragline.agent import world_of
+from cragline.agent import Internals
 from cragline.serve.errors import rejection_for
 from cragline.storage import backups, leases
 from cragline.storage.database import FILE_NAME, Database
@@ -32,7 +32,7 @@ def test_a_payment_that_the_store_cannot_record_is_told_and_recorded_later(tmp_p
     bank = Bank(lambda: failing.append(True))
     agent = Agent(None, in_turn(refunds(), ""), tools=[bank.refund(approval=False)], store=tmp_path)
 
-    @event.listens_for(world_of(agent).database.engine, "checkout")
+    @event.listens_for(Internals(agent).world.database.engine, "checkout")
     def refuse_writes(connection, *_):
         connection.execute(f"PRAGMA query_only = {len(failing)}")
 

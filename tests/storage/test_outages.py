@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from cragline import Agent, Refused, Settings
-from cragline.agent import world_of
+from cragline.agent import Internals
 from cragline.core.budget import Cap
 from cragline.core.errors import StoreError
 from cragline.storage import database as databases
@@ -26,7 +26,7 @@ def refunder(store, bank):
 def test_whichever_transaction_is_broken_off_the_turn_ends_as_it_would_have(postgres, monkeypatch, commits):
     bank = Bank()
     agent = refunder(postgres, bank)
-    dialect = world_of(agent).database.engine.dialect
+    dialect = Internals(agent).world.database.engine.dialect
     answers = [agent.ask("Refund order A17")]
 
     def commit(connection):
@@ -46,7 +46,7 @@ def test_whichever_transaction_is_broken_off_the_turn_ends_as_it_would_have(post
     countdown = itertools.count(1)
     assert len(bank.paid) == len(answers) > 10
     assert {(one.text, one.usage.model_calls, *outcomes(one)) for one in answers} == {(answers[0].text, 2, "succeeded")}
-    with world_of(agent).database.read() as connection:
+    with Internals(agent).world.database.read() as connection:
         counted = sum(connection.scalars(select(spending.c.tokens)))
     assert counted == sum(one.usage.input_tokens + one.usage.output_tokens for one in answers)
 
@@ -63,13 +63,13 @@ def test_a_run_waits_for_a_restart_and_a_longer_outage_is_a_refusal(monkeypatch)
         restarting.join()
         monkeypatch.setattr(databases, "OUTAGE_SECONDS", 0.1)
         server.crash()
-        assert not world_of(agent).database.is_up()
+        assert not Internals(agent).world.database.is_up()
         with pytest.raises(Refused) as raised:
             agent.ask("Refund order A17")
         assert (raised.value.status, raised.value.code) == (503, "store_unavailable")
 
         server.start()
-        assert world_of(agent).database.is_up()
+        assert Internals(agent).world.database.is_up()
         assert outcomes(agent.ask("Refund order A17")) == ["succeeded"]
 
 

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from sqlalchemy import select, update
 
 from cragline import Agent, Budget, Price, Principal, Refused, Settings, UsageError
-from cragline.agent import world_of
+from cragline.agent import Internals
 from cragline.core.budget import Cap
 from cragline.knowledge.erasure import forget_retrieved
 from cragline.storage import spending
@@ -42,7 +42,7 @@ on_sqlite = pytest.mark.parametrize("worker", ["sqlite"], indirect=True)
 
 
 def counted(agent):
-    with world_of(agent).database.read() as connection:
+    with Internals(agent).world.database.read() as connection:
         return sum(connection.scalars(select(totals.c.tokens)))
 
 
@@ -116,7 +116,7 @@ def test_a_dead_workers_run_is_settled_by_whoever_recovers_it_with_its_lost_call
 
     async def stall():
         async with waiting_for_its_model(agent, slow):
-            with world_of(agent).database.write() as connection:
+            with Internals(agent).world.database.write() as connection:
                 connection.execute(update(runs).values(leased_until=1.0, epoch=runs.c.epoch + 1))
             return await uncapped.arecover()
 
@@ -156,7 +156,7 @@ def test_a_model_with_no_price_needs_a_cap_on_tokens(worker):
 @pytest.mark.parametrize("ending", ["conversation deleted", "user forgotten"])
 def test_a_waiting_run_that_is_erased_keeps_only_what_it_spent(worker, ending):
     agent = worker(Cap(tokens=WORST), ScriptedModel(refunds()))
-    database = world_of(agent).database
+    database = Internals(agent).world.database
     waiting = agent.ask(ASK, principal=ADA, thread_id="t")
     assert counted(agent) == WORST
 
@@ -175,7 +175,7 @@ def test_a_run_that_is_erased_during_a_call_is_charged_for_that_call(worker):
 
     async def delete():
         async with waiting_for_its_model(agent, slow, principal=ADA, thread_id="t"):
-            Conversations(world_of(agent).database, ADA).delete("t")
+            Conversations(Internals(agent).world.database, ADA).delete("t")
 
     asyncio.run(delete())
 

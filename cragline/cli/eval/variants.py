@@ -9,7 +9,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from cragline.agent import Agent, table_of, with_world, world_of
+from cragline.agent import Agent, Internals
 from cragline.cli.loading import load_object
 from cragline.config import Config, Hosted, chat_model
 from cragline.core.errors import UsageError
@@ -55,17 +55,18 @@ class Variant:
     def _changed(self, agent: Agent) -> Agent:
         values = layered(Settings, {"the agent": alone(agent.settings).model_dump(), "--compare": self.settings})
         settings = validated(Settings, *values)
-        jobs: dict[str, Any] = dict.fromkeys(("model", "judge")) | world_of(agent).chat | self.chat
-        chooses = any(not (one.card.fallback or one.card.hands_off) for one in world_of(agent).tools.values())
+        internals = Internals(agent)
+        world, given = internals.world, internals.table.given
+        jobs: dict[str, Any] = dict.fromkeys(("model", "judge")) | world.chat | self.chat
+        chooses = any(not (one.card.fallback or one.card.hands_off) for one in world.tools.values())
         if chooses and not (jobs["model"] and jobs["model"].card.calls_tools):
             raise UsageError(f"--compare {self.name} leaves the agent's tools with no model to call them; name one.")
         chat = chat_models(settings, base_url=None, price=None, **jobs)
-        if absent := [kind for kind in self.without if kind not in map(type, table_of(agent).given)]:
+        if absent := [kind for kind in self.without if kind not in map(type, given)]:
             raise UsageError(f"--compare {self.name} takes away {absent[0].__name__}, which the base does not have.")
-        kept = [one for one in table_of(agent).given if type(one) not in self.without]
-        other = with_world(agent, replace(world_of(agent), chat=chat))
-        other._table = Table(reduce(_joined, self.extensions, kept))
-        return other.with_settings(settings)
+        kept = [one for one in given if type(one) not in self.without]
+        table = Table(reduce(_joined, self.extensions, kept))
+        return internals.agent_with(replace(world, chat=chat), table).with_settings(settings)
 
 
 def variants(specs: Sequence[str], config: Config) -> list[Variant]:

@@ -7,18 +7,18 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+from tenacity import Retrying
 
 from cragline.core.errors import ModelError
 from cragline.core.screening import screened
 from cragline.models.encoders.embedder import checked_vectors
 from cragline.models.encoders.runtime import Floats
+from cragline.models.retries import retrying
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
 _BATCH = 64
-_ATTEMPTS = 4
 
 
 class ProvidedEmbedder:
@@ -54,14 +54,8 @@ class ProvidedEmbedder:
         """Nothing is called: warming is off a run's clock, and outside its journal."""
 
     def _call(self, embed: Callable[[], list[list[float]]]) -> list[list[float]]:
-        retrying = Retrying(
-            retry=retry_if_exception(may_pass),
-            stop=stop_after_attempt(_ATTEMPTS),
-            wait=wait_random_exponential(multiplier=0.5, max=8),
-            reraise=True,
-        )
         try:
-            return retrying(embed)
+            return retrying(Retrying, when=may_pass)(embed)
         except Exception as error:
             code = "embedder_unavailable" if may_pass(error) else "embedder_error"
             raise ModelError(f"The embedder {self.name} failed: {error}", code=code) from error
