@@ -50,7 +50,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Knowledge:
-    """Documents, who may read them, and search over them. Threads and processes may share a store.
+    """Stores documents and who may read them, and searches them. Threads and processes may share a store.
 
     `store` is a folder or a postgresql:// URL. `qdrant` is a server's URL or a client; without one the index is
     embedded. A store remembers its models and that URL, so they need naming only when it is first filled.
@@ -86,12 +86,13 @@ class Knowledge:
 
     @property
     def models(self) -> Models:
+        """The local models that this store embeds, reranks and checks with."""
         return self._store.models(self._store.state())
 
     @property
     def faq(self) -> Faq:
         """Curated answers, which are given as they stand."""
-        return Faq(self)
+        return Faq(self.database, self.upsert, self.sync)
 
     def ingest(
         self,
@@ -212,9 +213,13 @@ class Knowledge:
         hops: int = 1,
         history: Sequence[Any] = (),
     ) -> list[Passage]:
-        """The best passages that the principal may read.
+        """Return the `k` best passages that the principal may read.
 
         A follow-up is completed from `history`. Each of `hops` after the first searches on from what the last found.
+
+        Example:
+            for passage in knowledge.search("refund window", k=3, where={"team": "billing"}):
+                print(passage.title, passage.text)
         """
         options = {"where": where, "mode": mode, "rerank": rerank, "widen": widen}
         found = search_in_hops(self, query, k=k, principal=principal, hops=hops, history=history, **options)
@@ -270,25 +275,25 @@ class Knowledge:
         return all((document := now(doc_id)) and _spaced(quote) in _spaced(document.text) for doc_id, quote in quotes)
 
     def document(self, doc_id: str, *, principal: Principal | None = None) -> Document | None:
-        """A whole document. One that the principal may not read is None, like one that does not exist."""
+        """Return a whole document, or None if it does not exist or the principal may not read it."""
         with self.database.read() as connection:
             stored = catalogue.readable(connection, Principal.model_validate(principal or {}), [doc_id]).get(doc_id)
             return catalogue.document(connection, stored.key) if stored else None
 
     def passages(self, doc_id: str, *, principal: Principal | None = None) -> list[Passage]:
-        """A document's chunks in order, or none if the principal may not read it."""
+        """Return a document's chunks in order, or none if the principal may not read it."""
         with self.database.read() as connection:
             stored = catalogue.readable(connection, Principal.model_validate(principal or {}), [doc_id]).get(doc_id)
             found = catalogue.live_entries(connection, [stored.key]) if stored else []
         return [entry.passage for entry in sorted(found, key=lambda entry: entry.position)]
 
     def documents(self, *, tenant: str = DEFAULT_TENANT) -> list[Listing]:
-        """Every document of a tenant, whoever may read it, without its text. This is for operators, not askers."""
+        """List every document of a tenant, whoever may read it, without its text. This is for operators, not askers."""
         with self.database.read() as connection:
             return list(catalogue.listings(connection, tenant).values())
 
     def check(self) -> list[Finding]:
-        """Whether the catalogue is whole and the index agrees with it."""
+        """Check that the catalogue is whole and that the index agrees with it, and return the findings."""
         return list(checkup(self._store))
 
     def lag(self) -> int | None:
@@ -302,10 +307,12 @@ class Knowledge:
             self._reranker.warm()
 
     def close(self) -> None:
+        """Close the index and the database's connections."""
         self._store.close_index()
         self.database.close()
 
     def __enter__(self) -> Self:
+        """Return the knowledge base, which is closed at the end of the `with` block."""
         return self
 
     def __exit__(self, *_: object) -> None:

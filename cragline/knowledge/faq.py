@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +25,6 @@ from cragline.storage.tables.catalogue import documents
 from cragline.text.paraphrases import closest, plain, words
 
 if TYPE_CHECKING:
-    from cragline.knowledge.base import Knowledge
     from cragline.knowledge.ingestion import Report
 
 #: Not "faq", which is what an application would call its own sync of help articles.
@@ -33,10 +32,13 @@ SOURCE = "cragline-faq"
 
 
 class Faq:
-    """`knowledge.faq`. An entry is known by its question and roles, so adding those again replaces it."""
+    """The curated answers of a knowledge base, as `knowledge.faq`.
 
-    def __init__(self, knowledge: Knowledge) -> None:
-        self._knowledge = knowledge
+    An entry is known by its question and roles, so adding those again replaces it.
+    """
+
+    def __init__(self, database: Database, upsert: Callable[..., Report], sync: Callable[..., Report]) -> None:
+        self._database, self._upsert, self._sync = database, upsert, sync
 
     def add(
         self,
@@ -48,21 +50,21 @@ class Faq:
         metadata: Mapping[str, Any] | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> str:
-        """Gives the id of its document, which `Knowledge.delete` takes. `also` are other wordings of the question."""
+        """Add or replace an entry, and return its id for `Knowledge.delete`. `also` are other wordings of the question."""
         new = entry_of({"question": question, "answer": answer, "also": also, "roles": roles, "metadata": metadata})
         _refuse_repeats([*(old for doc_id, old in self.entries(tenant=tenant).items() if doc_id != _id(new)), new])
-        self._knowledge.upsert(_document(new), source=SOURCE, tenant=tenant)
+        self._upsert(_document(new), source=SOURCE, tenant=tenant)
         return _id(new)
 
     def load(self, path: str | Path, *, tenant: str = DEFAULT_TENANT) -> Report:
         """Make the tenant's entries those of a CSV, YAML, JSON or JSON Lines file. A faulty file changes nothing."""
         entries = read_entries(Path(path).expanduser())
         _refuse_repeats(entries)
-        return self._knowledge.sync(SOURCE, map(_document, entries), tenant=tenant)
+        return self._sync(SOURCE, map(_document, entries), tenant=tenant)
 
     def entries(self, *, tenant: str = DEFAULT_TENANT) -> dict[str, FaqEntry]:
         """Every entry by its document's id, whoever may read it. This is for operators, not askers."""
-        with self._knowledge.database.read() as connection:
+        with self._database.read() as connection:
             return {one.passage.doc_id: one.entry for one in _stored(connection, tenant)}
 
 

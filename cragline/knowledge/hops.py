@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cragline.core.documents import Passage, SearchResult
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.knowledge import search
 from cragline.knowledge.history import as_history
-from cragline.policies.fusion import varied
-from cragline.policies.searching import POOL
+from cragline.knowledge.source import Source, varied_search
 from cragline.text.followups import complete
 from cragline.text.hops import merged, next_queries
 from cragline.text.spelling import notice, respelt
-
-if TYPE_CHECKING:
-    from cragline.knowledge.base import Knowledge
 
 MOST_HOPS = 5
 #: A hop is built from the best passages, so this many are fetched however few were asked for.
@@ -24,7 +20,7 @@ FEWEST_HITS = 10
 
 
 def search_in_hops(
-    knowledge: "Knowledge",
+    source: Source,
     query: str,
     *,
     k: int,
@@ -33,15 +29,19 @@ def search_in_hops(
     history: Sequence[Any],
     **options: Any,
 ) -> SearchResult:
+    """Correct the query's spelling, complete it from `history`, and search on from the best hits for each hop."""
     if not 1 <= hops <= MOST_HOPS:
         raise UsageError(f"hops is {hops}; ask for 1 to {MOST_HOPS}.")
     search.check(query, k, options["mode"], options["widen"])
-    retrieve: Callable[..., SearchResult] = partial(knowledge.retrieve, principal=principal, **options)
-    mended = knowledge.mendings(query, principal=principal)
+    retrieve: Callable[..., SearchResult] = partial(source.retrieve, principal=principal, **options)
+    mended = source.mendings(query, principal=principal)
     question, topic = complete(respelt(query, mended), as_history(history))
-    depth = max(k, POOL if hops == 1 else FEWEST_HITS)
-    first = retrieve(question, k=depth, topic=topic)
-    hits = varied(first.hits) if hops == 1 else list(first.hits)
+    depth = max(k, FEWEST_HITS)
+    if hops == 1:
+        first = varied_search(source, question, k=k, principal=principal, topic=topic, **options)
+    else:
+        first = retrieve(question, k=depth, topic=topic)
+    hits = list(first.hits)
     later: list[Sequence[Passage]] = []
     for hop in range(2, hops + 1):
         # A hop's query is a list of names, which the reranker was not trained on.

@@ -1,12 +1,13 @@
 """What an agent needs of the place where it searches. `Knowledge` is one, and a `Retriever` is another."""
 
 from collections.abc import Iterable
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from cragline.core.documents import SearchResult
 from cragline.core.principal import Principal
 from cragline.knowledge.scope import Where
-from cragline.policies.searching import Searching
+from cragline.policies.fusion import varied
+from cragline.policies.searching import POOL, Searching
 
 
 class Source(Protocol):
@@ -39,3 +40,9 @@ class Source(Protocol):
         """Whether, as far as can be known, the principal would still find each `(doc_id, quote)`."""
 
     def warm(self) -> None: ...
+
+
+def varied_search(source: Source, query: str, *, k: int, **options: Any) -> SearchResult:
+    """Search a wider pool than `k`, and return the first `k` hits once they are put in a varied order."""
+    found = source.retrieve(query, k=max(k, POOL), **options)
+    return found.replace(hits=tuple(varied(found.hits)[:k]))

@@ -1,10 +1,10 @@
-"""The calls that nodes make, one constructor a kind."""
+"""The calls to searches and models that nodes make. Each function describes a call, and `Step.call` makes it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, ModelCard
@@ -15,8 +15,7 @@ from cragline.core.metadata import passage_bytes
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
-from cragline.policies.fusion import varied
-from cragline.policies.searching import POOL
+from cragline.knowledge.source import Source, varied_search
 from cragline.policies.tokens import most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.cores import cores
@@ -24,9 +23,6 @@ from cragline.runtime.counts import ChatCall
 from cragline.storage.database import retried
 from cragline.text.spelling import respelt
 from cragline.tools.breaker import OPEN
-
-if TYPE_CHECKING:
-    from cragline.knowledge.source import Source
 
 T = TypeVar("T")
 Job = Literal["model", "strong", "fallback", "judge"]
@@ -39,18 +35,25 @@ SEARCH_BYTES = 200_000
 
 
 class Found(SearchResult):
+    """The result of a search call."""
+
     #: How many hits were left out because their text did not fit the bytes reserved.
     left_out: int = 0
 
 
 class Mended(Record):
+    """The result of a spelling call."""
+
     #: Each misspelt word, and what it was meant as.
     words: dict[str, str] = {}
     sources: tuple[str, ...] = ()
 
 
 def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) -> Call[Found]:
-    """`options` are those of `Knowledge.retrieve`, and `plain`, which gives the very hits of `Knowledge.search`."""
+    """Search the documents.
+
+    `options` are those of `Knowledge.retrieve`, and `plain`, which gives the same hits as `Knowledge.search`.
+    """
 
     def perform(world: World) -> Found:
         if world.knowledge is None:
@@ -66,16 +69,15 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
     return _searching({"query": query, "principal": principal, **options}, max_bytes, perform)
 
 
-def _retrieved(source: "Source", query: str, principal: Principal, plain: bool = False, **options: Any) -> SearchResult:
+def _retrieved(source: Source, query: str, principal: Principal, plain: bool = False, **options: Any) -> SearchResult:
     if not plain:
         return source.retrieve(query, principal=principal, **options)
-    query, k = respelt(query, source.mendings(query, principal=principal)), options.pop("k")
-    found = source.retrieve(query, principal=principal, k=max(k, POOL), **options)
-    return found.replace(hits=tuple(varied(found.hits)[:k]))
+    query = respelt(query, source.mendings(query, principal=principal))
+    return varied_search(source, query, principal=principal, **options)
 
 
 def everything(question: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Found]:
-    """A search whose hits are all that the asker may read, if that fits `max_bytes`. Otherwise it has none."""
+    """Return all the passages that the asker may read, if they fit `max_bytes`, and otherwise none."""
 
     def perform(world: World) -> Found:
         from cragline.knowledge import Knowledge  # a replay imports no index
@@ -112,7 +114,7 @@ def _searching(request: dict[str, object], max_bytes: int, perform: Callable[[Wo
 
 
 def spelling(question: str, principal: Principal) -> Call[Mended]:
-    """Each misspelt word of the question, and what the asker's documents suggest for it."""
+    """Find the question's misspelt words, and their corrections among the asker's documents."""
 
     def perform(world: World) -> Mended:
         if world.knowledge is None:
@@ -134,7 +136,10 @@ def chat(
     on_text: Callable[[str], None] | None = None,
     spare_seconds: float = 0.0,
 ) -> ChatCall:
-    """With `patience`, another model stands by: this one has so many seconds to begin, and an outage is not retried."""
+    """Call the chat model that has this `job`.
+
+    `patience` is for a model that has a fallback: it has so many seconds to begin, and an outage is not retried.
+    """
 
     async def perform(attempt: Attempt) -> ChatReply:
         return await attempt.world.chat[job].complete(request, attempt.stream if on_text else None, patience=patience)
@@ -157,6 +162,7 @@ def chat(
 
 
 async def _unless_down(name: str, attempt: Attempt, send: Callable[[], Awaitable[ChatReply]]) -> ChatReply:
+    """Send through the model's circuit breaker, and make an outage final so that the fallback is asked at once."""
     breaker = attempt.world.breaker
     breaker.check(name)
     try:
@@ -171,26 +177,28 @@ async def _unless_down(name: str, attempt: Attempt, send: Callable[[], Awaitable
 
 
 def rerank(query: str, texts: Sequence[str]) -> Call[list[float] | None]:
-    """The cross-encoder's logits, or None where it does not read the language."""
+    """Score texts with the cross-encoder. The result is their logits, or None if it does not read the language."""
     return _local("rerank", "reranker", list[float], [query, *texts], lambda model: model.score(query, texts))
 
 
 def read(question: str, texts: Sequence[str]) -> Call[list[Reading] | None]:
-    """The reader's best span in each text, or None where it does not read the language."""
+    """Find the reader's best span in each text. The result is None if it does not read the language."""
     return _local("read", "reader", list[Reading], [question, *texts], lambda model: model.read(question, texts))
 
 
 def entail(pairs: Sequence[tuple[str, str]], job: str = "checker") -> Call[list[Entailment] | None]:
-    """For each premise and hypothesis, the checker's view, or None where it does not read the language."""
+    """Score pairs of a premise and a hypothesis. The result is None if the checker does not read the language."""
     texts = [text for pair in pairs for text in pair]
     return _local("entail", job, list[Entailment], texts, lambda model: model.entail(pairs))
 
 
 def in_thread(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:
+    """Make a `perform` of a blocking function that waits for the store."""
     return lambda attempt: asyncio.to_thread(retried(perform), attempt.world)
 
 
 def on_a_core(perform: Callable[[World], T]) -> Callable[[Attempt], Any]:
+    """Make a `perform` of a blocking function that needs a core, such as a local model."""
     return lambda attempt: cores().run(retried(partial(perform, attempt.world)))
 
 
