@@ -3,7 +3,7 @@ import re
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
-from cragline import Agent, Budget, Document, Knowledge, Principal, replay
+from cragline import Agent, Budget, Document, Knowledge, Principal, UsageError, replay
 from cragline.extending import Blocked, Hooks
 from cragline.testing import ScriptedModel
 from tests.bank import ADA, Bank, decide, outcomes, refunder
@@ -162,6 +162,8 @@ def test_a_worker_without_a_runs_hook_sends_nothing_for_it(make_agent, knowledge
     hooked = make_agent(refunder(), knowledge, tools=[bank.refund()], hooks=Hooks(provider=no_addresses))
     paused = hooked.ask("Refund order A17 of sam@example.com", principal=ADA)
 
-    answer = decide(make_agent(model, knowledge, tools=[bank.refund()]), paused, ADA)
+    with pytest.raises(UsageError, match="began with a provider hook"):
+        decide(make_agent(model, knowledge, tools=[bank.refund()]), paused, ADA)
 
-    assert (outcomes(answer), [call.prompt for call in model.calls]) == (["succeeded"], [])
+    assert model.calls == []
+    assert outcomes(decide(hooked, paused, ADA)) == ["succeeded"]
