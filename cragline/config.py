@@ -71,7 +71,10 @@ class Config(Settings):
         return validated(cls, *layered(cls, from_file(path), from_environment(cls), {"the call": given}))
 
     def agent(self, knowledge: "Knowledge | Retriever | None" = None, **parts: Any) -> "Agent":
-        """`parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object."""
+        """Build the agent that these settings describe.
+
+        `parts` are arguments of `Agent`, for what cannot be written down: tools, hooks, a model object.
+        """
         from cragline.agent import Agent
         from cragline.graph.extensions import listed
         from cragline.knowledge import Knowledge

@@ -1,4 +1,4 @@
-"""What a run gives back."""
+"""`Answer`, and the records that it is made of."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ QUERIED = "query over the table"
 
 
 class Citation(Record):
-    """What the marker `[n]` points to."""
+    """The source that the marker `[n]` in an answer points to, with the words that it quotes."""
 
     n: int
     kind: SourceKind
@@ -40,7 +40,7 @@ class Citation(Record):
 
 
 class Claim(Record):
-    """A factual sentence of the answer, and how it fared. Only in observe mode is one shown without support."""
+    """A factual sentence of the answer, with its verdict. Only in observe mode is an unsupported one shown."""
 
     text: str
     verdict: Label
@@ -49,6 +49,8 @@ class Claim(Record):
 
 
 class Usage(Record):
+    """The calls, tokens, money, time and bytes that a run used."""
+
     iterations: int = 0
     model_calls: int = 0
     tool_calls: int = 0
@@ -63,7 +65,7 @@ class Usage(Record):
 
 
 class Pending(Record):
-    """A call that waits for approval."""
+    """A tool call that waits for approval. `Agent.resume` takes its `id`."""
 
     id: str
     run_id: str
@@ -81,7 +83,7 @@ class Pending(Record):
 
 
 class Effect(Record):
-    """A write, as the ledger knows it."""
+    """A write that a run sent to a tool, and its outcome in the ledger."""
 
     #: The idempotency key, by which an operator finds it here and at the backend.
     key: str
@@ -92,6 +94,11 @@ class Effect(Record):
 
 
 class Answer(Record):
+    """The result of a run: its status, the text to show, the citations, and what it did and cost.
+
+    Only `answered` means that the question was answered. With any other status, `text` tells the asker what happened.
+    """
+
     status: Status
     #: What to show, with `[n]` markers.
     text: str

@@ -1,4 +1,4 @@
-"""The limits of one run and of one day, and the unit that spending against them is counted in."""
+"""The limits on a run and on a tenant's day, and the spending that is counted against them."""
 
 from pydantic import Field
 
@@ -6,7 +6,11 @@ from cragline.core.record import Chosen, Record
 
 
 class Budget(Chosen):
-    """Hard limits on one run. No call starts unless its worst case fits what is left."""
+    """Hard limits on one run. No call starts unless its worst case fits what is left.
+
+    Example:
+        agent = Agent(knowledge, model, budget=Budget(max_tokens=8_000, max_seconds=20))
+    """
 
     #: Rounds of retrieval: the first, and one more for each rewrite.
     max_iterations: int = Field(default=3, ge=1)
@@ -32,7 +36,7 @@ class Cap(Record):
 
 
 class Spend(Record):
-    """What a call may cost, or did."""
+    """An amount of calls, tokens, money and bytes: what a call may cost, or did."""
 
     iterations: int = 0
     model_calls: int = 0
@@ -49,6 +53,7 @@ class Spend(Record):
 
     @property
     def tokens(self) -> int:
+        """Input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Spend") -> "Spend":
@@ -67,5 +72,5 @@ class Spend(Record):
 
 
 def _add_money(one: float, other: float) -> float:
-    """Rounded, so that a total does not depend on the order in which parallel calls ended."""
+    """Add dollars, rounded so that a total does not depend on the order in which parallel calls ended."""
     return round(round(one, 12) + round(other, 12), 12)

@@ -1,4 +1,4 @@
-"""One call to a chat model, in terms that belong to no provider."""
+"""Requests to a chat model and its replies, in a form that is the same for every provider."""
 
 from typing import Literal, NamedTuple
 
@@ -19,12 +19,16 @@ _FAILURES = {
 
 
 class ToolSchema(Record):
+    """A tool as a chat model is told of it."""
+
     name: str
     description: str
     parameters: dict[str, JsonValue]
 
 
 class ToolCall(Record):
+    """A chat model's request to call a tool."""
+
     id: str
     name: str
     arguments: dict[str, JsonValue] = {}
@@ -33,6 +37,8 @@ class ToolCall(Record):
 
 
 class Message(Record):
+    """One message of a conversation or a prompt."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
@@ -42,6 +48,8 @@ class Message(Record):
 
 
 class ChatRequest(Record):
+    """The input of one call to a chat model."""
+
     #: What the call is for: `route`, `grade`, `rewrite`, `generate`, `repair`, `judge`, `act`, ...
     purpose: str
     messages: tuple[Message, ...]
@@ -55,7 +63,7 @@ class ChatRequest(Record):
 
 
 class Stretch(NamedTuple):
-    """A part of a reply, and how likely its model found it. It holds no text, which masking would miss in pieces."""
+    """The offsets of a part of a reply, and its probability. It holds no text, which masking would miss in pieces."""
 
     start: int
     end: int
@@ -63,6 +71,8 @@ class Stretch(NamedTuple):
 
 
 class ChatReply(Record):
+    """The output of one call to a chat model, with its token counts."""
+
     #: Without reasoning.
     text: str = ""
     #: The object that `reply_schema` asked for, or None when none could be made out. It is not yet validated.
@@ -95,7 +105,7 @@ class ChatReply(Record):
 
 
 class Price(Record):
-    """US dollars for a million tokens."""
+    """A chat model's price, in US dollars for a million tokens."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
@@ -105,7 +115,7 @@ class Price(Record):
 
 
 class ModelCard(Record):
-    """All that the graph knows of a chat model. A trace holds it, so a replay needs no model."""
+    """A chat model's name, window, price and abilities. A trace holds it, so a replay needs no model."""
 
     name: str
     #: Input and output tokens that fit one call.

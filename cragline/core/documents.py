@@ -37,7 +37,7 @@ class Document(Record):
 
 
 class Chunk(Region):
-    """What is embedded and indexed as one. `text` is `document.text[start:end]`."""
+    """A part of a document that is embedded and indexed as one. `text` is `document.text[start:end]`."""
 
     text: str
 
@@ -72,6 +72,7 @@ class Excerpt(Record):
 
     @property
     def quote(self) -> str:
+        """Its text, verbatim."""
         return self.passage.text[self.start : self.end]
 
 
@@ -84,6 +85,8 @@ class Candidate(Record):
 
 
 class SearchResult(Record):
+    """The hits of one search, best first, and the scores of every chunk that it considered."""
+
     hits: tuple[Passage, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     #: What the asker should know about how the search went, such as a model that was left out.

@@ -50,7 +50,10 @@ class TraceError(UsageError):
 
 
 class Refused(CraglineError):
-    """`status` is 429 when the caller asks too much, such as for `code` `daily_cap`, and 503 when it is our trouble."""
+    """The request was turned away for now. Ask again after `retry_after` seconds, with the same request id.
+
+    `status` is 429 when the caller asks too much, as with the `code` `daily_cap`, and 503 when the service is at fault.
+    """
 
     def __init__(self, message: str, *, code: str, retry_after: float, status: int = 429) -> None:
         super().__init__(message)
@@ -73,6 +76,7 @@ class StoreUnavailable(Refused):
 
     @property
     def effects_told(self) -> str:
+        """A sentence on each write that the run had sent before it stopped."""
         told = {"succeeded": "succeeded", "failed": "did not take effect", "unknown": "may have taken effect"}
         return " ".join(f"Before that, {effect.tool} {told[effect.outcome]}." for effect in self.effects)
 
@@ -100,7 +104,7 @@ class CallError(CraglineError):
 
 
 class OutOfBudget(CallError):
-    """`code` names the limit, such as `max_tokens` or `max_seconds`."""
+    """A call did not fit the budget. `code` names the limit, such as `max_tokens` or `max_seconds`."""
 
 
 class Blocked(CallError):
@@ -110,9 +114,12 @@ class Blocked(CallError):
 
 
 class ModelError(CallError):
-    """`code` is one of `model_unavailable`, `model_rate_limited`, `model_auth`, `model_quota`, `model_not_found`,
+    """A call to a chat model or a hosted embedder failed.
+
+    `code` is one of `model_unavailable`, `model_rate_limited`, `model_auth`, `model_quota`, `model_not_found`,
     `context_overflow`, `model_refused`, `content_filtered`, `malformed_call`, `reasoning_too_long` and `model_error`;
-    or, for a hosted embedder, `embedder_unavailable` or `embedder_error`."""
+    or, for a hosted embedder, `embedder_unavailable` or `embedder_error`.
+    """
 
     code = "model_error"
 

@@ -1,4 +1,4 @@
-"""What `Agent.stream` yields."""
+"""The events that `Agent.stream` yields."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, Literal
@@ -10,7 +10,7 @@ from cragline.core.record import Record
 
 
 class Progress(Record):
-    """A node is starting."""
+    """The event that says that a node is starting."""
 
     type: Literal["progress"] = "progress"
     run_id: str
@@ -18,7 +18,7 @@ class Progress(Record):
 
 
 class Checked(Record):
-    """More of the answer, checked and never taken back. Joined in order, these texts are the answer's `text`."""
+    """The event that adds checked text to the answer. Joined in order, these texts are the answer's `text`."""
 
     type: Literal["sentence"] = "sentence"
     text: str
@@ -26,7 +26,7 @@ class Checked(Record):
 
 
 class Done(Record):
-    """Always the last event."""
+    """The last event, which holds the whole answer."""
 
     type: Literal["answer"] = "answer"
     answer: Answer
@@ -36,5 +36,6 @@ Event = Annotated[Progress | Checked | Done, Field(discriminator="type")]
 
 
 async def answer_of(events: AsyncIterator[Event]) -> Answer:
+    """Read a run's events to the end, and return its answer."""
     [answer] = [event.answer async for event in events if isinstance(event, Done)]
     return answer

@@ -1,4 +1,4 @@
-"""What the grader keeps, and what an answer is put together from."""
+"""The evidence that grading keeps, and the statements that an answer is made of."""
 
 from typing import Literal
 

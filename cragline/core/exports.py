@@ -1,4 +1,4 @@
-"""A public module's names, each imported on first use, so that nobody waits for a library that they do not need."""
+"""Lazy exports, so that importing a package loads none of the libraries that its caller does not use."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -7,7 +7,10 @@ from cragline.core.errors import UsageError
 
 
 def lazily(package: str, homes: Mapping[str, str], *, extra: str | None = None) -> Callable[[str], object]:
-    """A module's `__getattr__`. `homes` names the submodule of each name, and `extra` what installs their libraries."""
+    """Return a module `__getattr__` that imports each name on first use.
+
+    `homes` gives the submodule of each name, and `extra` is the extra that installs their libraries.
+    """
 
     def export(name: str) -> object:
         if name not in homes:

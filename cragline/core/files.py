@@ -1,4 +1,4 @@
-"""Files as people save them, and one sentence when one cannot be read."""
+"""Reading text and JSON Lines files in any Unicode encoding, with errors that name the file and the cause."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ MAX_BYTES = 100_000_000
 
 
 def read_text(path: Path) -> str:
+    """Return the text of a UTF-8, UTF-16 or UTF-32 file, or raise `UsageError`."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it.")
@@ -22,7 +23,7 @@ def read_text(path: Path) -> str:
 
 
 def read_objects(path: Path) -> dict[int, dict[str, Any]]:
-    """Those of a JSON Lines file, by the number of their line."""
+    """Return the objects of a JSON Lines file by line number, or raise `UsageError`."""
     objects: dict[int, dict[str, Any]] = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:

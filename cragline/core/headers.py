@@ -1,4 +1,4 @@
-"""What a server's reply says in its headers."""
+"""Parsing HTTP headers."""
 
 import math
 from datetime import UTC, datetime
@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 
 
 def retry_after(value: str) -> float | None:
-    """Seconds to wait, from a number or a date."""
+    """Return the seconds that a Retry-After header asks for, as a number or a date. None if it is neither."""
     try:
         seconds = float(value)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Reading a record from a TOML file, the environment and code, each laid over the one before."""
+"""Reading settings from a TOML file, the environment and code, each overriding the one before."""
 
 import difflib
 import json
@@ -31,6 +31,7 @@ _NO_SETTING = re.compile(
 
 
 def from_file(path: str | Path | None) -> Layer:
+    """Read the settings file: `path`, or the one that CRAGLINE_CONFIG names, or cragline.toml if there is one."""
     named = path or os.environ.get(f"{PREFIX}CONFIG")
     file = Path(named or FILE).expanduser()
     if not named and not file.exists():
@@ -49,7 +50,10 @@ def from_file(path: str | Path | None) -> Layer:
 
 
 def from_environment(shape: type[BaseModel]) -> Layer:
-    """CRAGLINE_BUDGET__MAX_TOKENS is `budget.max_tokens`. An empty variable counts as unset."""
+    """Read the CRAGLINE_ variables.
+
+    CRAGLINE_BUDGET__MAX_TOKENS is `budget.max_tokens`. An empty variable counts as unset.
+    """
     layer: Layer = {}
     for variable, raw in sorted(os.environ.items()):
         # An env file that was saved on Windows leaves a carriage return after each value.
@@ -66,7 +70,7 @@ def from_environment(shape: type[BaseModel]) -> Layer:
 
 
 def layered(shape: type[BaseModel], *layers: Layer) -> tuple[dict[str, Any], dict[Key, str]]:
-    """The values together, and where each came from."""
+    """Merge the layers, and return the values and the origin of each. An unknown key is a `UsageError`."""
     merged: dict[str, Any] = {}
     origins: dict[Key, str] = {}
     known = keys_of(shape)
@@ -93,13 +97,14 @@ def layered(shape: type[BaseModel], *layers: Layer) -> tuple[dict[str, Any], dic
 
 
 def _over(earlier: Any, later: Any, depth: int = 2) -> Any:
-    """A table of tables, such as `techniques`, keeps what a later layer does not name. An empty one clears it."""
+    """Merge two tables of tables, such as `techniques`, keeping what `later` does not name. An empty one clears it."""
     if not (depth and isinstance(earlier, Mapping) and isinstance(later, Mapping)):
         return later
     return {**earlier, **{name: _over(earlier.get(name), value, depth - 1) for name, value in later.items()}}
 
 
 def validated(shape: type[M], values: Mapping[str, Any], origins: Mapping[Key, str]) -> M:
+    """Build `shape` from the values, or raise a `UsageError` that names the wrong setting and its origin."""
     try:
         return shape.model_validate(values)
     except ValidationError as error:
@@ -119,7 +124,7 @@ def _parsed(text: str) -> object:
 
 
 def keys_of(shape: type[BaseModel], under: Key = ()) -> dict[Key, Any]:
-    """Every key at any depth, with its type."""
+    """Return every key of `shape` at any depth, with its type."""
     keys: dict[Key, Any] = {}
     for name, field in shape.model_fields.items():
         kind: Any = field.annotation
@@ -135,7 +140,7 @@ def _is_record(kind: Any) -> bool:
 
 
 def _only_passes_for_a_number(value: object) -> bool:
-    """pydantic would read `max_cost_usd = true` as one dollar, and no trace can hold infinity."""
+    """Return whether it is a bool or not finite. pydantic would read `max_cost_usd = true` as one dollar."""
     return isinstance(value, bool) or (isinstance(value, float) and not math.isfinite(value))
 
 

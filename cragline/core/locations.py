@@ -6,7 +6,7 @@ _RANGE = re.compile(r"(.*\b(?:line|row))s (\d+)-\d+")
 
 
 def narrowed(location: str | None, lines_above: int, part: str) -> str | None:
-    """The location of `part`, which starts this many lines into the range."""
+    """Return the location of `part`, which starts `lines_above` lines into the range `location`."""
     if not (numbered := _RANGE.fullmatch(location or "")):
         return location
     first, more = int(numbered[2]) + lines_above, part.count("\n")

@@ -10,6 +10,7 @@ SILENT = structlog.wrap_logger(structlog.ReturnLogger(), [], structlog.make_filt
 
 
 def logger(**context: object) -> Any:
+    """Return a logger bound to `context`: structlog's if the application has configured that, or else `logging`'s."""
     if structlog.is_configured():
         return structlog.get_logger("cragline", **context)
     # Left to itself structlog prints everything to standard output, so the events go to `logging` instead.

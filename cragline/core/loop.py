@@ -20,6 +20,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id, since a fork
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
+    """Return this process's background event loop, starting it on first use."""
     with _starting:
         if os.getpid() not in _loops:
             _loops[os.getpid()] = loop = asyncio.new_event_loop()
@@ -43,7 +44,7 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
 
 
 def iterate_sync(items: AsyncGenerator[T]) -> Generator[T]:
-    """`items`, for synchronous code. They do not wait to be read, so a slow reader uses up no deadline."""
+    """Iterate over `items` from synchronous code. They are buffered, so a slow reader uses up no deadline."""
     made: queue.SimpleQueue[tuple[T] | None] = queue.SimpleQueue()
 
     async def make() -> None:
@@ -61,7 +62,7 @@ def iterate_sync(items: AsyncGenerator[T]) -> Generator[T]:
 
 
 async def in_own_thread(work: Callable[[], T]) -> T:
-    """Run someone else's blocking code. In the loop's pool, a call that hangs would starve the rest and block exit."""
+    """Run blocking code that may hang in a daemon thread, where it cannot starve the loop's pool or block exit."""
     future: Future[T] = Future()
     threading.Thread(target=copy_context().run, args=[settle, future, work], name="cragline-call", daemon=True).start()
     return await asyncio.wrap_future(future)
@@ -77,7 +78,7 @@ def settle(future: Future[T], work: Callable[[], T]) -> None:
 
 
 def carried(error: BaseException) -> Exception:
-    """SystemExit would stop the event loop, and a future cannot hold StopIteration."""
+    """Return an error that a future can hold. SystemExit would stop the event loop, and StopIteration is refused."""
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         return error
     carrier = RuntimeError(f"The call raised {error!r}.")

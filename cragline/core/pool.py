@@ -22,6 +22,8 @@ class _Job(NamedTuple):
 
 
 class Pool:
+    """A thread pool with a priority queue."""
+
     def __init__(self, threads: int, name: str) -> None:
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix=name)
         self._waiting: list[_Job] = []
@@ -29,7 +31,7 @@ class Pool:
         self._lock = threading.Lock()
 
     def submit(self, work: Callable[[], T], place: float) -> Future[T]:
-        """The lowest `place` goes first, and equals in the order in which they came."""
+        """Queue `work`. The lowest `place` runs first, and equals run in the order in which they came."""
         future: Future[T] = Future()
         with self._lock:
             heapq.heappush(self._waiting, _Job(place, next(self._numbers), time.monotonic(), work, future))
@@ -38,6 +40,7 @@ class Pool:
 
     @property
     def longest_wait(self) -> float:
+        """The seconds for which the oldest job in the queue has waited."""
         with self._lock:
             return time.monotonic() - min(job.queued_at for job in self._waiting) if self._waiting else 0.0
 

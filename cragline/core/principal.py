@@ -10,7 +10,10 @@ DEFAULT_TENANT = "default"
 
 
 class Principal(Chosen):
-    """An asker, as the application has authenticated them. No model ever sets this."""
+    """The user who asks, as the application has authenticated them. No model ever sets this.
+
+    Their tenant, id and roles decide which documents they may read and which tools they may use.
+    """
 
     id: str = Field(default="anonymous", min_length=1)
     tenant: str = Field(default=DEFAULT_TENANT, min_length=1)

@@ -1,4 +1,4 @@
-"""The base of every value that crosses the gate."""
+"""`Record`, the immutable base of the package's data, and helpers to hash, store and read such data."""
 
 import copy
 import hashlib
@@ -12,19 +12,20 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Record(BaseModel):
-    """Immutable, and equal to itself after a trip through JSON, which is what lets a journal stand in for a call."""
+    """An immutable model that is equal to itself after a trip through JSON, so that a journal can store it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     def replace(self, **changes: object) -> Self:
+        """Return a copy with these fields changed. The new values are not validated."""
         return self.model_copy(update=changes)
 
 
 class Chosen(Record):
-    """A record that an application writes, and so may get wrong."""
+    """A record that an application writes, whose changes are validated."""
 
     def replace(self, **changes: object) -> Self:
-        """A copy with these changes, checked like a new one. A dict changes only the keys of a group that it names."""
+        """Return a validated copy with these changes. A dict changes only the keys of a group that it names."""
         return self.model_validate(_with(self, changes))
 
 
@@ -59,24 +60,24 @@ def _remove(data: object, path: Sequence[int | str]) -> list[str]:
 
 
 def digest(value: object) -> str:
-    """A hash of JSON data that does not depend on the order of keys."""
+    """Return a hash of JSON data that does not depend on the order of keys."""
     canonical = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()[:32]
 
 
 def first_fault(error: ValidationError) -> str:
-    """One of pydantic's complaints, as part of a sentence that names the field and its value."""
+    """Describe the first validation error as part of a sentence that names the field and its value."""
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc']))}={fault['input']!r:.60} ({fault['msg'][:1].lower()}{fault['msg'][1:]})"
 
 
 def storable(text: str) -> str:
-    """`text`, at the same length, without what a database refuses: NUL and unpaired surrogates."""
+    """Return `text`, at the same length, without what a database refuses: NUL and unpaired surrogates."""
     return text.encode(errors="replace").decode().replace("\0", " ")
 
 
 def storable_data(data: Any) -> Any:
-    """Dicts, lists and tuples, with every string in them made storable."""
+    """Apply `storable` to every string in nested dicts, lists and tuples."""
     if isinstance(data, dict):
         return {storable_data(key): storable_data(value) for key, value in data.items()}
     if isinstance(data, list | tuple):

@@ -1,4 +1,4 @@
-"""The provider hook, for text that leaves from deep inside a search: for a hosted embedder or reranker."""
+"""Applying the provider hook to text that a search sends to a hosted embedder or reranker."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ _ACTIVE: ContextVar[Screen] = ContextVar("screen", default=list)
 
 @contextmanager
 def screening(screen: Screen) -> Iterator[None]:
+    """Make `screened` apply `screen` inside this block."""
     before = _ACTIVE.set(screen)
     try:
         yield
@@ -19,5 +20,5 @@ def screening(screen: Screen) -> Iterator[None]:
 
 
 def screened(texts: Sequence[str]) -> list[str]:
-    """`texts` as they may be sent. It blocks, and lets the hook's `CallError` through."""
+    """Return `texts` as the provider hook leaves them. It blocks, and raises the hook's `CallError`."""
     return _ACTIVE.get()(texts)

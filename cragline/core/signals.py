@@ -1,4 +1,4 @@
-"""What the local models say about text."""
+"""The outputs of the local reader and entailment models."""
 
 from cragline.core.record import Record
 

@@ -1,4 +1,4 @@
-"""What the graph and the journal know of tools: records, with none of the tools' code."""
+"""The records that describe tools, their results and their approvals."""
 
 from typing import Literal
 
@@ -18,7 +18,7 @@ DONE = "Done."
 
 
 class ToolCard(Record):
-    """All that the graph knows of a tool. A trace holds it, so a replay needs no tool."""
+    """A tool's name, parameters and rules. A trace holds it, so a replay needs no tool."""
 
     #: The strictest providers' rule for a function's name.
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
@@ -47,13 +47,17 @@ class ToolCard(Record):
 
     @property
     def tool_schema(self) -> ToolSchema:
+        """The part of the card that a chat model is shown."""
         return ToolSchema(name=self.name, description=self.description, parameters=self.parameters)
 
     def open_to(self, principal: Principal) -> bool:
+        """Return whether `principal` has a role that may use the tool."""
         return not self.roles or not set(self.roles).isdisjoint(principal.roles)
 
 
 class ToolResult(Record):
+    """What a tool returned, as text and sources."""
+
     #: What a model and the checker read. It is never longer than the card's `max_output`.
     text: str
     #: The sources behind `text`, when the tool returned any. Cite these in its place.
@@ -71,7 +75,7 @@ class ApprovalTerms(Record):
 
 
 class Ruling(Record):
-    """How the wait for an approval ended. Only release 0.1 `superseded` one, when a later turn asked again."""
+    """The decision on an approval, or its expiry. Only release 0.1 `superseded` one, when a later turn asked again."""
 
     state: Literal["approved", "refused", "expired", "superseded"]
     #: The id of the principal who decided, in the asker's tenant.
@@ -86,7 +90,7 @@ class Ruling(Record):
 
 
 class Reconciliation(Record):
-    """What a backend says of a write whose outcome was unknown. `never`: it did not happen, and no longer can."""
+    """A backend's answer on a write whose outcome was unknown. `never`: it did not happen, and no longer can."""
 
     state: Literal["happened", "never", "unknown"]
     result: ToolResult | None = None

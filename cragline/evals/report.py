@@ -45,7 +45,7 @@ class Length(NamedTuple):
 
 
 class Change(NamedTuple):
-    """From a baseline."""
+    """How a report's pass rates differ from a baseline's."""
 
     #: The number of scenarios that both reports have, and the mean change in how often each passes.
     shared: int
@@ -60,6 +60,8 @@ class Change(NamedTuple):
 
 
 class Report(Record):
+    """The result of an evaluation: every trial, and the figures that they come to."""
+
     format: int = FORMAT
     trials: tuple[Trial, ...]
     #: More than there are `trials` when the suite met its cap or an error.
@@ -71,7 +73,7 @@ class Report(Record):
 
     @classmethod
     def load(cls, path: str | Path) -> "Report":
-        """From `report.json`, or the folder that holds it."""
+        """Read a report from `report.json`, or from the folder that holds it."""
         file = Path(path) / "report.json" if Path(path).is_dir() else Path(path)
         text = read_text(file)
         try:
@@ -84,6 +86,7 @@ class Report(Record):
 
     @property
     def failures(self) -> list[Trial]:
+        """The trials that did not pass."""
         return [trial for trial in self.trials if not trial.passed]
 
     def pass_at(self, k: int) -> Estimate:
@@ -95,7 +98,7 @@ class Report(Record):
         return self._estimate(metrics.pass_all, k)
 
     def scores(self) -> dict[str, Estimate]:
-        """Over all the turns that each applies to: a rare refusal must not weigh as much as a scenario of them."""
+        """Return the mean of each score over all the turns that it applies to, so that a rare refusal weighs little."""
         marks: dict[str, list[float]] = defaultdict(list)
         scenarios: dict[str, set[str]] = defaultdict(set)
         for trial in self.trials:
@@ -124,7 +127,10 @@ class Report(Record):
         }
 
     def against(self, baseline: "Report") -> Change:
-        """Paired by scenario. Half the risk of a false alarm goes to the whole, and half to single scenarios."""
+        """Compare the pass rates with a baseline's, scenario by scenario.
+
+        Half the risk of a false alarm goes to the whole suite, and half to single scenarios.
+        """
         before, after = baseline._tallies(), self._tallies()
         pairs = {name: (before[name], after[name]) for name in after if name in before}
         if not pairs:

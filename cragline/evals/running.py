@@ -61,7 +61,14 @@ class Options(TypedDict, total=False):
 
 
 def evaluate(agent: Subject, suite: Suite, **options: Unpack[Options]) -> Report:
-    """`agent` may be a function, called for each trial, that returns or yields an agent or `(agent, state)`."""
+    """Play a suite of scenarios against an agent, and return the report.
+
+    `agent` may be a function, called for each trial, that returns or yields an agent or `(agent, state)`.
+
+    Example:
+        report = evaluate(agent, "scenarios.yaml", trials=3)
+        assert not report.failures
+    """
     return reports({"": agent}, suite, **options)[""]
 
 

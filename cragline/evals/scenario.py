@@ -30,7 +30,7 @@ class _Written(Record):
 
 
 class Order(_Written):
-    """Of nodes or of tool calls. A bare list means `in_order`."""
+    """The nodes or tool calls that a turn must, or must not, go through. A bare list means `in_order`."""
 
     #: These and no others.
     exact: Some[Pattern] | None = None
@@ -63,6 +63,8 @@ class Limits(_Written):
 
 
 class Expect(_Written):
+    """What a turn must say, cite, call and spend in order to pass."""
+
     #: Any one of these. With none, any status but `failed` and `out_of_budget`.
     status: Some[Status] = ()
     reason: Some[Text] = ()
@@ -89,6 +91,8 @@ class Expect(_Written):
 
 
 class Turn(_Written):
+    """One message of a scenario, and what is expected of its answer."""
+
     ask: Annotated[Text, Field(max_length=MAX_QUESTION_CHARACTERS)]
     #: The decision on each approval that the turn asks for. With none, the turn ends at the first.
     approve: bool | None = None
@@ -108,7 +112,7 @@ class Customer(_Written):
     expect: Expect = Expect()
 
     def turn(self, message: str) -> Turn:
-        """With the expectations that any one turn can break."""
+        """Return a turn that asks `message`, with those of the expectations that any one turn can break."""
         expect = self.expect
         each = Expect(never=expect.never, spend=expect.spend, tools=Order(forbidden=expect.tools.forbidden))
         return Turn(ask=message, approve=self.approve, expect=each)
@@ -132,6 +136,7 @@ class Scenario(_Written):
 
     @property
     def expectations(self) -> list[Expect]:
+        """The expectations of each turn, or those of the customer's whole conversation."""
         return [self.customer.expect] if self.customer else [turn.expect for turn in self.turns]
 
     @model_validator(mode="before")

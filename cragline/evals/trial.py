@@ -30,6 +30,8 @@ _NO_STEPS = ("__start__", "begin", FINISH)
 
 
 class Trial(Record):
+    """The result of playing one scenario once."""
+
     scenario: str
     seed: int
     #: What was not as expected. A trial ends with its first turn that fails.
@@ -57,6 +59,7 @@ class Trial(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether every expectation was met."""
         return not self.failures
 
     @classmethod

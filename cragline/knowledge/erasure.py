@@ -21,6 +21,8 @@ from cragline.storage.tables.catalogue import former_texts
 
 
 class Forgotten(NamedTuple):
+    """How many documents and runs `Knowledge.forget` erased."""
+
     documents: int
     runs: int
     #: Replicas that other running processes hold. Each is rebuilt when its process next searches.

@@ -50,7 +50,7 @@ class Faq:
         metadata: Mapping[str, Any] | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> str:
-        """Add or replace an entry, and return its id for `Knowledge.delete`. `also` are other wordings of the question."""
+        """Add or replace an entry, and return its id for `Knowledge.delete`. `also` are other wordings."""
         new = entry_of({"question": question, "answer": answer, "also": also, "roles": roles, "metadata": metadata})
         _refuse_repeats([*(old for doc_id, old in self.entries(tenant=tenant).items() if doc_id != _id(new)), new])
         self._upsert(_document(new), source=SOURCE, tenant=tenant)

@@ -20,6 +20,8 @@ _NOT_METADATA = {"also", "roles", "users", "allowed_roles", "allowed_users"}
 
 
 class FaqEntry(NamedTuple):
+    """A question and its curated answer."""
+
     question: str
     answer: str
     #: Other wordings of the question.

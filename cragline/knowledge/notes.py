@@ -31,6 +31,7 @@ class Annotator:
         return indexed_text(document.title, chunk)
 
     def write(self, text: str) -> str | Iterable[str]:
+        """Return the note, or the notes, to index with a chunk. `text` is what `reads` gave for it."""
         raise NotImplementedError
 
 

@@ -26,7 +26,7 @@ _OFFERED = ("principal", "k", "where")
 
 
 class Retriever:
-    """Give it to an `Agent` in place of a `Knowledge`. Threads may share one."""
+    """Wraps the application's own search, for an `Agent` to use in place of a `Knowledge`. Threads may share one."""
 
     may_hang = True
 
@@ -96,14 +96,17 @@ class Retriever:
         return self.may_read(principal, cited) == cited
 
     def warm(self) -> None:
+        """Load the rerankers now, so that the first search does not wait for them."""
         self.models.reranker.warm()
         if self._reranker:
             self._reranker.warm()
 
     def close(self) -> None:
+        """Close the connections to the store that holds the runs."""
         self.database.close()
 
     def __enter__(self) -> Self:
+        """Return the retriever, which is closed at the end of the `with` block."""
         return self
 
     def __exit__(self, *_: object) -> None:

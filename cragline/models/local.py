@@ -32,7 +32,9 @@ MULTILINGUAL = {
 
 
 class Models:
-    """Each is a Hugging Face name, `name@revision` or a folder, and is loaded on first need, once in a process.
+    """The local models that embed, rerank, read and check.
+
+    Each is a Hugging Face name, `name@revision` or a folder, and is loaded on first need, once in a process.
 
     An embedder's name may end in `:N`, to keep only the first N numbers of each vector.
     """
@@ -57,6 +59,7 @@ class Models:
 
     @classmethod
     def multilingual(cls) -> Self:
+        """Return the set of models for documents that are not all in English."""
         return cls(**MULTILINGUAL)
 
     def warm(self) -> None:

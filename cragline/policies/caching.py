@@ -6,6 +6,8 @@ from cragline.core.record import Record
 
 
 class Caching(Record):
+    """The settings of the answer cache, and of matching questions by their meaning."""
+
     enabled: bool = False
     #: How long an answer is kept.
     max_seconds: float = Field(default=86_400, gt=0, allow_inf_nan=False)

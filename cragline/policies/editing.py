@@ -18,6 +18,8 @@ _BY_NUMBER = re.compile(r"^According to (?:the )?[Ss]ource \d+, (\S)")
 
 
 class Editing(Record):
+    """The settings for what is shown of a checked draft."""
+
     #: Mark each claim's verdict in `Answer.claims`, and show the draft all the same, but for what is unsafe.
     observe_only: bool = False
     #: Let the asker see a tool's raw result: in a draft, and in place of a reply that cannot be shown.

@@ -16,7 +16,7 @@ _ASKS_FOR_A_PERSON = re.compile(
 
 
 class Escalation(Record):
-    """It applies only to an agent that has a hand-off tool."""
+    """The settings for when a conversation goes to a person. They apply only to an agent with a hand-off tool."""
 
     #: Words and phrases that send a message straight to a person, such as "chargeback" or "legal action".
     topics: tuple[str, ...] = ()

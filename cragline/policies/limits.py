@@ -15,6 +15,8 @@ class TenantLimits(Record):
 
 
 class Limits(Record):
+    """A server's limits on request rates and on the questions under way."""
+
     #: Requests from one tenant, over all workers. A minute's worth may come at once.
     per_minute: int | None = Field(default=None, ge=1)
     #: The same for one user or key.

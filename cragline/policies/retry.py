@@ -6,7 +6,7 @@ from cragline.core.record import Record
 
 
 class Retry(Record):
-    """Bounded here in attempts, and by the run's budget in everything else."""
+    """The settings for retries and circuit breakers. The run's budget also bounds the retries."""
 
     attempts: int = Field(default=4, ge=1)
     first_wait: float = Field(default=0.5, ge=0)

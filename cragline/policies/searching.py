@@ -14,6 +14,8 @@ FEWEST_RERANKED = 2
 
 
 class Searching(Record):
+    """The settings for how many chunks one search considers and reranks."""
+
     #: How many chunks each of dense and BM25 puts forward, unless `k` needs more.
     depth: int = Field(default=50, ge=1, le=2000)
     #: The most chunks that the reranker reads, whatever `k` is.

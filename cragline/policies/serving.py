@@ -42,6 +42,8 @@ class Jwt(Record):
 
 
 class Serving(Chosen):
+    """The server's settings: its address, who may call it, and how much they may send."""
+
     model_config = ConfigDict(hide_input_in_errors=True)
 
     host: str = "127.0.0.1"

@@ -1,4 +1,4 @@
-"""What is left of a budget."""
+"""Counting spending and reservations against a budget."""
 
 import threading
 from collections.abc import Awaitable, Callable
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Balance:
-    """One balance for all of a run's calls: what has been spent, and what is held for calls in flight."""
+    """What all of a run's calls have spent, and what is reserved for those in flight."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -21,28 +21,31 @@ class Balance:
         self._held: list[Spend] = []
 
     def broken_limit(self, more: Spend) -> str | None:
+        """Return the name of the limit that spending `more` would break, if any."""
         return broken_limit(self.budget, sum(self._held, self.spent), more)
 
     def reserve(self, worst: Spend) -> OutOfBudget | None:
-        """Hold `worst`, or return the refusal."""
+        """Reserve `worst`, or return the error that says which limit it does not fit."""
         if limit := self.broken_limit(worst):
             return OutOfBudget(f"The next step does not fit {limit}={getattr(self.budget, limit)}.", code=limit)
         self._held.append(worst)
         return None
 
     def settle(self, held: Spend, spent: Spend) -> None:
+        """Release a reservation, and count what was really spent."""
         self._held.remove(held)
         self.spent += spent
 
 
 class Allowance(Balance):
-    """A balance for the chat calls that `spender` makes outside any run, from any thread. None is no limit."""
+    """A thread-safe balance for the chat calls that `spender` makes outside any run. None is no limit."""
 
     def __init__(self, spender: str, tokens: int | None, usd: float | None) -> None:
         super().__init__(Budget().model_copy(update={"max_tokens": tokens, "max_cost_usd": usd}))
         self._spender, self._lock = spender, threading.Lock()
 
     async def within(self, call: Call[T], make: Callable[[], Awaitable[T]]) -> T:
+        """Reserve the call's worst case, await `make`, and settle at what it cost."""
         with self._lock:
             self._hold(spent := call.worst)
         try:

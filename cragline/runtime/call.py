@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class World:
-    """The agent's live parts. Only a call's `perform` is given them."""
+    """An agent's store, models, tools and hooks. Nodes reach them only through a call's `perform`."""
 
     runs: "Runs"
     models: "Models"
@@ -56,26 +56,27 @@ class World:
         return Approvals(self.database)
 
     def effects(self, run_id: str) -> tuple[Effect, ...]:
+        """Return the writes that a run has sent, from the ledger."""
         return effects_of(self.database, run_id)
 
     def may_read(self, principal: Principal, doc_ids: set[str]) -> bool:
-        """Whether every one of these documents still exists, and is open to `principal`."""
+        """Return whether all of these documents still exist, and `principal` may read them."""
         if not doc_ids:
             return True
         return self.knowledge is not None and self.knowledge.may_read(principal, doc_ids) >= doc_ids
 
     def reads_closed_to(self, principal: Principal) -> set[str]:
-        """The names of the tools that read, and for which `principal` has no role."""
+        """Return the names of the read tools for which `principal` has no role."""
         cards = (tool.card for tool in self.tools.values())
         return {card.name for card in cards if card.effect == "read" and not card.open_to(principal)}
 
     def with_readable_policy(self, pending: Pending, readers: Sequence[Principal]) -> Pending:
-        """Without the quotations from documents that are gone, or closed to any of `readers`."""
+        """Return the approval without its quotations from documents that are gone, or closed to any of `readers`."""
         readable = (cited for cited in pending.policy if all(self.may_read(one, {cited.doc_id}) for one in readers))
         return pending.replace(policy=tuple(readable))
 
     def still_stands(self, principal: Principal, answer: Answer) -> bool:
-        """Whether `principal` can still find every word that the answer quotes, in the document that it names."""
+        """Return whether `principal` can still find each of the answer's quotations in the document that it cites."""
         queried = {citation.doc_id for citation in answer.citations if citation.location == QUERIED}
         if not self.may_read(principal, queried):
             return False
@@ -85,7 +86,7 @@ class World:
 
 @dataclass(frozen=True)
 class Attempt:
-    """What `perform` has to work with."""
+    """The argument of a call's `perform`, for one try."""
 
     world: World
     #: Hands text on as it arrives. A call that has done so is not tried again.
@@ -96,13 +97,15 @@ class Attempt:
 
     @property
     def lease(self) -> Lease:
-        """What the ledger is written under."""
+        """The run's lease, which every write to the ledger needs."""
         assert self._lease, "a replay writes nothing"
         return self._lease
 
 
 @dataclass(frozen=True)
 class Call(Generic[T]):
+    """A description of one outside call: its request, how to make it, and the most that it can cost."""
+
     kind: str
     #: All that the result depends on, as records or JSON data. It must hold no credentials.
     request: dict[str, object]
@@ -138,6 +141,7 @@ class Call(Generic[T]):
 
     @property
     def is_paid(self) -> bool:
+        """Whether it calls a chat model or a tool, so that the journal is committed before and after it."""
         return bool(self.worst.model_calls or self.worst.tool_calls)
 
     def matches(self, record: Called) -> bool:
@@ -145,10 +149,12 @@ class Call(Generic[T]):
         return record.request_hash == self.request_hash
 
     def write(self, result: T) -> JsonValue:
+        """Turn a result into JSON data, for the journal."""
         data: JsonValue = _adapter(self.returns).dump_python(result, mode="json")
         return data
 
     def read(self, data: JsonValue) -> T:
+        """Turn the journal's JSON data back into a result."""
         result: T = _adapter(self.returns).validate_python(data)
         return result
 

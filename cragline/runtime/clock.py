@@ -14,10 +14,12 @@ class Clock:
         self._paused_at = 0.0
 
     def now(self) -> float:
+        """Return the active seconds so far."""
         return round((self._paused_at if self._pauses else time.monotonic()) - self._origin, 6)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Stop the clock inside this block. Pauses may overlap."""
         if not self._pauses:
             self._paused_at = time.monotonic()
         self._pauses += 1

@@ -1,4 +1,4 @@
-"""The call that reads a conversation's earlier turns, as far as the asker may still see them."""
+"""Reading a conversation's earlier turns and tool results, as far as the asker may still see them."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ State = Literal["read", "succeeded", "failed", "unknown", "waiting", "refused", 
 
 
 class Use(Record):
-    """A tool call of an earlier turn, and how it stands now."""
+    """A tool call of an earlier turn, and its present state."""
 
     #: 1 for the turn before this one.
     turns_ago: int
@@ -39,6 +39,8 @@ class Use(Record):
 
 
 class Conversation(Record):
+    """The messages and tool calls of a conversation's earlier turns."""
+
     messages: tuple[Message, ...] = ()
     sources: tuple[str, ...] = ()
     #: Oldest first.
@@ -61,7 +63,7 @@ class _Turn(Record):
 
 
 def earlier_turns(opening: Opening, turns: int) -> Call[Conversation]:
-    """The last so many turns before this run, and the effects of those before them.
+    """Read the last `turns` turns before this run, and the writes and approvals of those before them.
 
     An answer is left out if it quotes a document, or may rest on a tool's result, that is now closed to the asker.
     """
@@ -158,7 +160,7 @@ def _uses(world: World, answer: Answer, turns_ago: int) -> Iterator[Use]:
 
 
 def _own_uses(world: World, run_id: str) -> Iterator[Use]:
-    """A result that is made of passages is left out, since no document may reach a prompt that offers tools."""
+    """Yield a run's tool calls. A result made of passages is blank, since no document may reach a prompt with tools."""
     for call in calls_of(world.database, run_id, "tool"):
         if call["result"]:
             request, result = call["request"], ToolResult.model_validate(call["result"])
@@ -168,7 +170,10 @@ def _own_uses(world: World, run_id: str) -> Iterator[Use]:
 
 
 async def _may_reuse(world: World, asker: Principal, run_id: str, use: Use) -> bool:
-    """By the tool's roles, and for a read by its rule too. A write's rule may refuse only because it has been made."""
+    """Return whether the asker may still see a result, by the tool's roles and, for a read, by its rule too.
+
+    A write's rule is not asked, since it may refuse only because the write has been made.
+    """
     if use.state != "read" and not use.result:
         return True
     if (tool := world.tools.get(use.tool)) is None:  # two agents may share a conversation
@@ -206,7 +211,7 @@ def _seen(world: World, run_id: str) -> Iterator[Use]:
 
 
 def _as_it_began(world: World, run_id: str) -> tuple[Principal | None, list[ToolCard]]:
-    """A run's asker and tools. Nothing, once it is erased."""
+    """Return the asker and the tools that a run began with, or nothing once it is erased."""
     opening = stored.opening if (stored := world.runs.get(run_id)) else {}
     cards = [ToolCard.model_validate(card) for card in opening.get("setup", {}).get("tools", ())]
     return Principal.model_validate(opening["principal"]) if "principal" in opening else None, cards

@@ -23,6 +23,8 @@ _LONGEST_JOB = 2.0
 
 
 class Cores:
+    """A thread pool for searches and local models, which measures how busy it is."""
+
     def __init__(self) -> None:
         #: For how long the queue has been worked on, as if by one lane as fast as all of them.
         self.busy_seconds = 0.0
@@ -31,7 +33,7 @@ class Cores:
         self._lock = threading.Lock()
 
     async def run(self, work: Callable[[], T], *, is_search: bool = False) -> T:
-        """Searches go last: an answer that is nearly done must not queue again behind questions that came later."""
+        """Run `work` on a core. Searches go last, so that an answer that is nearly done overtakes later questions."""
         return await asyncio.wrap_future(self._pool.submit(partial(copy_context().run, self._timed, work), is_search))
 
     @property
@@ -49,6 +51,7 @@ class Cores:
 
 @cache
 def cores() -> Cores:
+    """Return this process's pool."""
     return Cores()
 
 

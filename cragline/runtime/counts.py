@@ -1,4 +1,4 @@
-"""What is known of the size of prompts: the providers' own counts, and the models' tokenizers.
+"""Upper bounds on a prompt's tokens, from the providers' earlier counts and the models' tokenizers.
 
 A bound may rest on earlier runs or on a tokenizer, and a replay has neither. So the journal keeps each bound.
 """
@@ -33,12 +33,14 @@ _LATEST = 12
 
 @dataclass(frozen=True, kw_only=True)
 class ChatCall(Call[ChatReply]):
+    """A call to a chat model, whose worst case follows from a bound on its prompt's tokens."""
+
     prompt: ChatRequest
     card: ModelCard
     job: str
 
     def within(self, input_tokens: int) -> Self:
-        """The same call, whose prompt is known to have at most so many tokens."""
+        """Return the same call, priced for a prompt of at most `input_tokens`."""
         price, written = self.card.price, self.prompt.max_output_tokens
         dollars = most_cost(price, input_tokens, written) if price else 0.0
         worst = Spend(model_calls=1, input_tokens=input_tokens, output_tokens=written, cost_usd=dollars)
@@ -46,7 +48,11 @@ class ChatCall(Call[ChatReply]):
 
     @property
     def fits_window(self) -> bool:
-        """By an estimate, since a server refuses a prompt that is too long. Ollama cuts it, so there by the bound."""
+        """Whether the prompt and the output cap fit the model's window.
+
+        An estimate will do where a server refuses a prompt that is too long. Ollama cuts it, so there the bound is
+        used.
+        """
         tokens = self.worst.input_tokens
         if not self.card.name.startswith("ollama:"):
             tokens = min(tokens, likely_input_tokens(self.prompt) * 5 // 4)
@@ -64,7 +70,7 @@ def _spent(card: ModelCard, worst: Spend, reply: ChatReply) -> Spend:
 
 
 class _Known:
-    """What one run knows of one model. Other askers' runs get only its counts of the application's own text."""
+    """One model's token counts in one run. Other runs are given only the counts of the application's own text."""
 
     def __init__(self, meter: Meter, instructions: str) -> None:
         self.meter, self._instructions = meter, instructions
@@ -83,14 +89,14 @@ class _Known:
 
 
 class Counts:
-    """What one run knows of its chat models' counts."""
+    """The token counts that one run has for each of its chat models."""
 
     def __init__(self) -> None:
         self._known: defaultdict[tuple[str, str], _Known] = defaultdict(lambda: _Known(Meter(), ""))
 
     @classmethod
     def live(cls, world: World, opening: Opening) -> Self:
-        """With what the models have learnt in other runs, and in the conversation's last turn. It reads the store."""
+        """Start from the counts of other runs and of the conversation's last turn. It reads the store."""
         counts = cls()
         for job, model in world.chat.items():
             counts._known[job, model.card.name] = _Known(model.meter, str(opening.settings["instructions"]))
@@ -100,7 +106,7 @@ class Counts:
         return counts
 
     def recall(self, entries: Iterable[Entry], setup: Setup) -> None:
-        """Learn from another run's journal. A name that two of the models share says nothing of either."""
+        """Add the counts in another run's journal, except those under a name that two of the models share."""
         for record in (entry for entry in entries if isinstance(entry, Called) and entry.kind == "chat"):
             models = [
                 (job, card.name) for job, card in setup.chat_models.items() if card.name == record.request["model"]
@@ -110,9 +116,11 @@ class Counts:
                 self._known[models[0]].add(ChatRequest.model_validate(asked), ChatReply.model_validate(record.result))
 
     def learn(self, call: ChatCall, reply: ChatReply) -> None:
+        """Add a reply's count. One that is over the call's bound makes later bounds ignore the model's counts."""
         known = self._known[call.job, call.card.name]
         known.meter.doubted |= not reply.estimated and reply.input_tokens > call.worst.input_tokens
         known.add(call.prompt, reply)
 
     def most_input_tokens(self, call: ChatCall) -> int:
+        """Return the tightest known bound on the tokens of the call's prompt."""
         return self._known[call.job, call.card.name].most_input_tokens(call.prompt)

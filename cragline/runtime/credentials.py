@@ -63,6 +63,7 @@ _FROM_TOOLS = ("clearance", "tool", "reconcile", "ledger", "look_up")
 
 
 def mask(text: str) -> str:
+    """Return `text` with whatever looks like a credential, or is one in the environment, replaced by `MASK`."""
     if len(text) >= _SHORTEST:
         values = (os.environ.get(name, "") for name in filter(_VARIABLE.search, os.environ))
         text = Secrets(values, placeholder=MASK, shortest=_SHORTEST).hide(text)
@@ -72,7 +73,7 @@ def mask(text: str) -> str:
 
 
 def masked(data: Any) -> Any:
-    """JSON data, without what looks like a credential or is filed under the name of one."""
+    """Return JSON data without what looks like a credential, or is in a field named for one."""
     if isinstance(data, str):
         return mask(data)
     if isinstance(data, list):
@@ -91,7 +92,7 @@ def _is_schemas(key: str, value: object) -> bool:
 
 
 def _masked_schemas(schemas: dict[str, Any]) -> dict[str, Any]:
-    """In a JSON Schema, what is filed under a name describes that parameter. Its own value is its default."""
+    """Mask the properties of a JSON Schema, where only a `default` is the value of the name that it is under."""
     kept = {name: masked(schema) for name, schema in schemas.items()}
     for name, schema in kept.items():
         if "default" in schema:
@@ -118,7 +119,7 @@ def _says_something(value: object) -> bool:
 
 
 def _masked_text(text: str) -> str:
-    """A tool may have turned its record into JSON itself."""
+    """Mask a tool's text, field by field if it is JSON."""
     if text.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             if (safe := masked(data := json.loads(text))) != data:
@@ -127,6 +128,8 @@ def _masked_text(text: str) -> str:
 
 
 def masking(outside: Outside) -> Outside:
+    """Wrap `outside` so that credentials are masked in each record before the journal or a node sees it."""
+
     async def call(gate: Gate, place: Place, asked: Call[Any]) -> Called:
         with masked_by(Masks(_masked_fields, _masked_text)):
             record = await outside(gate, place, asked)

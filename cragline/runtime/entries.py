@@ -1,4 +1,4 @@
-"""What a journal holds. A trace is these same records, one to a line."""
+"""The records that a journal holds. A trace is these same records, one to a line."""
 
 from functools import cache
 from importlib.metadata import version
@@ -20,11 +20,12 @@ RESUME = "resume"
 
 @cache
 def release() -> str:
+    """Return cragline's version."""
     return version("cragline")
 
 
 class Setup(Record):
-    """All that the graph knows of the agent's parts, so that a replay needs none of them."""
+    """The agent's models, tools and extensions, described so that a replay needs none of them."""
 
     model: ModelCard | None = None
     strong: ModelCard | None = None
@@ -43,7 +44,7 @@ class Setup(Record):
 
     @property
     def chat_models(self) -> dict[str, ModelCard]:
-        """By job."""
+        """The cards of the chat models, by job."""
         return {job: card for job, card in self if isinstance(card, ModelCard)}
 
 
@@ -58,6 +59,7 @@ class Failure(Record):
 
     @classmethod
     def of(cls, error: errors.CallError) -> "Failure":
+        """Return the record of an error."""
         # An application's own subclass is recorded as the nearest of ours, which is all that a replay can raise.
         ours = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
         return cls(
@@ -69,13 +71,14 @@ class Failure(Record):
         )
 
     def exception(self) -> errors.CallError:
+        """Return the error that this records."""
         named = getattr(errors, self.error, None)
         kind = named if isinstance(named, type) and issubclass(named, errors.CallError) else errors.CallError
         return kind(self.message, code=self.code, retryable=self.retryable, retry_after=self.retry_after)
 
 
 class Opening(Record):
-    """Everything that a run starts from."""
+    """The input of a run: its question, asker, settings and setup."""
 
     type: Literal["opening"] = "opening"
     format: int = FORMAT
@@ -107,11 +110,12 @@ class Opening(Record):
 
 
 def is_of_this_release(opening: Opening) -> bool:
+    """Return whether this release and trace format began the run."""
     return (opening.version, opening.format) == (release(), FORMAT)
 
 
 class Place(Record):
-    """Which call of a run this is. It does not depend on timing, so a second execution finds the same one."""
+    """The position of a call in its run. It does not depend on timing, so a second execution finds the same one."""
 
     node: str
     visit: int

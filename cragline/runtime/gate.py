@@ -37,6 +37,8 @@ class Diverged(CraglineError):
 
 
 class Gate:
+    """Passes each call of one run through its budget and its journal, and makes those that the journal lacks."""
+
     def __init__(self, budget: Budget, journal: Journal, outside: Outside, counts: Counts | None = None) -> None:
         self.balance = Balance(budget)
         self.journal = journal
@@ -45,7 +47,7 @@ class Gate:
         self._outside, self._counts = outside, counts or Counts()
 
     def bounded(self, place: Place, call: Call[T]) -> Call[T]:
-        """The call with the tightest worst case that is known, or with the one that the journal has for it."""
+        """Return the call with the tightest known worst case, or with the one that the journal holds for it."""
         if not isinstance(call, ChatCall):
             return call
         key = digest([str(place), call.job, call.request_hash])[:16]
@@ -100,21 +102,21 @@ class Gate:
 
 
 class Step:
-    """The gate, as one visit of one node sees it. It numbers the calls."""
+    """A node's access to the gate and the budget during one visit. It numbers the node's calls."""
 
     def __init__(self, gate: Gate, node: str, visit: int, branch: str = "") -> None:
         self._gate, self.node, self.visit, self._branch = gate, node, visit, branch
         self._calls = self._sparing = 0
 
     async def call(self, call: Call[T]) -> T:
-        """The result, or a raised `CallError`."""
+        """Make one call and return its result, or raise its `CallError`."""
         [outcome] = await self.gather([call])
         if isinstance(outcome, CallError):
             raise outcome
         return outcome
 
     async def gather(self, calls: Sequence[Call[T]]) -> list[T | CallError]:
-        """The result or the error of each call, made in parallel on one balance."""
+        """Make calls in parallel, and return the result or the error of each."""
         if self._sparing:
             calls = [replace(call, spare_seconds=max(call.spare_seconds, self._half_time)) for call in calls]
         calls = [self._bounded(call) for call in calls]
@@ -122,19 +124,19 @@ class Step:
         return await self._gate.gather([(self._place(ordinal), call) for ordinal, call in enumerate(calls, first)])
 
     def branch(self, name: str) -> Self:
-        """A numbering of its own, for free calls that run beside this step's."""
+        """Return a step that numbers its calls separately, for free calls that run beside this step's."""
         branch = copy.copy(self)
         branch._branch, branch._calls = f"{self._branch}/{name}" if self._branch else name, 0
         return branch
 
     def aside(self) -> Self:
-        """A branch that no other of this step shares, for work that may be done twice in the same way."""
+        """Return a branch with a name of its own, for work that may be done twice in the same way."""
         self._calls += 1
         return self.branch(f"aside-{self._calls}")
 
     @contextmanager
     def sparing(self) -> Iterator[None]:
-        """For calls that the run can do without. They end by half of `max_seconds`, and leave the answer the rest."""
+        """Mark the calls in this block as optional. They are cancelled at half of `max_seconds`."""
         self._sparing += 1
         try:
             yield
@@ -142,16 +144,16 @@ class Step:
             self._sparing -= 1
 
     def worst(self, call: Call[Any]) -> Spend:
-        """What making this call would reserve now."""
+        """Return what making this call would reserve now."""
         return self._bounded(call).worst
 
     def fits_window(self, call: Call[Any]) -> bool:
-        """Whether a chat call's prompt and output cap fit its model's context window."""
+        """Return whether a chat call's prompt and output cap fit its model's context window."""
         bounded = self._bounded(call)
         return not isinstance(bounded, ChatCall) or bounded.fits_window
 
     def broken_limit(self, more: Spend) -> str | None:
-        """The limit that `more` would break, if any."""
+        """Return the name of the limit that spending `more` would break, if any."""
         return self._gate.balance.broken_limit(more)
 
     def charge(self, spend: Spend) -> None:
@@ -162,22 +164,27 @@ class Step:
 
     @property
     def spent(self) -> Spend:
+        """What the run has spent so far."""
         return self._gate.balance.spent
 
     @property
     def iterations_left(self) -> int:
+        """How many more rounds of retrieval the budget allows."""
         return self._gate.balance.budget.max_iterations - self.spent.iterations
 
     @property
     def bytes_left(self) -> int:
+        """How many more bytes the run may take in."""
         return self._gate.balance.budget.max_bytes - self.spent.bytes
 
     @property
     def seconds_left(self) -> float:
+        """The active seconds that were left when the latest call ended. A replay sees the same number."""
         return self._gate.balance.budget.max_seconds - self._gate.seconds
 
     @property
     def has_time_to_spare(self) -> bool:
+        """Whether more than half of `max_seconds` is left."""
         return self.seconds_left > self._half_time
 
     @property

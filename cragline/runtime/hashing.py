@@ -48,7 +48,7 @@ FIELDS: Mapping[str, Fields] = {
 
 
 def request_hash(kind: str, request: Mapping[str, Any]) -> str:
-    """The hash of a request's listed fields. `request` is JSON data."""
+    """Return the hash of a request's listed fields. `request` is JSON data."""
     return digest([kind, _listed(request, FIELDS.get(kind))])
 
 

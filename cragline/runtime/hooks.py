@@ -1,4 +1,4 @@
-"""An application's say over text as it comes in, goes to a provider, and goes to the asker."""
+"""Hooks: the application's functions that change or block a question, a prompt or a sentence of the answer."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
@@ -22,9 +22,10 @@ HOOK_FAILED = "hook_failed"
 
 @dataclass(frozen=True, kw_only=True)
 class Hooks:
-    """Each takes a text and the asker, and returns the text to use or raises `Blocked`. It may be async.
+    """Functions that change or block text as it comes in, goes to a provider, or goes to the asker.
 
-    A hook that raises anything else, or hangs, lets nothing through.
+    Each takes a text and the asker, and returns the text to use or raises `Blocked`. It may be async. A hook that
+    raises anything else, or hangs, lets nothing through.
     """
 
     #: The question, and any history that comes with it, before either is stored.
@@ -40,11 +41,13 @@ class Hooks:
 
 
 def hook_names(hooks: Hooks) -> dict[str, str]:
+    """Return the name of each hook that is set, by its point."""
     given = {field.name: hook for field in fields(hooks) if (hook := getattr(hooks, field.name)) is not None}
     return {point: getattr(hook, "__qualname__", type(hook).__name__) for point, hook in given.items()}
 
 
 async def through(hooks: Hooks, point: Point, texts: Sequence[str], principal: Principal) -> list[str]:
+    """Pass each text through the hook at `point`. Raises `Blocked`, or a `CallError` if the hook fails."""
     if (hook := getattr(hooks, point)) is None:
         return list(texts)
 

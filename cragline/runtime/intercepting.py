@@ -1,4 +1,4 @@
-"""Standing between the gate and the world, as a test or an evaluation does."""
+"""Interceptors, with which tests and evaluations change or replace the attempts at a run's calls."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ _ACTIVE: ContextVar[tuple[Interceptor, ...]] = ContextVar("interceptors", defaul
 
 @contextmanager
 def intercepting(*interceptors: Interceptor) -> Iterator[None]:
-    """For the runs that this thread or task starts, and no others. The first is the nearest to the gate."""
+    """Intercept the calls of the runs that this thread or task starts in this block. The first given runs first."""
     before = _ACTIVE.set((*_ACTIVE.get(), *interceptors))
     try:
         yield
@@ -27,6 +27,7 @@ def intercepting(*interceptors: Interceptor) -> Iterator[None]:
 
 
 def intercepted(place: Place, call: Call[Any]) -> Onward:
+    """Return the call's `perform`, wrapped in the active interceptors."""
     onward: Onward = call.perform
     for interceptor in reversed(_ACTIVE.get()):
         onward = partial(interceptor, place, call, onward)

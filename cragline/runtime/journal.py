@@ -1,4 +1,4 @@
-"""The journal: the only durable truth about a run."""
+"""The journal: the stored record of a run's calls and decisions, from which it is resumed or replayed."""
 
 import asyncio
 import threading
@@ -33,10 +33,11 @@ class Journal:
         self._saving = threading.Lock()
 
     def find(self, place: Place) -> Reserved | Called | None:
+        """Return the latest reservation or record at `place`."""
         return self._latest.get(place)
 
     def add(self, entry: Entry) -> None:
-        """It is written with the next commit: a free call that a crash loses is simply made again."""
+        """Add an entry, which the next commit writes. A free call that a crash loses is made again."""
         if not isinstance(entry, Decided):
             self._latest[entry.place] = entry
         elif (entry.node, entry.visit) in self._decided:
@@ -45,10 +46,11 @@ class Journal:
         self._new_bounds = {}
 
     def add_bound(self, key: str, tokens: int) -> None:
-        """It goes into the next entry, so that nothing which rests on it is written without it."""
+        """Keep a bound on a prompt's tokens. It is stored with the next entry, so nothing that rests on it is alone."""
         self.bounds[key] = self._new_bounds[key] = tokens
 
     async def commit(self) -> None:
+        """Write the new entries to the store, unless this is a replay."""
         if self.lease:
             await asyncio.to_thread(self.save, self.lease.write)
 
@@ -71,13 +73,15 @@ class Journal:
 
     @property
     def seconds(self) -> float:
+        """The run's active seconds at its latest entry."""
         return max((entry.at for entry in self.entries), default=0.0)
 
 
 def bounds(entries: Iterable[Entry]) -> dict[str, int]:
+    """Return the token bounds that these entries hold."""
     return {key: tokens for entry in entries for key, tokens in entry.bounds.items()}
 
 
 def sources(entries: Iterable[Entry]) -> set[str]:
-    """The documents that these entries were made from."""
+    """Return the ids of the documents that these entries were made from."""
     return {doc_id for entry in entries if isinstance(entry, Called) for doc_id in entry.sources}

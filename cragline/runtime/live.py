@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Live:
-    """The gate's way out, for one run."""
+    """Makes the calls that a run's journal does not hold, and returns their records."""
 
     def __init__(
         self, world: World, opening: Opening, budget: Budget, retry: Retry, clock: Clock, observers: Iterable[Any] = ()
@@ -47,13 +47,13 @@ class Live:
         return record
 
     async def perform(self, place: Place, call: Call[T], attempt: Attempt) -> T:
-        """One attempt: the only line of cragline at which a run touches the world."""
+        """Make one attempt. This is the only place at which a run calls out."""
         with provider_hook(self.world.hooks, self._opening.principal):
             result: T = await intercepted(place, call)(attempt)
         return result
 
     def count(self, call: Call[Any], spent: Spend) -> None:
-        """As it is spent, since a run that is hung up on may never end."""
+        """Report a chat call's cost to the metrics at once, since a run that is hung up on may never end."""
         for meter in self._meters if spent.model_calls else ():
             meter(self._opening, str(call.request.get("model")), spent)
 
@@ -146,7 +146,7 @@ class _Attempts(Generic[T]):
                 self.live.count(call, spent)
 
     def _recharge(self, reply: Any) -> None:
-        """A reply says how long the prompt was, and so how long it was in the attempts that got none."""
+        """Charge the attempts that got no reply for the prompt's real size, now that a reply has told it."""
         if not (self.unanswered and isinstance(self.call, ChatCall)) or reply.estimated:
             return
         before = self.each_unanswered

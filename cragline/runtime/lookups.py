@@ -1,4 +1,4 @@
-"""The two calls that can spare a run its search: the FAQ, and the answer cache."""
+"""The calls that can answer a question without a search: the FAQ, and the answer cache."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -25,7 +25,7 @@ CANDIDATES = 3
 
 
 class Recipe(NamedTuple):
-    """Hashes of the agent that makes an answer."""
+    """Hashes of an agent's parts and settings, which a cached answer must match."""
 
     parts: str
     #: How hard it searches. None for a run that has been stepped down, to which any answer in the cache will do.
@@ -46,6 +46,8 @@ class Kept(Record):
 
 
 class Recalled(Record):
+    """The result of a look in the answer cache."""
+
     hit: Kept | None = None
     recipe: Recipe
     #: Where this run's own answer belongs, and the documents' edition that it will be made from. Empty for nowhere.
@@ -54,7 +56,7 @@ class Recalled(Record):
 
 
 def curated(opening: Opening, settings: Caching) -> Call[Passage | None]:
-    """The FAQ entry for the question, among those that the asker may read."""
+    """Find the FAQ entry for the question, among those that the asker may read."""
     question, principal, where = opening.question, opening.principal, opening.where
 
     def perform(world: World) -> Passage | None:
@@ -81,7 +83,10 @@ def curated(opening: Opening, settings: Caching) -> Call[Passage | None]:
 
 
 def cached(opening: Opening, recipe: Recipe, settings: Caching) -> Call[Recalled]:
-    """The recipe is in the result and not the request, so that a replay under other settings gets past a miss."""
+    """Look the question up in the answer cache.
+
+    The recipe is in the result and not the request, so that a replay under other settings gets past a miss.
+    """
     question, principal = opening.question, opening.principal
 
     def perform(world: World) -> Recalled:
@@ -106,11 +111,12 @@ def cached(opening: Opening, recipe: Recipe, settings: Caching) -> Call[Recalled
 
 
 def asked(question: str) -> str:
+    """Return the cache key of a question's wording."""
     return digest(paraphrases.plain(question))
 
 
 def means_the_same(models: "Models", one: str, other: str, settings: Caching, answer: str = "") -> bool:
-    """The cheapest check goes first. Where the checker does not read the language, nothing matches."""
+    """Return whether two questions mean the same. They never do in a language that the checker does not read."""
     from cragline.models.encoders.provided import ProvidedEmbedder
 
     one, other, checker = paraphrases.bare(one), paraphrases.bare(other), models.checker
@@ -126,7 +132,7 @@ def means_the_same(models: "Models", one: str, other: str, settings: Caching, an
 
 
 def catalogue_of(world: World) -> "Database | None":
-    """None for an application's own retriever, which does not tell when its documents change."""
+    """Return the catalogue's database, or None for a `Retriever`, which does not tell when its documents change."""
     from cragline.knowledge import Knowledge
 
     return world.knowledge.database if isinstance(world.knowledge, Knowledge) else None
@@ -148,7 +154,7 @@ def _find(world: World, scope: str, effort: str | None, question: str, settings:
 def _same_in_meaning(
     models: "Models", question: str, known: Iterable[tuple[str, str, T]], settings: Caching
 ) -> T | None:
-    """`known` holds a question, the text of its answer, and what to give back for it."""
+    """Return the value of the first known question that means the same. `known` holds (question, answer, value)."""
     return next((found for one, text, found in known if means_the_same(models, question, one, settings, text)), None)
 
 

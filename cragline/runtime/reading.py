@@ -25,7 +25,7 @@ TABLE_QUERY = "cragline.table_query"
 
 
 class Wholes(SearchResult):
-    """Passages as the writer should see them. `hits` are best first, after those of the documents that were named."""
+    """Passages grown to whole blocks, for the prompt. `hits` are best first, after those of named documents."""
 
     #: By the id of each hit: the ids of the given passages that it contains (none for a named document's own).
     covers: dict[str, tuple[str, ...]] = {}
@@ -75,7 +75,7 @@ def wholes(
 
 
 def document(doc_id: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Wholes]:
-    """A whole document as passages in order, or the openings of its sections. No hits if the asker may not read it."""
+    """Read a whole document as passages, or the openings of its sections. No hits if the asker may not read it."""
     return _growing({"query": doc_id, "document": doc_id}, (), principal, where, max_bytes, doc_ids=[doc_id])
 
 

@@ -16,6 +16,8 @@ _DATA = frozenset({"arguments", "metadata", "where"})
 
 
 def redacted(lines: list[dict[str, Any]], redact: Callable[[str], str]) -> list[dict[str, Any]]:
+    """Return a trace's lines with `redact` applied to all text, and its request hashes worked out again."""
+
     def text(value: str) -> str:
         if not isinstance(changed := redact(value), str):
             raise UsageError(f"A redaction hook returns the text to keep, and this one returned {changed!r:.40}.")

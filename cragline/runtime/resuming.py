@@ -42,7 +42,7 @@ class CannotGoOn(UsageError):
 async def decide(
     world: World, run_id: str, approval_id: str, *, approve: bool, principal: Principal, reason: str | None = None
 ) -> None:
-    """Record a decision. One on an approval that no longer waits changes nothing."""
+    """Check and record a decision on an approval. One on an approval that no longer waits changes nothing."""
     if not isinstance(reason, str | None) or len(reason or "") > MAX_REASON_CHARACTERS:
         raise UsageError(f"`reason` is a text of at most {MAX_REASON_CHARACTERS:,} characters; shorten it.")
     pending, ruling = await asyncio.to_thread(world.approvals.get, approval_id, run_id) or (None, None)
@@ -102,23 +102,28 @@ def _check_can_go_on(
 
 
 async def rejoin(world: World, run_id: str, principal: Principal) -> Run | Answer:
-    """The run or its answer. An approver's roles say nothing of what its asker may still read."""
+    """Take a run up again after a decision, or return its answer. Only its asker's own roles are passed on."""
     asker = await asyncio.to_thread(asker_of, world, run_id)
     return await runs.join(world, run_id, principal if is_asker(principal, asker) else None)
 
 
 def asker_of(world: World, run_id: str) -> Principal:
+    """Return the principal who began a run."""
     stored = world.runs.get(run_id)
     assert stored
     return Principal.model_validate(stored.opening.get("principal") or {"id": stored.user_id, "tenant": stored.tenant})
 
 
 def is_open_to(world: World, run_id: str, principal: Principal) -> bool:
+    """Return whether `principal` is the run's asker or one of its approvers."""
     return is_asker(principal, asker_of(world, run_id)) or _is_approver(world, run_id, principal)
 
 
 def may_read_trace(world: World, trace: Trace, reader: Principal) -> bool:
-    """It holds documents as they were then, which a role that its asker has since lost may have been needed for."""
+    """Return whether `reader` is the run's asker or approver, and may read every document and result in its trace.
+
+    The asker must still have all the roles that they had, since the trace holds the documents as they were then.
+    """
     asker = trace.opening.principal
     is_theirs = is_asker(reader, asker) and set(reader.roles) >= set(asker.roles)
     is_party = is_theirs or _is_approver(world, trace.opening.run_id, reader)
@@ -138,7 +143,7 @@ def _is_approver(world: World, run_id: str, principal: Principal) -> bool:
 
 
 async def orphans(world: World, is_mine: Callable[[Opening], bool]) -> AsyncGenerator[Run]:
-    """Each run that has lost its worker, taken over. A lease that still runs is watched until it is renewed or ends."""
+    """Take over and yield each run whose worker has died. A live lease is watched until it is renewed or ends."""
     await asyncio.to_thread(world.approvals.expire)
     watched = await asyncio.to_thread(world.runs.unfinished)
     while watched:

@@ -1,4 +1,4 @@
-"""What an approver is shown: the call, the conversation that led to it, and the asker's like calls."""
+"""Reviews for approvers: the call, the conversation that led to it, and the asker's similar calls."""
 
 import asyncio
 import time
@@ -56,7 +56,7 @@ class Review(Pending):
 
 
 async def review_for(world: World, approval_id: str, reader: Principal | None) -> Review:
-    """For someone who may decide the approval, or with no `reader` for an operator."""
+    """Return the review of an approval for a `reader` who may decide it, or with None for an operator."""
     found = await asyncio.to_thread(world.approvals.get, approval_id)
     # One sentence for both, so that a stranger cannot learn which approvals exist.
     if found is None or (reader and not may_decide(reader, found[0], approve=False)):
@@ -65,7 +65,7 @@ async def review_for(world: World, approval_id: str, reader: Principal | None) -
 
 
 async def review(world: World, pending: Pending, ruling: Ruling | None, readers: Sequence[Principal]) -> Review:
-    """With only what every one of `readers` may read."""
+    """Build the review of an approval, with only what every one of `readers` may read."""
     conversation: list[Utterance] = []
     run = await asyncio.to_thread(world.runs.get, pending.run_id)
     if run and run.opening:
@@ -77,13 +77,13 @@ async def review(world: World, pending: Pending, ruling: Ruling | None, readers:
 
 
 def any_approver(pending: Pending) -> list[Principal]:
-    """The readers of a review that goes to whoever will decide: the asker, and a holder of each role that is named."""
+    """Return the readers of a review whose approver is not known yet: the asker, and a holder of each named role."""
     tenant = pending.asker.tenant
     return [pending.asker, *(Principal(id=f"any {role}", tenant=tenant, roles=[role]) for role in pending.roles)]
 
 
 def decided(world: World, by: Principal | None, *, tenant: str | None = None, limit: int) -> list[Review]:
-    """An approver's decisions, or with no `by` everybody's, the latest first. They have no conversation."""
+    """List an approver's decisions, or with no `by` everybody's, the latest first and without conversations."""
     found = world.approvals.decided(tenant=by.tenant if by else tenant, by=by.id if by else None, limit=limit)
     return [_summary(world, pending, ruling, [by] if by else []) for pending, ruling in found]
 
@@ -96,7 +96,7 @@ def _summary(world: World, pending: Pending, ruling: Ruling | None, readers: Seq
 
 
 async def _earlier(world: World, run: StoredRun, asker: Principal, readers: Sequence[Principal]) -> list[Utterance]:
-    """The answers in a history that the caller passed may be made from anything, so only its asker sees them."""
+    """Return the messages before the run. Answers in a history that the caller passed are shown only to its asker."""
     is_askers = all(is_asker(reader, asker) for reader in readers)
     if (passed := run.opening.get("history")) is not None:
         recent = [message for message in passed if message["role"] in ("user", "assistant")][-2 * MOST_TURNS :]

@@ -115,7 +115,7 @@ def _end(journal: Journal, lease: Lease, answer: Answer) -> None:
 
 @contextmanager
 def _ending(journal: Journal, lease: Lease, answer: Answer) -> Iterator[Connection]:
-    """A paused run keeps its reservation, so that what a person approves is never refused for the cap."""
+    """Store the answer. A paused run keeps its reservation, so that the daily cap cannot refuse it later."""
     state = "paused" if answer.pending else "finished"
     with lease.last_write(state=state, answer=answer.model_dump(mode="json")) as connection:
         yield connection
@@ -134,7 +134,7 @@ def _leaving(journal: Journal, lease: Lease) -> Iterator[Connection]:
 
 
 async def begin(world: World, opening: Opening) -> Run | Answer:
-    """A new run; or, for a request id seen before, that run's answer, or the run itself if its worker died."""
+    """Start a run. For a request id seen before, return that run's answer, or the run itself if its worker died."""
     found = await _never_dropped(asyncio.to_thread(_begin, world, opening, Clock()))
     if isinstance(found, Run):
         return await _in_turn(world, found)
@@ -144,7 +144,10 @@ async def begin(world: World, opening: Opening) -> Run | Answer:
 
 
 def _asks_otherwise(first: dict[str, Any], again: Opening) -> bool:
-    """Where the question hook failed, the words are not known. A retry told to take a new id could act twice."""
+    """Return whether a request id came with another question before.
+
+    Where the question hook failed the words are not known, and a retry told to take a new id could act twice.
+    """
     codes = (first.get("refusal") or {}).get("code"), again.refusal and again.refusal.code
     return first["question"] != again.question and HOOK_FAILED not in codes
 
@@ -165,7 +168,7 @@ async def join(world: World, run_id: str, asker: Principal | None = None) -> Run
 
 
 def _woken(world: World, run_id: str) -> StoredRun | None:
-    """The run, woken if its wait is over. It is read again, since another worker may have been first to wake it."""
+    """Read the run, after expiring its approval if that is due. Another worker may have been first to do so."""
     stored = world.runs.get(run_id)
     if stored is None or stored.state != "paused":
         return stored
@@ -174,18 +177,19 @@ def _woken(world: World, run_id: str) -> StoredRun | None:
 
 
 async def take(world: World, stored: StoredRun, asker: Principal | None = None) -> Run | None:
-    """The run, unless another worker holds it."""
+    """Take over a stored run, or return None if another worker holds it."""
     run = await _never_dropped(asyncio.to_thread(_reopen, world, stored, asker))
     return run and await _in_turn(world, run)
 
 
 def is_newer(stored: StoredRun) -> bool:
-    """Whether a later cragline began it, as during a rolling upgrade. It may count on settings that this one lacks."""
+    """Return whether a later release began the run, as happens during a rolling upgrade."""
     ours, theirs = ([*map(int, re.findall(r"\d+", one)[:2])] for one in (release(), stored.opening.get("version", "")))
     return theirs > ours or stored.opening.get("format", FORMAT) > FORMAT
 
 
 def check_not_newer(stored: StoredRun) -> None:
+    """Raise `StoreError` if a later release began the run, which may rely on settings that this one lacks."""
     if is_newer(stored):
         raise StoreError(
             f"Run {stored.id} was begun by cragline {stored.opening['version']} and this is {release()}; upgrade it."
@@ -193,7 +197,7 @@ def check_not_newer(stored: StoredRun) -> None:
 
 
 def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
-    """An answer that rests on what is gone, or closed to the reader, is withheld. Its effects are still told."""
+    """Return the answer as `reader` may see it now. If its sources are gone or closed, only its effects are left."""
     if world.still_stands(reader, answer) and not _rests_on_closed_tools(world, reader, answer):
         answer = answer.replace(pending=answer.pending and world.with_readable_policy(answer.pending, [reader]))
         # A cut can name a word from a document that the run read and did not cite.
@@ -202,12 +206,13 @@ def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
 
 
 def _rests_on_closed_tools(world: World, reader: Principal, answer: Answer) -> bool:
-    """An approver sees the result of the write that they allowed, and that of a read only with a role for its tool."""
+    """Return whether the answer rests on a read tool for which `reader` has no role. A write's result is open."""
     cited = {citation.doc_id for citation in answer.citations if citation.kind == "tool"}
     return bool(cited & world.reads_closed_to(reader)) or has_lost_tools(world, answer.run_id, reader)
 
 
 def withheld(run_id: str) -> Answer:
+    """Return the answer that stands in for one whose sources are gone or closed to its reader."""
     text = "This answer is no longer available, because its sources or your access have changed."
     return Answer(status="failed", reason="sources_withdrawn", text=text, run_id=run_id)
 
@@ -220,7 +225,7 @@ def _answer_of(world: World, stored: StoredRun, asker: Principal | None) -> Answ
 
 
 def _begin(world: World, opening: Opening, clock: Clock) -> Run | StoredRun:
-    """The clock is running already, so that the wait for a thread and for the store's lock count."""
+    """Store a new run, or return the one with its request id. The wait for the store's lock counts on `clock`."""
     ids = opening.run_id, opening.principal, opening.request_id, opening.thread_id
     wait = max(_seconds_left(opening, clock) + leases.GRACE_SECONDS, 0)
     found = world.runs.begin(*ids, opening.model_dump(mode="json"), _allowance(opening), wait=wait)
@@ -244,13 +249,13 @@ def _reopen(world: World, stored: StoredRun, asker: Principal | None) -> Run | N
 
 
 def is_readable(world: World, opening: Opening, asker: Principal | None, documents: set[str]) -> bool:
-    """The run goes on under the roles that it began with, so the asker must still hold them all."""
+    """Return whether the asker still has the roles that the run began with, and may read its documents."""
     asker = asker or opening.principal
     return set(asker.roles) >= set(opening.principal.roles) and world.may_read(asker, documents)
 
 
 def opening_of(stored: StoredRun) -> Opening:
-    """A stored run's opening, without the fields and limits that this release no longer has."""
+    """Read a stored run's opening, without the fields and limits that this release no longer has."""
     opening = salvaged(Opening, stored.opening)[0]
     settings: dict[str, Any] = opening.settings
     groups: dict[str, type[Record]] = {"budget": Budget, "daily": Cap}
@@ -261,7 +266,7 @@ def opening_of(stored: StoredRun) -> Opening:
 
 
 def for_this_worker(world: World, stored: StoredRun) -> Opening:
-    """The opening that a run goes on with. Its calls go to this worker's chat models, so it is priced as they are."""
+    """Return the opening that a run goes on with, in which the chat models and their prices are this worker's."""
     opening = opening_of(stored)
     setup, cards = opening.setup, {job: model.card for job, model in world.chat.items()}
     if is_of_this_release(opening) and _billed(setup.chat_models) == _billed(cards):
@@ -277,12 +282,12 @@ def for_this_worker(world: World, stored: StoredRun) -> Opening:
 
 
 def _billed(cards: Mapping[str, ModelCard]) -> object:
-    """Not the rest of a card: two workers may be told different windows by one server."""
+    """Return each model's name and price. One server may tell two workers different windows."""
     return {job: (card.name, card.price) for job, card in cards.items()}
 
 
 def _allowance(opening: Opening) -> Allowance | None:
-    """From the run's own record, so that it is held to its cap by whichever worker carries it on."""
+    """Return the run's share of the daily cap, from its own settings and not from this worker's."""
     cap = Cap.model_validate(opening.settings.get("daily", {}))
     models = list(opening.setup.chat_models.values())
     worst = worst_case(Budget.model_validate(opening.settings["budget"]), models, cap)
@@ -290,7 +295,7 @@ def _allowance(opening: Opening) -> Allowance | None:
 
 
 async def _never_dropped(leasing: Coroutine[Any, Any, Started]) -> Started:
-    """A run leased just as its caller hangs up is given up. It would pass for a dead worker's, and be paid for."""
+    """Await `leasing`, and release the run if the caller hangs up meanwhile. It would pass for a dead worker's."""
     task = asyncio.ensure_future(leasing)
     try:
         return await asyncio.shield(task)

@@ -29,6 +29,8 @@ POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Sending:
+    """The attempts at one write, each recorded in the ledger before it is sent."""
+
     attempt: Attempt
     tool: Contract
     intent: Intent
@@ -36,6 +38,7 @@ class Sending:
     spare_seconds: float
 
     async def once(self, arguments: Arguments, send: Send) -> ToolResult:
+        """Send the write if that is safe and return its result, which is the ledger's if it has succeeded already."""
         while True:
             row = await asyncio.to_thread(ledger.row_of, self.attempt.world.database, self.intent.key)
             if row and row.outcome == "succeeded":
@@ -60,7 +63,7 @@ class Sending:
             raise OutcomeUnknown(f"{card.name} may have acted already, and might act again if it were sent again.")
 
     async def _intend(self, seen: Row | None, spare_seconds: float) -> bool:
-        """Whether this worker may send now. False while another run has the same call in flight."""
+        """Record the intent to send. Returns False while another run has the same call in flight."""
         card, lease = self.tool.card, self.attempt.lease
         if self.attempt.seconds_left() - spare_seconds < card.timeout:
             raise too_late(card.name, card.timeout)
@@ -94,7 +97,7 @@ class Sending:
 
 @contextmanager
 def their_code() -> Iterator[None]:
-    """In the application's code, any error of ours but a tool's signal is a bug like another."""
+    """Treat a cragline error from the application's code as a bug, unless it is a `ToolError`."""
     try:
         yield
     except ToolError:
@@ -104,6 +107,7 @@ def their_code() -> Iterator[None]:
 
 
 def refuse_if_blocked(world: World, intent: Intent) -> None:
+    """Raise `ToolError` if writes are stopped, or an earlier outcome of this call is unknown."""
     with world.database.read() as connection:
         _refuse(ledger.obstacle(connection, intent))
 

@@ -37,14 +37,17 @@ class Cleared(Record):
 
 
 class Standing(Record):
-    """What the ledger holds for one write."""
+    """The outcome and result that the ledger holds for one write."""
 
     outcome: Outcome
     result: ToolResult | None = None
 
 
 def clearance(opening: Opening, card: ToolCard, raw: Arguments) -> Call[Cleared]:
-    """Nobody is asked to approve what would be refused anyway, nor a write whose approval is waiting already."""
+    """Validate a tool call's arguments, and work out which approval it needs, if any.
+
+    Nobody is asked to approve what would be refused anyway, nor a write whose approval is waiting already.
+    """
 
     async def perform(attempt: Attempt) -> Cleared:
         tool = _tool(attempt.world, card)
@@ -84,12 +87,14 @@ def check_may_write(world: World, opening: Opening, card: ToolCard, arguments: A
 
 
 def ruling(pending: Pending) -> Call[Ruling | None]:
-    """None while the approval waits."""
+    """Look up the decision on an approval. The result is None while it waits."""
     perform = in_thread(lambda world: world.approvals.ruling(pending.id, pending.run_id))
     return Call("approval", {"id": pending.id}, Ruling | None, perform, ask_again=lambda ruled: ruled is None)
 
 
 def read(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[ToolResult]:
+    """Call a read tool, if the asker may and its circuit breaker is closed."""
+
     async def guard(attempt: Attempt, send: Send) -> ToolResult:
         tool = _tool(attempt.world, card)
         with their_code():
@@ -101,7 +106,10 @@ def read(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[ToolRes
 
 
 def write(opening: Opening, card: ToolCard, arguments: Arguments, *, spare_seconds: float = 0.0) -> Call[ToolResult]:
-    """`spare_seconds` are kept from a second sending, for what must follow an outcome that stays unknown."""
+    """Call a write tool through the ledger, so that it takes effect at most once.
+
+    A second sending must leave `spare_seconds` for what has to follow an outcome that stays unknown.
+    """
 
     async def guard(attempt: Attempt, send: Send) -> ToolResult:
         intent, ctx = _intent(opening, card, arguments), _context(opening, card, arguments)
@@ -112,6 +120,7 @@ def write(opening: Opening, card: ToolCard, arguments: Arguments, *, spare_secon
 
 
 def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Reconciliation]:
+    """Ask a tool's backend whether a write of unknown outcome happened, and record the answer in the ledger."""
     ctx = _context(opening, card, arguments)
 
     async def guard(attempt: Attempt, ask: Callable[[], Awaitable[Reconciliation]]) -> Reconciliation:
@@ -136,7 +145,7 @@ def reconcile(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Re
 
 
 def standing(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Standing | None]:
-    """None for a write that was never sent."""
+    """Look a write up in the ledger. The result is None if it was never sent."""
     key = _intent(opening, card, arguments).key
 
     def perform(world: World) -> Standing | None:
@@ -148,7 +157,7 @@ def standing(opening: Opening, card: ToolCard, arguments: Arguments) -> Call[Sta
 
 
 def effects(run_id: str, *, fresh: bool = True) -> Call[tuple[Effect, ...]]:
-    """Every write that the run has sent, in whichever process. `fresh` is for an ending, which no call builds on."""
+    """List every write that the run has sent. With `fresh`, a resumed run reads the ledger again."""
     perform = in_thread(lambda world: world.effects(run_id))
     return Call("ledger", {}, tuple[Effect, ...], perform, spare_seconds=-_GRACE_SECONDS, ask_again=lambda _: fresh)
 
@@ -186,7 +195,7 @@ def _using(card: ToolCard, use: Callable[[Contract], Awaitable[T]]) -> Callable[
 
 
 def _tool(world: World, card: ToolCard) -> Contract:
-    """The tool of that name, if it is still the kind of thing that the run began with."""
+    """Return the tool of that name, or raise if it is gone or has changed between reading and writing."""
     tool = world.tools.get(card.name)
     if tool is None or tool.card.effect != card.effect:
         raise CallError(f"The agent no longer has the {card.effect} tool {card.name}.", code="diverged")

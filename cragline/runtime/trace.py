@@ -19,6 +19,8 @@ from cragline.storage.runs import Runs, no_run
 
 
 class Closing(Record):
+    """The last line of a trace."""
+
     type: Literal["closing"] = "closing"
     #: None when the run had not ended: it crashed, or is still going.
     answer: Answer | None
@@ -28,12 +30,20 @@ class Closing(Record):
 
 @dataclass(frozen=True)
 class Trace:
+    """The record of one run: its opening, every call and decision, and its answer.
+
+    Example:
+        agent.trace(answer.run_id).save("traces/refund.jsonl")
+        assert replay("traces/refund.jsonl").same
+    """
+
     opening: Opening
     entries: tuple[Entry, ...]
     answer: Answer | None
 
     @classmethod
     def load(cls, path: str | Path) -> "Trace":
+        """Read a trace from a file. Raises `TraceError` if it is cut off, edited, or in a newer format."""
         lines = _read(Path(path))
         if not lines or lines[0].get("type") != "opening" or not isinstance(lines[0].get("format"), int):
             raise TraceError(f"{path} is not a trace; write one with `cragline trace export RUN -o FILE`.")
@@ -55,23 +65,26 @@ class Trace:
 
     @cached_property
     def calls(self) -> list[Called]:
-        """Where a resumed run asked again, the last answer."""
+        """The calls, in order. One that a resumed run made again has its last record."""
         return list({entry.place: entry for entry in self.entries if isinstance(entry, Called)}.values())
 
     @cached_property
     def decisions(self) -> list[Decided]:
+        """Where each node sent the run, in order."""
         return [entry for entry in self.entries if isinstance(entry, Decided)]
 
     def redacted(self, redact: Callable[[str], str]) -> "Trace":
-        """With every piece of text passed through `redact`."""
+        """Return a copy with every piece of text passed through `redact`."""
         return self._of(redacted(self._lines(), redact))
 
     def dumps(self) -> str:
+        """Return the trace as JSON Lines."""
         lines = self._lines()
         lines[-1]["digest"] = _digest(lines)
         return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
 
     def save(self, path: str | Path, *, redact: Callable[[str], str] | None = None) -> None:
+        """Write the trace to a JSON Lines file, with its text passed through `redact` if that is given."""
         write(Path(path), (self.redacted(redact) if redact else self).dumps())
 
     def _lines(self) -> list[dict[str, Any]]:
@@ -79,6 +92,7 @@ class Trace:
 
 
 def stored_trace(runs: Runs, run_id: str) -> Trace:
+    """Read a run's trace from the store."""
     run = runs.get(run_id)
     if run is None or run.state == "erased":
         raise no_run(run_id)
@@ -91,7 +105,7 @@ def stored_trace(runs: Runs, run_id: str) -> Trace:
 
 
 def trace_files(paths: Iterable[str | Path]) -> list[Path]:
-    """A folder stands for the `.jsonl` files in it, at any depth."""
+    """List the trace files at `paths`. A folder stands for the `.jsonl` files in it, at any depth."""
     files = []
     for path in map(Path, paths):
         if not (found := sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]):
@@ -101,6 +115,7 @@ def trace_files(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def write(path: Path, text: str) -> None:
+    """Write a UTF-8 file, making its folder. Raises `UsageError` if it cannot."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # A lone surrogate comes out as the escape that JSON has for it.

@@ -27,6 +27,8 @@ READ = 3
 
 
 class Compression(Technique):
+    """Shortens the evidence to the sentences that are likeliest to answer, before the chat model reads it."""
+
     #: The share of the found passages' tokens to keep. The best sentence, tables, code and steps always stay.
     ratio: float = Field(default=0.5, gt=0, le=1)
 

@@ -21,6 +21,8 @@ _ECHO = re.compile(r"^The second source(?: is about| is)?:? ")
 
 
 class ContextualRetrieval(NoteWriter):
+    """An annotator that has a chat model say, in a sentence, what each chunk is about within its document."""
+
     use = "context"
     prompt = (
         "The first source is from a document, and the second is a passage that follows in it. Write one short "
@@ -29,11 +31,12 @@ class ContextualRetrieval(NoteWriter):
     )
 
     def reads(self, document: Document, chunk: Chunk) -> str:
-        """A document's first chunk has nothing before it to lean on, so it costs no call."""
+        """Return the chunk and the text before it. A document's first chunk gets nothing, and costs no call."""
         earlier = document.text[: chunk.start].strip()
         if len(earlier) > OPENING + BEFORE:
             earlier = f"{earlier[:OPENING]}\n…\n{earlier[-BEFORE:]}"
         return earlier and f"{fence('source', earlier)}\n{fence('source', indexed_text(document.title, chunk))}"
 
     def write(self, text: str) -> str:
+        """Ask the model for the sentence that places the chunk."""
         return _ECHO.sub("", " ".join(self.ask(f"{text}\n\n{_CUE}").split()))

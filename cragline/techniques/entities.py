@@ -23,13 +23,17 @@ LONGEST_QUERY = 8000
 
 
 class Entities(Annotator):
+    """An annotator that indexes the names in each chunk and its document's subject, for `EntityGraph` to follow."""
+
     use = "keys"
 
     def reads(self, document: Document, chunk: Chunk) -> str:
+        """Return the keys of the chunk's names and, for an opening chunk, of its document's subject."""
         about = keys("is", [subject_of(document.title)]) if chunk.start < OPENING else []
         return " ".join([*about, *keys("of", names(chunk.text))])
 
     def write(self, text: str) -> str:
+        """Return the keys as they are."""
         return text
 
 

@@ -24,6 +24,8 @@ LEADING = 2
 
 
 class EntityGraph(Technique):
+    """Also retrieves the documents that the question and its best passages name."""
+
     #: How many linked passages are ranked straight after the best.
     links: int = Field(default=3, ge=1)
 

@@ -83,11 +83,13 @@ class Federated(Retriever):
         return erasure.Forgotten(*map(sum, zip(*counts, strict=True)))
 
     def warm(self) -> None:
+        """Load what each source needs for a search. A source that is down is passed over."""
         for source in self._sources.values():
             with suppress(CallError, StoreUnavailable):  # a search meets the same, and tells of it
                 source.warm()
 
     def close(self) -> None:
+        """Close every source."""
         for source in self._sources.values():
             source.close()
 

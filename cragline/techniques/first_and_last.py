@@ -4,6 +4,8 @@ from cragline.extending import Step, Technique, Turn, node
 
 
 class FirstAndLast(Technique):
+    """Puts the best passages at the start and the end of the prompt, and the weakest in the middle."""
+
     @node(before="generate")
     async def first_and_last(self, turn: Turn, step: Step) -> Turn:
         last = len(turn.evidence) - 1

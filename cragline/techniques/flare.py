@@ -15,6 +15,8 @@ _WORD = re.compile(r"(?<![\[\w])\w+(?:[.,'’-]\w+)*")  # but not the number in 
 
 
 class FLARE(Technique):
+    """Drafts an answer, searches for the sentences that the chat model is unsure of, and drafts again."""
+
     #: A word less likely than this makes its sentence doubtful. Without log-probabilities, the checker decides.
     threshold: float = Field(default=0.2, gt=0, lt=1)
 

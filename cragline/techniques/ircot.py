@@ -14,6 +14,8 @@ class Thought(BaseModel):
 
 
 class IRCoT(Technique):
+    """Alternates one sentence of reasoning with a search for it, until the sources answer the question."""
+
     prompt: str = (
         "Reason towards the answer one step at a time. Write the next step as one short sentence that names what the "
         "sources tell and what must be looked up next. Then say whether the sources already answer the whole "

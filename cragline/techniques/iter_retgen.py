@@ -9,6 +9,8 @@ from cragline.extending import Move, Step, Technique, Turn, draft, node, search_
 
 
 class IterRetGen(Technique):
+    """Drafts an answer, searches for the question together with that draft, and drafts again."""
+
     #: Drafts, the last of which is the answer. Each after the first takes an iteration.
     rounds: int = Field(default=2, ge=2, le=10)
 

@@ -27,7 +27,9 @@ _TAG = re.compile(r"</?(?:source|question)>")
 
 
 class NoteWriter(Annotator):
-    """`model` is given as an agent's is. `timeout` is in seconds, for each attempt.
+    """The base of the annotators that ask a chat model.
+
+    `model` is given as an agent's is. `timeout` is in seconds, for each attempt.
 
     `max_tokens` and `max_cost_usd` cap all the calls that this object ever makes: none starts unless its worst case
     fits. `spent` is what they have used. Past the cap an ingestion raises `OutOfBudget`; a failure is a `ModelError`.
@@ -47,6 +49,7 @@ class NoteWriter(Annotator):
 
     @property
     def spent(self) -> Spend:
+        """The calls, tokens and money that this annotator has used."""
         return self._allowance.spent
 
     def ask(self, text: str) -> str:

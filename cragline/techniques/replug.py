@@ -15,6 +15,8 @@ from cragline.text.overlap import said
 
 
 class REPLUG(Technique):
+    """Drafts an answer from each of the best passages, and chooses by a vote weighted by their scores."""
+
     passages: int = Field(default=3, ge=2, le=20)
     #: Of the softmax over the reranker's logits. The higher it is, the more a poorer passage counts.
     temperature: float = Field(default=4.0, gt=0)

@@ -27,6 +27,8 @@ class Marked(NamedTuple):
 
 
 class SelfRAG(Technique):
+    """Writes several drafts and keeps the best supported and most useful one, or searches again if all are poor."""
+
     #: While the best draft scores under this, it is searched for again.
     retrieve: Chance = 0.25
     #: The least for a passage to be written from, and the least for a draft to be the answer.

@@ -67,6 +67,7 @@ class Metrics:
             registry.register(_Store(knowledge))
 
     def __call__(self, trace: Trace) -> None:
+        """Count a run that has ended or paused."""
         variant = measures.variant(trace.opening)
         self._count_work(variant, measures.work(trace, since=measures.resumed_at(trace)))
         if outcome := measures.outcome(trace):

@@ -27,6 +27,7 @@ class Spans:
         self._tracer, self._content = get_tracer("cragline", tracer_provider=provider), content
 
     def __call__(self, trace: Trace) -> None:
+        """Write the spans of a run that has ended or paused."""
         since = measures.resumed_at(trace)
         stages = list(measures.stages(trace, since=since))
         first, last = (stages[0].start, stages[-1].end) if stages else (0.0, 0.0)
@@ -82,6 +83,7 @@ class TraceParent:
         self._app = app
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        """Handle a request inside the trace that its headers name."""
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())}
         token = context.attach(propagate.extract(headers, context.get_current()))
         try:

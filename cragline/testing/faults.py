@@ -41,6 +41,8 @@ _GARBLE = '{"answer": [1, <|im_start|> null null'
 
 
 class Fault(Record):
+    """A kind of failure to inject, with where and how often it strikes."""
+
     kind: Kind
     #: The chance of it at each attempt.
     rate: float = Field(default=1.0, ge=0, le=1)
@@ -56,6 +58,8 @@ class Fault(Record):
 
 
 class Injected(NamedTuple):
+    """A fault that struck, and the call that it struck."""
+
     kind: Kind
     place: Place
 
@@ -75,6 +79,7 @@ class FaultSchedule:
         self._active = ExitStack()
 
     def __enter__(self) -> Self:
+        """Inject the faults into the runs that are started in the `with` block."""
         self._active.enter_context(intercepting(self._intercept))
         return self
 

@@ -31,6 +31,8 @@ _PIECE = re.compile(r"\s*(?:[A-Za-z]{1,7}|\S)|\s+")
 
 @dataclass(frozen=True)
 class ScriptedCall:
+    """One call that a `ScriptedModel` received."""
+
     purpose: str | None
     messages: list[BaseMessage]
     tools: list[str]

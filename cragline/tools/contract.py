@@ -40,14 +40,16 @@ class Options(TypedDict, total=False):
 
 
 class Tool(ABC):
-    """Made by `tool`. Calling it like a function calls the function that it was made from, with no checks."""
+    """A function that an agent may call, with its rules. `tool` makes one."""
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name by which a model calls it."""
 
     @abstractmethod
-    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the function that it was made from, with no validation, rights, approval or ledger."""
 
 
 class Contract(Tool):

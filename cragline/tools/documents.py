@@ -29,7 +29,7 @@ def search_tool(
     k: int = 5,
     **options: Unpack[Options],
 ) -> Tool:
-    """Search the documents that the asker may read, for `k` passages."""
+    """Make a tool that searches the documents that the asker may read, for `k` passages."""
     if mode not in MODES:
         raise UsageError(f"`mode` cannot be {mode!r}; choose one of: {', '.join(MODES)}.")
     if k < 1:
@@ -45,7 +45,7 @@ def search_tool(
 
 
 def lookup_tool(knowledge: "Knowledge", **options: Unpack[Options]) -> Tool:
-    """Read a document that the asker may read, in parts that fit `max_output`."""
+    """Make a tool that reads a document that the asker may read, in parts that fit `max_output`."""
 
     def read_document(doc_id: str, ctx: ToolContext, part: Annotated[int, Field(ge=1)] = 1) -> ToolResult:
         """Read one document, by its doc_id. A long one comes in numbered parts."""

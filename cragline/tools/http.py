@@ -25,10 +25,10 @@ def http_tool(
     methods: Iterable[str] = ("GET",),
     **options: Unpack[Options],
 ) -> Tool:
-    """Requests to `hosts`, which may map each host to headers that it alone is sent.
+    """Make a tool that sends requests to `hosts`, which may map each host to headers that it alone is sent.
 
-    A host is `api.example.com` (HTTPS) or an origin such as `http://orders:8080`. With any method but GET and HEAD
-    the tool is a write.
+    A host is `api.example.com` (HTTPS) or an origin such as `http://orders:8080`. With any method but GET and HEAD the
+    tool is a write.
     """
     allowed = sorted({method.upper() for method in ([methods] if isinstance(methods, str) else methods)})
     if not allowed or not METHODS.issuperset(allowed):

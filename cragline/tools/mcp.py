@@ -38,9 +38,11 @@ class MCPTools(list[Tool]):
         self._session = session
 
     def close(self) -> None:
+        """Close the connection, and stop the server if it was started as a command."""
         run_sync(self._session.close())
 
     def __enter__(self) -> Self:
+        """Return the tools, whose connection is closed at the end of the `with` block."""
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,7 +57,9 @@ def mcp_tools(
     headers: Mapping[str, str] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> MCPTools:
-    """The named tools of `server`, which is a URL or a command as a list. Each is a write unless its options say not.
+    """Connect to an MCP server, and return the named tools.
+
+    `server` is a URL, or a command as a list. Each tool is a write unless its options say not.
 
     Their descriptions and schemas are pinned as first seen: in the file `pins`, or else for the life of the process.
     """

@@ -88,7 +88,10 @@ def web_search_tool(
     results: int = 5,
     **options: Unpack[Options],
 ) -> Tool:
-    """The corrective fallback. The key defaults to TAVILY_API_KEY, BRAVE_API_KEY or SERPER_API_KEY."""
+    """Make a tool that searches the web when the documents have no answer.
+
+    The key defaults to TAVILY_API_KEY, BRAVE_API_KEY or SERPER_API_KEY.
+    """
     if vendor not in VENDORS:
         raise UsageError(f"There is no web search called {vendor!r}; choose one of: {', '.join(VENDORS)}.")
     if not 1 <= results <= MAX_RESULTS:

@@ -22,7 +22,9 @@ from cragline.policies.tokens import Meter
 
 
 class ChatModel:
-    """`model` is a spec such as `openai:gpt-4o-mini`, or a LangChain chat model, which is left unchanged.
+    """A chat model, with its server, price and context window.
+
+    `model` is a spec such as `openai:gpt-4o-mini`, or a LangChain chat model, which is left unchanged.
 
     `price` and `window` replace what is known of the model. Making one asks its server what the model can do.
     """

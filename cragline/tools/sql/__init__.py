@@ -29,7 +29,7 @@ def sql_tool(
     max_rows: int = 50,
     **options: Unpack[Options],
 ) -> Tool:
-    """Read-only SQL over a postgresql:// URL, a SQLite file, or a sheet.
+    """Make a tool that runs read-only SQL over a postgresql:// URL, a SQLite file, or a sheet.
 
     `tables` lists what may be read. It may map a table to the condition that an asker's rows meet, which can use
     `:user`, `:tenant` and `:roles`. Only a sheet needs no list.
