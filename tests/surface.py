@@ -79,6 +79,8 @@ class Python:
 
     def __init__(self):
         self.reached = []
+        #: Each class, function, method and property that has been listed, by name.
+        self.listed = {}
         self.exported = {getattr(import_module(one), name) for one in MODULES for name in import_module(one).__all__}
         self.settings = {kind for kind in keys_of(cragline.Config).values() if isinstance(kind, type)} - self.exported
 
@@ -96,6 +98,7 @@ class Python:
 
     def _exported(self, name, value):
         if inspect.isfunction(value):
+            self.listed[f"{value.__module__}.{name}"] = value
             yield f"def {name}{self._signature(value)}"
         elif not isinstance(value, type):
             yield f"{name} = {self.type_of(value, cragline)}"
@@ -108,6 +111,7 @@ class Python:
             yield from self._members(value)
 
     def _members(self, kind):
+        self.listed[f"{kind.__module__}.{kind.__name__}"] = kind
         ours = [one for one in reversed(kind.__mro__) if _is_ours(one)]
         hidden = " ".join(INTERNAL.get(one.__name__, "") for one in ours).split()
         ours = [one for one in ours if not any(issubclass(base, one) for base in self.exported & set(kind.__mro__[1:]))]
@@ -122,6 +126,8 @@ class Python:
                 continue
             if name == "replace" and kind not in self.exported:
                 continue
+            if not isinstance(member, str):
+                self.listed[f"{kind.__module__}.{kind.__name__}.{name}"] = getattr(kind, name)
             if isinstance(member, property | cached_property):
                 getter = member.fget if isinstance(member, property) else member.func
                 yield f"    {name}: {self.type_of(inspect.signature(getter).return_annotation, getter)}"
