@@ -44,15 +44,28 @@ def _print_sources(answer: "Answer", settings: "Settings") -> None:
     from cragline.graph.sources import listed
 
     for citation in listed(answer.citations, settings):
-        out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
-        quote = " ".join(plain(citation.quote).split())
-        if quote.rstrip(".!?。") not in plain(answer.text):
-            shown = quote if len(quote) <= QUOTE_CHARACTERS else f"{quote[:QUOTE_CHARACTERS]}…"
-            out.print(Padding.indent(Text(f"“{shown}”", "dim"), 4), soft_wrap=False)
+        # A quoted answer has said the source's words already.
+        _print_source(citation, with_quote=answer.confidence is None and not _is_said(citation.quote, answer.text))
+    if answer.related:
+        out.print(plain(f"\n{settings.wording.related}"))
+    for section in answer.related:
+        _print_source(section, with_quote=True)
     notes = [f"{claim.verdict.capitalize()}: {claim.text}" for claim in answer.claims if claim.verdict != "supported"]
     for note in (*notes, *answer.cuts):
         err.print(plain(note), style="yellow")
     err.print(f"\n{_summary(answer)}", style="dim")
+
+
+def _print_source(citation: "Citation", *, with_quote: bool) -> None:
+    out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
+    if with_quote:
+        quote = " ".join(plain(citation.quote).split())
+        shown = quote if len(quote) <= QUOTE_CHARACTERS else f"{quote[:QUOTE_CHARACTERS]}…"
+        out.print(Padding.indent(Text(f"“{shown}”", "dim"), 4), soft_wrap=False)
+
+
+def _is_said(quote: str, text: str) -> bool:
+    return " ".join(plain(quote).split()).rstrip(".!?。") in plain(text)
 
 
 def _place(citation: "Citation") -> str:

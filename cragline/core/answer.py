@@ -108,6 +108,9 @@ class Answer(Record):
     #: True when an earlier run made and checked it.
     cached: bool = False
     citations: tuple[Citation, ...] = ()
+    #: With an "I don't know", up to three sections that come closest, best first. They are no evidence for `text`,
+    #: which has no markers for them. Their `n` goes on from that of the citations, and their `support` is 0.
+    related: tuple[Citation, ...] = ()
     claims: tuple[Claim, ...] = ()
     #: For a quoted answer, the calibrated probability that it is right.
     confidence: float | None = None

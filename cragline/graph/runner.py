@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from cragline.core.answer import Answer, Effect, Usage
+from cragline.core.answer import Answer, Citation, Effect, Usage
 from cragline.core.budget import Spend
 from cragline.core.errors import Blocked, CallError, CraglineError, OutOfBudget
 from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
 from cragline.core.tools import Ruling
+from cragline.extractive.related import closest_sections
 from cragline.graph.cache import remember
 from cragline.graph.chat import DECLINED
 from cragline.graph.hooks import hooked, without_hooked_quotes
@@ -18,9 +19,10 @@ from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH, Ending, Move, Turn
 from cragline.graph.visit import Visit
 from cragline.graph.wiring import Table
-from cragline.policies.citing import Cited
+from cragline.policies.citing import Cited, offered
 from cragline.policies.effects import call_id
 from cragline.runtime import tool_calls
+from cragline.runtime.conversation import is_refusal
 from cragline.runtime.entries import Called, Decided, Opening
 from cragline.runtime.gate import Diverged, Gate, Outside, Step
 from cragline.runtime.run import Run
@@ -107,7 +109,7 @@ class Execution:
         assert ending
         # Their quotes meet the sentence hook now, while the journal is still open.
         events = [await showing.add(statement) for statement in ending.statements[len(showing.statements) :]]
-        answer = self._answer(ending, await self._effects())
+        answer = self._answer(ending, await self._effects()).replace(related=await self._related(ending))
         await remember(self.turn, self._before_hook or ending, self.run.journal)
         await self.run.close(answer)
         events.append(Checked(text=answer.text.removeprefix(showing.cited.text), citations=answer.citations))
@@ -118,6 +120,17 @@ class Execution:
         self._log.info("finished", status=answer.status, reason=answer.reason, **answer.usage.model_dump())
         self._tell_observers(answer)
         return answer
+
+    async def _related(self, ending: Ending) -> tuple[Citation, ...]:
+        """With an "I don't know", the closest sections that it does not cite, and that the sentence hook lets pass."""
+        if not is_refusal(ending.status, ending.reason):
+            return ()
+        cited = {part.passage.id for statement in self._showing.statements for part in statement.excerpts}
+        passages = [kept.passage for kept in self.turn.evidence] or self.turn.found
+        sections = closest_sections(self.turn.question, [passage for passage in passages if passage.id not in cited])
+        related = offered(sections, first=len(cited) + 1)
+        passed = await without_hooked_quotes(Step(self.gate, FINISH, 1), self.run.opening, related)
+        return tuple(section for section in passed if section.quote)
 
     def _tell_observers(self, answer: Answer) -> None:
         trace = Trace(self.run.opening, tuple(self.run.journal.entries), answer)

@@ -46,6 +46,8 @@ class Wording(Record):
     which: str = "Which do you mean: {}?"
     #: Stands for a tool's result in the list of sources under an answer.
     record: str = "Our records"
+    #: Heads the list of `answer.related`.
+    related: str = "These sections come closest:"
     yes: str = "Yes."
     no: str = "No."
     greeting: str = "Hello! What would you like to know?"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cragline.checker import cite
 from cragline.core.answer import Citation, Claim
-from cragline.core.documents import Passage
+from cragline.core.documents import Excerpt, Passage
 from cragline.core.evidence import Statement
 from cragline.core.locations import narrowed
 
@@ -52,6 +52,11 @@ class Cited:
     @property
     def citations(self) -> tuple[Citation, ...]:
         return tuple(_citation(*use) for use in self._uses.values())
+
+
+def offered(sections: Iterable[Excerpt], first: int) -> tuple[Citation, ...]:
+    """Citations, numbered from `first`, of sections that are pointed to and support nothing."""
+    return tuple(_citation(n, part.passage, part.start, part.end, 0.0) for n, part in enumerate(sections, first))
 
 
 def _citation(n: int, passage: Passage, start: int, end: int, support: float) -> Citation:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import JsonValue, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-from cragline.core.answer import QUERIED, Answer, Effect, Pending
+from cragline.core.answer import QUERIED, Answer, Citation, Effect, Pending
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatRequest
 from cragline.core.principal import Principal
@@ -82,6 +82,11 @@ class World:
             return False
         cited = [(one.doc_id, one.quote) for one in answer.citations if one.kind == "document"]
         return not cited or (self.knowledge is not None and self.knowledge.still_says(principal, cited))
+
+    def still_offered(self, principal: Principal, sections: Sequence[Citation]) -> tuple[Citation, ...]:
+        """Return those of an answer's related sections that `principal` can still find in their documents."""
+        source = self.knowledge
+        return tuple(part for part in sections if source and source.still_says(principal, [(part.doc_id, part.quote)]))
 
 
 @dataclass(frozen=True)

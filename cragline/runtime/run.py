@@ -200,6 +200,7 @@ def shown_to(reader: Principal, answer: Answer, world: World) -> Answer:
     """Return the answer as `reader` may see it now. If its sources are gone or closed, only its effects are left."""
     if world.still_stands(reader, answer) and not _rests_on_closed_tools(world, reader, answer):
         answer = answer.replace(pending=answer.pending and world.with_readable_policy(answer.pending, [reader]))
+        answer = answer.replace(related=world.still_offered(reader, answer.related))
         # A cut can name a word from a document that the run read and did not cite.
         return answer if world.may_read(reader, world.runs.sources(answer.run_id)) else answer.replace(cuts=())
     return withheld(answer.run_id).replace(effects=answer.effects, rulings=answer.rulings, usage=answer.usage)

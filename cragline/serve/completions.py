@@ -203,7 +203,8 @@ def _usage(answer: Answer) -> Json:
 
 
 def _notes(answer: Answer, settings: Settings, remarks: Sequence[str]) -> str:
-    lines = [*map(_source, listed(answer.citations, settings)), *map(_literal, answer.cuts), *remarks]
+    related = [_literal(settings.wording.related), *map(_source, answer.related)] if answer.related else []
+    lines = [*map(_source, listed(answer.citations, settings)), *related, *map(_literal, answer.cuts), *remarks]
     return _RULE + "  \n".join(lines) if lines else ""
 
 

@@ -17,8 +17,9 @@ def public_uri(uri: str | None) -> str | None:
 def without_paths(shown: Shown) -> Shown:
     if isinstance(shown, Done):
         return shown.replace(answer=without_paths(shown.answer))
-    if isinstance(shown, Answer) and shown.pending:
-        shown = shown.replace(pending=policy_without_paths(shown.pending))
+    if isinstance(shown, Answer):
+        pending = shown.pending and policy_without_paths(shown.pending)
+        shown = shown.replace(pending=pending, related=_public(shown.related))
     return shown if isinstance(shown, Progress) else shown.replace(citations=_public(shown.citations))
 
 
