@@ -55,6 +55,8 @@ def test_the_page_shows_the_run_offline_and_text_stays_text(make_agent, knowledg
     for width in 1280, 375:
         tab.set_viewport_size({"width": width, "height": 800})
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert tab.locator(".steps li:visible").all_inner_texts() == list(answer.path)
+    assert tab.evaluate("[...document.querySelectorAll('summary > *')].every(e => e.scrollWidth <= e.clientWidth)")
 
     edges = [(name, to) for name, (_, edge) in NODES.items() for to in exits_of(edge)]
     edges = set(edges) - {("rewrite", "escalate"), ("search_web", "escalate")}  # these pass behind the middle row
@@ -79,11 +81,12 @@ def test_two_sentences_from_one_passage_each_mark_their_own(make_agent):
 @pytest.mark.parametrize(
     ("kind", "said"),
     [
-        ("crashed", "unfinished"),
-        ("paused", "waits for a decision"),
-        ("deadline", "max_seconds"),
-        ("refused", "abstained"),
+        ("crashed", "The run has not ended"),
+        ("paused", "It is waiting, because the asker must first approve"),
+        ("deadline", "It stopped, because it reached its time limit."),
+        ("refused", "It declined, because "),
     ],
 )
-def test_a_run_without_an_answer_has_a_page_too(handbook, kind, said):
-    assert said in lxml.html.fromstring(page(of_kind(handbook, kind, 0))).body.text_content()
+def test_the_page_of_a_run_without_an_answer_opens_with_why(handbook, kind, said):
+    [ending] = lxml.html.fromstring(page(of_kind(handbook, kind, 0))).find_class("ending")
+    assert ending.text.startswith(said)

@@ -7,7 +7,8 @@ from typing import Any
 from cragline.core.answer import Answer, Citation, Claim
 from cragline.runtime.trace import Trace
 from cragline.text.sentences import sentences
-from cragline.traces.viewer.markup import Markup, tag
+from cragline.traces.viewer.markdown import Span, excerpt
+from cragline.traces.viewer.markup import Markup, rendered, tag
 from cragline.traces.viewer.story import Visit, passages
 
 #: Of the passage, on each side of a quote.
@@ -25,12 +26,12 @@ def evidence(trace: Trace, visits: Sequence[Visit]) -> Markup | None:
 
 def _supported(claim: Claim, answer: Answer, trace: Trace) -> Markup:
     sources = [_source(cited, claim, answer, trace) for cited in answer.citations if cited.n in claim.citations]
-    return _row(tag("p", claim.text, dir="auto"), claim.verdict, f"{claim.verdict} · {claim.support:.2f}", sources)
+    return _row(rendered(claim.text), claim.verdict, f"{claim.verdict} · {claim.support:.2f}", sources)
 
 
 def _held_back(claim: dict[str, Any]) -> Markup:
     why = tag("p", f"The asker never saw this: {claim['why']}", class_="muted")
-    return _row(tag("p", tag("del", claim["text"]), dir="auto"), claim["verdict"], claim["verdict"], why)
+    return _row(tag("del", rendered(claim["text"])), claim["verdict"], claim["verdict"], why)
 
 
 def _row(sentence: Markup, verdict: str, label: str, beside: object) -> Markup:
@@ -43,19 +44,14 @@ def _source(cited: Citation, claim: Claim, answer: Answer, trace: Trace) -> Mark
     before, after, layout = _around(cited, trace)
     is_shared = sum(cited.n in other.citations for other in answer.claims) > 1
     start, end = _closest(cited.quote, claim.text) if is_shared else (0, len(cited.quote))
-    before, after = before + cited.quote[:start], cited.quote[end:] + after
-    text = (
-        "…" * (len(before) > CONTEXT_CHARACTERS) + before[-CONTEXT_CHARACTERS:],
-        tag("mark", cited.quote[start:end]),
-        after[:CONTEXT_CHARACTERS] + "…" * (len(after) > CONTEXT_CHARACTERS),
-    )
+    shown, mark = excerpt(before + cited.quote + after, (len(before) + start, len(before) + end), CONTEXT_CHARACTERS)
     name = cited.doc_id if cited.kind == "document" else cited.uri or cited.title
     place = (name, " › ".join(cited.headings), cited.page and f"page {cited.page}", cited.location)
     caption = tag("b", f"[{cited.n}] "), " · ".join(str(part) for part in place if part)
-    return tag("figure", tag("figcaption", caption), tag("blockquote", text, dir="auto", class_=layout))
+    return tag("figure", tag("figcaption", caption), tag("blockquote", rendered(shown, mark, is_code=layout == "code")))
 
 
-def _closest(quote: str, claim: str) -> tuple[int, int]:
+def _closest(quote: str, claim: str) -> Span:
     """A citation's quote spans what all its claims use. This is the part that has this claim's words."""
     if claim in quote:
         return quote.index(claim), quote.index(claim) + len(claim)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 
+from cragline.traces.viewer.markdown import Node, Span, tree
+
 #: The page runs no script and fetches nothing, whatever may have found its way into it.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
@@ -19,8 +21,21 @@ def tag(name: str, /, *children: object, **attributes: object) -> Markup:
     return Markup(f"<{name}{listed}>{_joined(children)}</{name}>")
 
 
+def rendered(markdown: str, mark: Span = (0, 0), *, is_code: bool = False) -> Markup:
+    """Markdown as HTML, with the characters in the span `mark` marked."""
+    return tag("div", map(_html, tree(markdown, mark, is_code=is_code)), class_="markdown", dir="auto")
+
+
+def _html(node: Node) -> str:
+    if isinstance(node, str):
+        return node
+    if node.tag in ("br", "hr"):
+        return Markup(f"<{node.tag}>")
+    return tag(node.tag, map(_html, node.children), start=node.start, align=node.align)
+
+
 def document(title: str, *body: object, style: str = "") -> str:
-    look = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
+    look = "".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "markdown.css"))
     head = Markup(
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'

@@ -6,8 +6,9 @@ from cragline.policies.effects import described
 from cragline.runtime.trace import Trace
 from cragline.traces.viewer import story
 from cragline.traces.viewer.diagram import diagram
+from cragline.traces.viewer.ending import ending
 from cragline.traces.viewer.evidence import evidence
-from cragline.traces.viewer.markup import Markup, document, tag
+from cragline.traces.viewer.markup import Markup, document, rendered, tag
 from cragline.traces.viewer.spending import budget
 from cragline.traces.viewer.timeline import timeline
 
@@ -17,7 +18,7 @@ def page(trace: Trace) -> str:
     visits = story.visits(trace)
     sections = {
         "Answer and evidence": [_answer(trace), evidence(trace, visits)],
-        "Path": diagram([(visit.node, visit.to) for visit in visits]),
+        "Path": [diagram([(visit.node, visit.to) for visit in visits]), _steps(visits)],
         "Budget": budget(trace, visits),
         "Timeline": timeline(visits, story.usage(trace).seconds),
         "Made with": _made_with(trace),
@@ -42,15 +43,22 @@ def _header(trace: Trace) -> Markup:
         "header",
         tag("div", f"cragline run {opening.run_id[:12]}", class_="label"),
         tag("h1", opening.question, dir="auto"),
+        tag("p", ending(trace), class_="ending"),
         tag("p", status, " · ".join(str(fact) for fact in facts if fact), class_="facts"),
     )
 
 
 def _answer(trace: Trace) -> list[Markup]:
     if trace.answer is None:
-        return [tag("p", story.UNENDED, class_="answer")]
+        return [tag("p", "It has no answer.", class_="muted")]
     cuts = [tag("p", cut, class_="cut") for cut in trace.answer.cuts]
-    return [tag("p", trace.answer.text, class_="answer", dir="auto"), *cuts]
+    text, quotes_approver = trace.answer.text, trace.answer.reason == "approval_refused"
+    return [tag("div", tag("p", text, class_="words") if quotes_approver else rendered(text), class_="answer"), *cuts]
+
+
+def _steps(visits: list[story.Visit]) -> Markup:
+    """The path as a list, for a screen that is too narrow for the diagram."""
+    return tag("ol", [tag("li", visit.node) for visit in visits], class_="steps")
 
 
 def _made_with(trace: Trace) -> Markup:
