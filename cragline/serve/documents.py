@@ -6,12 +6,15 @@ from typing import Annotated
 from fastapi import Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, JsonValue
-from sqlalchemy import select
+from sqlalchemy import or_, select
 
 from cragline.core.documents import Document
 from cragline.core.record import Record
 from cragline.knowledge import catalogue
 from cragline.knowledge.ingestion import Report
+from cragline.knowledge.readers import LEFT_OUT, omissions
+from cragline.knowledge.rights import places, wording
+from cragline.knowledge.rights.rules import Rules
 from cragline.serve.callers import Asker, Librarian
 from cragline.serve.errors import Rejection, not_found
 from cragline.serve.links import public_uri
@@ -40,6 +43,9 @@ class Listed(Record):
     updated_at: float
     roles: tuple[str, ...]
     users: tuple[str, ...]
+    readers: str = Field(description="Who may read it, in words.")
+    reasons: list[str] = Field(description="Why, for a document that came from a folder.")
+    omissions: list[str] = Field(description="What could not be read of its file.")
 
 
 class Documents(Record):
@@ -58,24 +64,31 @@ def list_documents(
     service: Served,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
     after: Annotated[str, Query(description="An `id`.")] = "",
+    containing: Annotated[str, Query(max_length=1000, description="Part of an id or a title, in any case.")] = "",
 ) -> Documents:
     """Your tenant's, in order of id, whoever may read them."""
     later = select(stored.c.key).where(stored.c.tenant == principal.tenant, stored.c.id > after).correlate(None)
+    if containing:
+        later = later.where(or_(*(name.icontains(containing, autoescape=True) for name in stored.c["id", "title"])))
+    page = stored.c.key.in_(later.order_by(stored.c.id).limit(limit))
+    notes = select(stored.c.id, stored.c.metadata[LEFT_OUT], stored.c.bulky_metadata[LEFT_OUT]).where(page)
     with service.knowledge.database.read() as connection:
-        page = stored.c.key.in_(later.order_by(stored.c.id).limit(limit))
-        found = catalogue.listings(connection, principal.tenant, page)
-    return Documents(
-        documents=[
-            Listed(
-                id=one.id,
-                title=one.title,
-                version=one.version,
-                updated_at=one.updated,
-                roles=one.access.roles,
-                users=one.access.users,
-            )
-            for one in found.values()
-        ]
+        found, rules = catalogue.listings(connection, principal.tenant, page), Rules(connection, principal.tenant)
+        left_out = {doc_id: brief or bulky for doc_id, brief, bulky in connection.execute(notes)}
+    return Documents(documents=[_listed(listing, rules, left_out.get(listing.id)) for listing in found.values()])
+
+
+def _listed(listing: catalogue.Listing, rules: Rules, left_out: object) -> Listed:
+    return Listed(
+        id=listing.id,
+        title=listing.title,
+        version=listing.version,
+        updated_at=listing.updated,
+        roles=listing.access.roles,
+        users=listing.access.users,
+        readers=wording.readers(listing.access),
+        reasons=wording.reasons(rules, listing) if listing.source.startswith(places.FILE) else [],
+        omissions=omissions("It", left_out),
     )
 
 

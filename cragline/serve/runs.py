@@ -30,6 +30,8 @@ class Turn(Record):
     question: str
     asked_at: float
     answer: Answer | None = Field(description="Null while the run goes on, and after its client has hung up.")
+    under_way: bool = Field(description="Whether an answer will come without a retry.")
+    request_id: str | None = Field(description="Its `Idempotency-Key`, with which a retry carries it on.")
     helpful: bool | None = Field(description="Your feedback, with `comment`.")
     comment: str | None
 
@@ -43,6 +45,7 @@ class Heading(Record):
     thread_id: str
     title: str
     turns: int
+    waiting: int = Field(description="How many of its turns wait for an approval.")
     updated_at: float
 
 

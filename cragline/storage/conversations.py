@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, RowMapping, case, delete, exists, func, select, update
 
 from cragline.core.principal import Principal
 from cragline.storage import runs as stored
@@ -25,8 +25,9 @@ class Conversations:
     def latest(self, limit: int, before: float | None = None) -> list[RowMapping]:
         """The most recently used first, each with its first question for a title."""
         updated_at = func.max(runs.c.started_at).label("updated_at")
+        counts = func.count().label("turns"), func.count(case((runs.c.state == "paused", 1))).label("waiting")
         threads = (
-            select(runs.c.thread_id, updated_at, func.count().label("turns"), func.min(runs.c.turn).label("first"))
+            select(runs.c.thread_id, updated_at, *counts, func.min(runs.c.turn).label("first"))
             .where(self._theirs, runs.c.thread_id.is_not(None))
             .group_by(runs.c.thread_id)
             .having(*([] if before is None else [updated_at < before]))
@@ -34,8 +35,9 @@ class Conversations:
             .limit(limit)
             .subquery()
         )
+        title = func.substr(_QUESTION, 1, 120).label("title")
         query = (
-            select(*threads.c["thread_id", "updated_at", "turns"], func.substr(_QUESTION, 1, 120).label("title"))
+            select(*threads.c["thread_id", "updated_at", "turns", "waiting"], title)
             .join(runs, (runs.c.thread_id == threads.c.thread_id) & (runs.c.turn == threads.c.first))
             .order_by(threads.c.updated_at.desc())
         )
@@ -82,8 +84,9 @@ class Conversations:
 
     def _turns(self, *conditions: ColumnElement[bool], limit: int) -> list[RowMapping]:
         named = runs.c.id.label("run_id"), _QUESTION.label("question"), runs.c.started_at.label("asked_at")
-        query = select(*named, runs.c.turn, runs.c.answer, *feedback.c["helpful", "comment"]).outerjoin(feedback)
-        return self._rows(query.where(*conditions).order_by(runs.c.turn.desc()).limit(limit))
+        under_way = ((runs.c.state == "running") & stored.will_finish()).label("under_way")
+        query = select(*named, *runs.c["turn", "request_id", "answer"], under_way, *feedback.c["helpful", "comment"])
+        return self._rows(query.outerjoin(feedback).where(*conditions).order_by(runs.c.turn.desc()).limit(limit))
 
     def _rows(self, query: Any) -> list[RowMapping]:
         with self.database.read() as connection:

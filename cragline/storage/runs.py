@@ -114,7 +114,7 @@ class Runs:
         """When each unfinished run's lease ends, oldest run first. One that was hung up on must have acted."""
         query = select(runs.c.id, runs.c.leased_until).where(runs.c.state == "running").order_by(runs.c.started_at)
         with self.database.read() as connection:
-            found = connection.execute(query.where((runs.c.leased_until > 0) | _acted(runs.c.id)))
+            found = connection.execute(query.where(will_finish()))
             return {run.id: run.leased_until for run in found}
 
     def of_task(self, task_id: str) -> str | None:
@@ -168,6 +168,11 @@ def append_entries(
     for table, rows in (journal, numbered), (run_sources, [{"run_id": run_id, "doc_id": one} for one in new_sources]):
         if rows:
             connection.execute(upsert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def will_finish() -> ColumnElement[bool]:
+    """Whether an unfinished run ends with no retry: a worker has it, or recovery takes it up."""
+    return (runs.c.leased_until > 0) | _acted(runs.c.id)
 
 
 def has_acted(connection: Connection, run_id: str) -> bool:
