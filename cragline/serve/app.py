@@ -33,7 +33,7 @@ def application(agent: Agent, settings: Serving = Serving(), *, anonymous: Princ
     app = FastAPI(title="cragline", version=release(), docs_url=None, redoc_url=None)
     app.include_router(routes(service, authentication.caller))
     app.include_router(_operating(service, authentication, metrics))
-    app.include_router(page.router)
+    app.include_router(page.routes(service, authentication.caller))
     app.add_exception_handler(HTTPException, _problem)
     app.add_exception_handler(Exception, _problem)
     app.add_middleware(TraceParent)

@@ -28,17 +28,17 @@ def router(agent: Agent, *, authenticate: Callable[..., Any], settings: Serving 
     return routes(Service(agent, settings), authenticate)
 
 
-def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
+def authenticated(prefix: str, service: Service, authenticate: Callable[..., Any], **options: Any) -> APIRouter:
+    """An empty router, whose routes know their caller and the service."""
+
     async def identify(request: Request, found: Annotated[Any, Depends(authenticate)]) -> None:
         request.state.cragline_service, request.state.cragline_caller = service, as_caller(found)
 
-    v1 = APIRouter(
-        prefix="/v1",
-        dependencies=[Depends(identify)],
-        route_class=guarded(service),
-        lifespan=service.lifespan,
-        responses=PROBLEMS,
-    )
+    return APIRouter(prefix=prefix, dependencies=[Depends(identify)], route_class=guarded(service), **options)
+
+
+def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
+    v1 = authenticated("/v1", service, authenticate, lifespan=service.lifespan, responses=PROBLEMS)
     or_events = giving("text/event-stream")
     v1.post("/ask", response_model=Answer, responses=or_events)(asking.ask)
     v1.get("/approvals")(asking.list_approvals)

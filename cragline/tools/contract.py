@@ -61,7 +61,7 @@ class Contract(Tool):
         approval = _approval(options)
         self._when = approval.when if approval else None
         try:
-            self._terms = _terms(approval) if approval else None
+            self.terms = _terms(approval) if approval else None
             self.card = _card(options, parameters, approval=approval is not None)
         except ValidationError as error:
             problem = error.errors()[0]
@@ -95,7 +95,7 @@ class Contract(Tool):
     async def approval(self, arguments: Arguments, ctx: ToolContext) -> ApprovalTerms | None:
         """The approval that this call needs, if any. A rule that forgets to answer waives nothing."""
         needed = await self._ask(self._when, arguments, ctx) if self._when else True
-        return self._terms if needed or needed is None else None
+        return self.terms if needed or needed is None else None
 
     async def call(self, arguments: Arguments, ctx: ToolContext) -> ToolResult:
         """Raises a ToolError. Any other exception is a bug in the tool, after which a write's outcome is unknown."""

@@ -3,21 +3,23 @@
 const API = new URL("../v1/", import.meta.url);
 const KEY = `cragline key ${API.pathname}`;
 const KINDLY = {
-  rate_limited: "That was a lot of questions at once.",
+  rate_limited: "That was a lot of requests at once.",
   tenant_busy: "Many people are asking right now.",
   overloaded: "Many people are asking right now.",
   daily_cap: "Today's spending limit has been reached.",
-  store_unavailable: "The server is briefly unavailable.",
+  unauthenticated: "Please sign in.",
+  invalid_key: "Your key is no longer accepted. Please sign in again.",
+  invalid_token: "Your sign-in has expired. Please sign in again.",
 };
 
 export class Problem extends Error {
   constructor({ code, message }, status = 0, retryAfter = 0) {
     super(KINDLY[code] ?? message);
-    Object.assign(this, { status, retryAfter });
+    Object.assign(this, { code, status, retryAfter });
   }
 }
 
-const lost = () => new Problem({ message: "The connection to the server was lost." });
+const lost = () => new Problem({ code: "lost", message: "The connection to the server was lost." });
 
 export const key = {
   get: () => sessionStorage.getItem(KEY),
@@ -27,10 +29,14 @@ export const key = {
 // crypto.randomUUID is missing on a page served over plain HTTP.
 export const newId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
 
-export async function request(path, body, { headers, signal } = {}) {
-  const options = { signal, headers: { ...headers, ...(key.get() && { Authorization: `Bearer ${key.get()}` }) } };
-  if (body) {
-    Object.assign(options, { method: "POST", body: JSON.stringify(body) });
+/** A path with each value escaped, as in: path`runs/${id}`. */
+export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+/** `body` is sent as JSON, unless it is a form. */
+export async function request(path, body, { method = body ? "POST" : "GET", headers, signal } = {}) {
+  const options = { method, body, signal, headers: { ...headers, ...(key.get() && { Authorization: `Bearer ${key.get()}` }) } };
+  if (body && !(body instanceof FormData)) {
+    options.body = JSON.stringify(body);
     options.headers["Content-Type"] = "application/json";
   }
   const reply = await fetch(new URL(path, API), options).catch(() => Promise.reject(lost()));
@@ -44,6 +50,11 @@ export async function json(...given) {
   return (await request(...given)).json().catch(() => Promise.reject(lost()));
 }
 
+export const remove = (path) => request(path, undefined, { method: "DELETE" });
+
+/** One of the routes that only this page uses. */
+export const view = (name, body) => json(`../page/views/${name}`, body);
+
 /** The events of one question, up to its answer. EventSource can neither POST nor send a key. */
 export async function* events(body, options) {
   const reply = await request("ask", { ...body, stream: true }, options);
@@ -53,7 +64,7 @@ export async function* events(body, options) {
     if (done) throw lost();
     const lines = (rest + value).split("\n");
     rest = lines.pop();
-    for (const line of lines.filter((one) => one.startsWith("data:"))) {
+    for (const line of lines.filter((line) => line.startsWith("data:"))) {
       const event = JSON.parse(line.slice(5));
       if (event.error) throw new Problem(event.error);
       yield event;

@@ -1,10 +1,12 @@
-// The conversation: signing in, asking, and coming back to it. Its thread id is in the address.
+// The open conversation: asking, reading earlier turns, and joining a run again after a reload.
 
-import { Problem, events, json, key, newId } from "./api.js";
-import { byId, trouble } from "./dom.js";
-import { closeSource } from "./source.js";
+import { Problem, events, json, newId, path } from "./api.js";
+import { listConversations } from "./conversations.js";
+import { byId, counted, trouble } from "./dom.js";
+import { me, signIn } from "./session.js";
 import { Turn } from "./turn.js";
 
+const PAGE = 100;
 const DOING = {
   route: "Reading your question",
   retrieve: "Searching the documents",
@@ -14,150 +16,169 @@ const DOING = {
   verify_citations: "Checking against the sources",
 };
 
-const [turns, box, signing] = ["turns", "question", "signing"].map(byId);
-const scroller = document.querySelector("main");
-let me, asking, opening, afterSigning;
+const [log, box, scroller, earlier] = ["turns", "question", "scroller", "earlier"].map(byId);
+/** By thread, the question under way. It goes on while another conversation is open. */
+const asking = new Map();
+let current = { thread: "", turns: [] };
 
-const thread = () => location.hash.slice(1);
+/** The question under way in a thread, kept over a reload. One that was stopped is only carried on by a click. */
+const unanswered = {
+  name: (thread) => JSON.stringify(["cragline asking", me.principal.tenant, me.principal.id, thread]),
+  get: (thread) => JSON.parse(sessionStorage.getItem(unanswered.name(thread))),
+  set: (thread, { question, requestId }) => sessionStorage.setItem(unanswered.name(thread), JSON.stringify({ question, requestId })),
+  clear: (thread) => sessionStorage.removeItem(unanswered.name(thread)),
+};
 
-function add(question) {
-  const turn = new Turn(question, me);
-  turns.append(turn.root);
-  scroller.scrollTop = scroller.scrollHeight;
-  return turn;
+export const refreshChat = () => Promise.all(current.turns.map((turn) => turn.refresh()));
+
+export function openChat(thread) {
+  current = { thread, turns: [] };
+  log.replaceChildren();
+  earlier.hidden = true;
+  byId("welcome").hidden = Boolean(thread);
+  showButtons();
+  if (thread) current.loading = load(current);
 }
 
-/** Keeps the end in view, unless the reader has scrolled away from it. */
-function following(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+async function load(chat) {
+  try {
+    await loadEarlier(chat);
+  } catch (problem) {
+    if (chat === current) log.replaceChildren(trouble(problem, () => openChat(chat.thread)));
+    return;
+  }
+  if (chat !== current) return;
+  const { thread, turns } = chat;
+  const left = unanswered.get(thread);
+  if (left) {
+    const turn = asking.get(thread)?.turn ?? turnOf(thread, left.question, left.requestId);
+    const stored = turns.findIndex(({ requestId }) => requestId === left.requestId);
+    if (stored < 0) append(turn);
+    else turns.splice(stored, 1, turn)[0].root.replaceWith(turn.root);
+    ask(thread, turn);
+  }
+  byId("welcome").hidden = turns.length > 0;
 }
 
-function setAsking(controller) {
-  asking = controller;
-  [byId("send").hidden, byId("stop").hidden] = [Boolean(asking), !asking];
+async function loadEarlier(chat) {
+  const query = new URLSearchParams({ limit: PAGE + 1, ...(chat.first && { before: chat.first }) });
+  const { turns } = await json(`${path`conversations/${chat.thread}`}?${query}`).catch((problem) => {
+    if (problem.status === 404) return { turns: [] };
+    throw problem;
+  });
+  if (chat !== current) return;
+  const page = turns.slice(-PAGE).filter(({ turn }) => !(turn >= chat.first));
+  const made = page.map((stored) => {
+    const turn = turnOf(chat.thread, stored.question, stored.request_id);
+    turn.show(stored);
+    return turn;
+  });
+  chat.first = page[0]?.turn ?? chat.first;
+  chat.turns.unshift(...made);
+  log.prepend(...made.map((turn) => turn.root));
+  earlier.hidden = turns.length <= PAGE;
+}
+
+function turnOf(thread, question, requestId) {
+  return new Turn(question, requestId, (turn) => ask(thread, turn));
+}
+
+function append(turn) {
+  current.turns.push(turn);
+  log.append(turn.root);
+  byId("welcome").hidden = true;
+  scroller.scrollTop = 0; // which is its end, since it is laid out in reverse
+}
+
+function showButtons() {
+  const isAsking = asking.has(current.thread);
+  [byId("send").hidden, byId("stop").hidden] = [isAsking, !isAsking];
 }
 
 /** Every try of one question has the same id, so that trying again never acts or pays twice. */
-async function ask(question, turn = add(question), id = newId()) {
-  if (asking) return;
-  if (!thread()) history.replaceState(null, "", `#${newId()}`);
-  setAsking(new AbortController());
-  const options = { signal: asking.signal, headers: { "Idempotency-Key": id } };
-  let text = "";
-  following(() => turn.working("Sending"));
+async function ask(thread, turn) {
+  if (asking.has(thread)) return;
+  const stopper = new AbortController();
+  turn.requestId ??= newId();
+  asking.set(thread, { turn, stopper });
+  unanswered.set(thread, turn);
+  showButtons();
+  turn.working("Sending");
   try {
-    for await (const event of events({ question, thread_id: thread() }, options)) {
-      following(() => {
-        if (event.type === "progress") turn.working(DOING[event.node] ?? "Working on it");
-        if (event.type === "sentence") turn.write((text += event.text), event.citations);
-        if (event.type === "answer") turn.finish(event.answer);
-      });
-    }
+    await follow(thread, turn, stopper.signal);
+    unanswered.clear(thread);
   } catch (problem) {
-    const again = () => ask(question, turn, id);
-    following(() => turn.fail(options.signal.aborted ? new Problem({ message: "Stopped." }) : problem, again));
-    if (problem.status === 401) signIn(again);
+    const isStopped = stopper.signal.aborted;
+    // A reload looks like a lost connection.
+    if (isStopped || problem.code !== "lost") unanswered.clear(thread);
+    turn.fail(isStopped ? new Problem({ message: "Stopped." }) : problem);
+    if (problem.status === 401) signIn(() => ask(thread, turn));
+    if ([413, 422].includes(problem.status)) box.value ||= turn.question;
   } finally {
-    setAsking(null);
+    asking.delete(thread);
+    showButtons();
+    listConversations();
   }
 }
 
-function signIn(then) {
-  afterSigning = then;
-  byId("forget").hidden = !key.get();
-  byId("signing-note").textContent = "";
-  signing.showModal();
-}
-
-async function identify() {
-  me = await json("me");
-  Object.assign(byId("who"), { textContent: me.principal.id, hidden: !key.get() });
-}
-
-/** The thread's earlier turns, then other people's requests that this person may decide. */
-async function open() {
-  asking?.abort();
-  closeSource();
-  turns.replaceChildren();
-  const opened = thread();
-  try {
-    await identify();
-    const [earlier, { approvals }] = await Promise.all([earlierTurns(), json("approvals")]);
-    if (opened !== thread()) return; // a slow reply must not fill the conversation that was opened after it
-    turns.replaceChildren();
-    for (const { question, answer, ...feedback } of earlier) {
-      const turn = add(question);
-      answer ? turn.finish(answer, { feedback }) : turn.fail(new Problem({ message: "This answer has not been finished." }));
+async function follow(thread, turn, signal) {
+  const options = { signal, headers: { "Idempotency-Key": turn.requestId } };
+  let text = "";
+  for await (const event of events({ question: turn.question, thread_id: thread }, options)) {
+    if (event.type === "progress") {
+      if (!turn.runId) listConversations();
+      turn.runId = event.run_id;
+      turn.working(DOING[event.node] ?? "Working on it");
     }
-    for (const pending of approvals.filter(({ asker }) => asker.id !== me.principal.id)) {
-      add(`A request from ${pending.asker.id}`).awaitApproval(pending);
-    }
-    scroller.scrollTop = scroller.scrollHeight;
-  } catch (problem) {
-    problem.status === 401 ? signIn(reopen) : turns.replaceChildren(trouble(problem, reopen));
+    if (event.type === "sentence") turn.write((text += event.text), event.citations);
+    if (event.type === "answer") turn.finish(event.answer);
   }
 }
 
-const reopen = () => (opening = open());
-
-async function earlierTurns() {
-  try {
-    return thread() ? (await json(`conversations/${encodeURIComponent(thread())}`)).turns : [];
-  } catch (problem) {
-    if (problem.status === 404) return [];
-    throw problem;
-  }
+/** Says so while the question is too long, and returns whether it fits. */
+function checkLength() {
+  const limit = me?.max_question_characters ?? Infinity;
+  const over = [...box.value.trim()].length - limit;
+  const said = `This question is too long to send. Please shorten it by ${counted(over, "character")}.`;
+  byId("too-long").textContent = over > 0 ? said : "";
+  box.ariaInvalid = over > 0;
+  return over <= 0;
 }
 
-byId("ask").onsubmit = async (event) => {
+byId("ask").addEventListener("submit", async (event) => {
   event.preventDefault();
-  await opening;
-  if (!me) return reopen();
+  if (!me) return;
+  await current.loading;
   const question = box.value.trim();
-  if (!question || asking) return;
+  if (!question || !checkLength() || asking.has(current.thread)) return;
+  if (!current.thread) history.replaceState(null, "", `#${(current.thread = newId())}`);
   box.value = "";
   box.focus();
-  ask(question);
-};
+  const turn = turnOf(current.thread, question, newId());
+  append(turn);
+  ask(current.thread, turn);
+});
 
+box.oninput = checkLength;
 box.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   box.form.requestSubmit();
 };
 
-signing.firstElementChild.onsubmit = async (event) => {
-  event.preventDefault();
-  const [before, was] = [key.get(), JSON.stringify(me?.principal)];
-  // Whatever is not printable ASCII came along with the copying, and cannot go in a header.
-  key.set(byId("key").value.replace(/[^!-~]/g, ""));
-  try {
-    await identify();
-  } catch (problem) {
-    key.set(before);
-    byId("signing-note").textContent = problem.status === 401 ? "That key was not accepted." : problem.message;
-    return;
-  }
-  byId("key").value = "";
-  signing.close();
+byId("stop").onclick = () => {
+  asking.get(current.thread).stopper.abort();
   box.focus();
-  was === JSON.stringify(me.principal) ? afterSigning() : reopen();
 };
 
-byId("forget").onclick = () => {
-  key.set(null);
-  location.replace(location.pathname);
+earlier.onclick = async () => {
+  const [first] = current.turns;
+  try {
+    await loadEarlier(current);
+  } catch (problem) {
+    earlier.textContent = `${problem.message} Try again`;
+    return;
+  }
+  earlier.textContent = "Show earlier messages";
+  first.reply.focus({ preventScroll: true });
 };
-byId("who").onclick = () => signIn(reopen);
-byId("stop").onclick = () => {
-  asking.abort();
-  box.focus();
-};
-byId("new").onclick = () => {
-  location.hash = newId();
-  box.focus();
-};
-addEventListener("hashchange", reopen);
-reopen();

@@ -1,70 +1,86 @@
-// A citation's source, with the quoted words marked.
+// Citations: their markers and buttons, and the panel that shows a source with the quoted words marked.
 
-import { json } from "./api.js";
+import { view } from "./api.js";
 import { byId, element } from "./dom.js";
+import { built } from "./markdown.js";
+import { me } from "./session.js";
 
-// Characters shown on each side of the quote. A whole book would stall the page.
-const AROUND = 30_000;
+const MARKERS = /\[(\d+(?:, ?\d+)*)\]/g;
 
 const panel = byId("source");
-const wide = matchMedia("(min-width: 1000px)");
+const wide = matchMedia("(min-width: 1200px)");
 let showing, opener;
 
 addEventListener("keydown", (event) => event.key === "Escape" && panel.close());
 wide.addEventListener("change", () => panel.close());
 panel.addEventListener("close", () => panel.open || opener.focus());
 
-// A tool's name, arguments and raw result are for the trace. A query over a table is about a document.
-const isRecord = (citation) => citation.kind === "tool" && !citation.location;
+// A tool's name, arguments and raw result are not for a customer. A query over a table is about a document.
+const isRecord = (citation) => citation.kind === "tool" && !citation.location && !me.quotes_tools;
+const nameOf = (citation) => (isRecord(citation) ? me.record : citation.title || citation.doc_id);
 
-export const nameOf = (citation) => (isRecord(citation) ? "Our records" : citation.title || citation.doc_id);
 export const closeSource = () => panel.close();
+export const sourceButton = (citation) => opening(citation, "source", element("span", {}, nameOf(citation)));
 
-export async function openSource(citation, from) {
+/** The pieces of `text`, with a button in place of each marker that names one of `citations`. */
+export function* withMarkers(text, citations) {
+  let end = 0;
+  for (const found of text.matchAll(MARKERS)) {
+    const cited = found[1].split(",").map((n) => citations.find((citation) => citation.n === Number(n)));
+    if (cited.includes(undefined)) continue;
+    yield text.slice(end, found.index);
+    yield* cited.map((citation) => opening(citation, "marker"));
+    end = found.index + found[0].length;
+  }
+  yield text.slice(end);
+}
+
+function opening(citation, className, label) {
+  const named = { className, ariaLabel: `Source ${citation.n}: ${nameOf(citation)}` };
+  const button = element("button", named, element("b", {}, String(citation.n)), label);
+  button.onclick = () => openSource(citation, button);
+  return button;
+}
+
+async function openSource(citation, from) {
   [showing, opener] = [citation, from];
   byId("source-title").textContent = nameOf(citation);
   byId("source-place").replaceChildren(placeOf(citation), ...linkTo(citation.uri));
-  show(["", isRecord(citation) ? "" : citation.quote, ""]);
+  show([]);
   if (!panel.open) wide.matches ? panel.show() : panel.showModal();
-  if (citation.kind !== "document") return;
-  const [parts, note] = await json(`documents/${encodeURIComponent(citation.doc_id)}`).then(
-    ({ text }) => located(citation, text),
-    (problem) => [null, problem.status === 404 ? "The whole document is not available." : problem.message],
-  );
-  if (showing === citation) show(parts ?? ["", citation.quote, ""], note);
+  const shown = await contentOf(citation);
+  if (showing === citation) show(...shown);
 }
 
-function located({ start, quote }, text) {
-  const cited = unitsIn(text, start);
-  const at = text.startsWith(quote, cited) ? cited : text.indexOf(quote);
-  if (at < 0) return [null, "The document has changed, and no longer says this."];
-  const [from, end] = [Math.max(at - AROUND, 0), at + quote.length];
-  const before = (from ? "… " : "") + text.slice(from, at);
-  const after = text.slice(end, end + AROUND) + (text.length > end + AROUND ? " …" : "");
-  return [[before, quote, after], at === cited ? "" : "The document has changed since this answer."];
+/** The tree to show, and a note on it. */
+async function contentOf(citation) {
+  const { kind, doc_id, quote, start } = citation;
+  if (isRecord(citation)) return [["This was looked up for you, and comes from no document."]];
+  if (kind !== "document") return [await alone(quote)];
+  try {
+    const { nodes, has_moved, is_cut } = await view("source", { doc_id, quote, start });
+    if (!nodes) return [await alone(quote), "The document has changed, and no longer says this."];
+    const notes = [has_moved && "The document has changed since this answer.", is_cut && "This is the part around the quote."];
+    return [nodes, notes.filter(Boolean).join(" ")];
+  } catch (problem) {
+    return [await alone(quote), problem.status === 404 ? "The whole document is not available." : problem.message];
+  }
 }
 
-// The server counts code points, and JavaScript counts an emoji as two.
-function unitsIn(text, codePoints) {
-  let units = 0;
-  while (codePoints-- > 0 && units < text.length) units += text.codePointAt(units) > 0xffff ? 2 : 1;
-  return units;
+async function alone(quote) {
+  const [nodes] = await view("markdown", { texts: [quote] }).catch(() => [[quote]]);
+  return nodes;
 }
 
-function show([before, quote, after], note = "") {
-  const mark = element("mark", {}, ...readable(quote));
+function show(nodes, note = "") {
   byId("source-note").textContent = note;
-  byId("source-text").replaceChildren(...readable(before), mark, ...readable(after));
-  mark.scrollIntoView({ block: "center" });
+  byId("source-text").replaceChildren(...built(nodes));
+  panel.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
-// Headings in bold, and sentences that were wrapped for an editor joined again.
-function readable(text) {
-  const parts = text.replace(/(?<=[\p{L},])(?<=.{60})\r?\n(?=\p{Ll})/gu, " ").split(/(?<=^|\n\n)#{1,6} (.+)/);
-  return parts.map((part, n) => (n % 2 ? element("strong", {}, part) : part));
-}
-
-function placeOf({ kind, title, headings, page, location }) {
+function placeOf(citation) {
+  if (isRecord(citation)) return "";
+  const { kind, title, headings, page, location } = citation;
   const under = headings.filter((heading) => heading !== title).join(" › ");
   const kinds = { tool: "A tool's result", web: "A web page" };
   return [kinds[kind], under, page && `page ${page}`, location].filter(Boolean).join(" · ");

@@ -1,12 +1,28 @@
 // A plain link cannot carry the API key, so this page fetches the trace that its address names.
 
-import { request } from "./api.js";
+import { button, byId, trouble } from "./dom.js";
+import { signIn } from "./session.js";
+import { fetchTrace, traceFromAnotherTab } from "./traces.js";
+
+const runId = location.hash.slice(1);
+
+function show(trace) {
+  document.querySelector("dialog")?.close();
+  byId("notice").replaceChildren();
+  document.querySelector("iframe").src = URL.createObjectURL(trace);
+}
+
+async function open() {
+  try {
+    show(await fetchTrace(runId));
+  } catch (problem) {
+    const note = trouble(problem, problem.status === 401 ? null : open);
+    byId("notice").replaceChildren(note);
+    if (problem.status !== 401) return;
+    note.append(button("Sign in", () => signIn(open)));
+    show(await traceFromAnotherTab(runId));
+  }
+}
 
 addEventListener("hashchange", () => location.reload());
-try {
-  const reply = await request(`runs/${encodeURIComponent(location.hash.slice(1))}/trace.html`);
-  document.querySelector("iframe").src = URL.createObjectURL(await reply.blob());
-} catch (problem) {
-  document.querySelector(".note").textContent =
-    problem.status === 401 ? "This tab has no API key. Open the trace by a click on its link in the chat." : problem.message;
-}
+open();

@@ -1,148 +1,122 @@
 // One question and its answer, on the page.
 
-import { json, request } from "./api.js";
-import { element, fromTemplate, trouble } from "./dom.js";
-import { nameOf, openSource } from "./source.js";
-
-// Code, bold and citation markers. Nothing else is formatted, so an answer can hold no link and no image.
-const FORMATTED = /^(`{3,}).*\n([^]*?)\n\1$|`([^`\n]+)`|\*\*([^*\n[]+)\*\*|\[(\d+(?:, ?\d+)*)\]/gm;
+import { json, path } from "./api.js";
+import { argumentList, decide, told } from "./approval.js";
+import { button, element, fromTemplate, keepingFocus, muted, trouble, when } from "./dom.js";
+import { rating } from "./feedback.js";
+import { render } from "./markdown.js";
+import { hasRole, may, me } from "./session.js";
+import { sourceButton, withMarkers } from "./source.js";
 
 export class Turn {
-  #me;
+  runId;
+  /** `sending` while this page has a request out for it; then `under way`, `waiting`, `stopped`, `failed` or `ended`. */
+  #state;
+  #pendingId;
+  /** Counts changes, so that a slow reply from the server cannot undo a later one. */
+  #changes = 0;
+  #retry;
 
-  constructor(question, me) {
-    this.#me = me;
-    this.root = fromTemplate("turn");
-    for (const part of ["question", "text", "progress", "after"]) this[part] = this.root.querySelector(`.${part}`);
-    this.question.textContent = question;
+  /** `retry` carries an unfinished run on. Its `requestId` is null if another client asked without one. */
+  constructor(question, requestId, retry) {
+    Object.assign(this, { question, requestId, root: fromTemplate("turn") });
+    for (const part of ["reply", "text", "progress", "after"]) this[part] = this.root.querySelector(`.${part}`);
+    this.root.querySelector(".question").textContent = question;
+    this.#retry = () => retry(this);
   }
 
-  /** Says what is going on, or with nothing that the work is over. */
-  working(on = "") {
-    this.progress.textContent = on;
-    this.root.ariaBusy = Boolean(on);
-    if (on) this.after.replaceChildren();
+  working(on) {
+    this.#enter("sending", [], on);
   }
 
-  write(text, citations) {
-    this.text.replaceChildren(...formatted(text, citations));
+  write(text, citations, isLiteral) {
+    render(this.text, text, { expand: (piece) => withMarkers(piece, citations), isLiteral });
   }
 
-  fail(problem, retry) {
-    this.working();
-    this.after.replaceChildren(trouble(problem, retry));
+  /** A run may go on after its request has failed, so the server is asked how it stands. */
+  fail(problem, retry = this.#retry) {
+    this.#enter("failed", [trouble(problem, retry)]);
   }
 
-  finish(answer, { own = true, feedback } = {}) {
-    this.working();
+  finish(answer, feedback) {
+    this.runId = answer.run_id;
     this.root.dataset.status = answer.status;
-    if (answer.pending) {
-      // The card says what the last line does, and more clearly.
-      this.write(answer.text.split("\n").slice(0, -1).join("\n").trim(), answer.citations);
-      return this.awaitApproval(answer.pending);
-    }
-    this.write(answer.text, answer.citations);
-    const sources = answer.citations.map((citation) => source(citation, element("span", {}, nameOf(citation))));
-    const cuts = answer.cuts.map((cut) => element("p", { className: "muted" }, cut));
-    this.after.replaceChildren(element("div", { className: "sources" }, ...sources), ...cuts);
-    if (own) this.after.append(rating(answer, this.#me, feedback));
+    // A refusal quotes the approver's own words.
+    this.write(answer.text, answer.citations, answer.reason === "approval_refused");
+    const sources = element("div", { className: "sources" }, ...answer.citations.map(sourceButton));
+    // With no answer, the text has told a customer why, and the cuts are about the run's workings.
+    const cuts = answer.status === "answered" || may("traces") ? answer.cuts : [];
+    const notes = [...(answer.rulings ?? []).map((ruling) => told(ruling, me.principal)), ...cuts];
+    const last = answer.pending ? this.#card(answer) : rating(answer, feedback);
+    this.#pendingId = answer.pending?.id;
+    this.#enter(answer.pending ? "waiting" : "ended", [sources, ...notes.map((note) => muted(note)), last]);
   }
 
-  awaitApproval(pending) {
-    const { id, roles } = this.#me.principal;
-    const mayApprove = !pending.roles.length || pending.roles.some((role) => roles.includes(role));
-    const run = `runs/${encodeURIComponent(pending.run_id)}`;
-    const act = (doing, getAnswer) => async () => {
-      this.working(doing);
+  /** Shows the turn as the server has it. */
+  show({ run_id, answer, under_way, helpful, comment }) {
+    this.runId = run_id;
+    if (answer) {
+      const isShown = this.#state === "waiting" && answer.pending?.id === this.#pendingId;
+      if (!isShown) this.finish(answer, { helpful, comment });
+    } else if (this.#state === "failed") {
+      if (!under_way) this.#state = "stopped";
+    } else if (under_way) {
+      if (this.#state !== "under way") this.#enter("under way", [], "Working on it");
+    } else {
+      const again = button(this.requestId ? "Finish it" : "Ask again", this.#retry);
+      const said = element("span", {}, "This answer was stopped before it was finished.");
+      this.#enter("stopped", [element("div", { className: "note" }, said, again)]);
+    }
+  }
+
+  /** Asks the server about a turn that may change without this page. */
+  async refresh() {
+    if (!this.runId || !["under way", "waiting", "failed"].includes(this.#state)) return;
+    const changes = this.#changes;
+    try {
+      const stored = await json(path`runs/${this.runId}`);
+      if (changes === this.#changes) this.show(stored);
+    } catch (problem) {
+      if (problem.status !== 404) throw problem;
+      this.#enter("ended", [muted("This question has been deleted.")]);
+    }
+  }
+
+  #enter(state, after, progress = "") {
+    this.#state = state;
+    this.#changes++;
+    this.progress.textContent = progress;
+    this.root.ariaBusy = Boolean(progress);
+    keepingFocus(this.reply, () => this.after.replaceChildren(...after));
+  }
+
+  /** The answer's text says what waits. The call itself is shown only to an asker who is to confirm it. */
+  #card(answer) {
+    const { pending } = answer;
+    const mayApprove = !pending.roles.length || hasRole(pending.roles);
+    const deciding = (approve) => async () => {
+      this.working("Working on it");
       try {
-        const answer = await getAnswer();
-        answer ? this.finish(answer, { own: pending.asker.id === id }) : this.awaitApproval(pending);
+        this.finish((await decide(pending, approve)).answer);
       } catch (problem) {
-        this.awaitApproval(pending);
+        this.finish(answer);
         this.after.append(trouble(problem));
       }
     };
-    const decide = (approve) =>
-      act("Working on it", () => json(`${run}/approvals/${encodeURIComponent(pending.id)}`, { approve }));
-    const check = act("Checking", async () => (await json(run)).answer);
-    const buttons = [
-      element("button", { className: "primary", onclick: mayApprove ? decide(true) : check }, mayApprove ? "Approve" : "Check again"),
-      element("button", { onclick: decide(false) }, "Refuse"),
-    ];
-    this.working();
-    this.after.replaceChildren(card(pending, mayApprove, buttons));
+    const showsCall = mayApprove || me.quotes_tools;
+    const heading = mayApprove ? "Please confirm" : `Waiting for approval (${pending.roles.join(" or ")})`;
+    return element(
+      "section",
+      { className: "card waiting" },
+      element("h2", {}, heading, showsCall && ": ", showsCall && element("code", {}, pending.tool)),
+      showsCall && argumentList(pending.arguments),
+      muted(!mayApprove && "You can close this page and come back. ", `The request stands until ${when(pending.expires_at)}.`),
+      element(
+        "div",
+        { className: "row" },
+        mayApprove && button("Confirm", deciding(true), { className: "primary" }),
+        button("Withdraw", deciding(false)),
+      ),
+    );
   }
-}
-
-function* formatted(text, citations) {
-  let end = 0;
-  for (const found of text.matchAll(FORMATTED)) {
-    const [whole, , block, code, bold, markers] = found;
-    const cited = markers?.split(",").map((n) => citations.find((citation) => citation.n === Number(n)));
-    if (cited?.includes(undefined)) continue;
-    yield text.slice(end, found.index);
-    if (cited) yield* cited.map((citation) => source(citation));
-    else yield element(bold ? "strong" : code ? "code" : "pre", {}, bold ?? code ?? block);
-    end = found.index + whole.length;
-  }
-  yield text.slice(end);
-}
-
-function source(citation, label) {
-  const named = { ariaLabel: `Source ${citation.n}: ${nameOf(citation)}`, className: label ? "source" : "marker" };
-  const button = element("button", named, element("b", {}, String(citation.n)), label);
-  button.onclick = () => openSource(citation, button);
-  return button;
-}
-
-function card(pending, mayApprove, buttons) {
-  const rows = Object.entries(pending.arguments).flatMap(([name, value]) => [
-    element("dt", {}, visible(name)),
-    element("dd", {}, visible(typeof value === "string" ? value : JSON.stringify(value))),
-  ]);
-  const heading = mayApprove ? "Needs your approval: " : `Waiting for ${pending.roles.join(" or ")} to approve: `;
-  return element(
-    "section",
-    { className: "approval" },
-    element("h2", {}, heading, element("code", {}, pending.tool)),
-    element("dl", {}, ...rows),
-    element("div", { className: "row" }, ...buttons),
-  );
-}
-
-// Whoever approves must see what will be sent, so characters that hide or reorder text are spelt out.
-function visible(text) {
-  return text.replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0).toString(16)}}`);
-}
-
-function rating(answer, me, given) {
-  const root = fromTemplate("rating");
-  const [link, facts, form, status] = ["a", ".facts", "form", "[role=status]"].map((one) => root.querySelector(one));
-  const [up, down] = root.querySelectorAll(".thumb");
-  let comment = given?.comment ?? "";
-  [up.ariaPressed, down.ariaPressed] = [given?.helpful === true, given?.helpful === false];
-
-  async function send(helpful, said) {
-    try {
-      await request(`runs/${encodeURIComponent(answer.run_id)}/feedback`, { helpful, comment: said ?? comment });
-    } catch (problem) {
-      status.textContent = `That was not saved. ${problem.message}`;
-      return;
-    }
-    comment = said ?? comment;
-    [up.ariaPressed, down.ariaPressed, form.hidden] = [helpful, !helpful, Boolean(comment)];
-    status.textContent = said ? "Thank you." : "";
-    root.scrollIntoView({ block: "nearest" });
-  }
-
-  up.onclick = () => send(true);
-  down.onclick = () => send(false);
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    send(up.ariaPressed === "true", form.elements[0].value);
-  };
-  link.href = `page/trace.html#${answer.run_id}`;
-  link.hidden = !me.scopes.includes("traces");
-  facts.textContent = answer.cached ? "answered before" : `${Math.max(answer.usage.seconds, 0.1).toFixed(1)} s`;
-  return root;
 }

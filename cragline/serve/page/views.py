@@ -1,0 +1,91 @@
+"""The routes that only the chat page uses. They are no part of the API, and may change with the page."""
+
+from typing import Annotated
+
+from fastapi import Depends
+from pydantic import Field
+
+from cragline.core.principal import Principal
+from cragline.core.record import Record
+from cragline.graph.question import MAX_QUESTION_CHARACTERS
+from cragline.serve.callers import Asker, Caller, whoami
+from cragline.serve.errors import Rejection, not_found
+from cragline.serve.service import Served
+from cragline.traces.viewer.markdown import Node, excerpt, tree
+
+#: Shown on each side of a quote. A whole book would stall the page.
+AROUND_CHARACTERS = 20_000
+MAX_MARKDOWN_CHARACTERS = 200_000
+
+
+class Setup(Record):
+    """Who is calling, and what the page may offer them."""
+
+    principal: Principal
+    scopes: tuple[str, ...]
+    is_approver: bool
+    has_documents: bool
+    #: Whether the application lets an asker see a tool's name, arguments and result.
+    quotes_tools: bool
+    #: What a tool's result is called otherwise.
+    record: str
+    max_question_characters: int = MAX_QUESTION_CHARACTERS
+    max_upload_bytes: int
+
+
+class Texts(Record):
+    """Markdown to parse."""
+
+    texts: list[str] = Field(max_length=1000)
+
+
+class Quotation(Record):
+    """A citation's words, and where they began in its document."""
+
+    doc_id: str
+    quote: str
+    start: int = Field(ge=0, lt=2**31)
+
+
+class Located(Record):
+    """A document around a quote."""
+
+    #: None if the document no longer has the quote.
+    nodes: list[Node] | None
+    has_moved: bool = False
+    is_cut: bool = False
+
+
+def read_setup(caller: Annotated[Caller, Depends(whoami)], service: Served) -> Setup:
+    """Return what the page needs to know before it shows anything."""
+    settings = service.agent.settings
+    approvers = {role for tool in service.world.tools.values() if tool.terms for role in tool.terms.roles}
+    return Setup(
+        principal=caller.principal,
+        scopes=tuple(caller.scopes),
+        is_approver=not approvers.isdisjoint(caller.principal.roles),
+        has_documents=service.agent.knowledge is not None,
+        quotes_tools=settings.editing.quote_tools,
+        record=settings.wording.record,
+        max_upload_bytes=service.settings.max_upload_bytes,
+    )
+
+
+def parse_markdown(body: Texts, _: Asker) -> list[list[Node]]:
+    """Return the tree of each text."""
+    if sum(map(len, body.texts)) > MAX_MARKDOWN_CHARACTERS:
+        raise Rejection(413, "too_large", f"Send at most {MAX_MARKDOWN_CHARACTERS:,} characters at a time.")
+    return [tree(text) for text in body.texts]
+
+
+def locate_quote(body: Quotation, principal: Asker, service: Served) -> Located:
+    """Return the tree of a cited document, with the quote marked."""
+    if (document := service.knowledge.document(body.doc_id, principal=principal)) is None:
+        raise not_found("document")
+    text = document.text
+    start = body.start if text.startswith(body.quote, body.start) else text.find(body.quote)
+    if start < 0:
+        return Located(nodes=None)
+    shown, mark = excerpt(text, (start, start + min(len(body.quote), AROUND_CHARACTERS)), AROUND_CHARACTERS)
+    is_code = {region.layout for region in document.regions} == {"code"}
+    return Located(nodes=tree(shown, mark, is_code=is_code), has_moved=start != body.start, is_cut=shown != text)
