@@ -62,7 +62,10 @@ function item(conversation) {
 
 async function deleteConversation(conversation) {
   const withdrawn = conversation.waiting ? " The request that waits in it will be withdrawn." : "";
-  if (!(await confirmed(`Delete “${conversation.title}”?`, `This cannot be undone.${withdrawn}`))) return;
+  const wasInMenu = byId("side").matches(":popover-open");
+  const isAgreed = await confirmed("Delete this conversation?", `“${conversation.title}” will be removed, which cannot be undone.${withdrawn}`);
+  byId("side").togglePopover(wasInMenu); // A dialog closes the menu.
+  if (!isAgreed) return;
   try {
     await remove(path`conversations/${conversation.thread_id}`);
   } catch (problem) {

@@ -20,7 +20,14 @@ const isRecord = (citation) => citation.kind === "tool" && !citation.location &&
 const nameOf = (citation) => (isRecord(citation) ? me.record : citation.title || citation.doc_id);
 
 export const closeSource = () => panel.close();
-export const sourceButton = (citation) => opening(citation, "source", element("span", {}, nameOf(citation)));
+export const sourceButton = (citation) => opening(citation, "source", labelOf(citation));
+
+/** A section that is offered with a refusal. No marker points to it, so it has a name and no number. */
+export function sectionButton(section) {
+  const button = element("button", { className: "source" }, labelOf(section));
+  button.onclick = () => openSource(section, button);
+  return button;
+}
 
 /** The pieces of `text`, with a button in place of each marker that names one of `citations`. */
 export function* withMarkers(text, citations) {
@@ -33,6 +40,11 @@ export function* withMarkers(text, citations) {
     end = found.index + found[0].length;
   }
   yield text.slice(end);
+}
+
+function labelOf(citation) {
+  const parts = new Set([citation.headings.at(-1), nameOf(citation), citation.page && `page ${citation.page}`]);
+  return element("span", { dir: "auto" }, [...parts].filter(Boolean).join(" · "));
 }
 
 function opening(citation, className, label) {

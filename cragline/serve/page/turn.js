@@ -6,7 +6,7 @@ import { button, element, fromTemplate, keepingFocus, muted, trouble, when } fro
 import { rating } from "./feedback.js";
 import { render } from "./markdown.js";
 import { hasRole, may, me } from "./session.js";
-import { sourceButton, withMarkers } from "./source.js";
+import { sectionButton, sourceButton, withMarkers } from "./source.js";
 
 export class Turn {
   runId;
@@ -44,12 +44,14 @@ export class Turn {
     // A refusal quotes the approver's own words.
     this.write(answer.text, answer.citations, answer.reason === "approval_refused");
     const sources = element("div", { className: "sources" }, ...answer.citations.map(sourceButton));
+    const sections = element("div", { className: "sources related" }, ...answer.related.map(sectionButton));
+    const related = answer.related.length ? [muted(me.related), sections] : [];
     // With no answer, the text has told a customer why, and the cuts are about the run's workings.
     const cuts = answer.status === "answered" || may("traces") ? answer.cuts : [];
     const notes = [...(answer.rulings ?? []).map((ruling) => told(ruling, me.principal)), ...cuts];
     const last = answer.pending ? this.#card(answer) : rating(answer, feedback);
     this.#pendingId = answer.pending?.id;
-    this.#enter(answer.pending ? "waiting" : "ended", [sources, ...notes.map((note) => muted(note)), last]);
+    this.#enter(answer.pending ? "waiting" : "ended", [sources, ...related, ...notes.map((note) => muted(note)), last]);
   }
 
   /** Shows the turn as the server has it. */

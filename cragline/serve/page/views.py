@@ -29,6 +29,8 @@ class Setup(Record):
     quotes_tools: bool
     #: What a tool's result is called otherwise.
     record: str
+    #: The heading of an answer's related sections.
+    related: str
     max_question_characters: int = MAX_QUESTION_CHARACTERS
     max_upload_bytes: int
 
@@ -67,6 +69,7 @@ def read_setup(caller: Annotated[Caller, Depends(whoami)], service: Served) -> S
         has_documents=service.agent.knowledge is not None,
         quotes_tools=settings.editing.quote_tools,
         record=settings.wording.record,
+        related=settings.wording.related,
         max_upload_bytes=service.settings.max_upload_bytes,
     )
 

@@ -53,7 +53,10 @@ def _answer(trace: Trace) -> list[Markup]:
         return [tag("p", "It has no answer.", class_="muted")]
     cuts = [tag("p", cut, class_="cut") for cut in trace.answer.cuts]
     text, quotes_approver = trace.answer.text, trace.answer.reason == "approval_refused"
-    return [tag("div", tag("p", text, class_="words") if quotes_approver else rendered(text), class_="answer"), *cuts]
+    shown = tag("p", text, class_="words") if quotes_approver else rendered(text)
+    sections = (" › ".join([section.doc_id, *section.headings]) for section in trace.answer.related)
+    related = [tag("p", f"Offered with it: {section}", class_="muted") for section in sections]
+    return [tag("div", shown, class_="answer"), *related, *cuts]
 
 
 def _steps(visits: list[story.Visit]) -> Markup:

@@ -182,6 +182,29 @@ def test_markdown_is_rendered_in_the_answer_and_its_source_and_fits_a_phone(know
     assert "12 pounds" in tab.locator("#source-text td mark").all_inner_texts()
 
 
+def test_a_refusal_offers_the_closest_sections_and_a_phone_reaches_its_panel_trace_and_menu(knowledge, visit):
+    tab = visit(Agent(knowledge, ScriptedModel("I don't know.")), **PHONE)
+
+    ask(tab, "Is parental leave longer for twins?")
+
+    expect(tab.get_by_text("These sections come closest:")).to_be_visible()
+    sections = tab.locator(".related button")
+    expect(sections.first).to_have_text("Parental leave · Leave and time off")
+    assert (tab.get_attribute("article", "data-status"), overflow(tab)) == ("abstained", 0)
+    sections.first.tap()
+    expect(tab.locator("#source mark").filter(has_text=LEAVE)).to_be_in_viewport()
+    tab.keyboard.press("Escape")
+    with tab.expect_popup() as opened:
+        tab.get_by_role("link", name="Trace").tap()
+    expect(opened.value.frame_locator("iframe").get_by_text("Offered with it").first).to_contain_text("Parental leave")
+
+    click(tab, "Menu")
+    tab.locator("#conversations button").tap()
+    click(tab.get_by_role("dialog"), "Delete")
+    expect(tab.locator("#conversations li")).to_have_count(0)
+    expect(tab.get_by_role("link", name="New chat")).to_be_visible()
+
+
 def test_conversations_are_listed_read_to_their_start_and_deleted(knowledge, visit):
     agent = Agent(knowledge)
     first = agent.ask("Hello", thread_id="long / old")
