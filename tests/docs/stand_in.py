@@ -51,7 +51,7 @@ def _closest_sentence(prompt):
     sentences = [
         (sentence, n)
         for n, source in re.findall(r'<source n="?(\d+)[^>]*>\n(.*?)\n</source>', prompt, re.DOTALL)
-        for sentence in re.split(r"(?<=\.)\s+", source)
+        for sentence in re.split(r"(?<=\.)\s+", re.sub(r"(?m)^#+ .*\n", "", source))
     ]
     if not sentences:
         return None
