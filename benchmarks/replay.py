@@ -112,7 +112,9 @@ def record(knowledge, kind, seed):
     elif kind in ("refused", "parallel"):
         question = dice.choice(UNANSWERABLE)
     seconds = dice.uniform(0.01, 0.3) if kind == "deadline" else 600
-    settings = Settings(k=dice.choice([4, 8]), retry={"first_wait": 0.001}, budget={"max_seconds": seconds})
+    # With one round, the writer's prompt is the same however much of the time the search has taken.
+    budget = {"max_seconds": seconds, "max_iterations": 1 if kind == "deadline" else 3}
+    settings = Settings(k=dice.choice([4, 8]), retry={"first_wait": 0.001}, budget=budget)
     model = None if kind in ("quoted", "refused") else _model(kind, dice, sentence)
     agent = Agent(knowledge, model, tools=_tools(dice) if acts else (), settings=settings)
     asker = Principal(id=f"{kind}-{seed}-{time.time_ns()}")

@@ -34,8 +34,8 @@ MODULES = [
 #: Members and constructors' arguments that the package's own layers share. They are in no manual, and may change.
 INTERNAL = {
     "ChatModel": "card complete",
-    "Knowledge": "database lag may_hang may_read mendings retrieve still_says",
-    "Retriever": "database may_hang may_read mendings retrieve still_says",
+    "Knowledge": "database lag may_hang may_read may_skip_reranker mendings retrieve still_says",
+    "Retriever": "database may_hang may_read may_skip_reranker mendings retrieve still_says",
     "Models": "checker embedder named reader reranker",
     "Answer": "documents",
     "CallError": "billable",

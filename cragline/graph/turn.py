@@ -97,6 +97,8 @@ class Searching:
     new: int = 0
     reworded: bool = False
     searched_web: bool = False
+    #: Whether the passages are in the first stage's order, because the writer has room for all of them.
+    is_unranked: bool = False
     #: What was wrong with the writer's last query of a table.
     query_fault: str = ""
     extent: Extent = Extent()
@@ -119,6 +121,7 @@ class SearchChanges(TypedDict, total=False):
     new: int
     reworded: bool
     searched_web: bool
+    is_unranked: bool
     query_fault: str
     extent: Extent
     own_grade: Grade | None

@@ -122,7 +122,8 @@ def prompt_for(
 
 def offers(turn: Turn, step: Step, evidence: Sequence[Evidence]) -> str:
     """What the writer may ask for in place of answering. Nothing, when no further round could be had or would help."""
-    if not (turn.opening.setup.has_documents and turn.search.new and step.iterations_left and step.has_time_to_spare):
+    may_help = turn.search.new or (turn.search.is_unranked and not turn.search.is_further)
+    if not (turn.opening.setup.has_documents and may_help and step.iterations_left and step.has_time_to_spare):
         return ""
     lines = ["If you need more than these sources, reply with nothing but one of these, and you will be asked again:"]
     lines.append("[search: other words] to look for what is missing, on up to three lines")

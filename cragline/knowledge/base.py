@@ -83,6 +83,7 @@ class Knowledge:
         is_hosted = self._reranker and self._reranker.may_hang
         #: Whether a search waits for someone else's code or server.
         self.may_hang = bool(server or is_hosted or isinstance(chosen.embedder, ProvidedEmbedder))
+        self.may_skip_reranker = self._reranker is None
 
     @property
     def models(self) -> Models:

@@ -29,6 +29,7 @@ class Retriever:
     """Wraps the application's own search, for an `Agent` to use in place of a `Knowledge`. Threads may share one."""
 
     may_hang = True
+    may_skip_reranker = False
 
     def __init__(
         self,

@@ -17,6 +17,10 @@ class Source(Protocol):
     def may_hang(self) -> bool:
         """Whether a search waits for someone else's code or server."""
 
+    @property
+    def may_skip_reranker(self) -> bool:
+        """Whether its first stage is ours, and the application has chosen no reranker of its own."""
+
     def retrieve(
         self,
         query: str,

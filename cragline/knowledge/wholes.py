@@ -59,8 +59,12 @@ def grow(
     max_bytes: int,
     question: str = "",
     doc_ids: Sequence[str] = (),
+    required: int | None = None,
 ) -> Grown:
-    """Take the documents named by `doc_ids` or in `question`, then grow the passages in order, within `max_bytes`."""
+    """Take the documents named by `doc_ids` or in `question`, then grow the passages in order, within `max_bytes`.
+
+    Passages after the first `required` come last, as far as they fit.
+    """
     scope = scope_of(principal, where)
     found = list(dict.fromkeys(passage.doc_id for passage in passages if passage.kind == "document"))
     with database.read() as connection:
@@ -72,12 +76,13 @@ def grow(
             del stored[passage.doc_id]
     named = [doc_id for doc_id in named if doc_id in stored]
 
-    selection = _Selection(passages, stored, max_bytes)
+    selection = _Selection(passages, stored, max_bytes, required)
     too_large = [doc_id for doc_id in named if not selection.take_document(doc_id)]
     room = int(selection.room * (NAMED_SHARE if passages else 1))
     for doc_id in too_large:
         selection.take_openings(doc_id, room // len(too_large))
     selection.grow_passages()
+    selection.take_spares()
     return Grown(selection.hits(first=named), selection.shares(), named)
 
 
@@ -102,15 +107,14 @@ def _is_slice(passage: Passage, stored: Stored) -> bool:
 class _Selection:
     """The slices chosen from each document, in order and never overlapping, and the room that is left."""
 
-    def __init__(self, passages: Sequence[Passage], stored: dict[str, Stored], max_bytes: int) -> None:
+    def __init__(
+        self, passages: Sequence[Passage], stored: dict[str, Stored], max_bytes: int, required: int | None
+    ) -> None:
         self._passages, self._stored = passages, stored
+        self._taken = dict(enumerate(passages[:required]))
         self._slices: dict[str, list[_Slice]] = {doc_id: [] for doc_id in stored}
-        self._growing = {
-            rank: passage
-            for rank, passage in enumerate(passages)
-            if passage.kind == "document" and passage.doc_id in stored
-        }
-        self.room = max_bytes - sum(len(passage.text.encode()) for passage in passages)
+        self._growing = {rank: passage for rank, passage in self._taken.items() if self._can_grow(passage)}
+        self.room = max_bytes - sum(len(passage.text.encode()) for passage in self._taken.values())
         for rank, passage in self._growing.items():
             self.room += len(passage.text.encode())
             self._add(passage.doc_id, [_Slice(passage.start, passage.end, rank)], must=True)
@@ -118,10 +122,22 @@ class _Selection:
         for doc_id in stored:
             self._add(doc_id, [])  # joins those that only space keeps apart, if there is room for the space
 
-    def grow_passages(self) -> None:
+    def grow_passages(self, start: int = 0) -> None:
         for rank, passage in self._growing.items():
-            for span in self._stored[passage.doc_id].structure.growth(passage.start, passage.end):
-                self._take(passage.doc_id, span, rank)
+            if rank >= start:
+                for span in self._stored[passage.doc_id].structure.growth(passage.start, passage.end):
+                    self._take(passage.doc_id, span, rank)
+
+    def take_spares(self) -> None:
+        """Add those of the passages after the required ones that fit, and then grow them."""
+        first = len(self._taken)
+        for rank, passage in enumerate(self._passages[first:], first):
+            if self._can_grow(passage):
+                if self._add(passage.doc_id, [_Slice(passage.start, passage.end, rank)]):
+                    self._taken[rank] = self._growing[rank] = passage
+            elif (size := len(passage.text.encode())) <= self.room:
+                self._taken[rank], self.room = passage, self.room - size
+        self.grow_passages(first)
 
     def take_document(self, doc_id: str) -> bool:
         return self._take(doc_id, (0, len(self._stored[doc_id].structure.text)), len(self._passages))
@@ -143,7 +159,7 @@ class _Selection:
         """The documents in `first` from start to end, and then the rest by the best passage that each holds."""
         placed = [
             ((rank, 0), Hit(passage, (passage.id,)))
-            for rank, passage in enumerate(self._passages)
+            for rank, passage in self._taken.items()
             if rank not in self._growing
         ]
         for doc_id, slices in self._slices.items():
@@ -160,6 +176,9 @@ class _Selection:
             is_whole = structure.is_held((0, len(structure.text)), [piece[:2] for piece in slices])
             shares[doc_id] = 1.0 if is_whole else min(round(held, 4), 0.99)
         return shares
+
+    def _can_grow(self, passage: Passage) -> bool:
+        return passage.kind == "document" and passage.doc_id in self._stored
 
     def _take(self, doc_id: str, span: Span, rank: int) -> bool:
         """Add all of the span if it fits, and otherwise none of it."""

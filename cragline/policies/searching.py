@@ -5,12 +5,20 @@ from itertools import accumulate, islice, takewhile
 
 from pydantic import Field
 
+from cragline.core.documents import Passage
 from cragline.core.record import Record
+from cragline.policies.calibration import Signals, sigmoid
+from cragline.policies.grading import UNRELATED_COSINE
+from cragline.text.overlap import shortfalls, whole
 
 #: Scores are standardised over at least this many chunks.
 POOL = 20
 #: One passage's logit has nothing to be compared with.
 FEWEST_RERANKED = 2
+#: The share of `Searching.breadth` that must fit the writer's room for the reranker to be skipped.
+LEAST_BREADTH = 0.75
+#: Log-odds that unranked passages are on the topic. With nothing missing, a cosine of 0.42 is graded correct.
+CLOSENESS = {"bias": -4.6, "cosine": 10.0, "missing_code": -4.0, "missing_name": -1.6, "missing_number": -1.4}
 
 
 class Searching(Record):
@@ -27,6 +35,9 @@ class Searching(Record):
     clear_lead: float | None = Field(default=1.5, gt=0)
     #: How many candidates a search of the HNSW graph keeps. Small stores, and narrow filters, are searched exactly.
     ef: int = Field(default=256, ge=1, le=10_000)
+    #: A chat model gets this many passages with no reranking, in place of the reranked `k`, if they fit. That costs
+    #: more tokens and far less CPU. With 0, every search is reranked.
+    breadth: int = Field(default=16, ge=0, le=100)
 
     def thorough(self) -> "Searching":
         return self.replace(clear_lead=None)
@@ -41,3 +52,21 @@ class Searching(Record):
 
 #: For a caller who wants a ranking, where a run needs only the best few.
 RANKING = Searching(rerank_tokens=2400, clear_lead=None)
+
+
+def needs_reranking(hits: Sequence[Passage], breadth: int, room: int) -> bool:
+    """Whether the reranker must choose among the hits, since too few fit `room` bytes, or may find them off topic."""
+    least = sum(len(hit.text.encode()) for hit in hits[: round(breadth * LEAST_BREADTH)])
+    return least > room or _cosine(hits) < UNRELATED_COSINE
+
+
+def closeness(question: str, found: Sequence[Passage]) -> tuple[float, Signals]:
+    """The chance that passages which no reranker has read are about the question, and the signals for it."""
+    leading = "\n".join(map(whole, found[:4]))
+    missing = {name: value for name, value in shortfalls(question, leading, "").items() if name in CLOSENESS}
+    signals = {"cosine": _cosine(found), **missing}
+    return sigmoid(CLOSENESS["bias"] + sum(CLOSENESS[name] * value for name, value in signals.items())), signals
+
+
+def _cosine(hits: Sequence[Passage]) -> float:
+    return max((hit.scores.get("dense", 0.0) for hit in hits), default=0.0)

@@ -1,10 +1,13 @@
 """The calls to searches and models that nodes make. Each function describes a call, and `Step.call` makes it."""
 
 import asyncio
+import operator
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeVar
+
+from pydantic import Field
 
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, ModelCard
@@ -16,6 +19,7 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
 from cragline.knowledge.source import Source, varied_search
+from cragline.policies.searching import needs_reranking
 from cragline.policies.tokens import most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.cores import cores
@@ -39,6 +43,8 @@ class Found(SearchResult):
 
     #: How many hits were left out because their text did not fit the bytes reserved.
     left_out: int = 0
+    #: Whether the hits are the first stage's, in place of fewer reranked ones.
+    is_unranked: bool = Field(default=False, exclude_if=operator.not_)
 
 
 class Mended(Record):
@@ -52,7 +58,8 @@ class Mended(Record):
 def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) -> Call[Found]:
     """Search the documents.
 
-    `options` are those of `Knowledge.retrieve`, and `plain`, which gives the same hits as `Knowledge.search`.
+    `options` are those of `Knowledge.retrieve`, and `plain`, which gives the same hits as `Knowledge.search`. With
+    `breadth`, such a search gives that many hits unranked where the source allows it and they fit `room` bytes.
     """
 
     def perform(world: World) -> Found:
@@ -69,10 +76,22 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
     return _searching({"query": query, "principal": principal, **options}, max_bytes, perform)
 
 
-def _retrieved(source: Source, query: str, principal: Principal, plain: bool = False, **options: Any) -> SearchResult:
+def _retrieved(
+    source: Source,
+    query: str,
+    principal: Principal,
+    plain: bool = False,
+    breadth: int = 0,
+    room: int = 0,
+    **options: Any,
+) -> SearchResult:
     if not plain:
         return source.retrieve(query, principal=principal, **options)
     query = respelt(query, source.mendings(query, principal=principal))
+    if breadth and source.may_skip_reranker:
+        first = source.retrieve(query, principal=principal, **{**options, "k": breadth, "rerank": False})
+        if not needs_reranking(first.hits, breadth, room):
+            return Found(**dict(first), is_unranked=True)
     return varied_search(source, query, principal=principal, **options)
 
 

@@ -44,6 +44,8 @@ class _Growing(Call[Wholes]):
     """A call whose record leaves out the passages that did not change. Reading the record puts them back."""
 
     given: tuple[Passage, ...] = ()
+    #: How many of them must be in the result. With None, all.
+    required: int | None = None
 
     def write(self, result: Wholes) -> JsonValue:
         changed = result.replace(hits=tuple(hit for hit in result.hits if hit not in self.given))
@@ -55,23 +57,31 @@ class _Growing(Call[Wholes]):
         known = {passage.id: passage for passage in (*self.given, *changed.hits)}
         hits = [known[hit_id] for hit_id in fields["order"] if hit_id in known]
         held = {given_id for hit in hits for given_id in changed.covers.get(hit.id, ())}
-        # No given passage is lost, even to a record that was made for others or that a test has emptied.
-        others = [passage for passage in self.given if passage.id not in held and passage.id not in fields["order"]]
+        # No required passage is lost, even to a record that was made for others or that a test has emptied.
+        required = self.given[: self.required]
+        others = [passage for passage in required if passage.id not in held and passage.id not in fields["order"]]
         covers = changed.covers | {passage.id: (passage.id,) for passage in others}
         return changed.replace(hits=(*hits, *others), covers=covers)
 
 
 def wholes(
-    passages: Sequence[Passage], *, question: str, principal: Principal, where: Any, max_bytes: int
+    passages: Sequence[Passage],
+    *,
+    question: str,
+    principal: Principal,
+    where: Any,
+    max_bytes: int,
+    required: int | None = None,
 ) -> Call[Wholes]:
     """Grow passages to whole lists, code blocks and tables, and put first the files that the question names.
 
-    The result holds the text of every passage. `max_bytes` bounds the total that growing may bring it to, and only
-    what is added counts against the run's budget.
+    The result holds the text of every passage, or of the first `required` and as many more as fit. `max_bytes` bounds
+    the total that growing may bring it to, and only what is added counts against the run's budget.
     """
     places = [[passage.id, passage.doc_id, passage.version, passage.start, passage.end] for passage in passages]
-    request = {"query": question, "wholes": places}
-    return _growing(request, tuple(passages), principal, where, max_bytes, question=storable(question))
+    request = {"query": question, "wholes": places, **({} if required is None else {"required": required})}
+    named = {"question": storable(question), "required": required}
+    return _growing(request, tuple(passages), principal, where, max_bytes, **named)
 
 
 def document(doc_id: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Wholes]:
@@ -145,6 +155,7 @@ def _growing(
         cost=lambda result: Spend(bytes=max(_size(result.hits) - _size(given), 0)),
         sources=lambda result: (*result.named, *(hit.doc_id for hit in result.hits if hit.kind == "document")),
         given=given,
+        required=named.get("required"),
     )
 
 

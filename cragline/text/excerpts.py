@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.text.rows import cells, labelled
@@ -32,13 +33,13 @@ def excerpts(passage: Passage) -> list[Excerpt]:
     return [Excerpt(passage=passage, start=start, end=end, shown=shown) for start, end, shown in units if shown]
 
 
-def _prose(text: str) -> Iterator[_Unit]:
-    start = 0
+@lru_cache(maxsize=256)
+def _prose(text: str) -> tuple[_Unit, ...]:
+    units, start = list[_Unit](), 0
     for table in _PIPE_TABLE.finditer(text):
-        yield from _sentences(text, start, table.start())
-        yield from _rows(text, *table.span("rows"), table["head"])
+        units += [*_sentences(text, start, table.start()), *_rows(text, *table.span("rows"), table["head"])]
         start = table.end()
-    yield from _sentences(text, start, len(text))
+    return *units, *_sentences(text, start, len(text))
 
 
 def _result(text: str) -> Iterator[_Unit]:

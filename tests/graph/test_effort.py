@@ -1,6 +1,9 @@
 """How much the local models are asked to read."""
 
-from cragline import Document, Settings
+import pytest
+
+from cragline import Budget, Document, Settings
+from cragline.extending import policy
 from cragline.testing import ScriptedModel
 
 LAPTOPS = "How often are laptops replaced?"
@@ -19,8 +22,69 @@ def reranked(agent, question):
 def test_a_clear_first_stage_spares_the_reranker_only_when_one_passage_will_be_quoted(make_agent):
     writer = ScriptedModel({"generate": "Laptops are replaced every three years [1]."})
     assert reranked(make_agent(), LAPTOPS) == 2
-    assert reranked(make_agent(writer), LAPTOPS) > 4
+    assert reranked(make_agent(writer, settings=Settings(search={"breadth": 0})), LAPTOPS) > 4
     assert reranked(make_agent(settings=Settings(search={"clear_lead": None})), LAPTOPS) > 4
+
+
+def sources_shown(make_agent, question=LAPTOPS, **options):
+    """How many passages the writer's first prompt has, and how many chunks were reranked for it."""
+    writer = ScriptedModel({"generate": "Laptops are replaced every three years [1]."})
+    count = reranked(make_agent(writer, **options), question)
+    return writer.calls[0].prompt.count("<source "), count
+
+
+@pytest.fixture
+def notes(knowledge):
+    """Thirty short documents on one subject."""
+    knowledge.upsert(
+        Document(id=f"team-{n}", text=f"Team {n} has {n + 40} laptops, replaced in week {n + 1}.") for n in range(30)
+    )
+    return knowledge
+
+
+@pytest.mark.parametrize("breadth", [16, 24])
+def test_a_writer_with_room_gets_more_passages_and_no_reranker_runs(make_agent, notes, breadth):
+    assert sources_shown(make_agent, knowledge=notes, settings=Settings(search={"breadth": breadth})) == (breadth, 0)
+
+
+@policy("evidence")
+def relevant(question, passages):
+    return [passage for passage in passages if passage.scores["relevance"] > -20]
+
+
+@pytest.mark.parametrize(
+    ("options", "most"),
+    [
+        ({"settings": Settings(k=3)}, 3),
+        ({"settings": Settings(grading={"passages": 2})}, 2),
+        ({"settings": Settings(search={"breadth": 0})}, 8),
+        ({"budget": Budget(max_tokens=3000), "settings": Settings(search={"breadth": 60})}, 8),
+        ({"extensions": [relevant]}, 8),
+    ],
+)
+def test_the_reranker_chooses_when_passages_must_be_cut_or_scores_are_needed(make_agent, notes, options, most):
+    shown, count = sources_shown(make_agent, knowledge=notes, **options)
+    assert 0 < shown <= most
+    assert count > 4
+
+
+def test_unranked_passages_leave_a_named_file_its_room(make_agent, knowledge):
+    rules = "\n\n".join(f"Rule {n}: a laptop of class {n} is replaced after {n + 20} months." for n in range(190))
+    knowledge.upsert([Document(id="laptops.md", text=rules)])
+    writer = ScriptedModel({"generate": "I don't know."})
+    answer = make_agent(writer, knowledge=knowledge).ask("Summarise laptops.md")
+    assert all(rule in writer.calls[0].prompt for rule in rules.split("\n\n"))
+    assert not answer.cuts
+
+
+def test_an_unranked_search_is_still_graded_three_ways(make_agent):
+    def grades(question):
+        agent = make_agent(ScriptedModel({"generate": "I don't know.", "rewrite": {"queries": []}}))
+        decisions = agent.trace(agent.ask(question).run_id).decisions
+        return next(decision.why for decision in decisions if decision.node == "grade").split(",")[0]
+
+    asked = LAPTOPS, "How often are laptops replaced at Lufthansa in 1987?", "Who painted the Sistine Chapel?"
+    assert [grades(question) for question in asked] == ["correct", "ambiguous", "incorrect"]
 
 
 def test_a_runs_searches_are_as_deep_as_its_settings_say(make_agent):

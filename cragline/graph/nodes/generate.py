@@ -14,6 +14,7 @@ from cragline.graph.chat import TOO_LARGE, Seat, broken_limit, first_up, is_hard
 from cragline.graph.endings import unanswered
 from cragline.graph.grounds import HISTORY_CHARACTERS
 from cragline.graph.nodes.grade import inquiry_of
+from cragline.graph.nodes.retrieve import scored
 from cragline.graph.nodes.rewrite import MOST_QUERIES, unsearched
 from cragline.graph.tags import Request
 from cragline.graph.turn import Draft, Ending, Turn
@@ -166,7 +167,7 @@ async def _repair(turn: Turn, step: Step) -> Turn:
 async def _quote(turn: Turn, step: Step) -> Turn:
     """The whole answer is replaced by a quotation, if one answers with confidence."""
     assert turn.writing.fallback
-    passages = [kept.passage for kept in turn.evidence if kept.passage.kind != "tool"]
+    passages = await scored(turn, step, [kept.passage for kept in turn.evidence if kept.passage.kind != "tool"])
     quoted = turn.but(draft=None).with_search(
         extracts=await extracts(inquiry_of(turn), step, passages) if passages else {}
     )

@@ -18,6 +18,7 @@ from cragline.graph.turn import Ending, Turn
 from cragline.policies import grading
 from cragline.policies.calibration import probability
 from cragline.policies.grading import Grading
+from cragline.policies.searching import closeness
 from cragline.runtime.gate import Step
 from cragline.text.excerpts import excerpts
 from cragline.text.language import is_english
@@ -104,6 +105,8 @@ async def as_evidence(turn: Turn, step: Step, passage: Passage, best: Passage) -
     """The whole passage. If the application limits the sentences: fewer, the further it is behind `best`."""
     if not (parts := excerpts(passage)):
         return None
+    if turn.search.is_unranked and passage is not best:
+        return Evidence(passage=passage, excerpts=tuple(parts))  # only the best is ever cut within
     if turn.settings.grading.sentences == Grading().sentences:
         return Evidence(passage=passage, excerpts=tuple(ranked(turn.question, parts, None).parts))
     if passage.layout == "table":
@@ -156,11 +159,15 @@ async def _graded_for_quoting(turn: Turn, step: Step) -> Turn:
 def _on_topic(turn: Turn) -> float:
     if turn.search.own_grade:
         return {"correct": 1.0, "ambiguous": turn.settings.grading.incorrect, "incorrect": 0.0}[turn.search.own_grade]
+    if turn.search.is_unranked:
+        return closeness(turn.question, turn.found)[0]
     least = turn.settings.grading.incorrect if any(map(grading.answers_other_words, turn.found)) else 0.0
     return max(probability(*grading.topic(turn.question, turn.found)), least) if turn.found else 0.0
 
 
 def _with_notices(turn: Turn) -> Turn:
+    if turn.search.is_unranked:
+        return turn
     if not any("relevance" in passage.scores for passage in turn.found):
         return turn.cut(
             "The reranker does not read this language, so the evidence was graded by its words alone; "
@@ -174,7 +181,10 @@ def _notes(turn: Turn) -> dict[str, JsonValue]:
     """Every signal behind the decision, for whoever reads the trace, and for fitting."""
     if not turn.found:
         return {}
-    method, signals = grading.topic(turn.question, turn.found)
+    if turn.search.is_unranked:
+        method, signals = "closeness", closeness(turn.question, turn.found)[1]
+    else:
+        method, signals = grading.topic(turn.question, turn.found)
     extracts: list[JsonValue] = [
         {
             "method": one.method,

@@ -9,13 +9,15 @@ from cragline.core.errors import CallError, InvalidArguments, NotFound
 from cragline.graph.endings import unanswered
 from cragline.graph.extensions import graded_by, kept_by
 from cragline.graph.extent import Extent
+from cragline.graph.settings import Settings
 from cragline.graph.tags import Request
 from cragline.graph.turn import Ending, Outcome, Turn
 from cragline.graph.visit import Node, Visit, is_from_a_hook, unless_it_fails
 from cragline.knowledge.chunking import ranked_text
-from cragline.policies.grading import best_logit, in_order, is_unjudged, relevance, standing, with_relevance
+from cragline.policies.grading import Grading, best_logit, in_order, is_unjudged, relevance, standing, with_relevance
 from cragline.policies.searching import RANKING, Searching
 from cragline.runtime import calls, reading
+from cragline.runtime.call import Call
 from cragline.runtime.gate import Step
 
 #: The nodes of a round of searching.
@@ -29,14 +31,19 @@ SHARE_FOR_SOURCES, MOST_SOURCE_BYTES = 0.65, 100_000
 async def retrieve(turn: Turn, step: Visit) -> Turn:
     step.charge(Spend(iterations=1))
     was, results = turn, await _search(turn, step)
+    turn = turn.with_search(is_unranked=_is_unranked(turn, results))
     for note in (note for result in results for note in result.notes):
         turn = turn.cut(note)
     if left_out := sum(result.left_out for result in results):
         turn = turn.cut(f"{left_out} passages were not read, to fit max_bytes.")
     turn = turn.with_search(new=0)
     for query, result in zip(turn.queries, results, strict=True):
-        is_for_a_writer = turn.model and query != turn.question
-        turn = _credited(turn, result.hits) if is_for_a_writer else await _added(turn, step, query, result.hits)
+        if turn.search.is_unranked:
+            turn = _inserted(turn, result.hits)
+        elif turn.model and query != turn.question:
+            turn = _credited(turn, result.hits)
+        else:
+            turn = await _added(turn, step, query, result.hits)
     if turn.model:
         turn = await _made_whole(turn, step)
     if left_out and not (turn.found or turn.has_results):
@@ -100,31 +107,61 @@ async def with_logits(step: Step, hits: Sequence[Passage], name: str, against: s
     return [hit.replace(scores={**hit.scores, name: logit}) for hit, logit in zip(hits, logits, strict=True)]
 
 
+async def scored(turn: Turn, step: Step, passages: Sequence[Passage]) -> Sequence[Passage]:
+    """The first `k` passages with their `relevance`, for a run that skipped the reranker and needs it after all."""
+    if not turn.search.is_unranked:
+        return passages
+    return await with_logits(step, passages[: turn.settings.k], "relevance", turn.question)
+
+
 def room(step: Step, shares: int = 1) -> int:
     """The bytes that each of so many calls may bring in."""
     return min(calls.SEARCH_BYTES, step.bytes_left // shares)
 
 
 async def _search(turn: Turn, step: Step) -> list[calls.Found]:
-    searches = [
-        calls.search(
-            query,
-            k=_hits(turn, query) + turn.search.spare_hits,
-            # A quotation is graded against the question, so reranking against another query would be thrown away.
-            rerank=query == turn.question or turn.model is not None,
-            topic="" if turn.search.hopping and (query != turn.question or turn.model is None) else turn.search.topic,
-            principal=turn.principal,
-            where=turn.where,
-            effort=_effort(turn, query),
-            max_bytes=room(step, len(turn.queries)),
-            **({"plain": True} if turn.model and query == turn.question else {}),
-        )
-        for query in turn.queries
-    ]
-    results = await step.gather(searches)
+    """The question goes first if it may be searched for unranked, since the other queries then follow suit."""
+    queries, max_bytes, first = turn.queries, room(step, len(turn.queries) or 1), []
+    if _may_go_unranked(turn, step):
+        wide = {"breadth": turn.settings.search.breadth, "room": _source_bytes(turn, step)}
+        first = [await step.call(_call(turn, queries[0], max_bytes, **wide))]
+        turn, queries = turn.with_search(is_unranked=first[0].is_unranked), queries[1:]
+    results = await step.gather([_call(turn, query, max_bytes) for query in queries])
     if failure := next((result for result in results if isinstance(result, CallError)), None):
         raise failure
-    return [result for result in results if not isinstance(result, CallError)]
+    return [*first, *(result for result in results if not isinstance(result, CallError))]
+
+
+def _call(turn: Turn, query: str, max_bytes: int, **options: int) -> Call[calls.Found]:
+    # What the writer has asked for has cost a chat call already, and few of its hits are kept.
+    for_a_writer = turn.search.is_further or not turn.search.is_unranked
+    return calls.search(
+        query,
+        k=_hits(turn, query) + turn.search.spare_hits,
+        # A quotation is graded against the question, so reranking against another query would be thrown away.
+        rerank=for_a_writer if turn.model else query == turn.question,
+        topic="" if turn.search.hopping and (query != turn.question or turn.model is None) else turn.search.topic,
+        principal=turn.principal,
+        where=turn.where,
+        effort=_effort(turn, query),
+        max_bytes=max_bytes,
+        **({"plain": True} if turn.model and query == turn.question else {}),
+        **options,
+    )
+
+
+def _may_go_unranked(turn: Turn, step: Step) -> bool:
+    """Only a writer's first search, and not if an extension or one of the application's limits needs scores."""
+    settings, usual = turn.settings, Grading()
+    if not (turn.model and settings.search.breadth and turn.queries[:1] == (turn.question,)):
+        return False
+    is_limited = (settings.grading.passages, settings.grading.sentences) != (usual.passages, usual.sentences)
+    is_limited |= settings.k != Settings.model_fields["k"].default or room(step) < _source_bytes(turn, step)
+    return not (is_limited or turn.found or turn.opening.setup.extensions)
+
+
+def _is_unranked(turn: Turn, results: Sequence[calls.Found]) -> bool:
+    return any(result.is_unranked for result in results) or (turn.search.is_unranked and bool(turn.found))
 
 
 def _effort(turn: Turn, query: str) -> Searching:
@@ -176,6 +213,16 @@ def _credited(turn: Turn, hits: Sequence[Passage]) -> Turn:
     return turn.but(found=tuple(found.values())).with_search(new=turn.search.new + added)
 
 
+def _inserted(turn: Turn, hits: Sequence[Passage]) -> Turn:
+    """Among unranked passages, a later query's hits go after the first few, since the last may find no room."""
+    new = [hit for hit in hits if not any(_holds(passage, hit) for passage in turn.found)]
+    if turn.search.searched and not (turn.search.reworded or turn.search.is_further):
+        # A hop's query is made of a passage's words, so a cosine with it says nothing about the question.
+        new = [hit.replace(scores={"fused": hit.score}) for hit in new]
+    at = turn.settings.k // 2 if turn.search.is_further else turn.settings.k
+    return turn.but(found=(*turn.found[:at], *new, *turn.found[at:])).with_search(new=turn.search.new + len(new))
+
+
 def _holds(passage: Passage, hit: Passage) -> bool:
     is_around = passage.start <= hit.start and hit.end <= passage.end and hit.text in passage.text
     return passage.id == hit.id or (passage.doc_id == hit.doc_id and is_around)
@@ -192,7 +239,11 @@ async def _made_whole(turn: Turn, step: Step) -> Turn:
     size = sum(len(passage.text.encode()) for passage in given)
     most = min(_source_bytes(turn, step), size + room(step))
     question = "" if turn.search.searched else turn.asked
-    call = reading.wholes(given, question=question, principal=turn.principal, where=turn.where, max_bytes=most)
+    # Unranked passages after the first `k` only fill the room that is left.
+    required = turn.settings.k if turn.search.is_unranked else None
+    call = reading.wholes(
+        given, required=required, question=question, principal=turn.principal, where=turn.where, max_bytes=most
+    )
     return _with_wholes(turn, wholes) if (wholes := await unless_it_fails(step.call(call))) else turn
 
 

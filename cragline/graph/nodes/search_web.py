@@ -2,7 +2,7 @@
 
 from cragline.core.errors import ToolError
 from cragline.graph.hooks import hooked
-from cragline.graph.nodes.retrieve import to_grade
+from cragline.graph.nodes.retrieve import scored, to_grade
 from cragline.graph.turn import Ending, Turn
 from cragline.graph.visit import Visit
 from cragline.runtime import calls, tool_calls
@@ -25,5 +25,6 @@ async def search_web(turn: Turn, step: Visit) -> Turn:
         return turn.ended(refusal, "the web has nothing")
     if scores := await step.call(calls.rerank(turn.question, [f"{hit.title}\n{hit.text}" for hit in hits])):
         hits = tuple(hit.replace(scores={"relevance": score}) for hit, score in zip(hits, scores, strict=True))
-    turn = turn.but(found=(*turn.found, *hits)).with_search(new=len(hits))
+    found = await scored(turn, step, turn.found)
+    turn = turn.but(found=(*found, *hits)).with_search(new=len(hits), is_unranked=False)
     return to_grade(turn.because(f"{len(hits)} passages from the web"), was, step)
