@@ -126,6 +126,8 @@ class WhatIf:
             world, _ = _parts(self.agent)
         else:
             names: dict[str, Any] = {job: name for job, name in setup.local_models.items() if job != "embedder"}
+            if names.pop("draft_checker", names.get("checker")) != names.get("checker"):
+                del names["checker"]  # they differ only as the defaults, and a checker that is named does both jobs
             world = World(runs=cast(Any, None), models=Models(**names), knowledge=None)
         if self.knowledge:
             world = replace(

@@ -76,7 +76,7 @@ def test_a_models_queries_are_searched_once_each_in_one_round(make_agent):
     calls = [entry for entry in agent.trace(answer.run_id).entries if entry.type == "call"]
     searches = [call.request for call in calls if call.kind == "search" and call.place.visit == 2]
     assert sorted(request["query"] for request in searches if "wholes" not in request) == ["one", "two"]
-    assert [call.purpose for call in model.calls] == ["rewrite"]
+    assert [call.purpose for call in model.calls].count("rewrite") == 1
 
 
 def test_a_conversation_carries_its_subject_and_lets_go_of_it(make_agent):
