@@ -39,7 +39,7 @@ def test_a_written_answer_costs_one_chat_call(make_agent):
     assert (answer.path, answer.usage.model_calls, answer.usage.cost_usd) == (STRAIGHT, 1, None)
     assert model.calls[0].prompt.startswith("You are Acme's assistant.")
     assert "16 weeks" in model.calls[0].prompt
-    assert "VPN" not in model.calls[0].prompt
+    assert model.calls[0].prompt.index("16 weeks") < model.calls[0].prompt.index('<source n="2"')
 
 
 def test_a_question_with_no_evidence_costs_no_generation(make_agent):
