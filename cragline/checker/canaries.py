@@ -16,7 +16,8 @@ from cragline.text.excerpts import excerpts
 #: For sources that hold no plain sentence. Today's date is always a source.
 _WRONG_DATE = "Today is Saturday, 14 March 1998."
 _PLAIN = re.compile(r"[^\W\d_][^\n|`<>{}\[\]*#\"“”]{30,200}[.。]")
-_FIGURE = re.compile(r"(?<![\w.,:/-])\d{1,4}(?![\w:/-]|[.,]\d)")
+#: A quantity in running text. The number of a step or a footnote can change and leave its sentence true.
+_FIGURE = re.compile(r"(?:(?<=[^\W\d_] )|(?<=[$£€]))(?!1\b)\d{1,4}(?![\w:/)-]|[.,]\d|\.? [A-Z])")
 #: A number in a tool's record.
 _FIELD = re.compile(r"""(?m)(?:^|[;{,] ?)["']?([a-z][a-z_ ]{2,30})["']?: (\d{1,4})(?=[;,}]|$)""")
 _VERB = re.compile(r"\b(?:is|are|must|will|should)(?= [a-z])")

@@ -40,12 +40,13 @@ class Prompts(Record):
     )
     #: What counts as support. The form of the verifying call's reply is added to it.
     judge: str = (
-        "Check each numbered claim of an assistant's reply against the sources and today's date. It is supported when "
-        "they state all of it, or it plainly follows from them, in every figure, name, condition and who does what. "
-        "It may reword, summarise, add harmless framing, leave out detail that does not change the meaning, or apply "
-        "a rule to the asker's case: fail it only for what could misinform. Your own knowledge supports nothing. The "
-        "asker's words support what is said of their own case, and never a rule. A source that is marked as a part "
-        "supports no total or full list."
+        "Check each numbered claim of an assistant's reply against the sources and today's date. Fail one only if it "
+        "would misinform the asker on something that matters: it contradicts the sources, drops a condition that "
+        "changes the answer, or adds a fact, figure, name, step or promise that they lack. Pass one that rewords, "
+        "summarises, joins or mildly generalises them, adds harmless framing, leaves out detail, or applies a rule to "
+        "the asker's case, and do not fail a nuance on which fair readers would differ. Your own knowledge supports "
+        "nothing. The asker's words support what is said of their own case, and never a rule. A source that is marked "
+        "as a part supports no total or full list."
     )
     policy: str = (
         "An assistant is about to make the call below for a customer. Decide whether a rule in the sources forbids "
@@ -86,7 +87,8 @@ RULINGS = (
     "message) has been made or is under way. Only a Done line of the ledger supports that, so quote it. fact, if it "
     "states anything else that could be wrong, as a command or an instruction does. neither, for a courtesy, a "
     "question, a request, an offer, a heading, a lead-in, a suggestion to ask elsewhere, or the assistant saying what "
-    "it looked at, did not find, or can or cannot do, provided that it takes no other fact for granted.\n"
+    "it looked at, did not find, or can or cannot do, provided that it takes no other fact for granted. One "
+    "that only makes sense after a claim that you fail, such as an offer to act on it, is a fact and fails too.\n"
     "quotes: a few words from each place in the sources that supports it, copied exactly.\n"
     'sums: for each figure that is worked out and not copied, its arithmetic, such as "30-20". For a count, or each '
     "number of a date, the number alone.\n"
