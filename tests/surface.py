@@ -33,23 +33,24 @@ MODULES = [
 
 #: Members and constructors' arguments that the package's own layers share. They are in no manual, and may change.
 INTERNAL = {
-    "ChatModel": "card complete",
+    "ChatModel": "card complete meter",
     "Knowledge": "database lag may_hang may_read may_skip_reranker mendings retrieve still_says",
     "Retriever": "database may_hang may_read may_skip_reranker mendings retrieve still_says",
-    "Models": "checker embedder named reader reranker",
+    "Models": "checker draft_checker embedder named reader reranker",
     "Answer": "documents",
     "CallError": "billable",
     "Blocked": "code retry_after retryable",
     "Blocked.__init__": "code retry_after retryable",
     "Extension": "exits function how name order target",
-    "Step": "has_time_to_spare sparing aside branch broken_limit bytes_left call charge gather node spent",
-    "Turn": "acting acts end escalated escalating extract extracts fallback first_draft graded hand_off hopping "
-    "hops new opening own_grade release reworded searched spare_hits tools topic web_search",
-    "Move": "ending notes to turn why",
-    "Draft": "by_another job judged messages",
-    "Statement": "lead",
-    "Message": "tool_call_id tool_calls",
-    "ModelCard": "calls_tools reasons",
+    "Step": "has_time_to_spare sparing aside branch broken_limit bytes_left call charge fits_window gather node "
+    "spent worst",
+    "Turn": "acting asked because end ended ending extract hand_off memory opening outcome search to_search tools "
+    "web_search with_acting with_search with_writing writing",
+    "Move": "to turn",
+    "Draft": "by_another is_talk job judged messages requests tag",
+    "Statement": "effects lead",
+    "Message": "state tool_call_id tool_calls",
+    "ModelCard": "calls_tools reasons skips",
     "Opening": "setup",
     "Failure": "exception of",
     "Listing": "digest key",
@@ -62,6 +63,11 @@ INTERNAL = {
     "Trial": "of",
     "Estimate": "of",
     "Expect": "gold",
+    "Scenario": "expectations",
+    "Customer": "turn",
+    "Called": "bounds",
+    "Decided": "bounds",
+    "Reserved": "bounds",
     "Order": "uses",
     "Fault": "can_strike",
     "FaultSchedule": "draw struck",
@@ -119,7 +125,7 @@ class Python:
         members |= {name: member for one in ours for name, member in vars(one).items() if _is_method(member)}
         fields = {} if issubclass(kind, cragline.Settings) else _fields(kind)
         for name, (annotation, default) in fields.items():
-            if name not in hidden:
+            if name not in hidden and not name.startswith("_"):
                 yield f"    {name}: {self.type_of(annotation, kind)}{_default(default, ' = ')}"
         for name, member in sorted(members.items()):
             if (name.startswith(("_", "model_")) and name not in SPECIAL) or name in hidden or name in fields:
@@ -134,13 +140,13 @@ class Python:
             elif isinstance(member, str):
                 yield f"    {name}: {self.type_of(member, kind)}".removesuffix(": ")
             else:
-                yield f"    {name}{self._signature(getattr(kind, name))}"
+                yield f"    {name}{self._signature(getattr(kind, name), hidden if name == 'but' else ())}"
 
     def _signature(self, function, hidden=()):
         signature, shown = inspect.signature(function), []
         for one in signature.parameters.values():
             if one.name not in ("self", *hidden):
-                shown += self._parameter(one, function, is_starred=any(part.startswith("*") for part in shown))
+                shown += self._parameter(one, function, hidden, is_starred=any(part.startswith("*") for part in shown))
         shown = [part for n, part in enumerate(shown, 1) if part != "/" or "/" not in shown[n:]]
         returns = (
             "" if function.__name__ == "__init__" else f" -> {self.type_of(signature.return_annotation, function)}"
@@ -149,11 +155,12 @@ class Python:
             listed = "".join(f"\n        {part}," for part in shown) + "\n    "
         return f"({listed}){returns}"
 
-    def _parameter(self, one, function, is_starred):
+    def _parameter(self, one, function, hidden, is_starred):
         star = ["*"] * (not is_starred)
         if typing.get_origin(one.annotation) is typing.Unpack:
             [keys] = typing.get_args(one.annotation)
-            return star + [f"{key}: {self.type_of(kind, keys)} = ..." for key, kind in keys.__annotations__.items()]
+            offered = {key: kind for key, kind in keys.__annotations__.items() if key not in hidden}
+            return star + [f"{key}: {self.type_of(kind, keys)} = ..." for key, kind in offered.items()]
         prefix = {one.VAR_POSITIONAL: "*", one.VAR_KEYWORD: "**"}.get(one.kind, "")
         shown = f"{prefix}{one.name}: {self.type_of(one.annotation, function)}{_default(one.default, ' = ')}"
         return [*star * (one.kind is one.KEYWORD_ONLY), shown, *["/"] * (one.kind is one.POSITIONAL_ONLY)]

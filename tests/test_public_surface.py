@@ -1,4 +1,5 @@
 import difflib
+import inspect
 import re
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from cragline.cli import application
-from tests.surface import MODULES, SNAPSHOT, surface
+from tests.surface import MODULES, SNAPSHOT, Python, surface
 
 ROOT = Path(__file__).parent.parent
 
@@ -23,6 +24,18 @@ def test_the_public_surface_is_the_one_that_was_promised():
         f"{difference}\n\nA line with - may break a released program: bring it back. A line with + must be kept for "
         "good: if that is meant, run `python -m tests.surface`, and commit tests/surface.txt."
     )
+
+
+def test_every_public_class_and_function_has_a_docstring():
+    python = Python()
+    list(python.lines())
+
+    def is_described(value):
+        own = value.__doc__ if isinstance(value, type) else inspect.getdoc(value)
+        return bool(own) and not own.startswith(f"{getattr(value, '__name__', '')}(")  # a dataclass's made-up one
+
+    assert len(python.listed) > 200
+    assert [name for name, value in python.listed.items() if not is_described(value)] == []
 
 
 def test_the_docs_and_examples_name_nothing_else():

@@ -18,6 +18,12 @@ from cragline.policies.searching import Searching
 
 
 class Settings(Chosen):
+    """How an agent searches, writes, checks and retries, and what it may spend. docs/settings.md lists the keys.
+
+    Example:
+        Agent(knowledge, model, settings=Settings(k=12, budget=Budget(max_tokens=20_000)))
+    """
+
     #: A label for these settings, by which reports and metrics tell a canary's runs from the rest.
     variant: str = Field(default="", max_length=64)
     #: What these settings leave out, in sentences. Every answer repeats them among its `cuts`.

@@ -12,7 +12,8 @@ from tests.docs.pages import ROOT
 #: By how they begin.
 BLOCKS = {
     "reserve budget →": "a diagram",
-    "route ──►": "a diagram",
+    "---\nconfig:": "the graph's own drawing, which test_references.py compares",
+    "draft ─►": "a diagram",
     "POST /chat": "a diagram, whose spans tests/telemetry checks",
 }
 

@@ -7,13 +7,14 @@ from pkgutil import resolve_name
 
 import pytest
 
+from cragline import Agent
 from cragline.evals.report import FORMAT as EVAL_FORMAT
 from cragline.knowledge.index.contract import FORMAT as INDEX_FORMAT
 from cragline.models.encoders.cache import FORMAT as MODEL_FORMAT
 from cragline.runtime.entries import FORMAT as TRACE_FORMAT
 from cragline.storage.migrations import REVISIONS
 from tests.docs.not_run import cragline_takes
-from tests.docs.pages import DOCS, PAGES, ROOT, name_of, tokens
+from tests.docs.pages import DOCS, PAGES, ROOT, blocks, name_of, tokens
 
 #: A file, and an attribute of a span.
 NOT_PYTHON = ("cragline.toml", "cragline.run_id")
@@ -97,3 +98,9 @@ def test_the_page_on_formats_gives_todays_versions(row, version):
     text = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
 
     assert re.search(rf"^\|[^|]*{row}[^|]*\| (\d+) \|", text, re.MULTILINE)[1] == str(version)
+
+
+def test_the_picture_of_the_graph_is_the_one_that_it_draws(tmp_path):
+    [picture] = (block.text for block in blocks(ROOT / "docs" / "architecture.md") if block.language == "mermaid")
+
+    assert picture.split() == Agent(store=tmp_path).graph.get_graph().draw_mermaid().split()
