@@ -2,7 +2,8 @@
 
     python -m benchmarks.load_storage DATA
 
-DATA holds squad2/. Ten questions are asked in rotation, so every stretch of twenty turns has the same ones.
+DATA holds squad2/. Ten questions are asked in rotation, so every stretch of twenty turns has the same ones. Each
+answer is written and verified, so its passages are in two prompts.
 """
 
 import argparse
@@ -12,9 +13,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.load_traffic import TENANTS, Library
+from benchmarks.rewording import rewording, verifying
 from cragline import Agent, Knowledge, Principal
 from cragline.testing import ScriptedModel
-from examples.support_bot.script import first_source
 
 STRETCH = 20
 #: How far the last stretch may be above the second. The first is smaller, since its turns have less history.
@@ -33,18 +34,19 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--turns", type=int, default=200)
     options = parser.parse_args()
-    library, asker = Library(options.data, most_documents=60), Principal(tenant=TENANTS[0])
+    library, asker = Library(options.data, most_documents=120), Principal(tenant=TENANTS[0])
     questions, stretches = itertools.cycle(library.questions[asker.tenant][:10]), []
     with tempfile.TemporaryDirectory() as store:
         library.stock(store, people=0)
         with Knowledge(store) as knowledge:
-            agent = Agent(knowledge, ScriptedModel({"generate": first_source, "*": "{}"}))
+            agent = Agent(knowledge, ScriptedModel({"generate": rewording, "verify": verifying, "*": "{}"}))
             for first in range(1, options.turns, STRETCH):
-                before = stored_bytes(knowledge)
+                before, calls = stored_bytes(knowledge), 0
                 for question in itertools.islice(questions, STRETCH):
-                    agent.ask(question, thread_id="long", principal=asker)
+                    calls += agent.ask(question, thread_id="long", principal=asker).usage.model_calls
                 stretches.append((stored_bytes(knowledge) - before) / STRETCH)
-                print(f"turns {first} to {first + STRETCH - 1}: {stretches[-1] / 1000:.1f} kB each", flush=True)
+                each = f"{stretches[-1] / 1000:.1f} kB and {calls / STRETCH:.1f} chat calls each"
+                print(f"turns {first} to {first + STRETCH - 1}: {each}", flush=True)
     is_flat = stretches[-1] <= stretches[1] * (1 + GROWTH)
     print("pass" if is_flat else "FAIL", " storage for each turn is flat")
     return 0 if is_flat else 1

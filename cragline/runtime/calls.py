@@ -2,7 +2,7 @@
 
 import asyncio
 import operator
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -11,7 +11,7 @@ from pydantic import Field
 
 from cragline.core.budget import Spend
 from cragline.core.chat import ChatReply, ChatRequest, ModelCard
-from cragline.core.documents import Passage, SearchResult
+from cragline.core.documents import Candidate, Passage, SearchResult
 from cragline.core.errors import CallError, ModelError, Unavailable
 from cragline.core.loop import in_own_thread
 from cragline.core.metadata import passage_bytes
@@ -67,13 +67,18 @@ def search(query: str, *, principal: Principal, max_bytes: int, **options: Any) 
             return Found()
         found = _retrieved(world.knowledge, query, principal, **options)
         fitting = next(n for n in range(len(found.hits), -1, -1) if _size(found.hits[:n]) <= max_bytes)
-        # The run is not made from the other candidates, so it must not keep their documents' names either.
         read = {hit.doc_id for hit in found.hits[:fitting]}
-        candidates = tuple(one if one.doc_id in read else one.replace(doc_id="") for one in found.candidates)
+        candidates = tuple(_recorded(candidate, read) for candidate in found.candidates)
         kept = {"hits": found.hits[:fitting], "candidates": candidates, "left_out": len(found.hits) - fitting}
         return Found.model_validate({**dict(found), **kept})
 
     return _searching({"query": query, "principal": principal, **options}, max_bytes, perform)
+
+
+def _recorded(candidate: Candidate, read: Container[str]) -> Candidate:
+    """A run must not keep the name of a document that it is not made from. Long fractions do not compress."""
+    scores = {stage: float(f"{score:.4g}") for stage, score in candidate.scores.items()}
+    return Candidate(id=candidate.id, doc_id=candidate.doc_id if candidate.doc_id in read else "", scores=scores)
 
 
 def _retrieved(

@@ -17,7 +17,6 @@ from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.entries import Opening
 from cragline.storage.database import retried
 from cragline.storage.runs import StoredRun
-from cragline.storage.turns import calls_of
 from cragline.tools import ToolContext
 
 #: Effects and open approvals are remembered from this many turns, however few are read whole.
@@ -161,7 +160,7 @@ def _uses(world: World, answer: Answer, turns_ago: int) -> Iterator[Use]:
 
 def _own_uses(world: World, run_id: str) -> Iterator[Use]:
     """Yield a run's tool calls. A result made of passages is blank, since no document may reach a prompt with tools."""
-    for call in calls_of(world.database, run_id, "tool"):
+    for call in world.runs.entries(run_id, "tool"):
         if call["result"]:
             request, result = call["request"], ToolResult.model_validate(call["result"])
             state: State = "read" if request["effect"] == "read" else "succeeded"
@@ -204,9 +203,7 @@ def _has_seen(world: World, run_id: str, matches: Callable[[Use], bool]) -> bool
 def _seen(world: World, run_id: str) -> Iterator[Use]:
     """The results that a run holds: of its own calls, and from earlier turns."""
     yield from _own_uses(world, run_id)
-    histories = (
-        Conversation.model_validate(call["result"] or {}) for call in calls_of(world.database, run_id, "history")
-    )
+    histories = (Conversation.model_validate(call["result"] or {}) for call in world.runs.entries(run_id, "history"))
     yield from (use for earlier in histories for use in earlier.uses if use.result)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import cached_property
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
@@ -12,8 +13,8 @@ from cragline.core.budget import Spend
 from cragline.runtime.entries import Called, Decided, Entry, Place, Reserved
 from cragline.storage.database import retried
 from cragline.storage.forgetting import unless_forgotten
+from cragline.storage.journals import Packed, Packer, append_entries
 from cragline.storage.leases import Lease
-from cragline.storage.runs import append_entries
 
 ENTRIES = TypeAdapter(list[Entry])
 
@@ -30,7 +31,17 @@ class Journal:
         self.bounds = bounds(self.entries)
         self._new_bounds: dict[str, int] = {}
         self._saved = len(self.entries)
+        #: The entries after those that are saved, as far as they are packed. The stream cannot take one back.
+        self._packed: list[Packed] = []
         self._saving = threading.Lock()
+
+    @cached_property
+    def _packer(self) -> Packer:
+        return Packer()
+
+    def rest(self) -> None:
+        """Free the compressor's memory. A later save begins a new stream."""
+        vars(self).pop("_packer", None)
 
     def find(self, place: Place) -> Reserved | Called | None:
         """Return the latest reservation or record at `place`."""
@@ -60,11 +71,11 @@ class Journal:
         assert self.lease
         with self._saving:
             saved, new = self.entries[: self._saved], self.entries[self._saved :]
-            rows = ENTRIES.dump_python(new, mode="json")
+            self._packed += map(self._packer.pack, ENTRIES.dump_python(new[len(self._packed) :], mode="json"))
             unlisted = sources(new) - sources(saved)
             with unless_forgotten(self.lease, transaction, unlisted) as connection:
-                append_entries(connection, self.lease.run_id, len(saved), rows, unlisted)
-            self._saved += len(new)
+                append_entries(connection, self.lease.run_id, len(saved), self._packed, unlisted)
+            self._saved, self._packed = self._saved + len(new), []
 
     @property
     def spent(self) -> Spend:

@@ -74,6 +74,7 @@ class Run:
                 with suppress(StoreUnavailable):
                     await asyncio.shield(asyncio.to_thread(_leave, self.journal, lease))
         finally:
+            self.journal.rest()
             if lease.is_failing:
                 later = partial(_leave_later, self.journal, lease)
                 threading.Thread(target=later, name="cragline-leaving", daemon=True).start()

@@ -5,7 +5,7 @@ import time
 from sqlalchemy import ColumnElement, delete, exists, func, select, update
 
 from cragline.storage.database import Database
-from cragline.storage.runs import PARTS
+from cragline.storage.runs import ERASED, PARTS
 from cragline.storage.tables.effects import effects, parent_tasks
 from cragline.storage.tables.limits import rates
 from cragline.storage.tables.runs import runs
@@ -25,7 +25,7 @@ def prune(database: Database, before: float, tenant: str | None) -> int:
     A run that can be asked for again keeps a row of ids, or a retried request would start afresh and act twice.
     """
     can_be_retried = runs.c.request_id.is_not(None) | exists().where(parent_tasks.c.run_id == runs.c.id)
-    blank = update(runs).values(state="erased", opening={}, answer=None)
+    blank = update(runs).values(**ERASED)
     with database.write() as connection:  # a full bucket is as good as none
         connection.execute(delete(rates).where(rates.c.full_at < time.time()))
     count = 0

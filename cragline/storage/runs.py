@@ -1,25 +1,31 @@
 """The queries on runs. A conversation is the runs of one asker that share a thread id."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, delete, exists, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
+from cragline.core.record import digest
 from cragline.storage import leases
 from cragline.storage.database import Database, batches, retried, upsert
+from cragline.storage.journals import entries_of, pack, unpack
 from cragline.storage.spending import Allowance, settle_erased
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
 from cragline.storage.tables.feedback import feedback
 from cragline.storage.tables.forgotten import forgotten
-from cragline.storage.tables.runs import journal, run_sources, runs
+from cragline.storage.tables.runs import defaults, journal, run_sources, runs
 
 #: The tables that hold what a run read and wrote.
 PARTS = journal, run_sources, approvals, feedback, forgotten
+#: What is left in the row of an erased run.
+ERASED: dict[str, Any] = {"state": "erased", "opening": {}, "packed": None, "answer": None}
+#: The fields of an opening that no query looks into.
+_PACKED = "history", "setup", "prompt_versions", "settings", "chosen"
 
 # Every turn runs these, and building a statement costs more than running it.
 _THIS = runs.alias()
@@ -37,7 +43,9 @@ _EARLIER = (
 _AHEAD = select(exists().where(_BEFORE, runs.c.state == "running", runs.c.leased_until > bindparam("now")))
 _OF_ASKER = runs.c.tenant == bindparam("tenant"), runs.c.user_id == bindparam("user_id")
 _LAST_TURN = select(func.max(runs.c.turn)).where(*_OF_ASKER, runs.c.thread_id == bindparam("thread_id"))
-_STORED = select(*runs.c["id", "tenant", "user_id", "state", "opening", "answer"])
+_STORED = select(*runs.c["id", "tenant", "user_id", "state", "opening", "answer", "packed"], defaults.c.settings)
+_STORED = _STORED.outerjoin(defaults, defaults.c.id == runs.c.defaults)
+_HAS_DEFAULTS = select(defaults.c.id).where(defaults.c.id == bindparam("id"))
 _REQUESTED = _STORED.where(*_OF_ASKER, runs.c.request_id == bindparam("request_id"))
 
 
@@ -128,10 +136,10 @@ class Runs:
             connection.execute(insert(parent_tasks).values(id=task_id, run_id=run_id))
 
     @retried
-    def entries(self, run_id: str) -> list[dict[str, Any]]:
+    def entries(self, run_id: str, kind: str | None = None) -> list[dict[str, Any]]:
+        """A run's journal, or only its calls of one kind."""
         with self.database.read() as connection:
-            query = select(journal.c.entry).where(journal.c.run_id == run_id).order_by(journal.c.position)
-            return list(connection.scalars(query))
+            return entries_of(connection, run_id, kind)
 
     @retried
     def sources(self, run_id: str) -> set[str]:
@@ -142,32 +150,43 @@ class Runs:
     def _select(self, *conditions: ColumnElement[bool], limit: int = 1) -> list[StoredRun]:
         query = _STORED.where(*conditions).order_by(runs.c.started_at.desc()).limit(limit)
         with self.database.read() as connection:
-            return [StoredRun(*row) for row in connection.execute(query)]
+            return list(map(_stored, connection.execute(query)))
 
 
 def no_run(run_id: str) -> UsageError:
     return UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
 
 
+def _stored(row: Row[Any]) -> StoredRun:
+    opening = row.opening
+    if row.packed:
+        opening = opening | unpack(row.packed)
+        opening["settings"] = row.settings | opening["settings"]
+    return StoredRun(row.id, row.tenant, row.user_id, row.state, opening, row.answer)
+
+
 def _insert(connection: Connection, run_id: str, names: dict[str, Any], opening: dict[str, Any]) -> StoredRun | None:
     """Add the run, unless another has its request id: then give that one."""
     if names["request_id"] and (known := connection.execute(_REQUESTED, names).first()):
-        return StoredRun(*known)
+        return _stored(known)
     turn = (connection.scalar(_LAST_TURN, names) or 0) + 1 if names["thread_id"] else None
     now = time.time()
     leased = {"state": "running", "started_at": now, "epoch": 1, "leased_until": now + leases.LEASE_SECONDS}
-    connection.execute(insert(runs), {"id": run_id, "turn": turn, "opening": opening, **names, **leased})
+    connection.execute(insert(runs), {"id": run_id, "turn": turn, **_columns(connection, opening), **names, **leased})
     return None
 
 
-def append_entries(
-    connection: Connection, run_id: str, position: int, entries: Sequence[dict[str, Any]], new_sources: Collection[str]
-) -> None:
-    """Rows that are there already come from an earlier try of this same write."""
-    numbered = [{"run_id": run_id, "position": at, "entry": entry} for at, entry in enumerate(entries, position)]
-    for table, rows in (journal, numbered), (run_sources, [{"run_id": run_id, "doc_id": one} for one in new_sources]):
-        if rows:
-            connection.execute(upsert(connection, table).on_conflict_do_nothing(), rows)
+def _columns(connection: Connection, opening: dict[str, Any]) -> dict[str, Any]:
+    """An opening as it is stored. The groups of settings in which nothing was chosen are kept once for all runs."""
+    own = {name: value for name, value in opening["settings"].items() if name in opening["chosen"]}
+    shared = opening["settings"] | dict.fromkeys(own)
+    if not connection.scalar(_HAS_DEFAULTS, {"id": (key := digest(shared))}):
+        connection.execute(upsert(connection, defaults).on_conflict_do_nothing(), {"id": key, "settings": shared})
+    return {
+        "opening": {name: value for name, value in opening.items() if name not in _PACKED},
+        "packed": pack({name: opening[name] for name in _PACKED} | {"settings": own}),
+        "defaults": key,
+    }
 
 
 def will_finish() -> ColumnElement[bool]:
@@ -198,7 +217,7 @@ def forget_runs(connection: Connection, *, tenant: str, doc_ids: Collection[str]
 
 def erase_runs(connection: Connection, run_ids: Collection[str]) -> None:
     """The row keeps its ids, and the ledger its keys and outcomes. Without them a retry could repeat an effect."""
-    blank = update(runs).values(state="erased", opening={}, answer=None, epoch=runs.c.epoch + 1, leased_until=0.0)
+    blank = update(runs).values(**ERASED, epoch=runs.c.epoch + 1, leased_until=0.0)
     for some in batches(list(run_ids)):
         connection.execute(blank.where(runs.c.id.in_(some)))
         settle_erased(connection, some)

@@ -14,8 +14,9 @@ from cragline.core.budget import Cap, Spend
 from cragline.core.errors import Refused
 from cragline.core.record import digest
 from cragline.storage.database import upsert
+from cragline.storage.journals import entries_of
 from cragline.storage.tables.limits import charges, spending
-from cragline.storage.tables.runs import journal, runs
+from cragline.storage.tables.runs import runs
 
 _DAY = 86_400
 _NANO = 1e9
@@ -98,7 +99,7 @@ def settle_erased(connection: Connection, run_ids: Collection[str]) -> None:
     """
     reserving = select(runs.c.id, runs.c.tenant).join(charges).where(runs.c.id.in_(run_ids))
     for run in connection.execute(reserving.order_by(runs.c.tenant)).all():
-        entries = connection.scalars(select(journal.c.entry).filter_by(run_id=run.id).order_by(journal.c.position))
+        entries = entries_of(connection, run.id)
         latest = {digest(entry["place"]): entry["spend"] for entry in entries if "spend" in entry}
         spent = sum(map(Spend.model_validate, latest.values()), Spend())
         Allowance(run.id, run.tenant, Cap(), Spend()).settle(connection, spent, for_good=True)

@@ -1,12 +1,13 @@
 import asyncio
 
 import pytest
+from sqlalchemy import select
 
 from cragline import Agent, Knowledge, Principal, UsageError
 from cragline.core.errors import Refused
 from cragline.runtime.intercepting import intercepting
 from cragline.storage.tables.catalogue import chunks
-from cragline.storage.tables.runs import journal
+from cragline.storage.tables.runs import journal, runs
 from tests.knowledge.stores import documents, files_holding, ids
 
 SECRET = {"merger": "The merger with Zanzibar Ropes closes on 4 May."}
@@ -63,6 +64,20 @@ def test_a_run_that_has_just_read_a_forgotten_document_is_erased_and_others_go_o
         assert agent.ask("When does the merger close?", request_id="merger").reason == "sources_withdrawn"
         with knowledge.database.read() as connection:
             assert connection.execute(journal.select()).all() == []
+
+
+def test_the_compressed_records_of_a_run_are_erased_from_the_files_too(knowledge):
+    knowledge.upsert(documents(SECRET))
+    Agent(knowledge, instructions="Be brief.").ask("When does the merger close?")
+    with knowledge.database.read() as connection:
+        packed = [*connection.scalars(select(journal.c.packed)), connection.scalar(select(runs.c.packed))]
+    needles = [data[40:60] for data in packed if len(data) > 100]
+    assert len(needles) > 2
+    assert all(files_holding(knowledge.database.folder, needle) for needle in needles)
+
+    knowledge.forget("merger")
+
+    assert not any(files_holding(knowledge.database.folder, needle) for needle in needles)
 
 
 def test_a_replica_in_use_is_reported_and_erased_by_its_next_search(knowledge, open_store):
