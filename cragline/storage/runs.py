@@ -157,7 +157,7 @@ def no_run(run_id: str) -> UsageError:
     return UsageError(f"The store has no run {run_id}; `cragline trace list` shows those that it has.")
 
 
-def _stored(row: Row[Any]) -> StoredRun:
+def _stored(row: Row[*tuple[Any, ...]]) -> StoredRun:
     opening = row.opening
     if row.packed:
         opening = opening | unpack(row.packed)
