@@ -56,8 +56,8 @@ def with_opening_messages(turn: Turn, step: Step) -> Turn:
 
 
 def talks(turn: Turn) -> bool:
-    """Whether the chat model gets the message first: it has tools to choose from, or there is nothing to search."""
-    return turn.model is not None and bool(offered(turn) or not has_documents(turn))
+    """Whether the chat model gets the message first: it has tools to choose from, or instructions and no documents."""
+    return turn.model is not None and bool(offered(turn) or (turn.settings.instructions and not has_documents(turn)))
 
 
 def offered(turn: Turn) -> dict[str, ToolCard]:

@@ -145,7 +145,7 @@ def _die(attempt: Attempt) -> None:
     """With its lease gone the worker can write nothing more, which leaves the store as a kill would."""
     with attempt.lease.last_write():
         pass
-    raise LeaseLost("An injected fault: crash.")
+    raise LeaseLost(attempt.lease.run_id)
 
 
 def _malformed(reply: ChatReply) -> ChatReply:

@@ -6,6 +6,7 @@ from langchain_core.messages import AIMessage
 
 from cragline.testing import ScriptedModel
 
+ORDER = r"\b[A-Z]\d+\b"
 WHICH_ORDER = "Which order is it for?"
 COURTESIES = {"Hello!": "Hello!", "Thanks!": "Glad to help!"}
 LEAVE_TO_THE_DOCUMENTS = "[documents]"
@@ -20,7 +21,7 @@ def choose(messages):
     """Ask which order is meant, look it up, make the payment that was asked for, and repeat the last result."""
     said = [message.text.partition("\n")[0] for message in messages if message.type in ("human", "ai") and message.text]
     asked = " ".join(said[-3::2]) if said[-2:-1] == [WHICH_ORDER] else said[-1]
-    order = re.search(r"\b[A-Z]\d+\b", asked)
+    order = re.search(ORDER, asked)
     payment = re.search(r"refund|credit|voucher", asked.lower())
     results = [message.text for message in messages if message.type == "tool"]
     if order and not results:
@@ -37,7 +38,10 @@ def choose(messages):
 def first_source(messages):
     """The sentence of the first source that shares most words with the question."""
     source = re.search(r"<source[^>]*>\n(.*?)\n</source>", messages[-1].text, re.DOTALL)[1]
-    asked = words(messages[-1].text.rpartition("Question:")[2])
+    sources, _, question = messages[-1].text.rpartition("Question:")
+    if any(order not in sources for order in re.findall(ORDER, question)):
+        return "[not found]"
+    asked = words(question)
     sentences = re.split(r"(?<=\.)\s+|\n", source)
     return f"{max(sentences, key=lambda sentence: len(asked & words(sentence))).rstrip('.')} [1]."
 

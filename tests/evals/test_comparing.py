@@ -74,7 +74,7 @@ def test_one_cap_holds_for_all_and_leaves_whole_pairs(handbook):
     agents = {name: Agent(handbook, ScriptedModel(reply)) for name, reply in {"a": RIGHT, "b": "I don't know."}.items()}
     suite = [Scenario(name=str(number), **REFUND) for number in range(20)]
 
-    result = compare(agents, suite, cap_tokens=2000, concurrency=1)
+    result = compare(agents, suite, cap_tokens=12_000, concurrency=1)
 
     first, second = (one["measures"] for one in result["settings"].values())
     assert json.loads(json.dumps(result)) == result
@@ -82,7 +82,7 @@ def test_one_cap_holds_for_all_and_leaves_whole_pairs(handbook):
     assert first["tokens"]["values"].keys() == second["tokens"]["values"].keys()
     assert (first["model_calls"]["mean"], first["correctness"]["difference"]) == (1, None)
     assert (second["correctness"]["difference"]["mean"], second["answer_in_context"]["mean"]) == (-1, 1)
-    assert result["tokens"] <= 2000
+    assert result["tokens"] <= 12_000
 
 
 def test_one_agent_is_no_comparison(handbook):

@@ -24,4 +24,5 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_schema(handbook, pos
         command += ["--seed", "7", "--max-examples", "6"]
         command += ["--suppress-health-check", "all", "--request-timeout", "120"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0 and "Tested: 22" in done.stdout, done.stdout
+        operations = sum(map(len, client.get("/openapi.json").json()["paths"].values()))
+    assert done.returncode == 0 and f"Tested: {operations}" in done.stdout, done.stdout

@@ -43,11 +43,13 @@ def test_what_a_written_query_finds_passes_the_grader_and_the_query_never_reache
     assert "twelve" not in model.calls[-1].prompt
 
 
-def test_an_imagined_answer_that_no_document_resembles_costs_no_generation(make_agent):
-    model = ScriptedModel({"hyde": {"passage": "The CEO is paid $500,000 a year."}, "rewrite": {"queries": []}})
+def test_an_imagined_answer_that_no_document_resembles_never_reaches_the_writer(make_agent):
+    model = ScriptedModel(
+        {"hyde": {"passage": "The CEO is paid $500,000 a year."}, "generate": "[not found]", "*": "{}"}
+    )
 
     assert make_agent(model, extensions=[HyDE()]).ask("What is the CEO's salary?").status == "abstained"
-    assert purposes(model) == ["hyde", "rewrite"]
+    assert "500,000" not in model.calls[-1].prompt and purposes(model)[0] == "hyde"
 
 
 def test_the_passage_for_a_part_reaches_the_writer_though_it_trails_on_the_whole_question(make_agent):

@@ -51,7 +51,7 @@ def test_a_fault_strikes_before_or_after_the_effect(emailing, sent, kind, at, em
 
 def test_a_run_that_crashes_at_every_call_is_resumed_to_its_end_with_one_effect(emailing, sent):
     with FaultSchedule([Fault(kind="crash")]):
-        for _ in range(2):  # at the choice of the tool, and at the tool
+        for _ in range(3):  # at the choice of the tool, the search for its policy, and the tool
             with pytest.raises(LeaseLost):
                 emailing.ask("Email Ada", request_id="r1")
         answer = emailing.ask("Email Ada", request_id="r1")

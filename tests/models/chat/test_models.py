@@ -130,7 +130,7 @@ def test_a_closed_model_behind_a_gateway_has_its_makers_price(spec, silent):
 
 
 def test_a_compatible_host_is_priced_by_its_address_at_its_dearest_hour():
-    price = ChatModel("openai:deepseek-chat", base_url="https://api.deepseek.com/v1").card.price
+    price = ChatModel("openai:deepseek-chat-v3-0324", base_url="https://api.deepseek.com/v1").card.price
     assert (price.input, price.output) == (0.27, 1.1)
 
 
