@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := benchmarks/speed/.venv
 
-.PHONY: demo test lint bench
+LOWEST := .venv/lowest
+UV := $(BIN)/uv
+
+.PHONY: demo test lint lowest bench
 
 demo: .venv/.product
 	$(BIN)/cragline ingest examples/handbook --store .cragline/demo
@@ -17,6 +20,19 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make lowest [TESTS=files]: the lowest versions that pyproject.toml allows, and then LangGraph's server beside them.
+TESTS := tests/graph/test_embedding.py tests/models/chat/test_private_members.py \
+	$(addprefix tests/knowledge/readers/test_,documentation.py html.py sheets.py) \
+	tests/serve/test_front_ends.py::test_a_trusted_front_ends_user_owns_the_run
+lowest: .venv/.dev
+	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --only-binary :all: \
+		--extra all pyproject.toml --output-file $(LOWEST)/versions.txt
+	$(UV) pip install --quiet --python $(LOWEST) --requirement $(LOWEST)/versions.txt --group lowest --editable .
+	$(LOWEST)/bin/pytest -q -W ignore::DeprecationWarning $(TESTS)
+	$(UV) pip install --quiet --python $(LOWEST) --group langgraph-server --editable '.[all]'
+	$(LOWEST)/bin/pytest -q tests/examples/test_langgraph_server.py
 
 # make bench DATA=folder [ROWS="answer check"]; docs/measurements.md has the rest.
 ifeq ($(MAKECMDGOALS)$(DATA),bench)

@@ -19,7 +19,7 @@ from cragline.core.events import Done, Event, answer_of
 from cragline.core.log import logger
 from cragline.core.loop import iterate_sync, run_sync
 from cragline.core.principal import Principal
-from cragline.graph.bridge import Bridge, Graph, Start, build
+from cragline.graph.bridge import Graph, Start, build
 from cragline.graph.extensions import Extension, Technique
 from cragline.graph.hooks import admitted
 from cragline.graph.interrupts import Interrupts
@@ -305,8 +305,8 @@ class Agent:
             self._world.knowledge.warm()
 
     def _build(self) -> Graph:
-        interrupts = Interrupts(self._world, self._start, self._execution) if self._world.tools else None
-        return build(Bridge(self._start, interrupts), self._table, [tool.card for tool in self._world.tools.values()])
+        interrupts = Interrupts(self._world, self._execution) if self._world.tools else None
+        return build(self._table, [tool.card for tool in self._world.tools.values()], self._start, interrupts)
 
     def _can_finish(self, opening: Opening) -> bool:
         """Return whether a run in a shared store is this agent's.

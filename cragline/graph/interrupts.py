@@ -1,6 +1,6 @@
-"""Inside a parent graph, a run that waits for approval is a LangGraph interrupt.
+"""Inside a parent graph or on LangGraph's server, a run that waits for approval is a LangGraph interrupt.
 
-The parent resumes by running its node again, often with no context, so the run is found by the parent's task.
+Resuming runs the node again, often with no context, so the run is found by the parent's task or the server's message.
 """
 
 import asyncio
@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt, interrupt
 from pydantic import StrictBool, ValidationError
@@ -17,11 +16,14 @@ from cragline.core.answer import Answer, Pending
 from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import Record, digest, first_fault
+from cragline.graph import host
 from cragline.graph.question import Question
 from cragline.graph.runner import Execution
 from cragline.runtime import resuming, reviews
 from cragline.runtime.call import World
 from cragline.runtime.run import Run
+
+Starter = Callable[[Question], Awaitable[Execution | Answer]]
 
 #: Where LangGraph puts the replies of `Command(resume={interrupt_id: reply})`.
 _REPLIES_BY_ID = "__pregel_resume_map"
@@ -39,18 +41,18 @@ class Reply(Record):
 @dataclass(frozen=True)
 class Interrupts:
     world: World
-    start: Callable[[Question], Awaitable[Execution | Answer]]
     execution: Callable[[Run | Answer], Execution | Answer]
 
-    async def enter(self, question: Question, caller: Principal | None) -> Execution | Answer:
-        """The run of this task, with the parent's reply applied."""
-        config, runs = get_config()["configurable"], self.world.runs
-        task = digest([str(config["thread_id"]), config["checkpoint_ns"].rpartition("|")[0], question.question])
+    async def enter(self, question: Question, message_id: str | None, start: Starter) -> Execution | Answer:
+        """Start the run of this task, or take it up again with the caller's reply applied."""
+        place = host.configured("checkpoint_ns").rpartition("|")[0] or message_id
+        task, runs = digest([str(host.configured("thread_id")), place, question.question]), self.world.runs
         if (run_id := await asyncio.to_thread(runs.of_task, task)) is None:
-            return await self._tied(task, await self.start(question))
+            return await self._tied(task, await start(question))
         asked = await asyncio.to_thread(self.world.approvals.of_run, run_id)
-        reply = _reply(asked)
-        who = (reply and reply.principal) or caller or await asyncio.to_thread(resuming.asker_of, self.world, run_id)
+        reply = await _reply(asked)
+        caller = host.caller((reply and reply.principal) or host.context("principal"))
+        who = caller or await asyncio.to_thread(resuming.asker_of, self.world, run_id)
         if reply and reply.approval_id:
             decision: dict[str, Any] = {"approve": reply.approve, "principal": who, "reason": reply.reason}
             await resuming.decide(self.world, run_id, reply.approval_id, **decision)
@@ -76,22 +78,22 @@ class Interrupts:
         return started
 
 
-def can_interrupt() -> bool:
-    """Only a parent that has a thread can be resumed."""
-    config = get_config().get("configurable", {})
-    return "|" in config.get("checkpoint_ns", "") and config.get("thread_id") is not None
-
-
-def _reply(asked: list[Pending]) -> Reply | None:
-    by_id = get_config()["configurable"].get(_REPLIES_BY_ID) or {}
+async def _reply(asked: list[Pending]) -> Reply | None:
+    by_id = host.configured(_REPLIES_BY_ID) or {}
     if named := next((pending.id for pending in asked if pending.id in by_id), None):
         return _parsed(by_id[named]).replace(approval_id=named)
+    if by_id or not asked or (given := await _resume()) is None:
+        return None
+    reply = _parsed(given)
+    # A reply that names no approval might be a second click on the first, so it can only ever mean the first.
+    return reply.replace(approval_id=asked[0].id) if not reply.approval_id and len(asked) == 1 else reply
+
+
+async def _resume() -> Any:
     try:
-        reply = _parsed(interrupt(None)) if asked and not by_id else None
+        return await host.sent_resume() if host.is_server() else interrupt(None)
     except GraphInterrupt:
         return None
-    # A reply that names no approval might be a second click on the first, so it can only ever mean the first.
-    return reply.replace(approval_id=asked[0].id) if reply and not reply.approval_id and len(asked) == 1 else reply
 
 
 def _parsed(given: Any) -> Reply:

@@ -40,7 +40,8 @@ class Input(TypedDict):
 
 
 class Output(Input, total=False):
-    answer: AnswerData
+    #: On a thread of LangGraph's server, None from the start of a later turn until it is answered.
+    answer: AnswerData | None
 
 
 class Spent(TypedDict):
@@ -69,9 +70,18 @@ class State(Output, Progress, total=False):
     execution: str
 
 
+#: Clears what a thread's checkpoint holds of its last turn.
+AFRESH: dict[str, Any] = {
+    "answer": None,
+    **Progress(grade=None, iteration=0, found=0, kept=0, verdicts={}),
+    "spent": Spent(model_calls=0, tool_calls=0, tokens=0, cost_usd=0),
+}
+
+
 class Context(TypedDict, total=False):
     """Given by the application with each call, and never saved."""
 
+    #: Not on LangGraph's server, where the asker is the authenticated user.
     principal: Principal
     request_id: str
     thread_id: str

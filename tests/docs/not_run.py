@@ -59,6 +59,10 @@ def _compose(words):
     assert words[-1].startswith("-") or set(words) & services.keys()
 
 
+def _served_example(words):
+    assert (ROOT / "examples" / "langgraph_server" / (words[1] if words[0] == "python" else "langgraph.json")).is_file()
+
+
 def _paths(words):
     assert all((ROOT / word).exists() for word in words[1:] if "/" in word or word == "deploy")
 
@@ -68,6 +72,8 @@ COMMANDS = {
     r"make ": ("it installs packages, or is what runs this", _target),
     r"\.ci/run": ("it is what runs this", _paths),
     r"cd deploy$": ("it is for Docker", _paths),
+    r"cd examples/langgraph_server$": ("it is for LangGraph's server", _paths),
+    r"(python auth\.py|langgraph dev) ": ("tests/examples/test_langgraph_server.py runs them", _served_example),
     r"docker compose ": ("CI has no Docker", _compose),
     r"(python (-m )?)?benchmarks[./]": ("it takes minutes, and most need data sets or Ollama", _script),
     r"python -m examples\.support_bot": ("tests/examples/test_support_bot.py runs its tour", _script),

@@ -270,6 +270,17 @@ def test_in_a_parent_graph_the_approver_needs_the_role(worker, bank):
     assert (output["answer"]["status"], len(bank.paid)) == ("answered", 1)
 
 
+def test_in_a_parent_graph_a_reply_that_was_refused_is_not_made_the_next_callers(worker, bank):
+    saver, agent = InMemorySaver(), worker(approval=SUPERVISORS)
+    parent, stop = parent_of(agent, saver), interrupted(agent, saver)
+
+    with pytest.raises(UsageError, match="may not"):
+        parent.invoke(Command(resume={stop.id: True}), THREAD, context={"principal": ADA})
+    output = parent.invoke(None, THREAD, context={"principal": SAM})
+
+    assert (bank.paid, output["__interrupt__"][0].id) == ([], stop.id)
+
+
 def test_in_a_parent_graph_a_late_click_never_approves_the_next_write(worker, bank):
     saver, agent = InMemorySaver(), worker(in_turn(refunds(), refunds("A18"), REFUNDED))
     parent, first = parent_of(agent, saver), interrupted(agent, saver)

@@ -1,11 +1,13 @@
 """The graph in other people's programs."""
 
 import asyncio
+import json
 import operator
 import threading
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
+import jsonschema
 import pytest
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnablePassthrough
@@ -93,6 +95,55 @@ def test_no_draft_or_passage_reaches_a_parents_streams_or_checkpoints(make_agent
     assert "16 weeks" in seen
     assert "windfall" not in seen
     assert "three blocks" not in seen
+
+
+def test_with_a_checkpointer_of_its_own_a_second_turn_follows_the_first(make_agent):
+    agent, thread = make_agent(), {"configurable": {"thread_id": "kept"}}
+    graph = agent.graph.copy({"checkpointer": InMemorySaver()})
+
+    graph.invoke({"messages": [LEAVE]}, thread)
+    *before, last = graph.stream({"messages": ["Hello"]}, thread, stream_mode="values")
+
+    assert [message.content for message in last["messages"]] == [LEAVE, TRUE, "Hello", last["answer"].text]
+    assert [message.content for message in agent.trace(last["answer"].run_id).opening.history] == [LEAVE, TRUE]
+    assert {(state["answer"], state["grade"], state["kept"]) for state in before[1:]} == {(None, None, 0)}
+
+
+def test_the_json_schemas_describe_what_goes_in_and_comes_out(make_agent):
+    graph = make_agent().graph
+    asked, context = {"messages": [HumanMessage(LEAVE).model_dump()]}, {"principal": {"id": "ada", "roles": ["staff"]}}
+
+    output = graph.invoke(asked, context=context)
+    as_json = {"messages": [message.model_dump() for message in output["messages"]], "answer": output["answer"]}
+
+    jsonschema.validate(asked, graph.get_input_jsonschema())
+    jsonschema.validate(context, graph.get_context_jsonschema())
+    jsonschema.validate(as_json, graph.get_output_jsonschema())
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({**as_json, "answer": {**output["answer"], "status": "?"}}, graph.get_output_jsonschema())
+
+
+def test_updates_show_how_each_node_left_the_run_and_no_passage_or_draft(make_agent):
+    agent = make_agent(ScriptedModel(f"{TRUE} You get a £2,000 windfall [1]."))
+
+    parts = list(agent.graph.stream({"messages": [LEAVE]}, stream_mode="updates"))
+    _, *steps, (_, last) = (step for part in parts for step in part.items())
+    first, answer = dict(reversed(steps)), last["answer"]
+
+    assert tuple(node for node, _ in steps) == answer.path
+    assert (first["route"]["grade"], first["route"]["iteration"], first["route"]["found"]) == (None, 0, 0)
+    assert (first["grade"]["grade"], first["grade"]["iteration"]) == ("correct", 1)
+    assert 0 < first["grade"]["kept"] <= first["retrieve"]["found"]
+    assert first["verify_citations"]["verdicts"] == {"supported": 1, "unsupported": 1}
+    spent = steps[-1][1]["spent"]
+    assert spent["model_calls"] == answer.usage.model_calls > first["grade"]["spent"]["model_calls"]
+    assert spent["tokens"] == answer.usage.input_tokens + answer.usage.output_tokens
+    assert not any(words in json.dumps(steps) for words in ("windfall", "16 weeks", "three blocks"))
+
+
+def test_a_principal_that_is_not_valid_is_named(make_agent):
+    with pytest.raises(UsageError, match="roles='hr'"):
+        make_agent().graph.invoke({"messages": [LEAVE]}, context={"principal": {"roles": "hr"}})
 
 
 def test_the_graph_needs_a_question(make_agent):
