@@ -24,8 +24,10 @@ _QUOTA = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api[_ ]key[_ ](not valid|invalid)|(invalid|incorrect)[_ ]api[_ ]key", re.IGNORECASE)
-#: The codes of Azure, OpenAI and OpenRouter, and the field in which OpenRouter's moderation quotes a prompt.
-_FILTERED = re.compile(r"content_filter['\"]|content_policy_violation|flagged_input|flagged as potentially violating")
+#: The codes of Azure, OpenAI and OpenRouter, and what OpenRouter's moderation and guardrails say.
+_FILTERED = re.compile(
+    r"content_filter['\"]|content_policy_violation|flagged_input|flagged as potentially violating|Request blocked:"
+)
 #: Google says how long to wait in the body.
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 # An error inside a stream comes with the status 200, or none.
@@ -113,6 +115,9 @@ def translate(error: Exception, vendor: Vendor, *, options: frozenset[str], star
 
 def _code(error: Exception, status: int | None) -> str:
     text = _all_said(error)
+    if status in (402, 403) and (limit := _metadata(error).get("limit_source")):
+        # Credit that is held for calls in flight comes back when they end.
+        return "model_rate_limited" if limit == "openrouter_in_flight_budget" else "model_quota"
     if _FILTERED.search(text):
         return "content_filtered"
     if _QUOTA.search(text):
@@ -157,6 +162,12 @@ def _body(error: Exception) -> dict[str, Any]:
     """The provider's error object, from wherever its SDK keeps it."""
     places = (getattr(cause, name, None) for cause in _causes(error) for name in ("body", "details", "error", "args"))
     return next((body for place in places if (body := _unwrapped(place))), {})
+
+
+def _metadata(error: Exception) -> dict[str, Any]:
+    """What OpenRouter adds to its error object."""
+    metadata = _body(error).get("metadata")
+    return metadata if isinstance(metadata, dict) else {}
 
 
 def _unwrapped(said: object) -> dict[str, Any]:
@@ -210,7 +221,7 @@ def _message(code: str, error: Exception, vendor: Vendor) -> str:
 def _detail(error: Exception) -> str:
     """The provider's own words, without the JSON around them."""
     body = _body(error)
-    passed_on = body["metadata"].get("raw") if isinstance(body.get("metadata"), dict) else None  # by OpenRouter
+    passed_on = _metadata(error).get("raw")
     places = [_unwrapped(passed_on).get("message"), passed_on, body.get("message"), body.get("error")]
     places += [getattr(error, "body", None), getattr(error, "error", None)]
     return next((said for said in places if said and isinstance(said, str)), str(error) or type(error).__name__)

@@ -222,14 +222,31 @@ def test_a_reply_that_only_says_it_failed_is_an_outage(reason):
     [
         Refuse(403, body=openrouter_error(403, reasons=["violence"], flagged_input="...", provider_name="Meta")),
         Refuse(403, body=openrouter_error(403, error_type="content_policy_violation")),
+        Refuse(403, body={"error": {"code": 403, "message": "Request blocked: prompt injection patterns detected"}}),
         Refuse(400, "The response was filtered due to the prompt.", "content_filter"),
     ],
-    ids=["OpenRouter's moderation", "OpenRouter's type", "Azure"],
+    ids=["OpenRouter's moderation", "OpenRouter's type", "OpenRouter's guardrail", "Azure"],
 )
 def test_a_prompt_that_is_filtered_is_not_blamed_on_the_key(refusal):
     with Provider(refusal) as provider:
         error = failure(provider.model("completions"))
     assert (error.code, error.retryable, error.billable) == ("content_filtered", False, False)
+
+
+@pytest.mark.parametrize(
+    ("status", "limit", "code"),
+    [
+        (402, "openrouter_in_flight_budget", "model_rate_limited"),
+        (402, "openrouter_credits", "model_quota"),
+        (403, "openrouter_key_limit", "model_quota"),
+        (403, "openrouter_workspace_budget", "model_quota"),
+    ],
+)
+def test_openrouter_says_which_limit_was_reached_and_only_one_passes(status, limit, code):
+    refusal = Refuse(status, headers={"Retry-After": "5"}, body=openrouter_error(status, limit_source=limit))
+    with Provider(refusal) as provider:
+        error = failure(provider.model("completions"))
+    assert (error.code, error.retryable, error.retry_after) == (code, code == "model_rate_limited", 5)
 
 
 @pytest.mark.parametrize(("period", "code"), [("Minute", "model_rate_limited"), ("Day", "model_quota")])
