@@ -38,7 +38,14 @@ _SENDER = (OPEN_WEBUI_USER, "X-OpenWebUI-Chat-Id")
 _REPEATED = "This same message was sent a short while ago. This is its answer, and nothing was done a second time."
 _FILTERED = ("content_filtered", "model_refused", "blocked")
 #: The reasons for which a run may succeed later.
-_PASSING = ("model_unavailable", "model_rate_limited", "index_unavailable", "embedder_unavailable", "circuit_open")
+_PASSING = (
+    "model_unavailable",
+    "model_rate_limited",
+    "index_unavailable",
+    "embedder_unavailable",
+    "retriever_unavailable",
+    "circuit_open",
+)
 FAILED: dict[int | str, Any] = {502: {"model": Problem, "description": "The run failed; `code` is its reason."}}
 
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ import httpx2
 import openai
 import pytest
 
-from cragline import Agent, Principal, Settings
+from cragline import Agent, Principal, Retriever, Settings
 from cragline.core.errors import ModelError, NotFound
 from cragline.testing import ScriptedModel
 from tests.bank import QUICK, SHIPPED, Bank, calls, in_turn, refunder, refunds
@@ -76,6 +76,17 @@ def test_a_failed_run_is_an_error_which_is_retried_only_if_it_may_pass(knowledge
         with pytest.raises(openai.APIError, match="I could not answer") as streamed:
             list(say(client, REFUND, stream=True))
     assert (whole.value.status_code, whole.value.code, streamed.value.code) == (status, code, code)
+
+
+def test_a_retrievers_outage_may_pass_too(tmp_path):
+    def search(query, principal):
+        raise ConnectionError
+
+    agent = Agent(Retriever(search, store=tmp_path), settings=QUICK)
+    failing = pytest.raises(openai.InternalServerError)
+    with serving(agent) as server, official(server, max_retries=0) as client, failing as raised:
+        say(client, "How often are laptops replaced?")
+    assert (raised.value.status_code, raised.value.code) == (503, "retriever_unavailable")
 
 
 def test_a_failure_after_a_write_tells_of_the_write(knowledge):
