@@ -1,4 +1,9 @@
-"""The first thing that went wrong in a turn that failed."""
+"""The first thing that went wrong in a turn that failed.
+
+`not_indexed`, `not_retrieved`, `graded_out` and `not_packed` follow the expected sources and facts from the index to
+the prompt. The other causes are `generated_wrongly`, `wrong_tool`, `tool_failure`, `model_failure`, `loop` and
+`budget`.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal

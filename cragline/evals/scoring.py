@@ -1,4 +1,7 @@
-"""A turn's scores. They are kept apart, and one that does not apply to the turn is left out."""
+"""A turn's scores. They are kept apart, and one that does not apply to the turn is left out.
+
+An application's own node supplies the ranking for `final_recall` as the note `ranked`, a list of passage ids.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -24,7 +24,7 @@ class Settings(Chosen):
         Agent(knowledge, model, settings=Settings(k=12, budget=Budget(max_tokens=20_000)))
     """
 
-    #: A label for these settings, by which reports and metrics tell a canary's runs from the rest.
+    #: A label for these settings, by which reports and metrics tell their runs from the rest.
     variant: str = Field(default="", max_length=64)
     #: What these settings leave out, in sentences. Every answer repeats them among its `cuts`.
     cuts: tuple[str, ...] = ()

@@ -135,7 +135,12 @@ class Knowledge:
         users: Names | None = None,
         chunking: str | None = None,
     ) -> Report:
-        """Add or replace documents by id. `roles` and `users` in a document's metadata win over those given here."""
+        """Add or replace documents by id. `roles` and `users` in a document's metadata win over those given here.
+
+        Consecutive pages of a source that have no id are joined. An id that belongs to another source is refused, in
+        `report.failures`. A title is cut at 4,000 characters and a link of more than 8,000 is left out, as
+        `report.omissions` says.
+        """
         ingestion = Ingestion(self._store, tenant, chunking)
         external.upsert(ingestion, documents, source, access_of(roles, users))
         return ingestion.finish(wait=False)

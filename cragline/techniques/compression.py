@@ -27,7 +27,11 @@ READ = 3
 
 
 class Compression(Technique):
-    """Shortens the evidence to the sentences that are likeliest to answer, before the chat model reads it."""
+    """Shortens the evidence to the sentences that are likeliest to answer, before the chat model reads it.
+
+    `ratio` is a share of the whole passages' tokens. The best sentence, tables, code and steps always stay. Nothing is
+    cut in a language that the reranker does not read.
+    """
 
     #: The share of the found passages' tokens to keep. The best sentence, tables, code and steps always stay.
     ratio: float = Field(default=0.5, gt=0, le=1)

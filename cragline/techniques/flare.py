@@ -15,7 +15,11 @@ _WORD = re.compile(r"(?<![\[\w])\w+(?:[.,'’-]\w+)*")  # but not the number in 
 
 
 class FLARE(Technique):
-    """Drafts an answer, searches for the sentences that the chat model is unsure of, and drafts again."""
+    """Drafts an answer, searches for the sentences that the chat model is unsure of, and drafts again.
+
+    With Ollama and OpenAI's Chat Completions, a sentence is unsure if a word's probability is under `threshold`. With
+    other providers, it is unsure if the local check does not support it.
+    """
 
     #: A word less likely than this makes its sentence doubtful. Without log-probabilities, the checker decides.
     threshold: float = Field(default=0.2, gt=0, lt=1)

@@ -15,7 +15,11 @@ from cragline.text.overlap import said
 
 
 class REPLUG(Technique):
-    """Drafts an answer from each of the best passages, and chooses by a vote weighted by their scores."""
+    """Drafts an answer from each of the best passages, and chooses by a vote weighted by their scores.
+
+    A passage more than 8 logits behind the best gets no draft. Questions that need several passages or name a file are
+    left to the usual writer.
+    """
 
     passages: int = Field(default=3, ge=2, le=20)
     #: Of the softmax over the reranker's logits. The higher it is, the more a poorer passage counts.

@@ -42,6 +42,8 @@ class Metrics:
     """An observer: `agent.observers.append(Metrics(knowledge))`. With `knowledge`, it reports on the store too.
 
     It keeps a registry of its own, unless it is given one such as `prometheus_client.REGISTRY`.
+
+    After 50 values of a label, new values count as `other`. A chat call that was cut off counts as its worst case.
     """
 
     def __init__(self, knowledge: "Knowledge | None" = None, *, registry: CollectorRegistry | None = None) -> None:

@@ -24,6 +24,13 @@ def tool(source: Any = None, /, **options: Unpack[Options]) -> Tool | Callable[[
     """Make a tool of a sync or async function, or of a LangChain tool.
 
     It counts as a write, which waits for approval and is never blindly retried, unless it says `effect="read"`.
+
+    Unknown arguments, NaN, infinity, nesting deeper than 32 and more than 100,000 characters are refused. A unit test
+    can call the tool as its function, passing `ToolContext(principal=...)` for `ctx`.
+
+    A LangChain tool keeps its name and schema, gets the idempotency key as its tool call id, and inherits no callbacks.
+    Its `ToolException` is a `ToolError` from a read and `OutcomeUnknown` from a write, whatever `handle_tool_error`
+    says.
     """
     return partial(tool, **options) if source is None else declared(source, options)
 

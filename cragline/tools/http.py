@@ -29,6 +29,17 @@ def http_tool(
 
     A host is `api.example.com` (HTTPS) or an origin such as `http://orders:8080`. With any method but GET and HEAD the
     tool is a write.
+
+    At most 2 MB of a reply is read, `Retry-After` is passed on, and an echoed header value becomes `[hidden]`.
+
+    - `Unavailable`: no connection, 408 and 425. For a read, also silence, a broken body, and 5xx except 501.
+    - `OutcomeUnknown`, for a write: silence, 5xx except 501, 301, 302, 409, and any failure after a 307 or 308.
+    - `InvalidArguments`: 400, 405, 413, 414, 415 and 422.
+    - `Forbidden`: 401, 403, 407 and 451. `NotFound`: 404 and 410. `RateLimited`: 429.
+    - `ToolError`: 501 and any other 4xx.
+
+    A read follows up to five redirects. A write follows 307 and 308 with the same key, and succeeds on a 303 or any
+    2xx, even with a broken body. A 202 is reported as not yet carried out.
     """
     allowed = sorted({method.upper() for method in ([methods] if isinstance(methods, str) else methods)})
     if not allowed or not METHODS.issuperset(allowed):

@@ -62,6 +62,10 @@ def mcp_tools(
     `server` is a URL, or a command as a list. Each tool is a write unless its options say not.
 
     Their descriptions and schemas are pinned as first seen: in the file `pins`, or else for the life of the process.
+
+    With `pins`, the agent starts even when the server is down. An unreachable server is `Unavailable`, 401 and 403 are
+    `Forbidden`, 429 is `RateLimited`, and "invalid params" is `InvalidArguments`. A result's `structuredContent` is
+    given beside its text, unless they say the same.
     """
     try:
         from cragline.tools.mcp_session import Session

@@ -3,19 +3,34 @@
 import json
 import re
 
+from langchain_core.messages import HumanMessage
+
+from tests.judges import NEITHER, honest
 from tests.vendors import Say
+
+#: It takes the sources' own words for supported, a question for no claim, and all else for false.
+_judge = honest({"?": NEITHER})
 
 
 def reply(exchange):
     messages = exchange.body.get("messages") or exchange.body["input"]
-    asked = next(_text(message) for message in reversed(messages) if message.get("role") == "user")
+    *earlier, asked = (_text(message) for message in messages if message.get("role") == "user")
     if exchange.schema:
-        return json.dumps(_filled(exchange.schema, asked.rpartition("Question:")[2].strip()))
+        return json.dumps(_decision(exchange.schema, asked))
     if messages[-1].get("role") == "tool":
         return _text(messages[-1])
     if tools := [tool.get("function", tool) for tool in exchange.body.get("tools", ())]:
-        return _call(tools, asked) or "I don't know."
+        is_a_reply = earlier and messages[-2].get("role") == "assistant" and _text(messages[-2]).endswith("?")
+        return _call(tools, f"{earlier[-1]} {asked}" if is_a_reply else asked) or "[documents]"
     return _closest_sentence(asked) or "This stands in for whatever a model would write. " * 3
+
+
+def _decision(schema, asked):
+    if "claims" in schema.get("properties", ()):
+        return _judge([HumanMessage(asked)])
+    if "forbids" in schema.get("properties", ()):
+        return {"quotes": [], "forbids": False, "reason": ""}
+    return _filled(schema, asked.rpartition("Question:")[2].strip())
 
 
 def _text(message):
@@ -24,10 +39,13 @@ def _text(message):
 
 
 def _call(tools, asked):
-    """The first tool whose name ends in a word of the question."""
+    """The first tool whose name ends in a word of the question. It asks for a number that it was not given."""
     for tool in tools:
         if re.search(rf"\b{tool['name'].rpartition('_')[2]}\b", asked, re.IGNORECASE):
             schema = tool.get("parameters") or tool["input_schema"]
+            counts = [name for name, field in schema.get("properties", {}).items() if field.get("type") == "integer"]
+            if counts and not re.search(r"\d", asked):
+                return f"How many {counts[0]}?"
             return Say(tool=(tool["name"], json.dumps(_filled(schema, asked))))
     return None
 
@@ -39,7 +57,7 @@ def _filled(schema, asked, name=""):
         case "array":
             return [_filled(schema.get("items", {}), asked)]
         case "boolean":
-            return True
+            return name != "is_chat"
         case "number" | "integer":
             return int((re.findall(r"\b\d+", asked) or [1])[0])
     codes = re.findall(r"\b[A-Z]\d+\b", asked) if name.endswith("_id") else []
@@ -55,7 +73,7 @@ def _closest_sentence(prompt):
     ]
     if not sentences:
         return None
-    sentence, n = max(sentences, key=lambda one: len(asked & _stems(one[0])))
+    sentence, n = max(sentences, key=lambda numbered: len(asked & _stems(numbered[0])))
     return f"{' '.join(sentence.split()).rstrip('.')} [{n}]."
 
 

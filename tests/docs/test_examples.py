@@ -1,7 +1,8 @@
 import pytest
 
+from cragline import Agent, Knowledge, Settings
 from tests.docs import not_run
-from tests.docs.pages import PAGES, blocks, commands, name_of, shows
+from tests.docs.pages import PAGES, ROOT, blocks, commands, name_of, shows
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -12,6 +13,16 @@ def test_the_page_can_be_followed_as_it_is_written(page, reader):
         except Exception as error:
             error.add_note(f"In the block at {block.place}")
             raise
+
+
+@pytest.mark.parametrize("page", [ROOT / "docs" / "checking.md"], ids=name_of)
+def test_the_stand_in_model_is_trusted_as_a_judge(page, reader):
+    agent = Agent(Knowledge(".cragline"), "openai:gpt-4o-mini", settings=Settings(editing={"judge_checks_all": True}))
+
+    answer = agent.ask("How often are laptops replaced?")
+
+    assert (answer.text, answer.usage.model_calls) == ("Laptops are replaced every three years [1].", 2)
+    assert answer.cuts == ()
 
 
 BROKEN = {

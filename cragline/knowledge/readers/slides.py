@@ -1,4 +1,7 @@
-"""PowerPoint decks: each slide's title, text, tables, charts and speaker's notes."""
+"""PowerPoint decks: each slide's title, text, tables, charts and speaker's notes.
+
+They are read with python-pptx, because anydoc does not say where a slide ends.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Word, OpenDocument and RTF text, through anydoc's model of a document. Tracked changes read as accepted."""
+"""Word, OpenDocument and RTF text, through anydoc's model of a document. Tracked changes read as accepted.
+
+By itself anydoc drops symbols and form fields, flattens raised digits, keeps hidden text and miscounts headings that a
+style numbers, so the markup is rewritten first. The older `doc` format is refused, because the libraries tried cannot
+leave out its deleted text.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

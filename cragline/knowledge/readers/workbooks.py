@@ -1,4 +1,8 @@
-"""The visible sheets of xlsx, xls and ods files, with each cell as it is shown. Struck-out text is left out."""
+"""The visible sheets of xlsx, xls and ods files, with each cell as it is shown. Struck-out text is left out.
+
+python-calamine is not used because it gives no formats, so 25% would read as 0.25. anydoc and kreuzberg keep struck-out
+cells.
+"""
 
 import io
 import re

@@ -33,6 +33,13 @@ def sql_tool(
 
     `tables` lists what may be read. It may map a table to the condition that an asker's rows meet, which can use
     `:user`, `:tenant` and `:roles`. Only a sheet needs no list.
+
+    A query has at most 10,000 characters and four fifths of `timeout`. It may have no function in `FROM` and no cast to
+    a custom type. The model's conditions are never evaluated on other askers' rows, so an error cannot quote them.
+
+    In a sheet, `$1,200`, `(50)` and `25%` become 1200, -50 and 0.25, and a unit shared by a column moves to its name.
+    `n/a` and errors among numbers become NULL, `01067` stays text, and dates become ISO dates unless they are
+    ambiguous. An ambiguous `1.234` in a semicolon file is an error.
     """
     if max_rows < 1:
         raise UsageError(f"`max_rows` cannot be {max_rows}; give 1 or more.")
