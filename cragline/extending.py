@@ -16,11 +16,14 @@ from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import Blocked, OutOfBudget, Unavailable
 from cragline.core.evidence import Evidence
+from cragline.core.signals import Reading
 from cragline.graph import chat, prompts
 from cragline.graph.chat import Decision
 from cragline.graph.extensions import Extension, Technique, node, policy
+from cragline.graph.extent import Extent
+from cragline.graph.nodes.grade import as_evidence
 from cragline.graph.nodes.retrieve import room
-from cragline.graph.nodes.rewrite import unsearched
+from cragline.graph.nodes.rewrite import new_queries
 from cragline.graph.turn import Draft, Move, Turn
 from cragline.graph.visit import if_possible
 from cragline.graph.writer import draft
@@ -44,32 +47,61 @@ __all__ = [
     "Step",
     "Technique",
     "Turn",
+    "as_evidence",
     "decide",
     "draft",
+    "if_possible",
     "look_up",
+    "new_queries",
     "node",
     "policy",
+    "read",
+    "read_everything",
     "rerank",
     "search",
     "search_again",
+    "spelling",
 ]
 
 #: After this long, a look-up is given up and tried again.
 LOOK_UP_SECONDS = 10.0
 
 
-async def search(turn: Turn, step: Step, query: str, *, k: int | None = None) -> tuple[Passage, ...]:
-    """The best passages for `query`, under the asker's rights and filter."""
-    asker, where, effort = turn.principal, turn.where, turn.settings.search.thorough()
+async def search(
+    turn: Turn, step: Step, query: str, *, k: int | None = None, keywords: bool = False
+) -> tuple[Passage, ...]:
+    """Return the best passages for `query`, under the asker's rights and filter.
+
+    With `keywords`, only the keyword index is searched, and nothing is reranked.
+    """
+    how: dict[str, Any] = (
+        {"mode": "keyword", "rerank": False} if keywords else {"effort": turn.settings.search.thorough()}
+    )
     call = calls.search(
-        query, k=k or turn.settings.k, principal=asker, where=where, effort=effort, max_bytes=room(step)
+        query, k=k or turn.settings.k, principal=turn.principal, where=turn.where, max_bytes=room(step), **how
     )
     return (await step.call(call)).hits
 
 
+async def read_everything(turn: Turn, step: Step, max_bytes: int) -> Turn | None:
+    """Return the turn with all that the asker may read as its `found`, or None if that is more than `max_bytes`."""
+    size = min(max_bytes, room(step))
+    call = calls.everything(turn.question, principal=turn.principal, where=turn.where, max_bytes=size)
+    if not (found := (await step.call(call)).hits):
+        return None
+    passages = {first.doc_id: frozenset(hit.id for hit in found if hit.doc_id == first.doc_id) for first in found}
+    extent = Extent(shares=dict.fromkeys(passages, 1.0), passages=passages)
+    return turn.but(found=found, queries=()).with_search(extent=extent, hopping=False, hops=0)
+
+
+async def spelling(turn: Turn, step: Step) -> dict[str, str]:
+    """Return each word of the question that looks misspelt, with the word of the documents that was likely meant."""
+    return dict((await step.call(calls.spelling(turn.question, turn.principal))).words)
+
+
 def search_again(turn: Turn, step: Step, queries: Iterable[str], why: str) -> Move | None:
     """Back to `retrieve` for what is still missing. None with no iteration or time to spare, or no new query."""
-    new = unsearched(turn, queries)
+    new = new_queries(turn, queries)
     if not (new and turn.is_unwritten and step.iterations_left and step.has_time_to_spare):
         return None
     return turn.to_search(new, hopping=True, spare_hits=len(turn.found)).go("retrieve", why, queries=[*new])
@@ -78,6 +110,11 @@ def search_again(turn: Turn, step: Step, queries: Iterable[str], why: str) -> Mo
 async def rerank(step: Step, query: str, texts: Sequence[str]) -> list[float] | None:
     """The local reranker's logit for each text, or None where it does not read the language."""
     return await step.call(calls.rerank(query, texts)) if texts else []
+
+
+async def read(step: Step, question: str, texts: Sequence[str]) -> list[Reading] | None:
+    """Return the span of each text that the local reader takes for the answer, or None in a language it cannot read."""
+    return await step.call(calls.read(question, texts)) if texts else []
 
 
 async def decide(

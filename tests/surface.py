@@ -44,8 +44,10 @@ INTERNAL = {
     "Extension": "exits function how name order target",
     "Step": "has_time_to_spare sparing aside branch broken_limit bytes_left call charge fits_window gather node "
     "spent worst",
-    "Turn": "acting asked because end ended ending extract hand_off memory opening outcome search to_search tools "
-    "web_search with_acting with_search with_writing writing",
+    "Turn": "acting asked because end ended ending extract hand_off memory outcome to_search tools web_search "
+    "with_acting with_writing writing",
+    "SearchState": "extent extracts hopping is_due is_further is_unranked own_grade query_fault requests reworded "
+    "reworded_from searched_web spare_hits topic",
     "Move": "to turn",
     "Draft": "by_another is_talk job judged messages requests tag",
     "Statement": "effects lead",
@@ -72,6 +74,8 @@ INTERNAL = {
     "Fault": "can_strike",
     "FaultSchedule": "draw struck",
 }
+#: The internal arguments of the methods that give a changed turn.
+CHANGED = {"but": INTERNAL["Turn"].split(), "with_search": INTERNAL["SearchState"].split()}
 #: What `cragline calibrate` stores. It is a format with a version, and nobody writes it by hand.
 FITTED = ("grading", "calibration")
 #: Classes that an application is given, and never makes.
@@ -140,7 +144,7 @@ class Python:
             elif isinstance(member, str):
                 yield f"    {name}: {self.type_of(member, kind)}".removesuffix(": ")
             else:
-                yield f"    {name}{self._signature(getattr(kind, name), hidden if name == 'but' else ())}"
+                yield f"    {name}{self._signature(getattr(kind, name), CHANGED.get(name, ()))}"
 
     def _signature(self, function, hidden=()):
         signature, shown = inspect.signature(function), []

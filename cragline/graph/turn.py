@@ -75,7 +75,7 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class Searching:
+class SearchState:
     """How far the search has come."""
 
     #: The question as it reached `route`, and what `route` made of it for the search.
@@ -177,7 +177,7 @@ class TurnChanges(TypedDict, total=False):
     drafts: tuple[Draft, ...]
     cuts: tuple[str, ...]
     memory: Memory
-    search: Searching
+    search: SearchState
     writing: Writing
     acting: Acting
     ending: Ending | None
@@ -210,7 +210,7 @@ class Turn:
     cuts: tuple[str, ...] = ()
 
     memory: Memory = Memory()
-    search: Searching = Searching()
+    search: SearchState = SearchState()
     writing: Writing = Writing()
     acting: Acting = Acting()
     ending: Ending | None = None
@@ -270,6 +270,7 @@ class Turn:
         return replace(self, **changes)
 
     def with_search(self, **changes: Unpack[SearchChanges]) -> "Turn":
+        """A copy with these fields of `search` changed."""
         return self.but(search=replace(self.search, **changes))
 
     def with_writing(self, **changes: Unpack[WritingChanges]) -> "Turn":
@@ -304,9 +305,9 @@ class Turn:
         """End as `abstained`. `reason` is a short code, and `text` replaces the stock "I don't know"."""
         return self.end(Ending("abstained", reason, notice=text), reason)
 
-    def reply(self, text: str) -> "Move":
+    def reply(self, text: str, *, basis: Literal["conversation", "model"] = "conversation") -> "Move":
         """End with the application's own words, which cite nothing and are not checked."""
-        return self.end(Ending("answered", notice=text, basis="conversation"), "the application's own words")
+        return self.end(Ending("answered", notice=text, basis=basis), "the application's own words")
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,6 @@ async def unless_it_fails(work: Awaitable[T]) -> T | None:
 
 
 async def if_possible(step: Step, work: Awaitable[T]) -> T | None:
-    """As `unless_it_fails`, and None too when the calls would take the time that is kept for the answer."""
+    """Return the result of `work`, or None if one of its calls fails or would take the time kept for the answer."""
     with step.sparing():
         return await unless_it_fails(work)

@@ -54,9 +54,8 @@ class AdaptiveRAG(Technique):
 
     @node(before="retrieve")
     async def adaptive_rag(self, turn: Turn, step: Step) -> Turn | Move:
-        if (
-            turn.search.searched or turn.search.hopping or turn.has_results
-        ):  # a comparison has all its queries in one round
+        # A comparison has all its queries in one round.
+        if turn.search.searched or len(turn.queries) > 1 or turn.has_results:
             return turn
         need = self.hops(turn.question)
         return turn.with_search(hops=need).go("retrieve", ("no retrieval", "one search", "several hops")[need])

@@ -11,19 +11,18 @@ from pydantic import Field
 
 from cragline.core.documents import Excerpt
 from cragline.core.signals import Reading
-from cragline.extending import Evidence, Step, Technique, Turn, node, rerank
-from cragline.extractive.ranking import ranked
-from cragline.graph.nodes.grade import evidence_by_origin
-from cragline.graph.prompts import sources
+from cragline.extending import Evidence, Step, Technique, Turn, node, read, rerank
 from cragline.policies.calibration import clamp
 from cragline.policies.grading import standing
 from cragline.policies.tokens import likely_tokens
-from cragline.runtime import calls
-from cragline.text.overlap import asked, covers, in_place, mentions, said, share
+from cragline.techniques.origins import evidence_by_origin
+from cragline.text.overlap import asked, covers, in_place, mentions, place, said, share
 from cragline.text.question_forms import form
 
 #: How many passages the reader is given, since it is the slowest model.
 READ = 3
+#: What the tags around a source cost.
+TAG_TOKENS = 12
 
 
 class Compression(Technique):
@@ -47,22 +46,26 @@ class Compression(Technique):
         parts = [part for kept in turn.evidence for part in kept.excerpts]
         if (logits := await rerank(step, turn.question, [in_place(part) for part in parts])) is None:
             return turn.evidence
-        first = turn.evidence[0].excerpts
-        best = ranked(turn.question, first, logits[: len(first)]).parts[0]
+        best = parts[max(range(len(turn.evidence[0].excerpts)), key=logits.__getitem__)]
         chosen = [part for part in parts if part is best or _must_stay(turn.question, part, best)]
-        room = self.ratio * likely_tokens(sources(turn.evidence))
-        worth = _worth(turn, parts, logits, await _readings(turn, step))
+        room = self.ratio * _tokens(parts)
+        worth = _worth(turn, parts, logits, best, await _readings(turn, step))
         for _, part in sorted(zip(worth, parts, strict=True), key=lambda pair: -pair[0]):
-            if likely_tokens(sources(_only(turn.evidence, [*chosen, part]))) <= room:
+            if part not in chosen and _tokens([*chosen, part]) <= room:
                 chosen.append(part)
         return _only(turn.evidence, chosen)
 
 
+def _tokens(parts: Sequence[Excerpt]) -> int:
+    """Of a prompt with these sentences, each passage's title and tags included."""
+    titles = {part.passage.id: place(part.passage) for part in parts}
+    return likely_tokens(" ".join([*titles.values(), *(part.shown for part in parts)])) + TAG_TOKENS * len(titles)
+
+
 def _worth(
-    turn: Turn, parts: Sequence[Excerpt], logits: Sequence[float], readings: Mapping[str, Reading]
+    turn: Turn, parts: Sequence[Excerpt], logits: Sequence[float], best: Excerpt, readings: Mapping[str, Reading]
 ) -> Iterator[float]:
     """Each sentence's log-odds of holding the answer, per token. The weights were fitted on SQuAD 2.0 and HotpotQA."""
-    best = parts[max(range(len(turn.evidence[0].excerpts)), key=logits.__getitem__)]
     still_open = asked(turn.question) - said(in_place(best))
     for part, logit in zip(parts, logits, strict=True):
         passage = part.passage
@@ -87,7 +90,7 @@ def _worth_to_the_reader(part: Excerpt, reading: Reading | None) -> float:
 async def _readings(turn: Turn, step: Step) -> dict[str, Reading]:
     """The extractive reader's answer in each of the best passages, by id."""
     passages = [kept.passage for kept in turn.evidence[:READ]]
-    readings = await step.call(calls.read(turn.question, [passage.text for passage in passages]))
+    readings = await read(step, turn.question, [passage.text for passage in passages])
     return {passage.id: reading for passage, reading in zip(passages, readings or (), strict=False)}
 
 

@@ -5,17 +5,14 @@ there. It needs no chat model and no iteration: one keyword search for each roun
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from pydantic import Field
 
 from cragline.core.documents import Passage
-from cragline.extending import Step, Technique, Turn, node
-from cragline.graph.nodes.retrieve import room, with_logits
-from cragline.graph.visit import if_possible
+from cragline.extending import Step, Technique, Turn, if_possible, node, rerank, search
+from cragline.knowledge.chunking import ranked_text
 from cragline.policies.fusion import updated
 from cragline.policies.grading import TRAILING, in_order, is_unjudged, relevance, standing
-from cragline.runtime import calls
 from cragline.techniques.entities import HITS, keys, names, query_for
 from cragline.text.overlap import mentions
 
@@ -58,13 +55,13 @@ async def _linked(turn: Turn, step: Step) -> list[Passage]:
 
     hits = await _about(turn, step, [name for text, _, _ in sources for name in names(text)])
     judged = {one.id: one for one in turn.found if not is_unjudged(one)}
-    new = await with_logits(step, [h for h in hits if h.id not in judged and leads(h)], "relevance", turn.question)
+    new = [hit for hit in hits if hit.id not in judged and leads(hit)]
+    if logits := await rerank(step, turn.question, [ranked_text(hit) for hit in new]):
+        new = [hit.replace(scores={**hit.scores, "relevance": logit}) for hit, logit in zip(new, logits, strict=True)]
     return sorted(filter(leads, (*judged.values(), *new)), key=lambda one: -max(leads(one)) - relevance(one))
 
 
 async def _about(turn: Turn, step: Step, named: Sequence[str]) -> Sequence[Passage]:
     if not (wanted := keys("is", named)):
         return ()
-    scope: dict[str, Any] = {"principal": turn.principal, "where": turn.where, "max_bytes": room(step)}
-    call = calls.search(query_for(wanted, turn.question), k=HITS, mode="keyword", rerank=False, **scope)
-    return (await step.call(call)).hits
+    return await search(turn, step, query_for(wanted, turn.question), k=HITS, keywords=True)

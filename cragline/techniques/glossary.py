@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from cragline.extending import Step, Technique, Turn, node, search
-from cragline.graph.question import MAX_QUESTION_CHARACTERS
 from cragline.policies import grading
 from cragline.policies.calibration import probability
 from cragline.text import overlap
@@ -15,6 +14,8 @@ Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, 
 
 #: Each costs a search.
 MOST_TRIED = 4
+#: In characters. A question that has a term thousands of times is left as it is.
+LONGEST_QUESTION = 8_000
 #: A letter or digit of a script that puts spaces between words.
 _LETTER = r"[^\W\u0e00-\u9fff]"
 #: A term may be plural, and is not the start of an identifier such as PTO-123.
@@ -38,7 +39,7 @@ class Glossary(Technique):
         best, _ = await _fit(turn, step, turn.question)
         for said, meant in swaps[:MOST_TRIED]:
             question = _swapped(turn.question, said, meant)
-            if question == turn.question or len(question) > MAX_QUESTION_CHARACTERS:
+            if question == turn.question or len(question) > LONGEST_QUESTION:
                 continue
             chance, text = await _fit(turn, step, question)
             if chance > best and _pattern(meant, text).search(text):

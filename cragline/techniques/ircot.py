@@ -24,9 +24,8 @@ class IRCoT(Technique):
 
     @node(before="rewrite", exits=["retrieve"])
     async def reason_on(self, turn: Turn, step: Step) -> Turn | Move:
-        return await self._next_search(turn, step) or turn.with_search(
-            new=0
-        )  # so that `reason` does not ask the same again
+        # With nothing new, `reason` does not ask the same again.
+        return await self._next_search(turn, step) or turn.with_search(new=0)
 
     @node(before="generate", exits=["retrieve"])
     async def reason(self, turn: Turn, step: Step) -> Turn | Move:

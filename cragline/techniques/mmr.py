@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from cragline.core.documents import Passage
-from cragline.extending import Step, Technique, Turn, node
-from cragline.graph.nodes.grade import as_evidence, evidence_by_origin
+from cragline.extending import Step, Technique, Turn, as_evidence, node
 from cragline.policies.grading import TRAILING, in_order, standing
+from cragline.techniques.origins import evidence_by_origin
 from cragline.text.overlap import pieces, whole
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from cragline import techniques
 from cragline.core.errors import UsageError
 from cragline.core.record import first_fault
-from cragline.graph.extensions import Technique
+from cragline.extending import Technique
 
 
 def named(options: Mapping[str, Mapping[str, Any]]) -> list[Technique]:

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
+from pydantic import BaseModel
+
 from cragline.core.documents import Passage
-from cragline.extending import Move, Step, Turn, node
-from cragline.graph.nodes.rewrite import Queries, unsearched
+from cragline.extending import Move, Step, Turn, new_queries, node
 from cragline.policies.fusion import reciprocal_rank
 from cragline.techniques.rewriting import Rewriter, credited, hits_for, joined, to_grade
+
+
+class Wordings(BaseModel):
+    queries: list[str]
 
 
 class RAGFusion(Rewriter):
@@ -23,8 +28,8 @@ class RAGFusion(Rewriter):
 
     @node(before="grade")
     async def rag_fusion(self, turn: Turn, step: Step) -> Turn | Move:
-        written = await self._ask(turn, step, Queries)
-        if not (queries := unsearched(turn, written.queries if written else ())):
+        written = await self._ask(turn, step, Wordings)
+        if not (queries := new_queries(turn, written.queries if written else ())):
             return turn
         rankings = [turn.found, *[await hits_for(turn, step, query, turn.settings.k) for query in queries]]
         best = _fused(rankings)[: turn.settings.k]

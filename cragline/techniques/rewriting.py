@@ -5,14 +5,16 @@ grade. So it costs one short chat call and no iteration, and takes no passage aw
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel
 
 from cragline.core.documents import Passage
-from cragline.extending import Move, Step, Technique, Turn, decide, search
-from cragline.graph.chat import Decision
-from cragline.graph.nodes.rewrite import unsearched
-from cragline.graph.visit import if_possible
+from cragline.extending import Move, Step, Technique, Turn, decide, if_possible, new_queries, search
 from cragline.policies import grading
 from cragline.policies.calibration import probability
+
+Written = TypeVar("Written", bound=BaseModel)
 
 #: For each written query.
 HITS = 3
@@ -23,7 +25,7 @@ class Rewriter(Technique):
     #: With False, the chat model is asked only when the question's own search looks less than correct.
     always: bool = True
 
-    async def _ask(self, turn: Turn, step: Step, shape: type[Decision]) -> Decision | None:
+    async def _ask(self, turn: Turn, step: Step, shape: type[Written]) -> Written | None:
         """Once in a run, after its first search."""
         if step.visit > 1 or not turn.search.searched:
             return None
@@ -34,7 +36,7 @@ class Rewriter(Technique):
 
 async def searched_too(turn: Turn, step: Step, written: Iterable[str]) -> Turn | Move:
     """The best hit of each query is ranked by how well it answers that query, and the rest by the question."""
-    if not (queries := unsearched(turn, written)):
+    if not (queries := new_queries(turn, written)):
         return turn
     rankings = [hits for query in queries if (hits := await hits_for(turn, step, query, HITS))]
     found = joined(turn.found, [hit for hits in rankings for hit in hits])

@@ -3,9 +3,7 @@
 from pydantic import BaseModel
 
 from cragline.checker import defuse, parse
-from cragline.extending import Move, Step, Technique, Turn, decide, node
-from cragline.graph.turn import Ending
-from cragline.runtime import calls
+from cragline.extending import Move, Step, Technique, Turn, decide, node, spelling
 from cragline.techniques import general
 from cragline.text import followups
 from cragline.text.overlap import said, whole
@@ -37,13 +35,13 @@ class SelfKnowledge(Technique):
         is_due = step.visit == 1 and turn.model and _has_no_other_source(turn) and _searched_everything(turn)
         if not (is_due and self._is_general(turn)):
             return turn
-        if (await step.call(calls.spelling(turn.question, turn.principal))).words:
+        if await spelling(turn, step):
             return turn  # it may be a name of ours, misspelt
         known = await decide(turn, step, self.prompt, turn.question, Known)
         if not (known and known.is_general_knowledge and _may_be_shown(text := " ".join(known.answer.split()))):
             return turn
         labelled = f"{turn.settings.wording.unverified}\n\n{defuse(text)}"
-        return turn.end(Ending("answered", notice=labelled, basis="model"), "general knowledge")
+        return turn.reply(labelled, basis="model")
 
     def _is_general(self, turn: Turn) -> bool:
         tools = (f"{card.name} {card.description}" for card in turn.opening.setup.tools if not card.hands_off)

@@ -2,11 +2,8 @@
 
 from pydantic import Field
 
-from cragline.extending import Evidence, Move, Step, Technique, Turn, node
-from cragline.graph.extent import Extent
-from cragline.graph.nodes.retrieve import room
+from cragline.extending import Evidence, Move, Step, Technique, Turn, node, read_everything
 from cragline.policies.grading import relevance
-from cragline.runtime import calls
 from cragline.text.excerpts import excerpts
 from cragline.text.hops import needs_a_hop
 
@@ -22,22 +19,18 @@ class WholeCollection(Technique):
     """
 
     #: Of text, in UTF-8. The writer and the judge both read it, so leave room in `max_tokens` and the window.
-    max_bytes: int = Field(default=10_000, ge=1, le=calls.SEARCH_BYTES)
+    max_bytes: int = Field(default=10_000, ge=1, le=200_000)
 
     # Last, since it leaves the way: a filter or a glossary must have had its say.
     @node(before="retrieve", exits=["grade"], order=1)
     async def whole_collection(self, turn: Turn, step: Step) -> Turn | Move:
         if turn.model is None or turn.found or turn.search.searched or turn.has_results:
             return turn
-        size = min(self.max_bytes, room(step))
-        call = calls.everything(turn.question, principal=turn.principal, where=turn.where, max_bytes=size)
-        if not (found := (await step.call(call)).hits):
+        if (whole := await read_everything(turn, step, self.max_bytes)) is None:
             return turn
         lenient = turn.settings.grading.replace(incorrect=_ANY_CHANCE, correct=_ANY_CHANCE)
-        turn = turn.but(settings=turn.settings.replace(grading=lenient), queries=()).with_search(hopping=False, hops=0)
-        passages = {one.doc_id: frozenset(hit.id for hit in found if hit.doc_id == one.doc_id) for one in found}
-        extent = Extent(shares=dict.fromkeys(passages, 1.0), passages=passages)
-        return turn.but(found=found).with_search(extent=extent).go("grade", f"all {len(found)} passages fit")
+        whole = whole.but(settings=turn.settings.replace(grading=lenient))
+        return whole.go("grade", f"all {len(whole.found)} passages fit")
 
     # First, since other techniques cut, order or write from the evidence.
     @node(before="generate", order=-1)

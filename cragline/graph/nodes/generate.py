@@ -15,7 +15,7 @@ from cragline.graph.endings import unanswered
 from cragline.graph.grounds import HISTORY_CHARACTERS
 from cragline.graph.nodes.grade import inquiry_of
 from cragline.graph.nodes.retrieve import scored
-from cragline.graph.nodes.rewrite import MOST_QUERIES, unsearched
+from cragline.graph.nodes.rewrite import MOST_QUERIES, new_queries
 from cragline.graph.tags import Request
 from cragline.graph.turn import Draft, Ending, Turn
 from cragline.graph.visit import Visit
@@ -115,7 +115,7 @@ def _asked_for_more(turn: Turn, draft: Draft, *, is_offered: bool) -> Turn:
     files |= {prompts.file_name(kept.passage): kept.passage.doc_id for kept in reversed(draft.evidence)}
     reads = [Request("read", files[text]) for kind, text in draft.requests if kind == "read" and text in files]
     tables = [request for request in draft.requests if request.kind == "sql"]
-    queries = unsearched(turn, (text for kind, text in draft.requests if kind == "search"))
+    queries = new_queries(turn, (text for kind, text in draft.requests if kind == "search"))
     turn = turn.to_search(queries, requests=(*reads[:1], *tables[:MOST_QUERIES]), hopping=True, is_further=True)
     return turn.because("the writer asks for more", queries=[text for _, text in draft.requests])
 

@@ -61,13 +61,6 @@ def inquiry_of(turn: Turn) -> Inquiry:
     return Inquiry(turn.question, settings.grading, models, turn.search.hops, settings.wording.yes, settings.wording.no)
 
 
-def evidence_by_origin(turn: Turn) -> tuple[tuple[Evidence, ...], tuple[Evidence, ...]]:
-    """What tools gave, and what searches found."""
-    found = {passage.id for passage in turn.found}
-    of_tools = tuple(kept for kept in turn.evidence if kept.passage.id not in found)
-    return of_tools, tuple(kept for kept in turn.evidence if kept.passage.id in found)
-
-
 def _with_results(turn: Turn) -> Turn:
     """The tools' results go to the answer with what the documents add. The model's reply stands if they add little."""
     evidence = tuple({kept.passage.id: kept for kept in (*turn.acting.evidence, *turn.evidence)}.values())
@@ -102,7 +95,7 @@ def refusal(turn: Turn) -> str:
 
 
 async def as_evidence(turn: Turn, step: Step, passage: Passage, best: Passage) -> Evidence | None:
-    """The whole passage. If the application limits the sentences: fewer, the further it is behind `best`."""
+    """Return what the writer gets of a passage: all of it, or under `grading.sentences` less than of the `best`."""
     if not (parts := excerpts(passage)):
         return None
     if turn.search.is_unranked and passage is not best:

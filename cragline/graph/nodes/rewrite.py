@@ -35,14 +35,14 @@ async def rewrite(turn: Turn, step: Step) -> Turn:
     has_round_to_spare = not turn.model or step.iterations_left > 1  # the last is kept for the writer to ask for
     if turn.grade != "incorrect" and (step.spent.iterations < turn.search.hops or (is_first and has_round_to_spare)):
         bridge = hops.bridge(turn.question, max(turn.found, key=relevance))
-        if queries := unsearched(turn, [bridge or ""]):
+        if queries := new_queries(turn, [bridge or ""]):
             return turn.to_search(queries, hopping=True).because("a hop from the best passage", queries=[*queries])
     # A writer that is shown the evidence knows better what is missing, and asks for it.
     if (turn.grade == "incorrect" if turn.model else turn.grade != "correct") and not turn.search.reworded:
         written = await _reworded(turn, step)
         if written.is_chat and not written.queries:
             return turn.with_search(new=0).because("it asks nothing of the documents")
-        if queries := unsearched(turn, written.queries):
+        if queries := new_queries(turn, written.queries):
             return turn.to_search(queries, reworded=True).because("other words", queries=[*queries])
     return await conclude(turn, step, "there is nothing new to search for")
 
@@ -61,8 +61,8 @@ async def _reworded(turn: Turn, step: Step) -> Queries:
     return await decide(turn, step, "rewrite", asked, Queries) or Queries(queries=[hops.key_words(turn.question)])
 
 
-def unsearched(turn: Turn, queries: Iterable[str]) -> tuple[str, ...]:
-    """The first few of them that have words, tidied, and less those that this run has searched for."""
+def new_queries(turn: Turn, queries: Iterable[str]) -> tuple[str, ...]:
+    """Return the first three queries that have words and that this run has not searched for, tidied."""
     searched = {query.casefold() for query in turn.search.searched}
     tidied = (" ".join(storable(query).split())[:LONGEST_QUERY] for query in queries)
     new = (query for query in tidied if any(map(str.isalnum, query)) and query.casefold() not in searched)
