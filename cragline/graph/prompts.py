@@ -76,7 +76,10 @@ BRIEF = (
 #: Follows `Prompts.act` for an agent that has documents.
 DOCUMENTS = (
     "You cannot see the team's documents (policies, guides and the like). When the answer needs them, make any calls "
-    "that it also needs, then reply with only [documents], and it is written from them."
+    "that it also needs, then reply with only [documents], and it is written from them. Nothing can be done after "
+    "that, so never leave a wanted change to it: call for the change, which is checked against the documents first. "
+    "If the asker agrees to something in an answer that you cannot see, say what you take it to be, and ask for what "
+    "you lack."
 )
 #: Follows `Prompts.judge`.
 RULINGS = (

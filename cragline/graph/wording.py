@@ -38,6 +38,7 @@ class Wording(Record):
     blocked: str = "I can't help with that."
     failed: str = "Something went wrong, and I could not answer."
     against_policy: str = "So I have not done that."
+    rest_not_done: str = "I have not done the rest of your request either. Tell me if you still want it."
     #: Goes before an answer that has `basis="model"`. Many front ends show only the text, so it cannot be blank.
     unverified: str = Field(
         default="Unverified: this comes from the chat model's own knowledge, not from the documents.", pattern=r"\S"

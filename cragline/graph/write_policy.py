@@ -65,9 +65,16 @@ async def under_the_policy(turn: Turn, step: Visit, card: ToolCard, arguments: A
     if not (ruling.forbids and quoted):
         return Ruled(turn, _cited(quoted))
     rule = [quotation(part) for part in {part.quote: part for part in quoted}.values()]
-    stopped = Ending("abstained", "against_policy", rule, turn.settings.wording.against_policy)
+    stopped = Ending("abstained", "against_policy", rule, _not_done(turn))
     draft = Draft(ruling.reason, True, prompt_for(turn, evidence), evidence)
     return Ruled(turn.but(draft=draft).with_writing(stopped=stopped).because(f"a rule forbids {card.name}"))
+
+
+def _not_done(turn: Turn) -> str:
+    """The writes that were to follow are not made, since they may count on this one."""
+    wording, writes = turn.settings.wording, {card.name for card in turn.tools if card.effect == "write"}
+    has_more = any(call.name in writes for call in turn.acting.queue[1:])
+    return f"{wording.against_policy} {wording.rest_not_done}" if has_more else wording.against_policy
 
 
 async def _rules(turn: Turn, step: Visit, card: ToolCard) -> Sequence[Passage] | None:

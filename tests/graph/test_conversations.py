@@ -263,6 +263,17 @@ def test_a_rule_stops_a_write_with_a_cited_reason(make_agent, rules, reason, sho
     assert "delivered_days_ago: 45" in model.calls[2].prompt
 
 
+def test_the_asker_is_told_that_the_writes_after_a_stopped_one_were_not_made(make_agent, rules):
+    bank, first, second = Bank(), refunds(), refunds("B20", 10)
+    both = first.model_copy(update={"tool_calls": [*first.tool_calls, {**second.tool_calls[0], "id": "second"}]})
+    model = judged(act=both, policy={"quotes": [RULE], "forbids": True, "reason": ""})
+
+    answer = make_agent(model, rules, tools=[bank.refund()]).ask("Refund orders A17 and B20")
+
+    assert (answer.reason, bank.requests) == ("against_policy", [])
+    assert answer.text.endswith("I have not done the rest of your request either. Tell me if you still want it.")
+
+
 @pytest.mark.parametrize(
     "policy",
     [

@@ -11,6 +11,8 @@ from cragline.testing import ScriptedModel
 
 HOLIDAY = "How many days of holiday can carry over?"
 CARRIED = "Up to 5 unused days carry over to the next year, and they expire on 31 March"
+#: An agent with a technique always reranks, and so does one with these settings.
+RERANKED = cragline.Settings(k=7)
 ROPES = "What is good care for a climbing rope?"
 CARE = {
     "Washing": "Good care for a climbing rope starts with a wash in lukewarm water.",
@@ -67,7 +69,7 @@ def test_no_ratio_takes_the_best_sentence_a_step_or_a_row(make_agent, question, 
 
 def test_the_two_best_sources_go_to_the_ends_and_markers_follow_them(make_agent, ropes):
     plain = ScriptedModel("I don't know.")
-    make_agent(plain, ropes).ask(ROPES)
+    make_agent(plain, ropes, settings=RERANKED).ask(ROPES)
     best = titles(plain)
     second = ropes.document(best[1]).text
     model = ScriptedModel(f"{second[:-1]} [5].")
@@ -81,7 +83,7 @@ def test_the_two_best_sources_go_to_the_ends_and_markers_follow_them(make_agent,
 def test_a_prompt_that_must_shrink_loses_its_middle(make_agent, ropes):
     plain, model, budget = ScriptedModel("I don't know."), ScriptedModel("I don't know."), Budget(max_tokens=820)
 
-    make_agent(plain, ropes, budget=budget).ask(ROPES)
+    make_agent(plain, ropes, budget=budget, settings=RERANKED).ask(ROPES)
     make_agent(model, ropes, budget=budget, extensions=[FirstAndLast()]).ask(ROPES)
 
     assert 1 < len(titles(plain)) < 5

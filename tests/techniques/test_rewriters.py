@@ -56,8 +56,8 @@ def test_the_passage_for_a_part_reaches_the_writer_though_it_trails_on_the_whole
     script = {"decomposition": {"questions": ["Is alcohol reimbursed?"]}, "*": "I don't know."}
     plain, split = ScriptedModel(script), ScriptedModel(script)
 
-    make_agent(plain).ask(LAPTOPS)
-    make_agent(split, extensions=[Decomposition()]).ask(LAPTOPS)
+    make_agent(plain, settings=Settings(k=4)).ask(LAPTOPS)
+    make_agent(split, settings=Settings(k=4), extensions=[Decomposition()]).ask(LAPTOPS)
 
     assert "Alcohol" not in plain.calls[0].prompt
     assert "Travel" in split.calls[1].prompt
