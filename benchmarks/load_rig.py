@@ -13,6 +13,7 @@ from pathlib import Path
 
 from langchain_core.messages import convert_to_messages
 
+from benchmarks.rewording import rewording, verifying
 from examples.support_bot import payments, script
 from tests import postgres
 from tests.vendors import KEY, Provider, Say
@@ -48,10 +49,9 @@ class ChatModel(Provider):
             reply = script.choose(messages)
             call = None if isinstance(reply, str) else reply.tool_calls[0]
             return Say(tool=(call["name"], json.dumps(call["args"]))) if call else Say(reply)
-        if exchange.schema or "</source>" not in messages[-1].text:
-            return Say("{}")
-        # A quotation would pass without the checker, which a real model's answers seldom do.
-        return Say(script.first_source(messages).replace(" [1].", ", in short [1]."))
+        if "</claim>" in messages[-1].text:
+            return Say(json.dumps(verifying(messages)))
+        return Say("{}" if exchange.schema or "</source>" not in messages[-1].text else rewording(messages))
 
 
 class Payments(ThreadingHTTPServer):

@@ -109,7 +109,7 @@ def chat(bench):
             "recipe": bench.side("recipe", "chat", **given | FASTEST),
         }
         for side in found[name].values():
-            for turn in side["first"]["results"] + side["again"]["results"]:
+            for turn in side["results"]:
                 turn["calls"] = [(purpose, count(prompt)) for purpose, prompt in turn["calls"]]
     return found
 

@@ -11,6 +11,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import ensure_config
 
 _SOURCE = re.compile(r'<source n="(\d+)"[^>]*>\n(.*?)\n</source>', re.DOTALL)
+_CLAIM = re.compile(r'<claim n="(\d+)">\n(.*?)\n</claim>', re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?])\s+(?=[A-Z])|\n")
 
 
@@ -56,6 +57,7 @@ class Scripted(BaseChatModel):
             "grade": [json.dumps({"answerable": bool(said)})],
             "judge": [json.dumps({"supported": bool(said)})],
             "rewrite": [json.dumps({"queries": [self.row["text"]]})],
+            "verify": [json.dumps({"claims": rulings(prompt, said)})] if purpose == "verify" else [],
             "repair": ["I don't know."],
         }[purpose]
 
@@ -67,6 +69,21 @@ def answer(labels, sources):
         return [_cited(sentence, n) for sentence, n in shown if n]
     holding = ((one, n) for n, text in sources for one in _sentences(text) if any(a in one for a in labels["answers"]))
     return [_cited(sentence, n) for sentence, n in holding][:1]
+
+
+def rulings(prompt, said):
+    """The script's own sentences are supported, by the sources' nearest ones. Any other must be a quotation."""
+    sources = [sentence for _, text in _SOURCE.findall(prompt) for sentence in _sentences(text)]
+    own = {tuple(_words(sentence)[:-1]) for sentence in said}
+    return [
+        {
+            "n": int(n),
+            "kind": "fact",
+            "quotes": [_nearest(claim, sources) if tuple(_words(claim)) in own else claim],
+            "supported": tuple(_words(claim)) in own or claim in prompt.partition("<claim")[0],
+        }
+        for n, claim in _CLAIM.findall(prompt)
+    ]
 
 
 def _sentences(text):

@@ -88,23 +88,15 @@ def check(found):
 
 def chat(found):
     for name, sides in found.items():
-        ours, theirs = ([one for one in side["first"]["results"] if one["answered"]] for side in sides.values())
-        single, asked = sum(len(one["calls"]) == 1 for one in ours), len(sides["recipe"]["first"]["results"])
+        ours, theirs = ([one for one in side["results"] if one["answered"]] for side in sides.values())
+        single, asked = sum(len(one["calls"]) == 1 for one in ours), len(sides["recipe"]["results"])
         calls = f"recipe: {np.mean([len(one['calls']) for one in theirs]):.0f} for each of {len(theirs)} answered"
         yield f"Chat calls, {asked} questions of {name}", f"1 for {single} of {len(ours)} answered", calls, ""
         tokens = [[sum(size for _, size in one["calls"]) for one in side] for side in (ours, theirs)]
         what, *figures, _ = _times("Their prompts", tokens[0], "recipe", tokens[1], "tokens")
         yield what, *figures, f"{np.mean(tokens[0]) / np.mean(tokens[1]):.0%} of its tokens"
-    ours, theirs = (
-        [ms for sides in found.values() for ms in _answered(sides[name])] for name in ("cragline", "recipe")
-    )
-    yield _times("Graph, gate and journal, one turn", ours, "recipe with SQLite saver", theirs)
-    waits = [one["wait_ms"] for one in found["clapnq"]["cragline"]["first"]["results"] if one["wait_ms"]]
+    waits = [one["wait_ms"] for one in found["clapnq"]["cragline"]["results"] if one["wait_ms"]]
     yield "First checked sentence, after it is written", _spread(waits), "", ""
-
-
-def _answered(side):
-    return [ms for ms, turn in zip(side["again"]["ms"], side["again"]["results"], strict=True) if turn["answered"]]
 
 
 def start(found):

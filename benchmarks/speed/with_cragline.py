@@ -3,7 +3,6 @@
 import re
 import resource
 import time
-from functools import wraps
 from pathlib import Path
 
 import numpy as np
@@ -52,12 +51,9 @@ def check(claims):
 
 
 def chat(store, questions):
-    """Each question's chat calls; then the time of the same turns, with searches and local models remembered."""
+    """Each question's chat calls."""
     model = Scripted(seconds_a_word=SECONDS_A_WORD)
     agent = _agent(store, model)
-    models = agent.knowledge.models
-    for part, method in (agent.knowledge, "retrieve"), (models.reranker, "score"), (models.checker, "entail"):
-        setattr(part, method, _remembered(getattr(part, method)))
 
     def ask(row):
         model.expect(row)
@@ -67,9 +63,7 @@ def chat(store, questions):
         wait = 1000 * (shown[0][1] - model.sentence_ends[0]) if answered and model.sentence_ends else None
         return {"answered": answered, "calls": model.calls, "wait_ms": wait, "sentences": len(model.sentence_ends)}
 
-    first = timed(ask, questions)
-    model.seconds_a_word = 0
-    return {"first": first, "again": timed(ask, questions)}
+    return timed(ask, questions)
 
 
 def ingest(path, store):
@@ -86,18 +80,6 @@ def ingest(path, store):
         "mb": own // 1024,
         "builder_mb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024,
     }
-
-
-def _remembered(method):
-    results = {}
-
-    @wraps(method)
-    def remembering(*given, **named):
-        if (key := repr((given, named))) not in results:
-            results[key] = method(*given, **named)
-        return results[key]
-
-    return remembering
 
 
 if __name__ == "__main__":

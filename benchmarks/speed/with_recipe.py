@@ -1,39 +1,23 @@
 """The usual LangGraph recipe: hybrid search on local Qdrant, a cross-encoder, and chat calls to grade and check."""
 
-import json
 import tempfile
-from functools import cache
 from pathlib import Path
-from typing import TypedDict
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
-from langchain_core.prompts import ChatPromptTemplate
 from langchain_qdrant import FastEmbedSparse, QdrantVectorStore, RetrievalMode
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import END, START, StateGraph
 from qdrant_client import QdrantClient, models
+from recipe_graph import GRADED, recipe_graph
 from script import Scripted
 from side import rows, serve, timed
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from with_fastembed import embedder
 
-#: How many passages the cross-encoder reads, and how many are graded: LangChain's default for a retriever.
-RERANKED, GRADED = 20, 4
-#: Shorter than those of LangGraph's tutorials, so the count of tokens favours the recipe.
-PROMPTS = {
-    "grade": 'Is this passage relevant to the question? Reply {{"answerable": true or false}}.\n{sources}\n{question}',
-    "generate": "Answer briefly from the sources, and cite them. If they do not say, say so.\n{sources}\n{question}",
-    "judge": 'Do the sources support the answer? Reply {{"supported": true or false}}.\n{sources}\n{answer}',
-}
+#: How many passages the cross-encoder reads.
+RERANKED = 20
 #: The vectors have unit length, and local Qdrant would work that out again for every cosine search.
 _DOT = models.Distance.DOT
-
-
-class State(TypedDict):
-    question: str
-    passages: list[str]
-    answer: str | None
 
 
 class _Dense(Embeddings):
@@ -83,29 +67,6 @@ def _retriever(weights, corpus, kernels, batch):
     return retrieve
 
 
-def _graph(retrieve, model, saver):
-    def call(purpose, state, passages):
-        sources = "\n".join(f'<source n="{n}">\n{text}\n</source>' for n, text in enumerate(passages, 1))
-        chain = ChatPromptTemplate([("human", PROMPTS[purpose])]) | model
-        return chain.invoke({**state, "sources": sources}, {"metadata": {"purpose": purpose}}).text
-
-    def search(state):
-        return {"passages": retrieve(state["question"]), "answer": None}
-
-    def grade(state):
-        return {"passages": [one for one in state["passages"] if json.loads(call("grade", state, [one]))["answerable"]]}
-
-    def generate(state):
-        return {"answer": call("generate", state, state["passages"])}
-
-    def judge(state):
-        return {} if json.loads(call("judge", state, state["passages"]))["supported"] else {"answer": None}
-
-    graph = StateGraph(State).add_sequence([search, grade]).add_sequence([generate, judge]).add_edge(START, "search")
-    graph.add_conditional_edges("grade", lambda state: "generate" if state["passages"] else END)
-    return graph.compile(checkpointer=saver)
-
-
 def search(weights, corpus, questions, roles):
     store = _store(weights, corpus)
 
@@ -117,17 +78,17 @@ def search(weights, corpus, questions, roles):
 
 
 def chat(weights, corpus, questions, kernels, batch):
-    """Each question's chat calls; then the time of the same turns, with the passages remembered."""
+    """Each question's chat calls."""
     model = Scripted()
     with tempfile.TemporaryDirectory() as folder, SqliteSaver.from_conn_string(f"{folder}/saved.db") as saver:
-        graph = _graph(cache(_retriever(weights, corpus, kernels, batch)), model, saver)
+        graph = recipe_graph(_retriever(weights, corpus, kernels, batch), model, saver)
 
-        def ask(row, thread):
+        def ask(row):
             model.expect(row)
-            state = graph.invoke({"question": row["text"]}, {"configurable": {"thread_id": thread + row["_id"]}})
+            state = graph.invoke({"question": row["text"]}, {"configurable": {"thread_id": row["_id"]}})
             return {"answered": state["answer"] is not None, "calls": model.calls}
 
-        return {name: timed(lambda row, name=name: ask(row, name), questions) for name in ("first", "again")}
+        return timed(ask, questions)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def shape(word: str) -> str:
 
 @lru_cache(maxsize=1024)
 def identifiers(text: str) -> frozenset[str]:
-    return frozenset(filter(_is_identifier, _CODE_WORD.findall(text)))
+    return frozenset(word for word in _CODE_WORD.findall(text) if not word.isalpha() and _is_identifier(word))
 
 
 @lru_cache(maxsize=256)

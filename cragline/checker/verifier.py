@@ -80,12 +80,13 @@ class Quotations:
 
         Where several sources hold one, those with the numbers `cited` are preferred.
         """
-        order = [source for n, source in enumerate(self._sources, 1) if n in cited] + self._sources
+        order = [source for n, source in enumerate(self._sources, 1) if n in cited]
         found: dict[tuple[str, int], Excerpt] = {}
         for piece in (piece for quote in quotes for piece in re.split(r"\.{3}|…", html.unescape(quote))):
             if not _WORD.search(piece):
                 continue
-            if (holder := next((source for source in order if source.holding(piece)), None)) is None:
+            likely = (*order, *(source for source in self._sources if piece in source.text), *self._sources)
+            if (holder := next((source for source in likely if source.holding(piece)), None)) is None:
                 return None
             order.insert(0, holder)  # a short quotation most likely stands beside the one before it
             found |= {(part.passage.id, part.start): part for part in holder.holding(piece)}
@@ -157,7 +158,7 @@ class _Words:
 
 class _Indexed:
     def __init__(self, passage: Passage) -> None:
-        self._passage = passage
+        self._passage, self.text = passage, passage.text
 
     def holding(self, quote: str) -> list[Excerpt]:
         passage, plain = self._passage, _Words(_without_markup(quote))

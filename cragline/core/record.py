@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -39,6 +40,8 @@ def _with(record: Record, changes: Mapping[str, object]) -> dict[str, object]:
 
 def salvaged(model: type[Model], stored: Mapping[str, Any]) -> tuple[Model, list[str]]:
     """Read what another release stored, leaving out the fields that `model` no longer takes. Also gives their names."""
+    with suppress(ValidationError):
+        return model.model_validate(stored), []
     data = copy.deepcopy(dict(stored))
     dropped: list[str] = []
     while True:

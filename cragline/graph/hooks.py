@@ -79,7 +79,7 @@ class Screening(Step):
         return await super().gather([await self._screened(call) for call in calls])
 
     async def _screened(self, call: Call[Any]) -> Call[Any]:
-        if call.outbound is None:
+        if call.outbound is None or "provider" not in self._opening.setup.hooks:
             return call
         request, instead = call.outbound
         texts = await hooked(self, self._opening, "provider", [message.content for message in request.messages])

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -172,8 +172,7 @@ class Structure:
             middle = offset - offset % (MOST_PARSED // 2)
             start, end = max(start, middle - MOST_PARSED // 4), min(end, middle + MOST_PARSED * 3 // 4)
         if (start, end) not in self._parsed:
-            parse = _top_level_definitions if region.layout == "code" else markdown_blocks
-            found = parse(self.text[start:end])
+            found = _parsed(self.text[start:end], region.layout == "code")
             self._parsed[start, end] = [Block(start + block.start, start + block.end, *block[2:]) for block in found]
         return self._parsed[start, end]
 
@@ -194,8 +193,12 @@ def _continues(before: Region, region: Region) -> bool:
     return is_alike and before.page != region.page
 
 
-def _top_level_definitions(text: str) -> Iterator[Block]:
-    return (Block(start, end, "code block") for start, end in definitions(text))
+@lru_cache(maxsize=256)
+def _parsed(text: str, is_code: bool) -> tuple[Block, ...]:
+    """The blocks of a section. Those of code are its top-level definitions."""
+    if is_code:
+        return tuple(Block(start, end, "code block") for start, end in definitions(text))
+    return tuple(markdown_blocks(text))
 
 
 def _range(unit: str, first: int, last: int) -> str:

@@ -39,6 +39,9 @@ _ENTRIES = (
     .order_by(chunks.c.id)
 )
 _BY_ID = _ENTRIES.where(chunks.c.id.in_(bindparam("ids", expanding=True)))
+_DOCUMENTS = select(*documents.c["key", "bulky_metadata", *Document.model_fields]).where(
+    documents.c.key.in_(bindparam("keys", expanding=True))
+)
 
 
 class Generation(NamedTuple):
@@ -200,8 +203,16 @@ def readable(connection: Connection, principal: Principal, doc_ids: Iterable[str
 
 
 def document(connection: Connection, key: int) -> Document:
-    query = select(*documents.c[tuple(Document.model_fields)]).where(documents.c.key == key)
-    return Document(**connection.execute(query).one()._asdict()).replace(metadata=whole_metadata(connection, key))
+    return whole_documents(connection, [key])[key]
+
+
+def whole_documents(connection: Connection, keys: Sequence[int]) -> dict[int, Document]:
+    """By key, each with all of its metadata."""
+    found = {}
+    for row in (row for batch in batches(keys) for row in connection.execute(_DOCUMENTS, {"keys": batch}).all()):
+        fields = {name: getattr(row, name) for name in Document.model_fields}
+        found[row.key] = Document(**fields).replace(metadata=row.metadata | (row.bulky_metadata or {}))
+    return found
 
 
 def text(connection: Connection, key: int) -> str:

@@ -60,10 +60,11 @@ def grow(
     question: str = "",
     doc_ids: Sequence[str] = (),
     required: int | None = None,
+    spare_bytes: int = 0,
 ) -> Grown:
     """Take the documents named by `doc_ids` or in `question`, then grow the passages in order, within `max_bytes`.
 
-    Passages after the first `required` come last, as far as they fit.
+    Passages after the first `required` come last, as far as they fit what is left and `spare_bytes` more.
     """
     scope = scope_of(principal, where)
     found = list(dict.fromkeys(passage.doc_id for passage in passages if passage.kind == "document"))
@@ -82,7 +83,7 @@ def grow(
     for doc_id in too_large:
         selection.take_openings(doc_id, room // len(too_large))
     selection.grow_passages()
-    selection.take_spares()
+    selection.take_spares(spare_bytes)
     return Grown(selection.hits(first=named), selection.shares(), named)
 
 
@@ -90,10 +91,10 @@ def read_documents(
     connection: Connection, principal: Principal, scope: Scope, doc_ids: Iterable[str]
 ) -> dict[str, Stored]:
     """Those of the documents that have text, and that the principal's rights and filter admit now."""
-    found = {}
-    for doc_id, listing in catalogue.readable(connection, principal, doc_ids).items():
-        document = catalogue.document(connection, listing.key)
-        structure = Structure(document)
+    found, listings = {}, catalogue.readable(connection, principal, doc_ids)
+    documents = catalogue.whole_documents(connection, [listing.key for listing in listings.values()])
+    for doc_id, listing in listings.items():
+        structure = Structure(document := documents[listing.key])
         if structure.regions and scope.admits(labels_of(principal.tenant, doc_id, listing.access, document.metadata)):
             found[doc_id] = Stored(listing.key, listing.version, structure)
     return found
@@ -128,9 +129,9 @@ class _Selection:
                 for span in self._stored[passage.doc_id].structure.growth(passage.start, passage.end):
                     self._take(passage.doc_id, span, rank)
 
-    def take_spares(self) -> None:
+    def take_spares(self, more_room: int) -> None:
         """Add those of the passages after the required ones that fit, and then grow them."""
-        first = len(self._taken)
+        first, self.room = len(self._taken), self.room + more_room
         for rank, passage in enumerate(self._passages[first:], first):
             if self._can_grow(passage):
                 if self._add(passage.doc_id, [_Slice(passage.start, passage.end, rank)]):

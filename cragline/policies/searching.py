@@ -9,7 +9,8 @@ from cragline.core.documents import Passage
 from cragline.core.record import Record
 from cragline.policies.calibration import Signals, sigmoid
 from cragline.policies.grading import UNRELATED_COSINE
-from cragline.text.overlap import shortfalls, whole
+from cragline.text.overlap import lacks_code, whole
+from cragline.text.terms import terms
 
 #: Scores are standardised over at least this many chunks.
 POOL = 20
@@ -63,8 +64,14 @@ def needs_reranking(hits: Sequence[Passage], breadth: int, room: int) -> bool:
 def closeness(question: str, found: Sequence[Passage]) -> tuple[float, Signals]:
     """The chance that passages which no reranker has read are about the question, and the signals for it."""
     leading = "\n".join(map(whole, found[:4]))
-    missing = {name: value for name, value in shortfalls(question, leading, "").items() if name in CLOSENESS}
-    signals = {"cosine": _cosine(found), **missing}
+    folded = leading.casefold()  # cutting it into terms would cost a tenth of the whole answer
+    missing = {term.role for term in terms(question) if not (term.key in folded or term.text.casefold() in folded)}
+    signals = {
+        "cosine": _cosine(found),
+        "missing_code": float(lacks_code(question, leading)),
+        "missing_name": float("name" in missing),
+        "missing_number": float("number" in missing),
+    }
     return sigmoid(CLOSENESS["bias"] + sum(CLOSENESS[name] * value for name, value in signals.items())), signals
 
 

@@ -12,6 +12,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
 from cragline.core.chat import ChatRequest, Message, Price
@@ -29,6 +30,7 @@ _SEAM = 6
 #: Gives the number of tokens in a text.
 Tokenizer = Callable[[str], int]
 
+_ASCII = re.compile(r"[\x00-\x7f]+")
 _WORD = re.compile(r"\w\S*")
 _LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,7}|[\u00c0-\u052f]{1,3}|\S|\n+")
 
@@ -37,9 +39,11 @@ def most_tokens(text: str) -> int:
     """An upper bound for any tokenizer, since a token holds at least a byte. The bounds of a text's parts add up."""
     if text.isascii():
         return len(text)
-    return sum(_most_bytes(character) * count for character, count in Counter(text).items())
+    others = _ASCII.sub("", text)
+    return len(text) - len(others) + sum(_most_bytes(character) * n for character, n in Counter(others).items())
 
 
+@lru_cache(maxsize=4096)
 def _most_bytes(character: str) -> int:
     # Some tokenizers normalise first, which turns the 3 bytes of "ﷺ" into 33.
     forms = (character, unicodedata.normalize("NFC", character), unicodedata.normalize("NFKC", character))
@@ -66,7 +70,7 @@ class _Part(NamedTuple):
     def keys(self) -> tuple[int, ...]:
         """The keys of the counted parts that bound this one."""
         if self.form == "line":
-            return self.key, self._replace(form="result").key
+            return self.key, hash(("result", self.text))
         return () if self.form == "space" else (self.key,)
 
     @property
@@ -155,7 +159,7 @@ def most_input_tokens(request: ChatRequest, counts: Iterable[Count] = (), tokeni
     `counts` are that provider's, for the same model. The one that saves most is taken, until none saves anything.
     """
     counts, counted = list(counts), 0
-    uncounted = [(part, part.most(tokenizer)) for part in _parts(request)]
+    uncounted = [(part, part.most(tokenizer)) for part in _parts(request, by_line=bool(counts or tokenizer))]
     while counts:
         tokens, rest = min((count.covering(uncounted) for count in counts), key=lambda way: way[0] + _sum(way[1]))
         if tokens + _sum(rest) >= _sum(uncounted):
@@ -168,12 +172,12 @@ def _sum(parts: Iterable[tuple[_Part, int]]) -> int:
     return sum(most for _, most in parts)
 
 
-def _parts(request: ChatRequest) -> Iterator[_Part]:
+def _parts(request: ChatRequest, *, by_line: bool = True) -> Iterator[_Part]:
     for message in request.messages:
         yield _Part("wrapping", "", _MESSAGE)
         if message.tool_call_id:
             yield _Part("wrapping", message.tool_call_id, _TOOL)
-        yield from _lines(message)
+        yield from _lines(message) if by_line else [_Part("line", message.content)]
         for call in message.tool_calls:
             yield _Part("json", json.dumps(call.model_dump(exclude={"error"})), _TOOL)
         if message.state:

@@ -48,7 +48,8 @@ class _Growing(Call[Wholes]):
     required: int | None = None
 
     def write(self, result: Wholes) -> JsonValue:
-        changed = result.replace(hits=tuple(hit for hit in result.hits if hit not in self.given))
+        given = {passage.id: passage for passage in self.given}
+        changed = result.replace(hits=tuple(hit for hit in result.hits if hit != given.get(hit.id)))
         return {**changed.model_dump(mode="json"), "order": [hit.id for hit in result.hits]}
 
     def read(self, data: JsonValue) -> Wholes:
@@ -72,16 +73,18 @@ def wholes(
     where: Any,
     max_bytes: int,
     required: int | None = None,
+    spare_bytes: int = 0,
 ) -> Call[Wholes]:
     """Grow passages to whole lists, code blocks and tables, and put first the files that the question names.
 
     The result holds the text of every passage, or of the first `required` and as many more as fit. `max_bytes` bounds
-    the total that growing may bring it to, and only what is added counts against the run's budget.
+    the total that growing may bring it to, and only what is added counts against the run's budget. The passages
+    that are not required have `spare_bytes` on top of that.
     """
     places = [[passage.id, passage.doc_id, passage.version, passage.start, passage.end] for passage in passages]
-    request = {"query": question, "wholes": places, **({} if required is None else {"required": required})}
-    named = {"question": storable(question), "required": required}
-    return _growing(request, tuple(passages), principal, where, max_bytes, **named)
+    spares = {} if required is None else {"required": required, "spare_bytes": spare_bytes}
+    request = {"query": question, "wholes": places, **spares}
+    return _growing(request, tuple(passages), principal, where, max_bytes, question=storable(question), **spares)
 
 
 def document(doc_id: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Wholes]:
@@ -151,7 +154,7 @@ def _growing(
         request={**request, "principal": principal, "where": where, "max_bytes": max_bytes},
         returns=Wholes,
         perform=on_a_core(perform),
-        worst=Spend(bytes=max(max_bytes - _size(given), 0)),
+        worst=Spend(bytes=max(max_bytes + named.get("spare_bytes", 0) - _size(given), 0)),
         cost=lambda result: Spend(bytes=max(_size(result.hits) - _size(given), 0)),
         sources=lambda result: (*result.named, *(hit.doc_id for hit in result.hits if hit.kind == "document")),
         given=given,

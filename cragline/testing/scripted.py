@@ -5,7 +5,6 @@ import json
 import re
 import threading
 import time
-import zlib
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,7 +44,7 @@ class ScriptedCall:
 
 
 def _token_ids(text: str) -> list[int]:
-    return [zlib.crc32(piece.encode(errors="surrogatepass")) for piece in likely_pieces(text)]
+    return list(map(hash, likely_pieces(text)))
 
 
 class ScriptedModel(BaseChatModel):

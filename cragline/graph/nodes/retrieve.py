@@ -26,6 +26,8 @@ SEARCHING = ("retrieve", "grade", "rewrite")
 HITS_OF_A_REWRITE = 4
 #: Passages grow to this share of the tokens left or of the window, counted in bytes. The rest is kept for the check.
 SHARE_FOR_SOURCES, MOST_SOURCE_BYTES = 0.65, 100_000
+#: Of prose in any script, at least.
+BYTES_A_TOKEN = 3
 
 
 async def retrieve(turn: Turn, step: Visit) -> Turn:
@@ -123,7 +125,7 @@ async def _search(turn: Turn, step: Step) -> list[calls.Found]:
     """The question goes first if it may be searched for unranked, since the other queries then follow suit."""
     queries, max_bytes, first = turn.queries, room(step, len(turn.queries) or 1), []
     if _may_go_unranked(turn, step):
-        wide = {"breadth": turn.settings.search.breadth, "room": _source_bytes(turn, step)}
+        wide = {"breadth": turn.settings.search.breadth, "room": _prose_bytes(turn, step)}
         first = [await step.call(_call(turn, queries[0], max_bytes, **wide))]
         turn, queries = turn.with_search(is_unranked=first[0].is_unranked), queries[1:]
     results = await step.gather([_call(turn, query, max_bytes) for query in queries])
@@ -156,7 +158,7 @@ def _may_go_unranked(turn: Turn, step: Step) -> bool:
     if not (turn.model and settings.search.breadth and turn.queries[:1] == (turn.question,)):
         return False
     is_limited = (settings.grading.passages, settings.grading.sentences) != (usual.passages, usual.sentences)
-    is_limited |= settings.k != Settings.model_fields["k"].default or room(step) < _source_bytes(turn, step)
+    is_limited |= settings.k != Settings.model_fields["k"].default or room(step) < _prose_bytes(turn, step)
     return not (is_limited or turn.found or turn.opening.setup.extensions)
 
 
@@ -240,17 +242,25 @@ async def _made_whole(turn: Turn, step: Step) -> Turn:
     most = min(_source_bytes(turn, step), size + room(step))
     question = "" if turn.search.searched else turn.asked
     # Unranked passages after the first `k` only fill the room that is left.
-    required = turn.settings.k if turn.search.is_unranked else None
+    spare = min(_prose_bytes(turn, step), size + room(step)) - most
+    spares = {"required": turn.settings.k, "spare_bytes": spare} if turn.search.is_unranked else {}
     call = reading.wholes(
-        given, required=required, question=question, principal=turn.principal, where=turn.where, max_bytes=most
+        given, question=question, principal=turn.principal, where=turn.where, max_bytes=most, **spares
     )
     return _with_wholes(turn, wholes) if (wholes := await unless_it_fails(step.call(call))) else turn
 
 
-def _source_bytes(turn: Turn, step: Step) -> int:
+def _source_bytes(turn: Turn, step: Step, bytes_a_token: int = 1) -> int:
+    """The room for sources. The budget reserves a token for each byte, whatever the window will hold."""
     assert turn.model
-    tokens = min(turn.settings.budget.max_tokens - step.spent.tokens, turn.model.window)
+    tokens = min(turn.settings.budget.max_tokens - step.spent.tokens, turn.model.window * bytes_a_token)
     return max(min(int(tokens * SHARE_FOR_SOURCES) - len(turn.settings.instructions), MOST_SOURCE_BYTES), 0)
+
+
+def _prose_bytes(turn: Turn, step: Step) -> int:
+    """The room for passages that can be done without, by an estimate. Ollama's window is kept by the worst case."""
+    assert turn.model
+    return _source_bytes(turn, step, 1 if turn.model.name.startswith("ollama:") else BYTES_A_TOKEN)
 
 
 def _with_wholes(turn: Turn, wholes: reading.Wholes) -> Turn:
