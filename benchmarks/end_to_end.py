@@ -17,13 +17,13 @@ from cragline.core.loop import run_sync
 PLAIN = "Answer the question from the context. If the context does not hold the answer, say that you don't know."
 
 
-def plain(knowledge, model, question):
+def plain(knowledge, model, question, history=()):
     """One search and one call, with nothing checked. None if the call fails."""
-    context = "\n\n".join(f"[{n}] {hit.title}\n{hit.text}" for n, hit in enumerate(knowledge.search(question, k=8), 1))
+    hits = knowledge.search(question, k=8, history=history)
+    context = "\n\n".join(f"[{n}] {hit.title}\n{hit.text}" for n, hit in enumerate(hits, 1))
     asked = Message(role="user", content=f"{context}\n\nQuestion: {question}")
-    request = ChatRequest(
-        purpose="plain", messages=(Message(role="system", content=PLAIN), asked), max_output_tokens=1024
-    )
+    messages = Message(role="system", content=PLAIN), *(Message(**earlier) for earlier in history), asked
+    request = ChatRequest(purpose="plain", messages=messages, max_output_tokens=1024)
     try:
         return run_sync(model.complete(request)).text
     except ModelError:
@@ -43,8 +43,14 @@ def main():
         knowledge.ingest(given.set / "files")
         agent = Agent(knowledge, model, budget=Budget(max_seconds=1800))
         for row in map(json.loads, islice(lines, given.rows)):
-            answer = agent.ask(row["text"]).model_dump(mode="json")
-            both = {"id": row["_id"], "question": row["text"], "plain": plain(knowledge, model, row["text"]), **answer}
+            question, history = row["text"], row["metadata"].get("history", ())
+            answer = agent.ask(question, history=history or None).model_dump(mode="json")
+            both = {
+                "id": row["_id"],
+                "question": question,
+                "plain": plain(knowledge, model, question, history),
+                **answer,
+            }
             print(json.dumps(both), flush=True)
 
 

@@ -63,8 +63,8 @@ class Prompts(Record):
     grade: str = ""
     rewrite: str = (
         "A search of the team's documents found nothing for this message. Write up to three short search queries for "
-        "what it asks, in other words or in parts. Do not answer it. If it is only conversation, such as thanks or "
-        "asking what you can do, set is_chat and write none."
+        "what it asks, in other words or in parts, and one in English if it is in another language. Do not answer it. "
+        "If it is only conversation, such as thanks or asking what you can do, set is_chat and write none."
     )
 
 

@@ -217,3 +217,12 @@ def test_a_small_window_or_budget_still_gets_a_written_answer(make_agent, window
 
     assert (answer.text, answer.usage.model_calls) == (f"{TRUE} [1].", 1)
     assert answer.cuts[0].startswith("The context was cut")
+
+
+def test_a_question_in_another_language_is_searched_for_in_the_models_english(make_agent):
+    reply = "Laptops werden alle drei Jahre ersetzt"
+    model = judged({reply: LAPTOPS}, rewrite={"queries": ["laptop replacement"]}, generate=f"{reply} [1].")
+
+    answer = make_agent(model).ask("Wie oft bekomme ich einen neuen Rechner?")
+
+    assert (answer.text, answer.citations[0].quote[: len(LAPTOPS)]) == (f"{reply} [1].", LAPTOPS)

@@ -19,6 +19,7 @@ from cragline.policies.searching import RANKING, Searching
 from cragline.runtime import calls, reading
 from cragline.runtime.call import Call
 from cragline.runtime.gate import Step
+from cragline.text.language import is_english
 
 #: The nodes of a round of searching.
 SEARCHING = ("retrieve", "grade", "rewrite")
@@ -50,7 +51,15 @@ async def retrieve(turn: Turn, step: Visit) -> Turn:
         turn = await _made_whole(turn, step)
     if left_out and not (turn.found or turn.has_results):
         return turn.ended(Ending("out_of_budget", "max_bytes"), "no hits")
+    if _needs_translating(turn, step):
+        return after_round(turn, turn).but(grade="incorrect").with_search(new=1).because("no hits in this language")
     return to_grade(after_round(turn, turn).because(f"{turn.search.new} new passages"), was, step)
+
+
+def _needs_translating(turn: Turn, step: Step) -> bool:
+    """A question in another language may share no word with the documents that answer it. The model mends that."""
+    may_reword = turn.model and turn.opening.setup.has_documents and step.iterations_left and not turn.search.searched
+    return bool(may_reword) and not (turn.found or turn.has_results or is_english(turn.question))
 
 
 async def if_it_can(node: Node, turn: Turn, step: Visit) -> Turn:
