@@ -39,8 +39,6 @@ class Folders:
         self._ingestion, self._tenant, self._database = ingestion, ingestion.tenant, ingestion.store.database
         self._readers, self._dry_run = readers, isinstance(ingestion, Rehearsal)
         self._files, ruled_folders = self._found(order)
-        #: Part of every stamp, since a later release may read the same bytes better.
-        self._release = version("cragline")
         #: The source of each document that this ingestion has met.
         self._seen: dict[str, str] = {}
         self._broken: set[str] = set()
@@ -113,7 +111,7 @@ class Folders:
             self._stamps[source] = stamp, len(self._seen) - before
 
     def _stamp(self, path: Path, found: str | None) -> str | None:
-        return found and f"{found} {self._release} {edition(path, self._readers)}"
+        return found and f"{found} {_release()} {edition(path, self._readers)}"
 
     def _report_unread(self, source: str, error: UsageError) -> None:
         """A file that is no document is a failure only if it was asked for by name."""
@@ -210,6 +208,12 @@ class Folders:
     def _stored_count(self, connection: Connection, source: str) -> int:
         query = select(func.count()).where(documents.c.tenant == self._tenant, documents.c.source == source)
         return connection.execute(query).scalar_one()
+
+
+@cache
+def _release() -> str:
+    """Part of every stamp, since a later release may read the same bytes better."""
+    return version("cragline")
 
 
 def _has_rows(path: Path) -> bool:

@@ -125,11 +125,12 @@ class Office:
             target.hardlink_to(path) if is_hard else target.symlink_to(os.path.relpath(path, target.parent))
 
     def rename_folder(self):
-        old, new = (self.root / name for name in self.random.sample([*FOLDERS[1:], "hr/old", "public/old"], 2))
+        old, new = (self.root / name for name in self.random.sample([*FOLDERS[1:], "hr/old", "public/old", "HR"], 2))
         if old.is_dir() and not new.exists() and not new.is_relative_to(old):
-            self._note("rename", old, new)
+            is_copy = self.random.random() < 0.3
+            self._note("copy folder" if is_copy else "rename", old, new)
             new.parent.mkdir(parents=True, exist_ok=True)
-            old.rename(new)
+            shutil.copytree(old, new, symlinks=True) if is_copy else old.rename(new)
 
     def deploy(self):
         self._note("deploy")

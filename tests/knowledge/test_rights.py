@@ -109,6 +109,79 @@ class TestASourceThatMoves:
         assert readers(store, "bonus salary") == {"hr"}
         assert any(sentence.startswith("backup:hr keeps a rule for hr") for sentence in report.held)
 
+    def test_a_copy_keeps_a_rule_over_none_of_the_same_files_and_opens_no_file_that_left_it(self, store, co, tmp_path):
+        files = {"menu.md": FILES["menu.md"], "pay.md": PAY, "hr/new.md": "A bonus is planned."}
+
+        store.ingest(write(tmp_path / "r2/co", files), roles="staff")
+
+        assert (readers(store, "bonus"), readers(store, "salary")) == ({"hr"}, {"hr"})
+
+    def test_a_deploy_is_known_from_inside_its_link(self, store, tmp_path, monkeypatch):
+        monkeypatch.setenv("PWD", str(current := tmp_path / "current"))
+        for release in "r1", "r2":
+            write(tmp_path / release / "co", FILES)
+            current.unlink(missing_ok=True)
+            current.symlink_to(release)
+            monkeypatch.chdir(current)
+            if release == "r1":
+                store.ingest("co/hr", roles="hr")
+            report = store.ingest("co")
+
+        assert (report.added, report.held, readers(store, "salary")) == (0, [], {"hr"})
+        assert all("/r2/co/" in listing.uri for listing in store.documents())
+
+
+class TestNewFilesInAFolderThatMoves:
+    @pytest.fixture(autouse=True)
+    def unread(self, co):
+        write(co, {"hr/new.md": "A bonus is planned."})
+
+    @pytest.mark.parametrize("transfer", [shutil.copytree, shutil.move])
+    def test_the_rule_goes_along_though_the_old_folder_is_still_there(self, store, co, transfer):
+        transfer(co / "hr", co / "2024")
+        (co / "hr").mkdir(exist_ok=True)
+
+        assert store.ingest(co).held == ["co:2024 keeps a rule for hr, not staff: it came from co:hr."]
+        assert readers(store, "bonus") == {"hr"}
+
+    def test_one_file_does_not_take_the_rule_to_its_new_folder(self, store, co):
+        move(co / "hr/pay.md", co / "notes/pay.md")
+
+        store.ingest(write(co, {"notes/lift.md": "The lift is slow."}), prune=True)
+
+        assert (readers(store, "lift"), readers(store, "salary")) == ({"staff"}, set())
+
+    def test_the_rule_holds_for_its_name_in_another_case(self, store, co):
+        store.ingest(write(co, {"HR/exit.md": "A severance was agreed."}))
+
+        assert readers(store, "severance") == {"hr"}
+
+    def test_a_folder_that_is_replaced_by_a_link_keeps_its_rule(self, store, co, tmp_path):
+        move(co / "hr", tmp_path / "disk")
+        (co / "hr").symlink_to(tmp_path / "disk")
+
+        assert len(store.ingest(co / "hr").held) == 1
+        assert readers(store, "bonus salary") == {"hr"}
+
+    @pytest.mark.parametrize("link", ["folder", "file"])
+    def test_a_link_gets_round_no_file_of_rules_that_was_never_ingested(self, store, tmp_path, link):
+        rules = '[rules]\n"." = { roles = ["board"] }'
+        write(tmp_path, {"board/cragline-rights.toml": rules, "board/a.md": "A merger.", "disk/b.md": "A merger too."})
+        stands, target = ("board/more", "disk") if link == "folder" else ("a.md", "board/a.md")
+        (tmp_path / stands).symlink_to(tmp_path / target)
+
+        store.ingest(tmp_path / stands)
+
+        assert readers(store, "merger") == {"board"}
+
+    def test_a_link_in_a_restricted_folder_does_not_close_what_is_open_already(self, store, co, tmp_path):
+        store.ingest(write(tmp_path / "handbook", {"lift.md": "The lift is slow."}))
+        (co / "hr/handbook").symlink_to(tmp_path / "handbook")
+
+        store.ingest(write(co / "hr/handbook", {"stairs.md": "The stairs are steep."}))
+
+        assert readers(store, "lift") == readers(store, "stairs") == set(ROLES)
+
 
 class TestTextThatMoves:
     @pytest.mark.parametrize("pruned_first", [False, True])
@@ -194,7 +267,9 @@ class TestTextThatMoves:
         assert store.ingest(co).held == []
 
     def test_a_new_folder_with_its_own_readers_may_share_a_document(self, store, co, tmp_path):
-        assert store.ingest(write(tmp_path / "board", {"pay.md": PAY}), roles="board").held == []
+        report = store.ingest(write(tmp_path / "board", {"pay.md": PAY}), roles="board")
+
+        assert (report.held, report.widened) == ([], ["board/pay.md: from hr to board."])
         assert readers(store, "salary") == {"hr", "board"}
 
 

@@ -57,7 +57,12 @@ class Decisions:
         matches = list(known.found_in(hashes, readers))
         if not old:
             matches += self._alike(document.id, place, is_row=is_row, is_readable=known.is_readable(hashes, readers))
-        limits = [self._limit(match) for match in matches if not self._is_shared(match, place)]
+        # Text that is shared with a folder counts as having been under its rule, which the command then lifts.
+        ours = self._plan.rules.nearest(place)[0]
+        limits = [
+            self._limit(match)._replace(rule=ours) if self._is_shared(match, place) else self._limit(match)
+            for match in matches
+        ]
         stale = [listing.id for listing in known.left_behind(hashes) if not covers(readers, listing.access)]
         return partial(self._decide, document.id, place, None, limits, stale)
 
@@ -90,7 +95,13 @@ class Decisions:
             return False
         is_new = plan.order.access is not None and ours in plan.roots and ours not in plan.occupied
         # Deeper in its folder than the original is in its own, it may be a restricted part of a copied tree.
-        return is_new and places.levels_between(place, ours) <= places.levels_between(match.known.place, theirs)
+        if not is_new or places.levels_between(place, ours) > places.levels_between(match.known.place, theirs):
+            return False
+        # So it is in a copy of a folder around the original's, such as the next release.
+        return not any(
+            places.is_under(places.parent_of(theirs), twin.old) and places.is_under(ours, twin.new)
+            for twin in plan.twins
+        )
 
     def _decide(
         self,

@@ -1,6 +1,7 @@
 """Places: files and folders as the catalogue writes them, such as `file:/srv/co/hr`."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,23 @@ LARGEST_HASHED = 1 << 28
 def located(path: Path) -> Path:
     """Links among the folders are resolved, so that two ways to one file give one document. A file keeps its name."""
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def as_typed(path: Path) -> Path:
+    """The absolute path, with the link that a shell entered the working folder by, as after `cd current`."""
+    entered = Path(os.environ.get("PWD", ""))
+    if path.is_absolute() or not entered.is_absolute() or os.path.realpath(entered) != str(Path.cwd()):
+        return path.absolute()
+    return entered / path
+
+
+def folder_links(path: Path) -> Iterator[tuple[str, str]]:
+    """Each link to a folder on the way to a path: its own place, and the path's place if it were no link."""
+    typed = as_typed(path)
+    for step in (typed, *typed.parents):
+        if step.is_symlink() and step.is_dir():
+            link = step.parent.resolve() / step.name
+            yield place_of(link), place_of(Path(os.path.normpath(link / typed.relative_to(step))))
 
 
 def place_of(path: Path) -> str:

@@ -1,6 +1,6 @@
 """What an ingestion does before it reads a file: find its sources, bring their rules up to date, and narrow."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from cragline.knowledge import catalogue
 from cragline.knowledge.catalogue import Listing
 from cragline.knowledge.edit import Edit
 from cragline.knowledge.rights import fingerprints, places, rules_file
-from cragline.knowledge.rights.carrying import carry
+from cragline.knowledge.rights.carrying import carry, twin_folders
 from cragline.knowledge.rights.known_texts import KnownTexts
 from cragline.knowledge.rights.limits import Limit, limit_of, limited
 from cragline.knowledge.rights.places import is_under, located, name_of, parent_of, path_of, place_of
-from cragline.knowledge.rights.rules import Move, Rule, Rules
+from cragline.knowledge.rights.rules import Move, Rule, Rules, link_target
 from cragline.knowledge.rights.rules_file import RulesFile
 from cragline.policies.access import Access, covers
 from cragline.storage.tables.catalogue import documents, stamps
@@ -45,10 +45,13 @@ class Plan:
     ) -> None:
         """`files` has each file's hash by its place, and `found` are the folders among them with a file of rules."""
         self._edit, self._tenant, self.order, self.files = edit, tenant, order, files
-        self.roots = {place_of(located(path)) for path in order.paths}
+        roots = {path: place_of(located(path)) for path in order.paths}
+        self.roots = set(roots.values())
         self.rules = Rules(edit.connection, tenant, store)
-        declared = self._rules_files(found)
+        declared = _rules_files(self.roots, found)
         self._enter_sources(declared)
+        links = [(*link, root) for path, root in roots.items() for link in places.folder_links(path)]
+        declared |= _rules_files({*(link for link, _, _ in links), *filter(None, map(link_target, files))})
         #: The rules that the stored documents' rights came from.
         self.before = self.rules.snapshot()
         self.stored = catalogue.listings(edit.connection, tenant, places.under(documents.c.source, places.FILE))
@@ -66,9 +69,12 @@ class Plan:
         self._narrow()
         hashes = fingerprints.file_hashes(edit.connection, tenant)
         self.known = KnownTexts(edit.connection, tenant, self.stored.values(), hashes)
+        new = {place: now for place, now in files.items() if place not in self.occupied}
+        #: From each known folder to a new one that seems to be a copy of it.
+        self.twins = twin_folders(self.known.texts, new)
         if not order.widen:
-            new = {place: now for place, now in files.items() if place not in self.occupied}
-            carry(self.rules, self.before, self.known.texts, new, self._is_new)
+            aliases = [Move(alias, root) for _, alias, root in links]
+            carry(self.rules, self.before, self.known.texts, new, self._is_new, twins=self.twins, aliases=aliases)
         unread = {place: self.rules.readers(place) for place, now in files.items() if now != hashes.get(place, "")}
         restricted = {
             place: (access.replace(inherited=True), files[place])
@@ -85,23 +91,18 @@ class Plan:
     def _is_new(self, place: str) -> bool:
         return self.has(place) and place not in self.occupied
 
-    def _rules_files(self, found: Sequence[Path]) -> dict[str, RulesFile]:
-        """By the place of their folder: those among the files, and those in the folders above."""
-        above = {path_of(place) for root in self.roots for place in places.upwards(parent_of(root))}
-        folders = {*found, *(folder for folder in above if rules_file.is_in(folder))}
-        return {place_of(folder): rules_file.read_rules(folder) for folder in sorted(folders)}
-
     def _enter_sources(self, declared: Mapping[str, RulesFile]) -> None:
         folders: dict[Path, str | None] = {}
         for path in self.order.paths:
-            folder = path.absolute() if path.is_dir() else path.absolute().parent
+            folder = places.as_typed(path) if path.is_dir() else places.as_typed(path).parent
             folders |= {above: None for above in reversed(folder.parents) if place_of(above.resolve()) in declared}
             folders[folder] = self.order.source
         named = {place: rules.source for place, rules in declared.items() if rules.source}
         if len(set(named.values())) < len(named):
             raise UsageError(f"Two {rules_file.NAME} files under these paths name the same source; give each its own.")
         folders = {path_of(place): None for place in named} | folders
-        moves = []
+        # A document's URI goes through the links that its path names, and is otherwise out of date after a move.
+        moves, reread = [], any(place_of(path.absolute()) in self.roots for path in self.order.paths)
         for folder, given in folders.items():
             place = place_of(folder.resolve())
             name = named.get(place, given)
@@ -109,7 +110,7 @@ class Plan:
                 raise UsageError(f"{folder / rules_file.NAME} names its source {name}; leave out --source.")
             for move in self._moves_to(place, name):
                 self.rules.move(move)
-                self._edit.relocate(self._tenant, *move, reread=folder == folder.resolve())
+                self._edit.relocate(self._tenant, *move, reread=reread)
                 moves.append(move)
             self.rules.enter(folder, name)
         self.rules.recall(self.files, moves)
@@ -189,6 +190,13 @@ class Plan:
         if self.order.access is None or old.access.from_row:
             return False
         return old.source in self.roots or (old.access.is_open and self.has(old.source))
+
+
+def _rules_files(below: Iterable[str], found: Iterable[Path] = ()) -> dict[str, RulesFile]:
+    """By the place of their folder: those above these places, and those in the folders that were found."""
+    above = map(path_of, {folder for place in below for folder in places.upwards(parent_of(place))})
+    folders = {*found, *filter(rules_file.is_in, above)}
+    return {place_of(folder): rules_file.read_rules(folder) for folder in sorted(folders)}
 
 
 def declaring_folder(place: str, rule: Rule) -> str:
