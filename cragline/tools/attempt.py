@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cragline.core.loop import carried, in_own_thread
+from cragline.tools.results import abridge
 
 _running: set[asyncio.Task[Any]] = set()  # the loop holds tasks weakly, and an abandoned one must still unwind
 
@@ -23,6 +24,8 @@ async def attempt(work: Callable[[], Any], timeout: float, late: Exception) -> A
         raise late
     if task.cancelled():
         raise RuntimeError("The tool cancelled itself.")  # a bare CancelledError would pass for the caller's own
+    if error := task.exception():
+        abridge(error)
     return task.result()
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence, ValuesView
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from enum import Enum
@@ -19,6 +19,8 @@ _MOST_DUMPED = 500
 #: A number with a larger exponent is not written out.
 _MOST_DIGITS = 400
 _ELIDED = "..."
+#: Of a record that is a key, or that is sorted in a set.
+_MOST_NAMING = 20
 
 
 class Masks(NamedTuple):
@@ -45,13 +47,14 @@ class _Copy:
 
     def of(self, value: object, *, shallow: bool = False) -> object:
         """A value that holds itself is shown once more, `shallow`: with only its plain fields, which name it."""
+        is_elided = shallow or len(self._enclosing) >= MAX_DEPTH
         try:
-            shape = _shape(value, self._room + 1)
+            shape = _shape(value, 1 if is_elided else self._room + 1)
             if not isinstance(shape, dict | list):
                 return self._text(_scalar(shape))
         except Exception:  # someone else's `__str__` or property, such as that of a row whose session is closed
             return self._text(f"({type(value).__name__})")
-        if shallow or len(self._enclosing) >= MAX_DEPTH:
+        if is_elided:
             return self._text(_ELIDED)
         shallow = id(value) in self._enclosing
         self._enclosing.append(id(value))
@@ -117,6 +120,8 @@ def _scalar(value: object) -> str:
             return format(Decimal(f"{number:.15g}"), "f")  # a sum of prices is 0.3, not 0.30000000000000004
         case Decimal() as number if abs(number.adjusted()) <= _MOST_DIGITS:
             return re.sub(r"(\.\d\d+?)0+$", r"\1", format(number, "f"))  # 9.50 stays; 9.5000000 does not
+        case BaseException() if is_large(value):
+            return _name(value)
         case bytes() | bytearray() | memoryview() as data:
             return f"({len(data)} bytes)"
     return str(value)
@@ -129,10 +134,28 @@ def _shape(value: object, most: int) -> object:
     if isinstance(value, BaseModel):
         value = _dumped(value)
     if (fields := _fields(value)) is not None:
-        return {str(key): item for key, item in islice(fields.items(), max(most, 1))}
+        return {_name(key): item for key, item in islice(fields.items(), max(most, 1))}
     if isinstance(value, set | frozenset):
-        return sorted(islice(value, max(most, 1)), key=str)
+        return sorted(islice(value, max(most, 1)), key=_name)
     return list(islice(value, max(most, 1))) if _is_collection(value) else value  # type: ignore[call-overload]
+
+
+def _name(value: object) -> str:
+    """As `str`, which would follow every path through the records that a record holds."""
+    if isinstance(value, str) or (parts := _parts(value)) is None:
+        return str(value)
+    named = [(part, _parts(part) is None) for part in islice(parts, _MOST_NAMING + 1)]
+    if len(named) <= _MOST_NAMING and all(is_plain for _, is_plain in named):
+        return str(value)
+    return f"({', '.join(str(part) if is_plain else _ELIDED for part, is_plain in named)})"
+
+
+def _parts(value: Any) -> Iterable[Any] | None:
+    """What a record, a collection or an exception holds. Any other value is plain."""
+    if isinstance(value, BaseException):
+        return value.args
+    fields = dict(value) if isinstance(value, BaseModel) else _fields(value)
+    return fields.values() if fields is not None else value if _is_collection(value) else None
 
 
 def _fields(value: Any) -> Mapping[Any, Any] | None:
@@ -157,7 +180,7 @@ def _is_collection(value: object) -> bool:
 def _dumped(model: BaseModel) -> object:
     """As pydantic dumps it, so that excluded fields stay out. A field that is large or holds itself is left raw."""
     kind = type(model)
-    large = {name: value for name, value in model if _is_large(value)}
+    large = {name: value for name, value in model if is_large(value)}
     if not large:
         return model.model_dump(warnings=False)
     if kind.__pydantic_root_model__:
@@ -168,13 +191,14 @@ def _dumped(model: BaseModel) -> object:
     return dumped | {name: value for name, value in large.items() if name not in hidden}
 
 
-def _is_large(value: object) -> bool:
+def is_large(value: object) -> bool:
+    """Whether it unfolds to many values, as one that holds itself does."""
     waiting, room = [value], _MOST_DUMPED
     while waiting and room > 0:
         part = waiting.pop()
-        fields = dict(part) if isinstance(part, BaseModel) else _fields(part)
-        inner: Any = fields.values() if fields is not None else part if _is_collection(part) else ()
-        parts = list(islice(inner, room))
+        inner = _parts(part)
+        keys = part if isinstance(part, Mapping) else ()
+        parts = [] if inner is None else [*islice(inner, room), *(key for key in islice(keys, room) if _parts(key))]
         waiting += parts
         room -= len(parts)
     return room <= 0

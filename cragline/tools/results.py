@@ -11,13 +11,15 @@ from cragline.core.documents import Passage
 from cragline.core.metadata import split_metadata
 from cragline.core.record import storable, storable_data
 from cragline.core.tools import DONE, EffectKind, ToolResult
-from cragline.tools.rendering import Masks, render
+from cragline.tools.rendering import Masks, is_large, render
 
 CUT = "\n[The rest was cut.]"
 #: In characters, of a passage's id, title or link.
 LONGEST_NAME = 2000
 #: Of a `ToolResult` that a tool made itself.
 MOST_PASSAGES = 100
+#: In characters, of the message of an exception that someone else's code raised.
+LONGEST_MESSAGE = 4000
 
 _SPACE = re.compile(r"\s*")
 _masks: ContextVar[Masks | None] = ContextVar("cragline_masks", default=None)
@@ -36,7 +38,7 @@ def masked_by(masks: Masks) -> Iterator[None]:
 def to_result(value: object, effect: EffectKind, limit: int) -> ToolResult:
     """Takes any value: a write that has happened must not be called failed for what it returned."""
     if isinstance(value, ToolResult):
-        passages = tuple(map(_storable, value.passages[:MOST_PASSAGES]))
+        passages = tuple(_storable(_shortened(passage, limit)) for passage in value.passages[:MOST_PASSAGES])
         truncated = value.truncated or len(value.text) > limit or len(passages) < len(value.passages)
         return ToolResult(text=storable(cut(value.text, limit)), passages=passages, truncated=truncated)
     if isinstance(value, Passage):
@@ -48,6 +50,29 @@ def to_result(value: object, effect: EffectKind, limit: int) -> ToolResult:
     if is_cut and len(text) <= limit:
         text += CUT
     return ToolResult(text=cut(text, limit), truncated=is_cut or len(text) > limit)
+
+
+def abridge(error: BaseException) -> None:
+    """Shorten what an exception and its causes hold, since the log and the journal write it out on the event loop."""
+    waiting, met = [error], set()
+    while waiting:
+        met.add(id(error := waiting.pop()))
+        if any(map(_is_long, error.args)):
+            masks = _masks.get() or Masks()
+            error.args = tuple(
+                cut(render(held, LONGEST_MESSAGE, masks)[0], LONGEST_MESSAGE) if _is_long(held) else held
+                for held in error.args
+            )
+        members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+        causes = (error.__cause__, error.__context__, *members)
+        waiting += [cause for cause in causes if cause is not None and id(cause) not in met]
+
+
+def _is_long(value: object) -> bool:
+    try:
+        return len(value) > LONGEST_MESSAGE if isinstance(value, str | bytes) else is_large(value)
+    except Exception:  # someone else's property
+        return False
 
 
 def from_json(text: str) -> object:
@@ -77,6 +102,11 @@ def _start(text: str, limit: int) -> str:
     return text[: next((end for end in ends if end > limit // 2), limit)]
 
 
+def _shortened(passage: Passage, limit: int) -> Passage:
+    text = _start(passage.text, limit)
+    return passage.replace(text=text, end=passage.end - (len(passage.text) - len(text)))
+
+
 def _sources(passages: Sequence[Passage], limit: int) -> ToolResult:
     """Whole passages while they fit. Only a first one that is too long by itself is cut."""
     kept: list[Passage] = []
@@ -85,9 +115,7 @@ def _sources(passages: Sequence[Passage], limit: int) -> ToolResult:
         room -= len(shown(passage)) + 2
         if room < 0 and kept:
             break
-        text = _start(passage.text, max(len(passage.text) + room, limit // 2))
-        end = passage.end - (len(passage.text) - len(text))
-        kept.append(passage.replace(text=text, end=end))
+        kept.append(_shortened(passage, max(len(passage.text) + room, limit // 2)))
     truncated = len(kept) < len(passages) or len(kept[0].text) < len(passages[0].text)
     text = "\n\n".join(map(shown, kept)) + (CUT if truncated else "")
     return ToolResult(text=cut(text, limit), passages=tuple(kept), truncated=truncated)

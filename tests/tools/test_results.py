@@ -131,6 +131,20 @@ def clique():
     return nodes[0]
 
 
+@dataclass(eq=False)
+class Peer:
+    name: str
+    peers: object = ()
+
+
+def peers(collect):
+    """The `str` of any of them takes every path through the others."""
+    everyone = [Peer(f"p{n}") for n in range(40)]
+    for peer in everyone:
+        peer.peers = collect(everyone)
+    return everyone[0]
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -140,6 +154,8 @@ def clique():
         lambda: shared(lambda parts: SimpleNamespace(parts=parts)),
         lambda: shared(lambda parts: Node(name="n", links=parts)),
         clique,
+        lambda: peers(set),
+        lambda: peers(lambda everyone: {peer: peer for peer in everyone}),
         lambda: {"ids": range(10**15)},
         lambda: {"page": "word " * 1_000_000},
     ],
@@ -177,3 +193,23 @@ def test_a_passage_keeps_nothing_that_a_store_refuses_and_no_bulky_metadata(wrap
 
     assert (kept.id, kept.doc_id, kept.uri, *kept.headings) == ("a b?",) * 4
     assert kept.metadata == {"a b?": ["a b?"]}
+
+
+def test_a_key_or_an_exception_that_holds_a_cycle_is_named_and_not_followed():
+    assert result_of({peers(list): 1, ("a", 2): KeyError(peers(list))}).text == "(p0, ...): 1\n('a', 2): (...)"
+
+
+@pytest.mark.parametrize("make", [lambda: peers(list), lambda: "word " * 1_000_000], ids=["cycle", "page"])
+def test_what_a_tool_raises_is_short_and_so_is_its_cause(make):
+    def fail():
+        raise ValueError(make()) from KeyError(make())
+
+    with pytest.raises(ValueError, match="The rest was cut") as raised:
+        call(tool(fail, effect="read"))
+
+    assert max(len(str(raised.value)), len(str(raised.value.__cause__))) < 5000
+
+
+def test_the_passages_of_a_result_that_a_tool_made_itself_are_cut():
+    [kept] = result_of(ToolResult(text="A page.", passages=[passage("word " * 100_000)])).passages
+    assert len(kept.text) == kept.end - kept.start == 3999
