@@ -1,6 +1,7 @@
 """What the routes of one router share, and what goes on beside them from start-up to shutdown."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -11,6 +12,7 @@ from fastapi import Depends, Request
 from cragline.agent import Agent, Internals
 from cragline.core.errors import Refused
 from cragline.core.log import logger
+from cragline.core.principal import Principal
 from cragline.knowledge import Knowledge
 from cragline.policies.serving import Serving
 from cragline.serve.admission import Admission
@@ -19,6 +21,8 @@ from cragline.serve.errors import Rejection
 T = TypeVar("T")
 
 MOST_INGESTIONS = 32
+#: The CPU time that one user's chat page may take from a worker.
+RENDERING_SECONDS_A_MINUTE = 15.0
 
 
 class Service:
@@ -32,6 +36,9 @@ class Service:
         # Apart from the loop's pool, so that however many documents wait, questions keep their threads.
         self._ingester = ThreadPoolExecutor(1, "cragline-ingest")
         self._ingestions = 0
+        self._renderer = ThreadPoolExecutor(1, "cragline-render")
+        #: By tenant and user: when the time that they took for rendering is made up for. Only its thread uses this.
+        self._rendering_debts: dict[tuple[str, str], float] = {}
 
     @property
     def knowledge(self) -> Knowledge:
@@ -54,6 +61,20 @@ class Service:
             return await asyncio.wrap_future(self._ingester.submit(work))
         finally:
             self._ingestions -= 1
+
+    async def render(self, principal: Principal, work: Callable[[], T]) -> T:
+        """Do work for the chat page in its one thread, unless this user has had their share of that."""
+        return await asyncio.wrap_future(self._renderer.submit(self._render, (principal.tenant, principal.id), work))
+
+    def _render(self, user: tuple[str, str], work: Callable[[], T]) -> T:
+        now, began = time.monotonic(), time.thread_time()
+        debts = self._rendering_debts = {other: until for other, until in self._rendering_debts.items() if until > now}
+        if (wait := debts.get(user, now) - now - 60) > 0:
+            raise Rejection(429, "rate_limited", "This user has sent too much to format; slow down.", retry_after=wait)
+        try:
+            return work()
+        finally:
+            debts[user] = debts.get(user, now) + 60 * (time.thread_time() - began) / RENDERING_SECONDS_A_MINUTE
 
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:

@@ -174,3 +174,12 @@ def test_the_server_hangs_up_on_a_client_that_keeps_it_waiting(sent):
             until(lambda: not server.connections)
         else:
             assert client.recv(1) == b""
+
+
+def test_a_user_who_has_had_their_share_of_formatting_is_refused_and_others_are_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("cragline.serve.service.RENDERING_SECONDS_A_MINUTE", 1e-9)
+    with serving(Agent(store=tmp_path)) as server:
+        ada, bo = server.client(ADA), server.client(BO)
+        first, second, other = (client.post("/page/views/markdown", json={"texts": ["a"]}) for client in (ada, ada, bo))
+    assert first.json() == other.json() == [[{"tag": "p", "children": ["a"]}]]
+    assert problem(second) == (429, "rate_limited")

@@ -5,7 +5,7 @@ import random
 import lxml.html
 import pytest
 
-from cragline.traces.viewer.markdown import excerpt
+from cragline.traces.viewer.markdown import excerpt, tree
 from cragline.traces.viewer.markup import rendered
 
 TABLE = "| Size | Fee |\n| --- | --- |\n" + "".join(f"| size {n} | {n} pounds |\n" for n in range(100))
@@ -58,6 +58,19 @@ def test_a_file_of_code_is_not_read_as_markdown():
 @pytest.mark.parametrize("text", ["*" * 3000 + "a" + "*" * 3000, "- " * 100 + "a"], ids=["emphasis", "lists"])
 def test_text_that_nests_too_deeply_is_shown_as_it_is(text):
     assert html(text) == f"<pre><code>{text}</code></pre>"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "a\n" * 300, "|" * 500 + "\na" * 200, "> " * 30 + "a\n" * 500],
+    ids=["short rows", "no head", "lazy quotation"],
+)
+def test_text_that_costs_far_more_than_its_length_is_shown_as_it_is(text):
+    assert [node.tag for node in tree(text)] == ["pre"]
+
+
+def test_a_long_table_of_digits_is_still_a_table():
+    assert [node.tag for node in tree("|a|b|c|\n|-|-|-|\n" + "|1|2|3|\n" * 500)] == ["table"]
 
 
 @pytest.mark.parametrize("row", [1, 3, 50, 99])

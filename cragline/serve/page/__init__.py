@@ -25,8 +25,8 @@ _TRACE_POLICY = f"{_POLICY} 'unsafe-inline'; frame-src blob:"
 def routes(service: Service, authenticate: Callable[..., Any]) -> APIRouter:
     own = authenticated("/page/views", service, authenticate)
     own.get("/setup")(views.read_setup)
-    own.post("/markdown", response_model_exclude_none=True)(views.parse_markdown)
-    own.post("/source", response_model_exclude_none=True)(views.locate_quote)
+    own.post("/markdown")(views.parse_markdown)
+    own.post("/source")(views.locate_quote)
     router = APIRouter(include_in_schema=False)
     router.include_router(own)
     router.get("/")(index)

@@ -1,10 +1,13 @@
 """The routes that only the chat page uses. They are no part of the API, and may change with the page."""
 
+import asyncio
+import time
 from typing import Annotated
 
-from fastapi import Depends
-from pydantic import Field
+from fastapi import Depends, Response
+from pydantic import Field, TypeAdapter
 
+from cragline.core.documents import Document
 from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.graph.question import MAX_QUESTION_CHARACTERS
@@ -16,6 +19,10 @@ from cragline.traces.viewer.markdown import Node, excerpt, tree
 #: Shown on each side of a quote. A whole book would stall the page.
 AROUND_CHARACTERS = 20_000
 MAX_MARKDOWN_CHARACTERS = 200_000
+#: Of CPU time. The texts of one request that are left after it are shown as they are.
+MAX_MARKDOWN_SECONDS = 0.5
+
+_TREES = TypeAdapter(list[list[Node]])
 
 
 class Setup(Record):
@@ -74,17 +81,31 @@ def read_setup(caller: Annotated[Caller, Depends(whoami)], service: Served) -> S
     )
 
 
-def parse_markdown(body: Texts, _: Asker) -> list[list[Node]]:
+async def parse_markdown(body: Texts, principal: Asker, service: Served) -> Response:
     """Return the tree of each text."""
     if sum(map(len, body.texts)) > MAX_MARKDOWN_CHARACTERS:
         raise Rejection(413, "too_large", f"Send at most {MAX_MARKDOWN_CHARACTERS:,} characters at a time.")
-    return [tree(text) for text in body.texts]
+    return _json(await service.render(principal, lambda: _TREES.dump_json(_trees(body.texts), exclude_none=True)))
 
 
-def locate_quote(body: Quotation, principal: Asker, service: Served) -> Located:
+async def locate_quote(body: Quotation, principal: Asker, service: Served) -> Response:
     """Return the tree of a cited document, with the quote marked."""
-    if (document := service.knowledge.document(body.doc_id, principal=principal)) is None:
+    if (document := await asyncio.to_thread(service.knowledge.document, body.doc_id, principal=principal)) is None:
         raise not_found("document")
+    return _json(await service.render(principal, lambda: _located(document, body).model_dump_json(exclude_none=True)))
+
+
+def _json(content: bytes | str) -> Response:
+    """A tree is serialised where it is made, since FastAPI would do that on the event loop."""
+    return Response(content, media_type="application/json")
+
+
+def _trees(texts: list[str]) -> list[list[Node]]:
+    until = time.thread_time() + MAX_MARKDOWN_SECONDS
+    return [tree(text) if time.thread_time() < until else [text] for text in texts]
+
+
+def _located(document: Document, body: Quotation) -> Located:
     text = document.text
     start = body.start if text.startswith(body.quote, body.start) else text.find(body.quote)
     if start < 0:

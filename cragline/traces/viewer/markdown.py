@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -20,6 +21,8 @@ Span = tuple[int, int]
 _LITERAL = re.compile(r"\[\d+(?:, ?\d+)*\]|(?<=[0-9A-Za-z])\*(?=[0-9A-Za-z])|(?<=\d)\*\*(?=\d)|__[a-z_]{1,40}__")
 _BREAK = re.compile(r"<br ?/?>")
 _MAX_DEPTH = 40
+#: The parser's work, in rules tried and tokens made. A table of numbers takes about one step for a character.
+_STEPS_A_CHARACTER, _LEAST_STEPS, _MOST_STEPS = 3, 1000, 60_000
 #: A line that is this long, and ends in the middle of a sentence, was wrapped for an editor.
 _WRAPPED_CHARACTERS = 60
 
@@ -39,15 +42,24 @@ class Element:
 Node = Element | str
 
 
+class _TooMuchWork(Exception):
+    """The parser has used up its steps."""
+
+
 def tree(text: str, mark: Span = (0, 0), *, is_code: bool = False) -> list[Node]:
     """Parse `text`, and put the characters in the span `mark` in `mark` elements.
 
-    With `is_code`, text that has no fence is one block of code. So is text that is nested too deeply to parse.
+    With `is_code`, text that has no fence is one block of code. So is text that is too deep or costly to parse.
     """
     if is_code and not re.search(r"^[ >]*(```|~~~)", text, re.MULTILINE):
         return _verbatim(text, mark)
     head = _missing_head(text)
-    tokens = _parser().parse(head + text)
+    try:
+        tokens = _parser().parse(
+            head + text, {"steps": min(_LEAST_STEPS + _STEPS_A_CHARACTER * len(text), _MOST_STEPS)}
+        )
+    except _TooMuchWork:
+        return _verbatim(text, mark)
     if _depth(tokens) >= _MAX_DEPTH:
         return _verbatim(text, mark)
     builder = _Builder(head + text, (mark[0] + len(head), mark[1] + len(head)))
@@ -210,10 +222,25 @@ def _line_break(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
+    """A rule that matches nothing. The parser fills in short rows, so a small table can have very many cells."""
+    env = state.env
+    if isinstance(state, StateBlock):
+        env["tokens"] = len(state.tokens)
+    env["steps"] -= 1
+    if env["steps"] < env["tokens"]:
+        raise _TooMuchWork
+    return False
+
+
 @cache
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("js-default", {"maxNesting": _MAX_DEPTH}).disable(["reference", "text_join"])
     parser.inline.ruler.before("emphasis", "literal", _literal)
     parser.inline.ruler.before("autolink", "line_break", _line_break)
-    parser.parse("*a*")  # Its rules are compiled on first use, which is not safe across threads.
+    parser.block.ruler.before("table", "step", _count_step, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.inline.ruler.before("text", "step", _count_step)
+    parser.parse(
+        "*a*", {"steps": _LEAST_STEPS}
+    )  # Its rules are compiled on first use, which is not safe across threads.
     return parser
