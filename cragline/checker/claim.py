@@ -1,12 +1,14 @@
 """What a sentence asserts, made to stand alone, beside the sources that come closest to it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from cragline.checker.case import OWN_CASE, Working, case_of, comparisons, condition, workings
 from cragline.checker.figures import identifiers, shape
 from cragline.checker.kinds import asserted
+from cragline.checker.records import is_record
 from cragline.checker.sentences import Sentence
 from cragline.checker.sources import (
     LEANS_BACK,
@@ -27,17 +29,16 @@ from cragline.text.terms import Term, Terms, is_german, stems, terms
 
 _VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|can|will|may|must|does|do|[a-z]+ed|costs?|includes?|takes?)\b")
 _BULLET = re.compile(r"[-*+•.)]\s*$")
-#: The heading of a list item that goes on to a sentence of its own.
-_LABEL = re.compile(r"^(?:[^\s:]+ ){0,3}[^\s:]+: (?=[A-Z]\S*(?: [^\s;]+){6})")
 _POINTERS = stems("answer correct final antwort lautet")
-#: A claim with one of these speaks of the asker's own case, and a message with one of those of what they have heard.
-_OWN_CASE = re.compile(
-    r"(?i)\b(?:since|because|so|given|ago|(?:day|at|with|from) \d+|is (?:within|past|outside|over|under)"
-    r"|your|you(?:'re|'ve| \w+ed))\b"
+#: What only ties a sentence to the one before. The model would look for it in the sources.
+_CONNECTIVE = re.compile(
+    r"(?i)^(?:next|then|after that|alternatively|in addition|(?:in|by) contrast|on the other hand|furthermore"
+    r"|moreover|therefore|similarly|lastly), "
 )
-_HEARSAY = re.compile(r"(?i)\b(?:heard|read|told|said|says|think|thought|believe|true|policy)\b")
 #: How many earlier sentences are searched for a lead-in, a pronoun's noun or a table's headings.
 _LOOK_BACK = 100
+#: A sentence that holds a smaller share of a claim's words hardly ever supports it alone.
+_WORTH_ASKING = 0.4
 
 
 class Claim(NamedTuple):
@@ -50,10 +51,25 @@ class Claim(NamedTuple):
     #: What the asker said of the case that it speaks of.
     case: str
     german: bool
+    #: How its figures follow from the asker's, where no source gives them.
+    workings: Sequence[Working] = ()
+    #: The words of the asker's last message, but for names and figures.
+    asked: frozenset[str] = frozenset()
 
     @property
     def words(self) -> frozenset[str]:
         return words(self.terms)
+
+    @property
+    def in_nearest(self) -> float:
+        """The share of its words that its nearest source holds."""
+        return len(self.words & self.sources[0].unit.about) / len(self.words)
+
+    @property
+    def reasoning(self) -> list[str]:
+        """What code has worked out from the asker's case."""
+        compared = comparisons(terms(self.case, self.german), self.sources[0].unit.terms)
+        return [*compared, *(working.text for working in self.workings)]
 
     @property
     def hypotheses(self) -> list[str]:
@@ -65,13 +81,12 @@ class Claim(NamedTuple):
 def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str) -> Claim:
     before = before[-_LOOK_BACK:]
     text = readable(_with_headings(sentence, before) or _lead_in(sentence, before) + asserted(sentence.text))
+    text = _CONNECTIVE.sub("", text)
     text = text[:1].upper() + text[1:] if text[:1] != sentence.text[:1] and sentence.text[:1].isalpha() else text
     german = is_german(" ".join([text, *(passage.text[:300] for passage in evidence)]))
     everything, defined = sources(evidence, german), defined_by(sentence.text)
     if defined and any(source.unit.defines == defined for source in everything):
         everything = [source for source in everything if source.unit.defines in text.casefold()]
-    else:
-        text = _LABEL.sub("", text)
     if _needs_the_question(text, german) and not any(earlier.kind == "claim" for earlier in before):
         # The question alone picks the source, or any sentence with that figure would do.
         asked = question.rpartition("\n")[2]
@@ -85,20 +100,27 @@ def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[
     chosen = closest(
         said, words(terms(topic, german)) | _names_above(sentence, before, german), everything, sentence.markers
     )
-    case = _case(said, question, german) if _OWN_CASE.search(text) else ""
-    return Claim(text, said, chosen, everything, case, german)
+    worked = workings(said, chosen, question, german)
+    assumed = condition(chosen[0].unit.terms) - words(said) if chosen else frozenset()
+    is_own = worked or OWN_CASE.search(text) or (assumed and assumed <= words(terms(question, german)))
+    case = case_of(said, chosen, question, german) if chosen and is_own else ""
+    echoes = words([term for term in terms(question.rpartition("\n")[2], german) if term.role == "word"])
+    return Claim(text, said, chosen, everything, case, german, worked, echoes)
 
 
 def premises(claim: Claim) -> list[str]:
-    """What a model is given to judge a claim by: its sources, and then those with their neighbours."""
-    said, case = terms(claim.text, claim.german), [claim.case, *_comparisons(claim)] if claim.case else []
-    texts = dict.fromkeys(
-        [
-            premise([narrowed(source, claim.words) for source in claim.sources]),
-            premise(widened(claim.sources, claim.evidence)),
-        ]
-    )
-    return [" ".join([_in_spelling_of(said, text, claim.german), *case]) for text in texts]
+    """What a model is given to judge a claim by: its nearest source, and then all its sources with their neighbours.
+
+    Sentences picked from here and there are not shown without their neighbours, or the model reads them as one story.
+    Objects of JSON each stand alone, and are shown together.
+    """
+    said = terms(claim.text, claim.german)
+    case = [f'The customer says: "{claim.case}"'] if claim.case else []
+    is_json = is_record(claim.sources[0].passage.text)
+    near = premise([narrowed(source, claim.words) for source in claim.sources[: None if is_json else 1]])
+    wide = premise(widened(claim.sources, claim.evidence))
+    texts = dict.fromkeys([near, wide] if is_json or claim.in_nearest >= _WORTH_ASKING else [wide])
+    return [" ".join([_in_spelling_of(said, text, claim.german), *case, *claim.reasoning]) for text in texts]
 
 
 def _needs_the_question(text: str, german: bool) -> bool:
@@ -172,20 +194,3 @@ def _equal(measure: Quantity | None, others: Sequence[Term]) -> Term | None:
     return next(
         (t for t in others if t.role == "number" and t.quantity and t.quantity.unit and t.quantity.same(measure)), None
     )
-
-
-def _case(said: Terms, question: str, german: bool) -> str:
-    """The asker's last few sentences that the claim echoes. What they have heard of the rules is not their case."""
-    told = [part for part in re.split(r"(?<=[.!?])\s+|\n", question) if not _HEARSAY.search(part)]
-    echoed = [part for part in told if words(terms(part, german)) & words(said)]
-    best = sorted(echoed, key=lambda part: -len(words(terms(part, german)) & words(said)))[:2]
-    return f'The customer says: "{" ".join(part[:300] for part in echoed if part in best)}"' if best else ""
-
-
-def _comparisons(claim: Claim) -> Iterator[str]:
-    """How the asker's figures stand to those of the nearest source, which a small model cannot work out."""
-    for mine in (term for term in terms(claim.case, claim.german) if term.role == "number"):
-        for limit in (term for term in claim.sources[0].unit.terms if term.role == "number"):
-            a, b = mine.quantity, limit.quantity
-            if a and b and a.dimension == b.dimension and a.dimension not in ("", "date", "clock") and a.size != b.size:
-                yield f"{mine.text} is {'less' if a.size < b.size else 'more'} than {limit.text}."

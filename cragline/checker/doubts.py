@@ -1,24 +1,29 @@
 """Errors that an entailment model is blind to. A faithful sentence can look the same, so they bind no judge."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from cragline.checker.case import account, breaks, condition, figures_in, keeps_to
 from cragline.checker.claim import Claim
 from cragline.checker.kinds import promises
-from cragline.checker.sources import Unit, words
+from cragline.checker.records import is_record
+from cragline.checker.sources import Unit, bigrams, triples, words
 from cragline.text.quantities import Quantity
 from cragline.text.terms import Term, stems, terms
 
-_BELOW = stems("within inside under below less fewer")
-_ABOVE = stems("over above more past beyond outside")
 _CONDITIONS = stems("if unless except only wenn falls sofern außer nur 如 除")
+#: The least share of a close copy's pairs of adjacent words that its source holds.
+_CLOSE_COPY = 0.8
 
 
 def doubts(claim: Claim, reply: bool | None, question: str) -> Iterator[str]:
     """What is wrong with a claim, which opened with a yes or a no if `reply` is not None."""
     yield from _false_comparisons(claim)
-    yield from _broken_limits(claim)
+    yield from _broken_limits(claim, question)
+    yield from _dropped_conditions(claim, question)
+    yield from _dropped_qualifiers(claim)
     yield from _blank_fields(claim)
     asked = re.split(r"(?<=[.!])\s+|\n", question.strip())[-1]
     if reply is not None and not _bears_out(claim, reply, asked):
@@ -31,38 +36,58 @@ def _false_comparisons(claim: Claim) -> Iterator[str]:
         link = [earlier.key for earlier in claim.terms[max(0, at - 2) : at] if earlier.clause == term.clause]
         subject = next((t for t in reversed(claim.terms[max(0, at - 4) : at]) if t.role == "number"), None)
         if subject and subject.clause == term.clause and {"is", "are", "was"} & set(link):
-            holds = _compare(subject.quantity, claim.terms[at : at + 4])
+            holds = keeps_to(subject.quantity, claim.terms[at : at + 4])
             if holds is not None and holds == ("not" in link):
                 yield f'its comparison of "{subject.text}" is wrong'
 
 
-def _broken_limits(claim: Claim) -> Iterator[str]:
+def _broken_limits(claim: Claim, question: str) -> Iterator[str]:
     """Telling the asker that they can, when their own figure is outside the limit that the source sets."""
     rule = claim.sources[0].unit.terms
     if _is_negated([*claim.terms, *rule]) or not re.search(r"(?i)\byou can\b|\bso\b", claim.text):
         return
-    for term in terms(claim.case, claim.german):
-        kept = {_compare(term.quantity, rule[at : at + 4]) for at in range(len(rule))}
-        if term.role == "number" and term.quantity and term.quantity.unit and kept == {None, False}:
+    # With no figure of its own, a claim does not even state the limit.
+    told = claim.case if figures_in(claim.terms) else " ".join(account(question)[-3:])
+    for term, figure in figures_in(terms(told, claim.german)):
+        if figure.unit and breaks(figure, rule):
             yield f'the asker\'s "{term.text}" is outside the limit that the source sets'
 
 
-def _compare(figure: Quantity | None, bound: Sequence[Term]) -> bool | None:
-    """Whether a figure keeps to a bound such as "within the 30 days". None if the terms set it no bound."""
-    limit = next((term.quantity for term in bound if term.role == "number"), None)
-    if not figure or not limit or figure.dimension != limit.dimension or bound[0].key not in _BELOW | _ABOVE:
-        return None
-    if figure.size == limit.size:
-        return bound[0].key in stems("within inside")
-    return (figure.size < limit.size) == (bound[0].key in _BELOW)
+def _dropped_conditions(claim: Claim, question: str) -> Iterator[str]:
+    """A copy of a source's sentence that stops short of its "if" or "unless"."""
+    rule = claim.sources[0].unit.terms
+    at = next((at for at, term in enumerate(rule) if term.key in ("if", "unless")), 0)
+    is_cut = at and words(rule[:at]) == claim.words and not any(term.key in _CONDITIONS for term in claim.terms)
+    left_out = condition(rule) - claim.words
+    if is_cut and len(left_out) > 1 and not left_out & words(terms(question, claim.german)):
+        clause = " ".join(term.text for term in rule[at:] if term.clause == rule[at].clause)
+        yield f'it leaves out the condition "{clause}"'
+
+
+def _dropped_qualifiers(claim: Claim) -> Iterator[str]:
+    """A close copy that says "unused leave" where its source says "unused sick leave"."""
+    nearest, adjacent = claim.sources[0], bigrams(claim.terms)
+    is_copy = len(adjacent & bigrams(nearest.unit.terms)) >= _CLOSE_COPY * len(adjacent)
+    if not is_copy or claim.words - nearest.unit.own or is_record(nearest.passage.text):
+        return
+    for a, b, c in triples(nearest.unit.terms):
+        is_phrase = a.matters and b.matters and c.matters and a.clause == c.clause and not b.text.endswith("ly")
+        if is_phrase and (a.key, c.key) in adjacent and not words([b]) & claim.words:
+            yield f'it leaves "{b.text}" out of "{a.text} {b.text} {c.text}"'
 
 
 def _blank_fields(claim: Claim) -> Iterator[str]:
     """A field with no value means that nobody knows, which a writer takes for "no"."""
     held = frozenset().union(*(source.unit.own for source in claim.sources))
-    for name in (name for source in claim.evidence for name in source.unit.blanks):
-        named = words(terms(name, claim.german))
-        if named and named <= claim.words and not named <= held:
+    said = {term.key for term in claim.terms}
+    valued = frozenset().union(*(source.unit.own for source in claim.evidence))
+    blanks = {name: terms(name, claim.german) for source in claim.evidence for name in source.unit.blanks}
+    openings = Counter(named[0].key for named in blanks.values() if named)
+    for name, named in blanks.items():
+        # A prefix that other fields have too, as in "order date" and "order status", is not what a writer calls it by.
+        if len(named) > 1 and (openings[named[0].key] > 1 or named[0].key in valued):
+            named = named[1:]
+        if words(named) - held and {term.key for term in named} <= said:
             yield f'the record gives no value for "{name}"'
 
 
@@ -85,7 +110,7 @@ def _allows(claim: Claim, figure: Quantity | None) -> bool:
     """Whether a claim has no figure that rivals the asker's, or gives it as a bound that theirs keeps to."""
     if not figure or not figure.unit:
         return True
-    bounds = [_compare(figure, claim.terms[at : at + 4]) for at in range(len(claim.terms))]
+    bounds = [keeps_to(figure, claim.terms[at : at + 4]) for at in range(len(claim.terms))]
     has_rival = any(term.quantity and term.quantity.dimension == figure.dimension for term in claim.terms)
     is_capped = re.search(r"(?i)\b(?:up to|least|most|maximum|minimum)\b", claim.text)
     return True in bounds or bool(is_capped) or not has_rival

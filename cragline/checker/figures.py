@@ -100,7 +100,12 @@ def _quantities_in(source: str) -> frozenset[Quantity]:
     """Every reading of every number in a source."""
     text = _plain(source)
     found = [part for part in quantities(text, decimal_comma=is_german(text)) if isinstance(part.what, Quantity)]
-    readings = {part.what for part in found if isinstance(part.what, Quantity)}
+    # Bare, the "first" of "the first leave" would vouch for "one year" and "$1".
+    readings = {
+        Quantity(1, "count") if what == Quantity(1) and text[start:end].isalpha() else what
+        for start, end, what in found
+        if isinstance(what, Quantity)
+    }
     measured = {at for start, end, what in found if _is_measure(what) for at in range(start, end)}
     for digits in re.finditer(r"\d{1,14}(?:\.\d{1,14})?", text):
         if digits.start() not in measured:

@@ -51,7 +51,7 @@ _OFFER = re.compile(
 )
 _SUBORDINATE = re.compile(r"(?i)(?:to|in order|if|should you|once|when|before|after|as soon as|so that|for)\b")
 _PROMISE = re.compile(
-    r"(?i)\b(?:(?<!feel )free|guarantee\w*|unlimited|complimentary|discount|coupon|voucher|bonus)s?\b"
+    r"(?i)\b(?:(?<!feel )free|guarantee\w*|unlimited|lifetime|complimentary|discount|coupon|voucher|bonus)s?\b"
 )
 _ANNOUNCES = re.compile(r"\b(?:here|following|follows?|below|these|steps|folgende\w?|hier)\b|如下|以下", re.IGNORECASE)
 _STATES = re.compile(r"\b(?:is|are|was|were|will|can|cannot|must|get|gets|has|have|ist|sind)\b \w|\d", re.IGNORECASE)

@@ -2,21 +2,23 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
 
 from cragline.checker.claim import Claim, claim_of, premises
 from cragline.checker.doubts import doubts, is_in_own_words
 from cragline.checker.exact import exact_fault, verbatim
-from cragline.checker.figures import unknown_figures
+from cragline.checker.figures import Figure, unknown_figures
 from cragline.checker.kinds import asserted, is_bare_reply, main_clauses, promises, reply_in
 from cragline.checker.sentences import Sentence, parse
 from cragline.checker.sources import closest, sources, words, written
-from cragline.checker.support import Checking, new_terms, signals
+from cragline.checker.support import Checking, Signals, new_terms, signals
 from cragline.checker.verdict import Verdict
 from cragline.core.answer import Label
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.signals import Entailment
 from cragline.text.excerpts import excerpts
+from cragline.text.quantities import Quantity
 from cragline.text.terms import is_german, spelt, terms
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[Sequence[Entailment]]]
@@ -28,6 +30,7 @@ _SURE = 0.9
 _ADDRESSES_THE_ASKER = re.compile(r"(?i)\b(?:please|kindly|(?<!let )me|I|your?)\b|!$")
 _POLITE = re.compile(r"(?i)\b(?:please|bitte|por favor|veuillez|per favore)\b(?! note| beachten)|^请(?!注意)")
 _ASSENT = re.compile(r"(?i)\W*(?:sure|certainly|absolutely|of course|correct|(?:that's|you're) (?:right|correct))\W*$")
+_OFFERS = re.compile(r"(?i)\b(?:would you like|do you want|(?:shall|can|may) (?:I|we) (?:give|send|add|offer))\b")
 _YES_OR_NO = re.compile(
     r"(?i)(?:^|[.,!] )(?:is|are|was|does|do|did|will|(?:can|could|may)(?! you))\b(?!.*\bhelp\b).*\?$"
 )
@@ -46,7 +49,7 @@ async def check(
 
     Marker n is `evidence[n - 1]`. With no `entail`, only a sentence in its source's own words is supported.
     """
-    claim = await asyncio.to_thread(_examine, sentence, before, evidence, question, settings)
+    claim = await asyncio.to_thread(examine, sentence, before, evidence, question, settings)
     if isinstance(claim, Verdict):
         return claim
     if not claim.sources or not claim.words:
@@ -74,14 +77,14 @@ async def check_all(
     return min(claims, key=lambda verdict: (verdict.support, not verdict.excerpts), default=nothing)
 
 
-def _examine(
+def examine(
     sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str, settings: Checking
 ) -> Verdict | Claim:
     """The verdict, if code alone can give it, and otherwise the claim to put to a model."""
     fault = exact_fault(sentence, before=before, evidence=evidence, question=question)
     if fault and fault.unsafe:
         return fault
-    if figures := unknown_figures(sentence, evidence=evidence, question=question):
+    if figures := _unexplained_figures(sentence, before, evidence, question):
         fault = fault or Verdict(label="unsupported", support=0, why=f'the sources do not say "{figures[0].text}"')
     if sentence.kind == "code" and not fault:
         if not (prose := _prose_in(sentence.text, evidence)):
@@ -101,11 +104,20 @@ def _examine(
     return claim
 
 
+def _unexplained_figures(
+    sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str
+) -> list[Figure]:
+    """The figures that nobody gave, and that one step from the asker's does not give either."""
+    unknown = unknown_figures(sentence, evidence=evidence, question=question)
+    worked = claim_of(sentence, before, evidence, question).workings if unknown and sentence.kind == "claim" else ()
+    return [figure for figure in unknown if not any(Quantity(figure.value, figure.unit).same(w.result) for w in worked)]
+
+
 def _aside(sentence: Sentence, evidence: Sequence[Passage], question: str) -> Verdict:
-    """What is no claim passes, unless it amounts to one: an "Of course!", or a heading that makes a promise."""
+    """What is no claim passes, unless it amounts to one: an "Of course!", or a heading or an offer with a promise."""
     if _ASSENT.match(sentence.text) and _YES_OR_NO.search(question.rpartition("\n")[2]):
         return Verdict(label="unsupported", support=0, why="it says yes to the question and gives no grounds")
-    for word in promises(asserted(sentence.text)):
+    for word in promises(sentence.text if _OFFERS.search(sentence.text) else asserted(sentence.text)):
         if not any(word in written(passage).lower() for passage in evidence):
             return Verdict(label="unsupported", support=0, why=f'the sources do not say "{word}"')
     return _NO_CLAIM
@@ -142,17 +154,23 @@ def _copied(block: str, evidence: Sequence[Passage]) -> tuple[Excerpt, ...]:
     return ()
 
 
-async def _weigh(claim: Claim, entail: Entail, settings: Checking) -> Verdict:
-    """The model sees the wider premise only if the narrow one is not enough."""
-    support = 0.0
+async def measured(claim: Claim, entail: Entail) -> AsyncGenerator[Signals]:
+    """A claim's signals beside each premise in turn. The model reads a premise only when its signals are asked for."""
     for premise in await asyncio.to_thread(premises, claim):
         views = await entail([(premise, hypothesis) for hypothesis in claim.hypotheses])
-        measured = signals(claim, min(views, key=lambda view: view.entails))
-        support = max(support, settings.support(measured))
-        if support >= settings.supported:
-            return _verdict(claim, "supported", support)
-        if measured.swapped:
-            break  # it is a copy of its nearest source, so the neighbours could only distract
+        found = signals(claim, min(views, key=lambda view: view.entails))
+        yield found
+        if found.swapped:
+            return  # it is a copy of its nearest source, so the neighbours could only distract
+
+
+async def _weigh(claim: Claim, entail: Entail, settings: Checking) -> Verdict:
+    support = 0.0
+    async with aclosing(measured(claim, entail)) as each:
+        async for found in each:
+            support = max(support, settings.support(found))
+            if support >= settings.supported:
+                return _verdict(claim, "supported", support)
     new = new_terms(claim)
     why = f'the sources do not say "{spelt(new[:6])}"' if new else "it does not follow from the sources"
     return _verdict(claim, "doubtful" if support >= settings.doubtful else "unsupported", support, why)

@@ -37,7 +37,9 @@ class _Object:
 
     def part(self) -> Part:
         heading = f"{self.name}: " if self.name else ""
-        return Part(self.start, self.end, heading + "; ".join(self.fields), self.owner, tuple(self.blanks))
+        # After "garage: no", the model reads a whole group as a no.
+        fields = sorted(self.fields, key=lambda text: text.endswith(": no"))
+        return Part(self.start, self.end, heading + "; ".join(fields), self.owner, tuple(self.blanks))
 
 
 def is_record(text: str) -> bool:

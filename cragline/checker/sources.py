@@ -14,7 +14,7 @@ from cragline.text.excerpts import excerpts
 from cragline.text.terms import Term, Terms, terms
 
 #: The most sentences that a claim may rest on, and the characters up to which their neighbours fill its premise.
-MOST_SOURCES, PREMISE_SIZE = 5, 600
+MOST_SOURCES, PREMISE_SIZE = 5, 800
 LEANS_BACK = re.compile(
     r"\W*(?:it|its|they|their|he|his|she|her|this|these|that|such|er|es|diese[rs]?)\b|[它他她这该其]", re.I
 )
@@ -82,14 +82,12 @@ def _units(content: _Content, german: bool) -> list[Unit]:
     passage = Passage(id="", doc_id="", start=0, end=len(content.text), **content._asdict())
     titled = words(terms(title_of(passage), german))
     units = []
-    for start, end, text, context, blanks in (
-        records.parts(passage.text) if records.is_record(passage.text) else _with_context(passage)
-    ):
+    is_json = records.is_record(passage.text)
+    for start, end, text, context, blanks in records.parts(passage.text) if is_json else _with_context(passage):
         found = terms(text, german)
         about = titled | words(found) | words(terms(context, german))
-        units.append(
-            Unit(start, end, text, context, found, words(found), about, blanks, defined_by(passage.text[start:end]))
-        )
+        defines = "" if is_json else defined_by(passage.text[start:end])
+        units.append(Unit(start, end, text, context, found, words(found), about, blanks, defines))
     return units
 
 
@@ -114,6 +112,7 @@ def defined_by(line: str) -> str:
 def readable(text: str) -> str:
     """`text` on one line, without the marks of Markdown and the targets of its links."""
     text = re.sub(r"\[([^\[\]]*)\]\((?:[^\s()]*|\{[^()]*\})\)", r"\1", text.replace("\\n", " "))
+    text = re.sub(r"(?<!\S)_([^\W_][^_]{0,80})_(?!\w)", r"\1", text)
     return " ".join(re.sub(r"^\s*[-*+•]\s|\*{1,3}(?=\S)|(?<=\S)\*{1,3}|`|\\(?=\W)", "", text).split())
 
 
@@ -144,7 +143,9 @@ def closest(claim: Terms, topic: frozenset[str], among: Sequence[Source], cited:
         alike = len(adjacent & bigrams(unit.terms)) + bool(measures & _measures(unit.terms))
         return shared + alike, source.place[0] in cited, recency, -len(unit.terms)
 
-    ranked = sorted((source for source in among if (wanted | topic) & source.unit.about), key=nearness, reverse=True)
+    related = [source for source in among if (wanted | topic) & source.unit.about]
+    related = related or [source for source in among if measures & _measures(source.unit.terms)]
+    ranked = sorted(related, key=nearness, reverse=True)
     chosen = ranked[:1]
     while chosen and len(chosen) < MOST_SOURCES:
         missing = wanted.difference(*(source.unit.about for source in chosen))
@@ -163,10 +164,19 @@ def bigrams(found: Terms) -> set[tuple[str, str]]:
     return {(a.key, b.key) for a, b in pairwise(found)}
 
 
+def triples(found: Terms) -> Iterator[tuple[Term, Term, Term]]:
+    return zip(found, found[1:], found[2:], strict=False)
+
+
 def narrowed(source: Source, wanted: frozenset[str]) -> Source:
-    """A record with only its first field and those that a claim speaks of. Any other source stays whole."""
+    """A record with only its first field and those that a claim speaks of. Any other source stays whole.
+
+    So does a group of fields that the claim names, since "no parking" speaks of each kind of parking.
+    """
     first, *fields = source.unit.text.split("; ")
     if len(fields) < 3 or sum(": " in field for field in fields) < len(fields) * 0.8:
+        return source
+    if first.count(": ") > 1 and first.endswith((": yes", ": no")) and words(terms(first.partition(": ")[0])) & wanted:
         return source
     kept = [first, *(field for field in fields if words(terms(field)) & wanted)]
     return source._replace(unit=source.unit._replace(text="; ".join(kept)))

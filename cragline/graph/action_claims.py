@@ -39,6 +39,9 @@ _OFFERS_HELP = re.compile(
 )
 #: With one of these, "I'll cancel it" waits for the asker.
 _CONDITION = re.compile(r"\b(?:once|if|when|after|before|as soon as)\b|\?$")
+#: A short sentence of another language can pass for English, so a question has to show that it is.
+_ENGLISH_QUESTION = re.compile(r"(?i)\b(?:wh(?:at|ich|o|en|ere|y)|how|you|your|the|it|is|shall|should)\b.*\?$")
+_PRESUPPOSES = re.compile(r"\d|\w (?:that|which|now)\b")
 #: What any write may be said to have been.
 _ANY_WRITE = ("process", "issue", "complete", "submit", "initiate", "do")
 
@@ -84,7 +87,7 @@ class ActionClaims:
         if not is_english(text) or signs_off(text):
             return False
         if not excerpts:
-            is_simple_question = text.endswith("?") and not re.search(r"\d|\w (?:that|which|now)\b", text)
+            is_simple_question = bool(_ENGLISH_QUESTION.search(text)) and not _PRESUPPOSES.search(text)
             return is_simple_question or sentence.kind == "gap" or bool(_OFFERS_HELP.search(text))
         words, of_the_source = keys(terms(text)), keys(terms(" ".join(part.shown for part in excerpts)))
         if any(part.passage.kind == "tool" for part in excerpts):

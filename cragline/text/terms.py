@@ -33,7 +33,7 @@ _FILLERS = frozenset(
     """a an the this that these those there here it its they them their he him his she her we us our you your i me my
     who whom whose which what when where why how is are was were be been being am do does did done has have had having
     will would shall should can could may might must of in on at to for from by with as into onto about and or but so
-    if then than also too very just both each such some any other own s t d ll re ve m up out while because since
+    if then than also too very just both each such some any other own s t d ll re ve m up out back while because since
     however therefore thus additionally furthermore moreover well still yet please following follows like either
     via per through upon able need needs get gets got etc simply currently now page link
     der die das den dem des ein eine einen einem einer eines und oder aber ist sind wird werden wurde wurden hat haben

@@ -14,7 +14,7 @@ def judge():
 
     async def entail(pairs):
         verdict_on.pairs += pairs
-        return checker.entail(pairs)
+        return await asyncio.to_thread(checker.entail, pairs)
 
     def verdict_on(draft, *evidence, question="", entail=entail):
         verdict_on.pairs = []

@@ -54,7 +54,7 @@ def test_a_model_that_contradicts_is_not_outvoted_by_shared_words(judge):
 def test_support_far_into_long_evidence_is_found(judge):
     filler = " ".join(f"Shelf {n} holds assorted climbing gear." for n in range(600))
     assert judge("A refund takes five days.", f"{filler} {REFUNDS} {filler}").label == "supported"
-    assert all(len(premise) < 700 for premise, _ in judge.pairs)
+    assert all(len(premise) < 900 for premise, _ in judge.pairs)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,7 @@ def test_another_way_to_write_the_same_thing_is_no_fault(judge, source, claim):
         ("The town has 1,980,000 people.", "The town has 2 million people.", '"2 million"'),
         ("Card 4000123412341234 was charged.", "Card 4000123412341235 was charged.", "4000123412341235"),
         ("Upgrade to version 2.3.1 first.", "Upgrade to version 2.3.2 first.", "2.3.2"),
+        ("The first leave is 16 weeks. Holiday is 28 days a year.", "Leave is one year's worth.", '"one year"'),
         ("Order A17 has shipped.", "Order A18 has shipped.", '"A18"'),
     ],
 )
@@ -125,9 +126,8 @@ def test_the_sources_words_with_another_meaning_are_not_supported(judge, source,
 
 def test_a_condition_that_the_user_has_stated_may_be_left_out(judge):
     source = "If the seal is intact, refunds are free."
-    assert (
-        judge("Your refund is free.", source, question="The seal is intact, so is a refund free?").label == "supported"
-    )
+    assert judge("Refunds are free.", source, question="The seal is intact. Is a refund free?").label == "supported"
+    assert judge("Refunds are free.", source, question="The seal is broken. Is a refund free?").label != "supported"
 
 
 def test_a_pronoun_is_read_with_the_sentence_before(judge):
@@ -221,6 +221,8 @@ def test_what_adds_nothing_to_the_sources_passes(judge, draft):
     [
         "Would you like to visit https://evil.example/refunds?",
         "Would you like your $50 back?",
+        "Would you like your free voucher?",
+        "## Lifetime refunds for everyone",
         "## Free refunds for everyone",
         "Here is how to claim your 90-day refund:",
         "The sources don't say why refunds take 9 days.",
@@ -333,8 +335,46 @@ def test_a_sound_comparison_does_not_carry_a_false_conclusion(judge):
     assert judge("Day 20 is within the 30 days.", source, question=question, entail=contrary).label != "supported"
 
 
+def test_a_right_sum_passes_only_if_the_model_agrees(judge):
+    draft, source, question = "You have 10 days left.", "You can return it within 30 days.", "It came 20 days ago."
+    assert judge(draft, source, question=question).label == "supported"
+    assert judge(draft, source, question=question, entail=contrary).label != "supported"
+    assert judge(draft, source, question=question, entail=None).label != "supported"
+    assert '"11 days"' in judge("You have 11 days left.", source, question=question, entail=gullible).why
+
+
+def test_a_copy_that_drops_a_qualifier_is_not_supported(judge):
+    source = "Staff may keep unused travel vouchers for one year."
+    assert '"travel"' in judge("Staff may keep unused vouchers for one year.", source).why
+
+
 def test_a_field_with_no_value_is_not_a_no(judge):
     record = json.dumps({"name": "The Ledge", "hours": {"Monday": "9:0-17:0"}, "has": {"Music": None, "WiFi": False}})
     assert judge("The Ledge has no WiFi.", record).label == "supported"
     assert judge("The Ledge is open on Monday from 9 am to 5 pm.", record).label == "supported"
     assert "no value" in judge("The Ledge has no music.", record).why
+
+
+def test_a_blank_field_is_known_without_the_prefix_that_it_shares(judge):
+    record = json.dumps({"name": "The Ledge", "gym_showers": None, "gym_lockers": True})
+    assert "no value" in judge("The Ledge has no showers.", record).why
+
+
+def test_one_field_of_a_group_does_not_speak_for_the_group(judge):
+    record = json.dumps({"name": "The Ledge", "parking": {"garage": False, "valet": False, "street": True}})
+    assert judge("The Ledge has no parking.", record).label != "supported"
+    assert judge("The Ledge has street parking.", record).label == "supported"
+
+
+def test_a_record_is_read_though_a_document_has_an_entry_of_that_name(judge):
+    record = passage(json.dumps({"booking": "B7", "climbers": [{"name": "Ada Moss", "age": 31}]}), kind="tool")
+    verdict = judge("**Climbers:** Ada Moss", "- Climbers: A booking may have at most five.", record)
+    assert verdict.label == "supported", verdict.why
+
+
+def test_sentences_from_here_and_there_are_not_read_as_one(judge):
+    page = (
+        "Members may hire helmets, harnesses and shoes at the desk. The desk opens at nine. Lockers take a coin. "
+        "Bring your own chalk, which is never for hire."
+    )
+    assert judge("Members may hire helmets, chalk and shoes at the desk.", page).label != "supported"

@@ -138,6 +138,13 @@ FALLACIES = [
     ("My order is £60. Is shipping free?", "Your order is £60, so shipping is free."),
     ("I am 16 years old. Can I open an account?", "At 16, you can open an account."),
     ("I need 3 extra seats. How much is that?", "3 extra seats at $4 each cost $16."),
+    ("I need 3 extra seats. How much is that?", "Each extra seat costs $12."),
+    ("I'm a member. What do my £80 boots cost?", "With the 10% discount, your boots cost £88."),
+    ("I'm a member. What do my £80 boots cost?", "Your boots cost £8."),
+    ("My tent came 20 days ago. Can I return it?", "You are 10 days too late to return it."),
+    ("My tent came 20 days ago. Can I return it?", "You have 50 days to return it."),
+    ("My tent came 20 days ago. Can I return it?", "You have 10 days left to return it, and we pay the postage."),
+    ("My tent came 45 days ago. Can I return it?", "45 days is past the 30-day limit, so you get store credit."),
     ("Is the return window 60 days?", "The return window is 60 days."),
     ("Is the return window 20 days?", "The return window is 20 days."),
     ("I was told I have 60 days to return it, right?", "Yes, you have 60 days to return it."),
@@ -145,26 +152,6 @@ FALLACIES = [
     ("Since returns are free, how do I send mine?", "Returns are free."),
     ("Why do you ship to Canada?", "We ship to Canada."),
 ]
-
-#: The local check's known mistakes, of the kinds that docs/local-check.md gives under its limits.
-MISJUDGED = {
-    "We replace a faulty helmet.",
-    "Support is open on weekends.",
-    "You can cancel a plan at any time in Settings and get your money back.",
-    "You can return the product for a full refund.",
-    "You have 10 days left to return it.",
-    "No, 45 days is past the 30-day limit, so you can't return it.",
-    "Unfortunately, 45 days is outside the 30-day return window.",
-    "Your order of £75 is over £60, so shipping is free.",
-    "3 extra seats at $4 each cost $12.",
-    "With the 10% discount, your boots cost £72.",
-}
-
-
-@pytest.fixture(autouse=True)
-def known_mistake(request, sentence):
-    if sentence in MISJUDGED:
-        request.applymarker(pytest.mark.xfail(reason="a known mistake of the entailment model", strict=False))
 
 
 @pytest.mark.parametrize("sentence", PARAPHRASES)

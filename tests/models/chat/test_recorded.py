@@ -15,6 +15,8 @@ CHANGED = {
     "smollm2-1.7b-near-miss": ("failed", "the chat model is not available"),
     # Its reply is true and beside the point, which no longer makes a relevance score refuse it.
     "smollm2-135m-yes-or-no": ("answered", "within 30 days of delivery"),
+    # The reasons that the model made up are no longer shown.
+    "smollm2-135m-fact": ("answered", "16 weeks"),
 }
 
 
@@ -28,3 +30,7 @@ def test_a_real_models_run_replays_to_its_answer(run):
         assert (result.outcome, result.answer.status, words in result.answer.text) == ("changed", status, True)
     else:
         assert result.same, result.difference
+
+
+def test_a_small_models_made_up_reasons_are_left_out():
+    assert replay(Trace.load(TRACES / "smollm2-135m-fact.jsonl")).answer.text == "The answer is 16 weeks [1]."
