@@ -47,7 +47,7 @@ class Config(Settings):
     base_url: str | None = Field(default=None, repr=False)
     price: Price | None = None
     window: int | None = Field(default=None, ge=1)
-    #: Other chat models: for doubtful claims, for hard questions, and for when one is down.
+    #: Other chat models: for the verifying call, for hard questions, and for when one is down.
     judge: str | Hosted | None = None
     strong_model: str | Hosted | None = None
     fallback_model: str | Hosted | None = None

@@ -26,7 +26,16 @@ _OFFERED = ("principal", "k", "where")
 
 
 class Retriever:
-    """Wraps the application's own search, for an `Agent` to use in place of a `Knowledge`. Threads may share one."""
+    """Wraps the application's own search, for an `Agent` to use in place of a `Knowledge`. Threads may share one.
+
+    A document's id is its metadata's `doc_id`, or else its link, its `id` or a hash of its text. Its page is the
+    metadata's `page` (from 0) or `page_number` (from 1), and `start_index` is added to a citation's offsets. Its text
+    is read as Markdown and cut into passages of 1,200 bytes, of which the reranker scores 20. A search reads up to a
+    million characters, and drops metadata values of more than 1,000.
+
+    Without `may_read`, an approver sees only what `search` has also given to them. A function that hangs is abandoned
+    in its thread, so give its client a time-out too.
+    """
 
     may_hang = True
     may_skip_reranker = False

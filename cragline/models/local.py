@@ -37,6 +37,9 @@ class Models:
     Each is a Hugging Face name, `name@revision` or a folder, and is loaded on first need, once in a process.
 
     An embedder's name may end in `:N`, to keep only the first N numbers of each vector.
+
+    Text longer than a model's window is read in parts: its vector is their mean, and its score is the best part's. A
+    question keeps its two ends, up to 256 tokens (128 for the reader).
     """
 
     def __init__(

@@ -142,7 +142,24 @@ class Reserved(_Entry):
 
 
 class Called(_Entry):
-    """A call and its outcome. Times are active seconds since the run began."""
+    """A call and its outcome. Times are active seconds since the run began.
+
+    By `kind`, the request and the result are:
+
+    - `search`: the query, principal and filter, with `whole`, `wholes` or `document` when it reads on; the `hits`, and
+      all `candidates` with their scores. Only candidates from a hit's document keep their `doc_id`.
+    - `spelling`: the question; the misspelt `words` with their corrections.
+    - `rerank`, `read`, `entail`: texts; the local model's scores.
+    - `chat`: the purpose, messages, output cap, tools and schema; the text, data, tool calls, tokens and reasoning
+      `state`.
+    - `history`: a number of turns; earlier messages, and earlier tool calls with their results.
+    - `faq`, `cache`: the question, principal and filter; what matched.
+    - `hook`, `look_up`: the application's function and its input; what it returned.
+    - `clearance`: a tool and raw arguments; valid arguments, and the approval that they need.
+    - `approval`: its id; the ruling, or null while it waits.
+    - `tool`, `reconcile`: a tool and arguments; its text and passages, or whether the write happened.
+    - `ledger`: a write's key, or nothing; that write's outcome, or all of the run's effects.
+    """
 
     type: Literal["call"] = "call"
     place: Place

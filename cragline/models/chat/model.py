@@ -27,6 +27,11 @@ class ChatModel:
     `model` is a spec such as `openai:gpt-4o-mini`, or a LangChain chat model, which is left unchanged.
 
     `price` and `window` replace what is known of the model. Making one asks its server what the model can do.
+
+    That request is free and waits at most 3 s. vLLM, SGLang, Groq, Together, Mistral and Anthropic report the window,
+    and llama.cpp, OpenRouter and Ollama also report reasoning and tool support. A parameter that a server refuses is
+    left out of the next attempt. Calls do not reach a parent graph's streams or callbacks, though callbacks set on the
+    model run. A model with no async methods runs in a thread, which the deadline abandons.
     """
 
     def __init__(
