@@ -1,6 +1,6 @@
 """Scores the second half of each set, which no weight was fitted on.
 
-    python benchmarks/answers.py DATA WORK --scorer SCORE.PY [--chat] [SET ...]
+    python benchmarks/answers.py DATA WORK --scorer SCORE.PY [--chat] [--fresh] [--whole] [SET ...]
 
 It runs `cragline ask --batch`. With --chat it asks with a scripted chat model instead, and counts how often the
 answering text reaches the prompt and what that costs. WORK is the folder of answers_fit.py.
@@ -22,26 +22,28 @@ from cragline.cli import application
 from cragline.testing import ScriptedModel
 
 
-def unseen(folder, scorer):
+def unseen(folder, scorer, whole=False):
     questions = scorer["rows"](folder / "queries.jsonl")
-    return questions[len(questions) // 2 :] if folder.name in PUBLIC else questions
+    return questions[len(questions) // 2 :] if folder.name in PUBLIC and not whole else questions
 
 
-def quoted(folder, work, scorer):
+def quoted(folder, work, scorer, whole):
     open_store(folder, work).close()
     batch, printed = work / f"{folder.name}.questions.jsonl", work / f"{folder.name}.answers.jsonl"
-    batch.write_text("".join(json.dumps(question) + "\n" for question in unseen(folder, scorer)))
+    batch.write_text("".join(json.dumps(question) + "\n" for question in unseen(folder, scorer, whole)))
     arguments = ["ask", "--batch", str(batch), "--store", str(work / "stores" / folder.name), "--json"]
     with printed.open("w") as file, contextlib.redirect_stdout(file):
         application()(arguments, standalone_mode=False)
-    return scorer["score_answers"](folder, scorer["rows"](printed))
+    answers = scorer["rows"](printed)
+    disputed = sum(answer["reason"] in ("ambiguous_question", "conflicting_evidence") for answer in answers)
+    return {**scorer["score_answers"](folder, answers), "disputed": disputed}
 
 
-def written(folder, work, scorer):
+def written(folder, work, scorer, whole):
     """The script is the costliest grader there is: it finds every context answerable."""
     knowledge, counts = open_store(folder, work), {"reached": [], "one_call": [], "absent_not_generated": []}
     words = []
-    for question in unseen(folder, scorer):
+    for question in unseen(folder, scorer, whole):
         about = question["metadata"]
         if about.get("kind") == "near_miss":
             continue
@@ -81,6 +83,7 @@ def main():
     parser.add_argument("--scorer", required=True)
     parser.add_argument("--chat", action="store_true")
     parser.add_argument("--fresh", action="store_true", help="Use no stored outputs, so that the time means something.")
+    parser.add_argument("--whole", action="store_true", help="Ask the first half too.")
     given = parser.parse_intermixed_args()
     given.work.mkdir(parents=True, exist_ok=True)
     if not given.fresh:
@@ -88,7 +91,7 @@ def main():
     scorer = runpy.run_path(given.scorer)
     for name in given.sets:
         began = time.process_time()
-        scores = (written if given.chat else quoted)(given.data / name, given.work, scorer)
+        scores = (written if given.chat else quoted)(given.data / name, given.work, scorer, given.whole)
         print(name, json.dumps({**scores, "cpu_seconds": round(time.process_time() - began)}), flush=True)
 
 

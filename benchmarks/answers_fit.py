@@ -3,15 +3,13 @@
     python benchmarks/answers_fit.py DATA WORK --scorer SCORE.PY
 
 DATA holds the public sets. WORK gets their stores and the local models' outputs. Only the first half of each public
-set is asked, and all of the model-written questions in answers_workplace/. What is read depends on the weights, so
-run it twice after changing a signal.
+set is asked, and all of the model-written questions in answers_workplace/ and answers_help/. The weights of the
+topic also grade a chat model's evidence, and are fitted again only with --topic.
 """
 
 import argparse
 import json
-import re
 import runpy
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -22,18 +20,31 @@ from cragline.graph.parts import local_models
 from cragline.graph.settings import Settings
 from cragline.policies import logistic, weights
 from cragline.policies.grading import Grading
+from cragline.text.messages import asks
 
-PUBLIC = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
+QUIZ = ["squad2", "clapnq", "hotpotqa", "xquad-de", "xquad-zh"]
+PUBLIC = [*QUIZ, "conditionalqa", "help-handbook", "help-software"]
 WORKPLACE = Path(__file__).parent / "answers_workplace"
-#: Rounds of retrieval. A second one doubles the time, and only multi-hop questions give new examples in it.
+#: More questions about the help sets' files. The first halves of those sets have none that should be refused.
+MORE_HELP = Path(__file__).parent / "answers_help"
+#: Rounds of retrieval. Only multi-hop questions give new examples in a second.
 ROUNDS = {"hotpotqa": 2}
 #: The pull of each weight towards zero, with its signal scaled to a deviation of one.
 STIFFNESS = 3.0
-#: Where to pull those whose cases are too rare in the sets to be learned, and plainly matter.
+#: Where to pull, much harder, those whose cases are too rare in the sets to be learned, and plainly matter.
 PRIORS = {"missing_code": -4.0, "missing_name": -1.0, "missing_number": -1.0}
-#: Signals that can only count against an answer, and those that may go either way. The rest can only count for it.
-AGAINST = re.compile(r"^(missing_|next_|no_|lone_|contradicts|echo)")
-EITHER_WAY = {"open", "keywords", "steps", "words", "pieces", "passage_size", "span_words", "sentence_behind"}
+#: By method. Each signal was kept because it lowered the cross-validated loss on these questions, or is in `PRIORS`.
+SIGNALS = {
+    "chain": [*PRIORS, *"relevance margin covers names_second second_adds".split()],
+    "row": [*PRIORS, *"relevance covers names_cell names_column names_row only_row wants_quantity".split()],
+    "section": [*PRIORS, *"relevance cosine margin fact words search_lead cosine_lead two_passages".split()],
+    "span": [
+        *PRIORS,
+        *"relevance cosine margin fact covers lead keywords size uncased_margin uncased_relevance".split(),
+    ],
+    "words": "missing_code covers passage_covers lead".split(),
+}
+TOPIC = ("topic", "topic_by_words")
 
 
 def open_store(folder, work):
@@ -45,53 +56,61 @@ def open_store(folder, work):
     return knowledge
 
 
-def examples(folder, work, scorer, doubtful):
+def to_fit_on(folder, scorer):
+    questions, more = scorer["rows"](folder / "queries.jsonl"), MORE_HELP / f"{folder.name}.jsonl"
+    return (
+        questions
+        if folder == WORKPLACE
+        else questions[: len(questions) // 2] + (scorer["rows"](more) if more.exists() else [])
+    )
+
+
+def examples(folder, work, scorer):
     """For each question, the topic's signals and every extract that was considered, each with its label."""
-    questions, gold = scorer["rows"](folder / "queries.jsonl"), scorer["qrels"](folder)
+    gold = scorer["qrels"](folder)
     settings = Settings(
-        grading=Grading(incorrect=0.05, doubtful=doubtful),
+        grading=Grading(settled=1, doubtful=(0, 1)),
         budget=Budget(max_iterations=ROUNDS.get(folder.name, 1), max_seconds=900),
     )
     agent = Agent(open_store(folder, work), settings=settings)
-    for question in questions if folder == WORKPLACE else questions[: len(questions) // 2]:
+    for question in to_fit_on(folder, scorer):
         about, answer = question["metadata"], agent.ask(question["text"])
+        assert answer.status != "failed", (question["text"], answer.reason)
         notes = [entry.notes for entry in agent.trace(answer.run_id).entries if "topic" in getattr(entry, "notes", ())]
         tag = {"set": folder.name, "id": question["_id"]}
         # A near miss is on the topic and has no answer: it is an example of neither side.
         if notes and about.get("kind") != "near_miss":
             yield {**tag, **notes[0]["topic"], "right": about["answerable"]}
-        for extract in notes[-1]["extracts"] if notes else ():
+        # The label of a message with two questions says nothing of the answer to one of them.
+        for extract in notes[-1]["extracts"] if notes and len(asks(question["text"])) == 1 else ():
             quoted = {"text": extract["text"], "citations": [{"doc_id": doc} for doc in extract["documents"]]}
             right = about["answerable"] and scorer["is_right"](quoted, question, gold[question["_id"]])
             yield {**tag, **extract, "right": right}
 
 
-def fit(rows):
-    """A signal whose weight comes out against common sense is only cancelling another, and is left out."""
-    names = sorted({name for row in rows for name, value in row["signals"].items() if value or name in PRIORS})
-    while True:
-        table = np.array([[row["signals"].get(name, 0) for name in names] + [1] for row in rows], float)
-        stiffness = [STIFFNESS * max(variance, 0.1) for variance in table.var(axis=0)[:-1]] + [0.01]
-        prior = [PRIORS.get(name, 0) for name in names] + [0]
-        *found, bias = logistic.fit(table, [row["right"] for row in rows], prior=prior, stiffness=stiffness)
-        by_name = {name: round(weight, 3) for name, weight in zip(names, found, strict=True)}
-        sensible = [n for n in names if n in EITHER_WAY or (by_name[n] < 0) == bool(AGAINST.search(n))]
-        if sensible == names:
-            return {"bias": round(bias, 3), **by_name}
-        names = sensible
+def fit(rows, names):
+    table = np.array([[row["signals"].get(name, 0) for name in names] + [1] for row in rows], float)
+    variances = dict(zip(names, table.var(axis=0), strict=False))
+    stiffness = [STIFFNESS * (10 if name in PRIORS else max(variances[name], 0.1)) for name in names] + [0.01]
+    prior = [PRIORS.get(name, 0) for name in names] + [0]
+    *found, bias = logistic.fit(table, [row["right"] for row in rows], prior=prior, stiffness=stiffness)
+    return {
+        "bias": round(bias, 3),
+        **{name: round(weight, 3) for name, weight in sorted(zip(names, found, strict=True))},
+    }
 
 
-def write(rows, models):
-    by_method = defaultdict(list)
-    for row in rows:
-        by_method[row["method"]].append(row)
-    table = {method: fit(own) for method, own in sorted(by_method.items())}
+def write(rows, signals, models):
+    table = {method: weights.WEIGHTS[method] for method in TOPIC}
+    for method, names in signals.items():
+        own = [row for row in rows if row["method"] == method]
+        table[method] = fit(own, names)
+        print(f"{method}: {len(own)} examples, {sum(row['right'] for row in own)} right")
+    ordered = dict(sorted(table.items()))
     Path(weights.__file__).write_text(
         '"""Log-odds for one unit of each signal, by method. Written by benchmarks/answers_fit.py."""\n\n'
-        f"MODELS = {_literal(models)}\n\nWEIGHTS: dict[str, dict[str, float]] = {_literal(table)}\n"
+        f"MODELS = {_literal(models)}\n\nWEIGHTS: dict[str, dict[str, float]] = {_literal(ordered)}\n"
     )
-    for method, own in sorted(by_method.items()):
-        print(f"{method}: {len(own)} examples, {sum(row['right'] for row in own)} right")
 
 
 def _literal(value):
@@ -105,18 +124,18 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--scorer", required=True)
+    parser.add_argument("--topic", action="store_true")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     remember(given.work / "models.sqlite")
     scorer = runpy.run_path(given.scorer)
+    for method, names in SIGNALS.items():  # a run notes only the signals that have a weight
+        weights.WEIGHTS[method] = dict.fromkeys(["bias", *names], 0.0) | weights.WEIGHTS.get(method, {})
     folders = [*(given.data / name for name in PUBLIC), WORKPLACE]
-    # Once with every passage read whole, and once with none, so that each method is fitted on easy and hard cases.
-    whole, glanced = (
-        [row for folder in folders for row in examples(folder, given.work, scorer, doubtful)]
-        for doubtful in ((0, 1), (0, 0))
-    )
-    rows = whole + [row for row in glanced if row["method"].startswith("glance")]
-    write(rows, local_models(open_store(WORKPLACE, given.work).models))
+    rows = [row for folder in folders for row in examples(folder, given.work, scorer)]
+    (given.work / "examples.json").write_text(json.dumps(rows))
+    topic = {method: [name for name in weights.WEIGHTS[method] if name != "bias"] for method in TOPIC if given.topic}
+    write(rows, SIGNALS | topic, local_models(open_store(WORKPLACE, given.work).models))
 
 
 if __name__ == "__main__":

@@ -47,3 +47,6 @@ class Extract(Record):
     #: How it was found, which names the weights, and what they weighed.
     method: str = ""
     signals: dict[str, float] = {}
+    #: For a message that was read in several ways: every quotation that they gave, and whether a question is left open.
+    considered: tuple["Extract", ...] = ()
+    is_partial: bool = False

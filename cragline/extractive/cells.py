@@ -39,6 +39,11 @@ def match(question: str, row: Excerpt) -> float:
     )
 
 
+def is_named(question: str, row: Excerpt) -> bool:
+    """Whether a word of the question is in the row, and not in what stands over every row."""
+    return bool(asked(question) & said(row.quote) - said(surroundings(row)))
+
+
 def closest(question: str, rows: Sequence[Excerpt]) -> list[Excerpt]:
     """Best first. Between rows that are named equally well, the table whose headings fit the question wins."""
     wanted = asked(question)

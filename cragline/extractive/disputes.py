@@ -6,13 +6,15 @@ from typing import NamedTuple
 from cragline.checker import defuse
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.evidence import Extract, Statement
+from cragline.extractive.quotes import is_code, parts_of
 from cragline.extractive.rivals import Rival, rivals
 from cragline.extractive.signals import Inquiry, rank
 from cragline.policies.editing import quotation
+from cragline.policies.grading import PLAINLY_RELEVANT, relevance
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
-from cragline.text.excerpts import excerpts
-from cragline.text.overlap import covers, in_place
+from cragline.text.messages import wordings
+from cragline.text.overlap import covers, in_place, pieces, share, whole
 
 #: The most sides that are shown, and the reranker logits by which one may trail the best and still be a side.
 SIDES = 4
@@ -29,11 +31,16 @@ async def dispute(inquiry: Inquiry, step: Step, extract: Extract, among: Sequenc
     """The rivals of a quotation. It costs no model call unless the words already show one."""
     if (best := _best(inquiry, extract)) is None:
         return None
-    passages = {passage.id: passage for passage in among}
-    found = rivals(inquiry.question, best, [part for one in passages.values() for part in excerpts(one)])[: SIDES * 2]
-    if not found:
+    if best.passage.layout != "table" and relevance(best.passage) < PLAINLY_RELEVANT:
+        return None
+    near = {passage.id: passage for passage in among if covers(inquiry.question, whole(passage)) >= 0.5}
+    alike = (other for other in near.values() if other.layout == best.passage.layout)
+    parts = [part for other in alike for part in parts_of(other) if not is_code(part)]
+    if is_code(best) or not (found := rivals(inquiry.question, best, parts)[: SIDES * 2]):
         return None
     order = await rank(inquiry.question, step, [best, *(rival.excerpt for rival in found)])
+    if not _is_about(inquiry.question, best, order.score(best)):
+        return None
     for rival in found:
         is_close = order.score(rival.excerpt) >= order.score(best) - BEHIND_IN_CONFLICT
         if rival.readings is None and is_close and await _contradict(step, best, rival.excerpt):
@@ -45,10 +52,20 @@ async def dispute(inquiry: Inquiry, step: Step, extract: Extract, among: Sequenc
 
 def _best(inquiry: Inquiry, extract: Extract) -> Excerpt | None:
     """The sentence that the answer would rest on."""
-    if extract.method in ("chain", "comparison", "clause"):
+    if (
+        extract.method in ("chain", "comparison", "clause", "mention", "questions")
+        or len(wordings(inquiry.question)) > 1
+    ):
         return None
     quoted = [excerpt for statement in extract.statements for excerpt in statement.excerpts]
-    return max(quoted, key=lambda excerpt: covers(inquiry.question, in_place(excerpt)))
+    return max(quoted, key=lambda excerpt: share(pieces(inquiry.question), pieces(in_place(excerpt))))
+
+
+def _is_about(question: str, best: Excerpt, logit: float) -> bool:
+    """Whether the sentence plainly answers the question. The reranker is poor at rows, so those go by their words."""
+    if best.passage.layout == "table":
+        return covers(question, f"{in_place(best)}\n{best.passage.table_head}") >= 0.66
+    return logit >= PLAINLY_RELEVANT
 
 
 async def _contradict(step: Step, one: Excerpt, other: Excerpt) -> bool:

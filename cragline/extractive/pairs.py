@@ -18,8 +18,8 @@ class Side(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    #: `choice`: which one. `both`: whether it holds of each. `same`: whether they agree in it. `common`: in what.
-    kind: Literal["choice", "both", "same", "common"]
+    #: `choice`: which one. `both`: whether it holds of each.
+    kind: Literal["choice", "both"]
     sides: tuple[Side, Side]
     #: The question without the two names.
     about: str
@@ -59,11 +59,8 @@ def comparison(question: str, ranked: Sequence[Passage]) -> Comparison | None:
     about = f"{question[: left.start()]}{question[right.end() :]}"
     if joint[1]:
         return Comparison("choice", (Side(left[0], one), Side(right[0], other)), about)
-    if form(question) == "polar":
-        return Comparison("same" if " same " in about else "both", (Side(left[0], one), Side(right[0], other)), about)
-    if re.search(r"\b(?:both|common|share[ds]?)\b", about, re.I):
-        return Comparison("common", (Side(left[0], one), Side(right[0], other)), about)
-    return None
+    is_about_each = form(question) == "polar" and " same " not in about
+    return Comparison("both", (Side(left[0], one), Side(right[0], other)), about) if is_about_each else None
 
 
 def is_ordering(about: str) -> bool:
@@ -84,7 +81,7 @@ def ordered(asking: Comparison) -> tuple[int, list[Excerpt]] | None:
 
 def predicate(about: str) -> str:
     """What is asked of each side, as words that can follow its name."""
-    bare = re.sub(r"(?i)\b(?:both|either|the same|in common)\b|[?,:]", " ", about)
+    bare = re.sub(r"(?i)\b(?:both|either)\b|[?,:]", " ", about)
     bare = re.sub(r"(?i)^\s*(?:which|what|who)\b.*?(?=\b(?:is|are|was|were|has|have|had|\w+ed|\w+s)\b)", "", bare)
     bare = re.sub(
         r"(?i)^\s*(?:(are|is)|(were|was)|do|does|did)\b", lambda m: "is" if m[1] else "was" if m[2] else "", bare

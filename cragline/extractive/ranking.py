@@ -8,8 +8,6 @@ from cragline.text.overlap import covers, in_place, lacks_code, pieces, share
 
 #: What it is worth, in the reranker's logits, to have all of the question's words, and to lack one of its codes.
 WORDS, CODE = 3.0, 8.0
-#: Once a sentence has this share of the question's words, only so many of those with the most are worth scoring.
-PLAINLY, CONTENDERS = 0.6, 4
 
 
 class Ranked(NamedTuple):
@@ -20,16 +18,6 @@ class Ranked(NamedTuple):
 
     def score(self, part: Excerpt) -> float:
         return self.scores[self.parts.index(part)] if self.scores else 0.0
-
-    def close(self, behind: float) -> list[Excerpt]:
-        """The best, and those that trail it by no more than `behind` logits."""
-        return [part for part in self.parts if self.score(part) >= self.score(self.parts[0]) - behind]
-
-
-def contenders(question: str, parts: Sequence[Excerpt]) -> list[Excerpt]:
-    """The sentences that may turn out best. All of them, if the question is in other words than theirs."""
-    by_words = sorted(parts, key=lambda part: (lacks_code(question, part.shown), -covers(question, part.shown)))
-    return by_words[:CONTENDERS] if covers(question, by_words[0].shown) >= PLAINLY else list(parts)
 
 
 def ranked(question: str, parts: Sequence[Excerpt], scores: Sequence[float] | None) -> Ranked:

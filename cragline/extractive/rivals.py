@@ -13,7 +13,7 @@ from cragline.extractive import cells
 from cragline.text.excerpts import excerpts
 from cragline.text.overlap import asked, covers, in_place, is_negated, key, place, said, share, whole
 from cragline.text.quantities import Quantity
-from cragline.text.question_forms import form, wants_quantity
+from cragline.text.question_forms import form, wants_quantity, wants_several
 from cragline.text.terms import Term, terms
 
 #: A question with more words than this that matter has said what it means.
@@ -33,7 +33,7 @@ def rivals(question: str, best: Excerpt, others: Sequence[Excerpt]) -> list[Riva
     """By their words alone. The reranker and the checker have yet to agree."""
     wanted = asked(question)
     met = wanted & said(in_place(best))
-    if share(wanted, met) < 0.5:
+    if share(wanted, met) < 0.5 or any(term.role != "word" for term in terms(question) if key(term) in wanted - met):
         return []
     equals = (other for other in others if other.shown != best.shown and _fits(question, met, in_place(other)))
     return [rival for other in equals if (rival := _rival(question, best, other))]
@@ -61,7 +61,10 @@ def _rival(question: str, best: Excerpt, other: Excerpt) -> Rival | None:
     if readings := _readings(wanted, best, other):
         is_open = len(wanted) <= SHORT_QUESTION and not any(wanted >= said(reading) for reading in readings)
         is_about_both = wanted & said(in_place(best)) == wanted & said(in_place(other))
-        wants_one = wants_quantity(question) or best.passage.layout == "table"
+        if best.passage.layout == "table":
+            wants_one = form(question) in ("fact", "keywords") and not wants_several(question)
+        else:  # the sentences of one passage are more often stages of one story than two things
+            wants_one = wants_quantity(question) and best.passage.id != other.passage.id
         return Rival(other, readings) if in_amounts and is_open and is_about_both and wants_one else None
     if best.passage.doc_id == other.passage.doc_id and best.passage.headings == other.passage.headings:
         return None  # neighbours qualify each other

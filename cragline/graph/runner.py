@@ -11,6 +11,7 @@ from cragline.core.events import Checked, Event, Progress
 from cragline.core.evidence import Statement
 from cragline.core.log import SILENT, logger
 from cragline.core.tools import Ruling
+from cragline.extractive.hits import without_sequels
 from cragline.extractive.related import closest_sections
 from cragline.graph.cache import remember
 from cragline.graph.chat import DECLINED
@@ -123,10 +124,11 @@ class Execution:
 
     async def _related(self, ending: Ending) -> tuple[Citation, ...]:
         """With an "I don't know", the closest sections that it does not cite, and that the sentence hook lets pass."""
-        if not is_refusal(ending.status, ending.reason):
+        is_partial = ending.status == "answered" and self.turn.extract and self.turn.extract.is_partial
+        if not (is_partial or is_refusal(ending.status, ending.reason)):
             return ()
         cited = {part.passage.id for statement in self._showing.statements for part in statement.excerpts}
-        passages = [kept.passage for kept in self.turn.evidence] or self.turn.found
+        passages = [kept.passage for kept in self.turn.evidence] or without_sequels(self.turn.found)
         sections = closest_sections(self.turn.question, [passage for passage in passages if passage.id not in cited])
         related = offered(sections, first=len(cited) + 1)
         passed = await without_hooked_quotes(Step(self.gate, FINISH, 1), self.run.opening, related)

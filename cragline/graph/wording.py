@@ -47,6 +47,8 @@ class Wording(Record):
     which: str = "Which do you mean: {}?"
     #: Stands for a tool's result in the list of sources under an answer.
     record: str = "Our records"
+    #: Follows a quoted answer to only some of a message's questions.
+    rest_unknown: str = "I don't know the rest."
     #: Heads the list of `answer.related`.
     related: str = "These sections come closest:"
     yes: str = "Yes."

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from cragline.core.documents import Document, Region
@@ -73,6 +73,15 @@ class Structure:
 
     def table_at(self, offset: int) -> Table | None:
         return next((table for table in self.tables if table.span[0] <= offset < table.span[1]), None)
+
+    def subsections(self, end: int) -> list[Region]:
+        """The first region of each section directly under the one whose own text stops at `end`."""
+        above = self.region_at(end - 1)
+        if self.text[end : above.end].strip():
+            return []
+        depth, later = len(above.headings), self.regions[bisect_right(self._starts, end - 1) :]
+        under = takewhile(lambda region: region.headings[:depth] == above.headings != region.headings, later)
+        return [next(regions) for _, regions in groupby(under, lambda region: region.headings[depth])]
 
     def growth(self, start: int, end: int) -> Iterator[Span]:
         """The spans that a passage should grow to, the most needed first. Each includes the passage."""

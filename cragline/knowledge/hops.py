@@ -42,9 +42,9 @@ def search_in_hops(
     else:
         first = retrieve(question, k=depth, topic=topic)
     hits = list(first.hits)
-    later: list[Sequence[Passage]] = []
-    for hop in range(2, hops + 1):
+    later: dict[str, Sequence[Passage]] = {}
+    for _ in range(hops - 1):
         # A hop's query is a list of names, which the reranker was not trained on.
-        later += [retrieve(one, k=depth, rerank=False).hits for one in next_queries(question, hits, hop)]
-        hits = merged(question, first.hits, later)
+        later |= {hop: retrieve(hop, k=depth, rerank=False).hits for hop in next_queries(question, hits, later)}
+        hits = merged(question, first.hits, [*later.values()])
     return first.replace(hits=tuple(hits[:k]), notes=(*first.notes, *filter(None, [notice(mended)])))

@@ -57,6 +57,7 @@ def grow(
     principal: Principal,
     where: Where | None,
     max_bytes: int,
+    outline: bool = False,
     question: str = "",
     doc_ids: Sequence[str] = (),
     required: int | None = None,
@@ -65,6 +66,7 @@ def grow(
     """Take the documents named by `doc_ids` or in `question`, then grow the passages in order, within `max_bytes`.
 
     Passages after the first `required` come last, as far as they fit what is left and `spare_bytes` more.
+    `outline` adds the opening of each section directly under a passage.
     """
     scope = scope_of(principal, where)
     found = list(dict.fromkeys(passage.doc_id for passage in passages if passage.kind == "document"))
@@ -84,6 +86,8 @@ def grow(
         selection.take_openings(doc_id, room // len(too_large))
     selection.grow_passages()
     selection.take_spares(spare_bytes)
+    if outline:
+        selection.take_subsections()
     return Grown(selection.hits(first=named), selection.shares(), named)
 
 
@@ -142,6 +146,13 @@ class _Selection:
 
     def take_document(self, doc_id: str) -> bool:
         return self._take(doc_id, (0, len(self._stored[doc_id].structure.text)), len(self._passages))
+
+    def take_subsections(self) -> None:
+        """The opening of each section directly under a passage, for a passage that only introduces them."""
+        for rank, passage in self._growing.items():
+            structure = self._stored[passage.doc_id].structure
+            for region in structure.subsections(passage.end):
+                self._take(passage.doc_id, structure.opening(region, LEAST_OPENING), rank)
 
     def take_openings(self, doc_id: str, room: int) -> None:
         """Share `room` among sections from all over the document. What a short one leaves goes to the longer ones."""

@@ -10,6 +10,8 @@ from cragline.policies.weights import WEIGHTS
 Signals = dict[str, float]
 #: The local models whose outputs are signals. A probability means something only for the ones it was fitted with.
 JOBS = ("reranker", "reader", "checker")
+#: The default reader and the one that it was distilled from, whose logits are on one scale.
+_ALIKE = {"deepset/tinyroberta-squad2", "deepset/roberta-base-squad2"}
 
 
 class Calibration(Record):
@@ -35,7 +37,8 @@ def probability(method: str, signals: Signals) -> float:
 
 
 def differing(fitted_for: Mapping[str, str], models: Mapping[str, str]) -> list[str]:
-    return [job for job in JOBS if fitted_for.get(job) != models.get(job)]
+    """The jobs for which another model is in use than was fitted for."""
+    return [job for job in JOBS if (pair := {fitted_for.get(job), models.get(job)}) != _ALIKE and len(pair) > 1]
 
 
 def sigmoid(odds: float) -> float:

@@ -8,26 +8,27 @@ from pydantic import Field
 from cragline.core.documents import Passage
 from cragline.core.evidence import Extract, Grade
 from cragline.core.record import Record
-from cragline.policies.calibration import Calibration, Signals, differing
+from cragline.policies.calibration import Calibration, Signals, differing, log_odds, sigmoid
 from cragline.policies.weights import MODELS
-from cragline.text.overlap import asked, covers, pieces, said, share, shortfalls, whole
+from cragline.text.overlap import asked, covers, pieces, share, shortfalls, whole
 
 #: Reranker logits by which a passage may trail the best one and still count beside it.
 TRAILING = 8.0
-#: The same, to be given to the reader.
+#: The same, to keep half of `Grading.sentences` and not a quarter.
 TRAILING_TO_READ = 3.5
 PLAINLY_RELEVANT = 2.0
 #: The reranker's logit and the embedder's cosine under which, together, a passage has nothing to do with a query.
 UNRELATED_LOGIT, UNRELATED_COSINE = -10.0, 0.3
-#: With no chat model, the most passages that are looked through for a rival to the answer.
-PASSAGES_TO_QUOTE = 5
+#: Until it is calibrated, a section needs three times the odds of `Grading.confident`. A wrong one passes for advice,
+#: and refusing costs the asker little, since the same section is then offered.
+SECTION_ODDS = 1.1
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Grading(Record):
-    #: The chance that the passages are about the question. Below `incorrect` they are dropped; with a chat model, only
-    #: if the application has set it. From `correct` on, a chat model writes from them without searching further.
+    #: The chance that the passages are about the question. Below `incorrect` they are dropped, if the application
+    #: has set it. From `correct` on, a chat model writes from them without searching further.
     incorrect: float = Field(default=0.25, ge=0, le=1)
     correct: float = Field(default=0.4, ge=0, le=1)
     #: The chance that a quoted answer is right, from which it is given.
@@ -48,6 +49,12 @@ class Grading(Record):
         if calibration and calibration.fits(models) and self.confident == Grading().confident:
             return self.replace(calibration=calibration, confident=calibration.threshold)
         return self.replace(calibration=calibration)
+
+    def gives(self, extract: Extract) -> bool:
+        """Whether a quotation is sure enough to be the answer."""
+        if extract.method != "section" or self.calibration or not self.confident:
+            return extract.confidence >= self.confident
+        return extract.confidence >= sigmoid(log_odds(self.confident) + SECTION_ODDS)
 
     def confidence(self, shipped: float, models: Mapping[str, str]) -> float:
         return self.calibration.apply(shipped) if self.calibration and self.calibration.fits(models) else shipped
@@ -107,24 +114,11 @@ def in_order(found: Sequence[Passage]) -> list[Passage]:
     return sorted(found, key=lambda passage: (passage is best, passage is found[0], standing(passage)), reverse=True)
 
 
-def worth_keeping(found: Sequence[Passage], grading: Grading) -> list[Passage]:
-    best, *_ = ranked = in_order(found)
-    kept = [p for p in ranked if p is found[0] or standing(p) >= relevance(best) - TRAILING]
-    return kept[: min(grading.passages, PASSAGES_TO_QUOTE)]
-
-
 def sentences_of(passage: Passage, best: Passage, grading: Grading) -> int:
     """The most that a prompt holds of it."""
     if passage is best:
         return grading.sentences
     return max(grading.sentences // (2 if standing(passage) >= relevance(best) - TRAILING_TO_READ else 4), 1)
-
-
-def worth_reading(found: Sequence[Passage]) -> list[Passage]:
-    """The few passages of prose that the reader, which is the slowest step, may be given. Best first."""
-    prose = [passage for passage in found if passage.layout != "table"]
-    ranked = sorted(prose, key=relevance, reverse=True)[:3]
-    return [one for one in ranked if relevance(one) >= relevance(ranked[0]) - TRAILING_TO_READ or one is prose[0]]
 
 
 def topic(question: str, found: Sequence[Passage]) -> tuple[str, Signals]:
@@ -143,14 +137,8 @@ def topic(question: str, found: Sequence[Passage]) -> tuple[str, Signals]:
     }
 
 
-def is_exhausted(question: str, found: Sequence[Passage]) -> bool:
-    """Whether the best passage is so plainly the one asked about that other searches would only find it again."""
-    best = sorted(found, key=relevance)[-1:]
-    return any(relevance(one) >= PLAINLY_RELEVANT and len(asked(question) - said(whole(one))) <= 1 for one in best)
-
-
 def refusal(grade: Grade | None, best: Extract | None, on_topic: float, grading: Grading) -> str:
     """`insufficient_context` when the documents are on the subject and still nothing in them comes near an answer."""
-    is_near = best is not None and best.confidence >= grading.confident / 2
+    is_near = best is not None and best.confidence >= 0.75 * grading.confident
     is_on_subject = grade != "incorrect" and on_topic >= grading.correct
     return "insufficient_context" if is_on_subject and not is_near else "low_confidence"

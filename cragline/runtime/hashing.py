@@ -27,7 +27,7 @@ FIELDS: Mapping[str, Fields] = {
         tools=_fields("name description parameters"),
     ),
     "search": _fields(
-        "query k rerank topic where plain breadth room whole wholes required spare_bytes document max_bytes",
+        "query k rerank topic where plain breadth room whole wholes required spare_bytes document outline max_bytes",
         principal=_PRINCIPAL,
         effort=_fields("depth rerank_depth rerank_tokens clear_lead ef"),
     ),

@@ -92,6 +92,13 @@ def document(doc_id: str, *, principal: Principal, where: Any, max_bytes: int) -
     return _growing({"query": doc_id, "document": doc_id}, (), principal, where, max_bytes, doc_ids=[doc_id])
 
 
+def with_outline(passage: Passage, *, principal: Principal, where: Any, max_bytes: int) -> Call[Wholes]:
+    """Grow one passage as `wholes` does, and add the opening of each section that stands directly under it."""
+    place = [passage.id, passage.doc_id, passage.version, passage.start, passage.end]
+    request = {"query": "", "wholes": [place], "outline": True}
+    return _growing(request, (passage,), principal, where, max_bytes, outline=True)
+
+
 def table_query(passage: Passage, query: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Passage]:
     """Run one SELECT over the whole table that `passage` is a part of.
 

@@ -56,6 +56,15 @@ def leans(question: str) -> bool:
     return bool(points) or is_fragment or not _content(question)
 
 
+def has_content(text: str) -> bool:
+    """Whether it has words besides those of asking and of chat."""
+    return bool(_content(text))
+
+
+def has_loose_pronoun(question: str) -> bool:
+    return _pronoun(question) is not None
+
+
 def summarised(history: Sequence[Message], characters: int) -> list[Message]:
     """The conversation in about this many characters: the last two turns, after a line on what was asked before."""
     share = characters // 5
@@ -86,9 +95,11 @@ def _filled_in(question: str, history: Sequence[Message]) -> str:
     if (ellipsis := _ELLIPSIS.fullmatch(question.strip().rstrip("?. "))) and not _QUESTION_WORD.search(
         fragment := ellipsis["a"] or ellipsis["b"]
     ):
-        fragment = re.sub(r"^(?:in|for|at|on|with) (?:the )?", "", fragment)
-        old = _counterpart(fragment, last, history)
-        return last.replace(old, fragment, 1) if old else question
+        bare = re.sub(r"^(?:in|for|at|on|with) (?:the )?", "", fragment)
+        # "And on Windows?" takes the place of what followed "on".
+        placed = (phrase for phrase in _phrases(last) if f" {fragment.removesuffix(bare)}{phrase}" in last)
+        old = (bare != fragment and next(placed, None)) or _counterpart(bare, last, history)
+        return last.replace(old, bare, 1) if old else question
     pronoun = _pronoun(question)
     if pronoun and (subject := _subject(last, history)) and not said(subject) <= said(question):
         return f"{question[: pronoun.start()]}{subject}{'’s' * bool(pronoun['whose'])}{question[pronoun.end() :]}"
@@ -128,7 +139,9 @@ def _phrases(text: str, roles: Collection[str] | None = None) -> list[str]:
         return bool(said(word[0]) & content)
 
     # "How many weeks" and "which team" name the kind of answer wanted, and not what is being talked about.
-    wanted = [found.span(1) for found in re.finditer(r"(?i)\b(?:how(?: many| much)?|which) (\w+)", text)]
+    # In "how much annual leave", the word after "much" is a part of that.
+    asking = re.finditer(r"(?i)\b(?:how( many| much)?|which) (\w+)(?=( \w+)?)", text)
+    wanted = [found.span(2) for found in asking if not (found[1] and said(found[3] or "") & content)]
     words = re.finditer(r"\w+(?:[-.'’]\w+)*|[^\w\s]", text)
     runs = [list(run) for kept, run in groupby(words, lambda word: counts(word) and word.span() not in wanted) if kept]
     return [_without_participle(text[run[0].start() : run[-1].end()]) for run in runs]

@@ -1,7 +1,7 @@
 """Questions that one search cannot settle: comparisons, and those that reach one document through another."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, groupby, zip_longest
 
 from cragline.core.documents import Passage
@@ -81,9 +81,9 @@ def _names(text: str) -> list[str]:
     return [" ".join(term.text for term in run) for (is_name, _), run in runs if is_name]
 
 
-def next_queries(question: str, ranked: Sequence[Passage], hop: int) -> tuple[str, ...]:
-    """What the second or a later `hop` searches for, given the best passages so far."""
-    if hop == 2 and (parts := sub_questions(question)):
+def next_queries(question: str, best_first: Sequence[Passage], searched: Collection[str]) -> tuple[str, ...]:
+    """What the next hop searches for: the sides of a comparison, or else on from the best passage not yet followed."""
+    if parts := tuple(part for part in sub_questions(question) if part not in searched):
         return parts
-    query = bridge(question, ranked[hop - 2]) if len(ranked) > hop - 2 else None
+    query = next((query for passage in best_first if (query := bridge(question, passage)) not in searched), None)
     return (query,) if query else ()

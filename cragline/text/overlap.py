@@ -44,6 +44,11 @@ def in_place(excerpt: Excerpt) -> str:
     return "\n".join(filter(None, (place(excerpt.passage), excerpt.shown)))
 
 
+def is_guide(passage: Passage) -> bool:
+    """Whether it is written to be acted on: it speaks to its reader, or shows code."""
+    return passage.layout == "code" or bool(re.search(r"\byour?\b|(?:^|[.\n*] ?)Your?\b|```|`\w[^`]*`", passage.text))
+
+
 def heading_for_reader(question: str, parts: Sequence[Excerpt]) -> str:
     """Nothing unless it adds words of the question, since the reader takes a title for an answer."""
     heading, text = place(parts[0].passage), " ".join(part.shown for part in parts)
@@ -74,8 +79,6 @@ def shortfalls(question: str, quoted: str, context: str) -> dict[str, float]:
         "covers": share(wanted, near),
         "passage_covers": share(wanted, far),
         "missing_words": min(len(wanted - far), 4),
-        # What is asked for usually comes first: "What was the profit…", "How do I delete…".
-        "missing_first": float(next((key(term) for term in terms(question) if key(term) in wanted), "") not in near),
         "missing_name": float(any(term.role == "name" for term in missing)),
         "missing_number": float(any(term.role == "number" for term in missing)),
         "missing_code": float(lacks_code(question, quoted)),

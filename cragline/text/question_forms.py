@@ -1,10 +1,11 @@
 """What kind of answer a question wants, told from its first words. The rules are for English."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 from cragline.core.signals import Entailment
-from cragline.text.overlap import covers, has_number, is_negated, lacks_code
+from cragline.text.overlap import covers, is_negated, lacks_code
 
 SURE = 0.9
 
@@ -40,6 +41,12 @@ _COURTESY = re.compile(
 _CONDITION = re.compile(
     r"\b(?:if|unless|only|except|but|until|once|when|provided|within|up to|after|before)\b|\d", re.I
 )
+_SUBJECT = r"i|we|you|it|they|he|she|there|my|our|the|an?|that|this"
+_OPENING = rf"(?:{_ASKS.pattern}|(?:{_AUXILIARY})(?:n['’]?t)? (?:{_SUBJECT}) )"
+_QUESTION = re.compile(rf"(?:^(?:(?:and|also|so|but|ok),? )*|, (?=(?!wh[oi]|where|when)))(?:{_OPENING})", re.I)
+_JOINT = re.compile(rf"[,;]? (?:and also|and|also),? (?={_OPENING})", re.I)
+_SEVERAL = re.compile(r"\b(?:(?:what|which)(?: \w+){0,2} are|list|all the|all of|options|types|kinds|ways)\b", re.I)
+_PERSONAL = re.compile(r"\b(?:(?<![A-Z][a-z]{2} )I|i|[Ii]['’]?(?:m|ve)|[Mm]y|[Ww]e|[Oo]ur)\b(?!\.e)")
 _PRONOUN = re.compile(r"(?:i|we|you|he|she|it|they|there|(?:(?:the|an?|my|our|your) )?\w+) ", re.I)
 
 
@@ -55,6 +62,31 @@ def form(question: str) -> Form:
     return "open" if _OPEN.search(question) else "fact" if asks else "keywords"
 
 
+def is_question(sentence: str) -> bool:
+    """By its question mark or, since people leave that out, by how it or a clause of it begins."""
+    if sentence.rstrip("\"'”’)").endswith(("?", "？", "؟")):
+        return True
+    return not sentence.endswith((".", "!", ":")) and bool(_QUESTION.search(_COURTESY.sub("", sentence)))
+
+
+def question_starts(sentence: str) -> Iterator[re.Match[str]]:
+    """Each "and" or "also" after which a question seems to begin."""
+    return _JOINT.finditer(sentence)
+
+
+def is_personal(text: str) -> bool:
+    """Whether the asker speaks of themselves."""
+    return bool(_PERSONAL.search(text))
+
+
+def wants_several(question: str) -> bool:
+    return bool(_SEVERAL.search(question))
+
+
+def wants_one_fact(question: str) -> bool:
+    return form(question) in ("fact", "keywords") and not wants_several(question)
+
+
 def suits_reader(question: str) -> bool:
     """It was never asked for a yes, for steps or about a bare name or code, so its silence on those says nothing."""
     if form(question) == "keywords":
@@ -66,27 +98,10 @@ def wants_quantity(question: str) -> bool:
     return bool(_QUANTITY.search(question))
 
 
-def is_of_another_kind(question: str, answer: str) -> bool:
-    """A number or date for a place or a person, as the reader will give when its text has nothing better."""
-    asks = _ASKS.search(question)
-    return asks is not None and asks[0].lower() in ("where", "who", "whom", "whose") and has_number(answer)
-
-
 def tidied(question: str) -> str:
     """With the capital and the question mark that the reader saw on every question it was trained on."""
     question = _COURTESY.sub("", question.strip())
     return question if "?" in question else f"{question[:1].upper()}{question[1:].rstrip('. ')}?"
-
-
-def answered_with(question: str, answer: str) -> str:
-    """The question as a claim for the checker, with the answer in place of the question word."""
-    question = tidied(question).rstrip("? ")
-    if not (asks := _ASKS.search(question)):
-        return f"{question} is {answer}."
-    before, after = question[: asks.start()], question[asks.end() :]
-    if inverted := re.match(r"((?: \w+){0,3}?) (?:do|does|did) (.*)", after):
-        return f"{before}{inverted[2]} {answer}{inverted[1]}."
-    return f"{before}{answer}{after}."
 
 
 def affirmed(question: str) -> str:
@@ -106,19 +121,15 @@ def affirmed(question: str) -> str:
     return f"{rest[:at]}{verb} {rest[at:]}."
 
 
-def decided(question: str, quoted: str, view: Entailment) -> bool | None:
-    """Yes or no, only where the checker is sure, and the quotation has the question's words and sets no condition.
+def may_decide(question: str, quoted: str) -> bool:
+    """Whether the quotation is one plain clause that has the question's words and sets no condition."""
+    is_plain = not (re.search(r"[,;:]|[.!?] ", quoted) or _CONDITION.search(quoted))
+    return is_plain and covers(question, quoted) == 1 and not (is_negated(question) or " or " in question)
 
-    In every other case the quotation speaks for itself: a wrong "Yes." is worse than none.
-    """
-    is_plain = not re.search(r"[,;:]|[.!?] ", quoted)
-    if (
-        not is_plain
-        or covers(question, quoted) < 1
-        or is_negated(question)
-        or _CONDITION.search(quoted)
-        or " or " in question
-    ):
+
+def decided(question: str, quoted: str, view: Entailment) -> bool | None:
+    """Yes or no, only where the checker is sure. Else the quotation speaks for itself, as a wrong "Yes." is worse."""
+    if not may_decide(question, quoted):
         return None
     if is_negated(quoted):
         return False if view.contradicts >= SURE else None

@@ -58,10 +58,16 @@ def test_everyday_questions_get_their_sentence(make_agent, question, expected):
 
 
 @pytest.mark.parametrize(
-    "question", ["what does ERR_4400 mean", "What is the hotel limit in Paris?", "Who is the head of the help desk?"]
+    "question",
+    [
+        "what does ERR_4400 mean",
+        "What is the hotel limit in Paris?",
+        "Hotel limit for my Paris trip?",
+        "Who is the head of the help desk?",
+    ],
 )
 def test_what_only_resembles_the_documents_is_refused(make_agent, question):
-    assert make_agent().ask(question).status != "answered"
+    assert make_agent().ask(question).status == "abstained"
 
 
 def test_how_do_i_gets_every_step(make_agent):

@@ -31,7 +31,7 @@ def test_scores_match_transformers():
 
 
 def test_a_reading_matches_transformers():
-    (reading,) = models.reader.read(QUESTION, TEXTS[:1])
+    (reading,) = Models(reader="deepset/roberta-base-squad2").reader.read(QUESTION, TEXTS[:1])
     assert TEXTS[0][reading.start : reading.end].endswith("the wind is above 20 m/s")
     assert reading.margin == pytest.approx(REFERENCE["span"]["logit"] - REFERENCE["span"]["no_answer"], abs=0.8)
 

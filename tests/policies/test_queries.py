@@ -67,3 +67,14 @@ def test_a_comparison_splits_into_one_question_a_subject():
 
 def test_identifiers_and_addresses_are_never_respelt():
     assert spelling.words("Is ERR_4471, v2.3.1, HTTPX or helpdsk@acme.example in notes.txt pasword?") == ["pasword"]
+
+
+@pytest.mark.parametrize(
+    ("last", "follow_up", "completed"),
+    [
+        ("where are the logs kept on linux", "and on macos?", "where are the logs kept on macos"),
+        ("how much annual leave do i get", "and sick leave?", "how much sick leave do i get"),
+    ],
+)
+def test_an_ellipsis_takes_the_place_of_the_whole_phrase_that_it_matches(last, follow_up, completed):
+    assert followups.complete(follow_up, [Message(role="user", content=last)]).question == completed

@@ -171,7 +171,7 @@ async def _quote(turn: Turn, step: Step) -> Turn:
     quoted = turn.but(draft=None).with_search(
         extracts=await extracts(inquiry_of(turn), step, passages) if passages else {}
     )
-    if quoted.extract is None or quoted.extract.confidence < turn.settings.grading.confident:
+    if quoted.extract is None or not turn.settings.grading.gives(quoted.extract):
         return unanswered(turn, turn.writing.fallback, "nothing to quote")
     return quoted.because("quoted")
 

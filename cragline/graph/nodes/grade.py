@@ -6,9 +6,9 @@ from pydantic import JsonValue
 
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Grade
-from cragline.extractive import cells, extracts, quotes
-from cragline.extractive.clauses import numbered_clause
+from cragline.extractive import cells, extracts, hits, quotes
 from cragline.extractive.disputes import dispute
+from cragline.extractive.lookups import numbered_clause
 from cragline.extractive.ranking import ranked
 from cragline.extractive.signals import Inquiry, rank
 from cragline.graph.edges import why_searching_is_over
@@ -24,6 +24,9 @@ from cragline.text.excerpts import excerpts
 from cragline.text.language import is_english
 from cragline.text.overlap import covers
 from cragline.text.question_forms import form
+
+#: With no chat model, the passages that are looked through for a rival to the answer, and for sections to offer.
+PASSAGES_KEPT = 6
 
 
 async def grade(turn: Turn, step: Step) -> Turn:
@@ -48,7 +51,7 @@ async def conclude(turn: Turn, step: Step, why: str) -> Turn:
     elif turn.grade != "incorrect" and (ending := await _dispute(turn, step)):
         return turn.ended(ending, why, **notes)
     else:
-        goes_on = turn.extract is not None and turn.extract.confidence >= turn.settings.grading.confident
+        goes_on = turn.extract is not None and turn.settings.grading.gives(turn.extract)
     if goes_on:
         return turn.because(why, **notes)
     reason = grading.refusal(turn.grade, turn.extract, _on_topic(turn), turn.settings.grading)
@@ -58,7 +61,8 @@ async def conclude(turn: Turn, step: Step, why: str) -> Turn:
 def inquiry_of(turn: Turn) -> Inquiry:
     """What the quoting of an answer needs to know of a turn."""
     settings, models = turn.settings, turn.opening.setup.local_models
-    return Inquiry(turn.question, settings.grading, models, turn.search.hops, settings.wording.yes, settings.wording.no)
+    yes, no = settings.wording.yes, settings.wording.no
+    return Inquiry(turn.question, turn.question, settings.grading, models, turn.search.hops, yes, no)
 
 
 def _with_results(turn: Turn) -> Turn:
@@ -113,7 +117,7 @@ async def as_evidence(turn: Turn, step: Step, passage: Passage, best: Passage) -
 
 
 async def _graded_for_a_writer(turn: Turn, step: Step) -> Turn:
-    if (verdict := _verdict_for_a_writer(turn)) == "incorrect":
+    if (verdict := _topic_grade(turn)) == "incorrect":
         return turn.but(grade=verdict, evidence=())
     named = [one for one in turn.found if one.doc_id in turn.search.extent.named or one.kind == "tool"]
     passages = list({one.id: one for one in (*named, *grading.in_order(turn.found))}.values())
@@ -121,7 +125,7 @@ async def _graded_for_a_writer(turn: Turn, step: Step) -> Turn:
     return turn.but(grade=verdict, evidence=tuple(filter(None, kept)))
 
 
-def _verdict_for_a_writer(turn: Turn) -> Grade:
+def _topic_grade(turn: Turn) -> Grade:
     settings, on_topic = turn.settings.grading, _on_topic(turn)
     if turn.search.own_grade or turn.search.extent.named:
         return turn.search.own_grade or "correct"
@@ -135,18 +139,16 @@ def _verdict_for_a_writer(turn: Turn) -> Grade:
 
 
 async def _graded_for_quoting(turn: Turn, step: Step) -> Turn:
-    settings = turn.settings.grading
-    if clause := turn.search.own_grade != "incorrect" and numbered_clause(inquiry_of(turn), turn.found):
-        turn = turn.with_search(extracts={"clause": clause})
-    elif _on_topic(turn) < settings.incorrect:
+    is_off_topic = _topic_grade(turn) == "incorrect"
+    if is_off_topic and (turn.search.own_grade or not numbered_clause(inquiry_of(turn), turn.found)):
         return turn.but(grade="incorrect", evidence=()).with_search(extracts={})
-    else:
-        turn = turn.with_search(extracts=await extracts(inquiry_of(turn), step, turn.found, turn.search.extracts))
-    if turn.extract and turn.extract.method == "sentence" and not is_english(turn.question):
-        turn = turn.cut("The reader does not read this language, so the reranker alone chose the sentence.")
-    kept = tuple(Evidence(passage=p, excerpts=tuple(excerpts(p))) for p in grading.worth_keeping(turn.found, settings))
-    is_settled = turn.extract is not None and turn.extract.chance >= settings.settled
-    return turn.but(grade="correct" if is_settled else "ambiguous", evidence=kept)
+    turn = turn.with_search(extracts=await extracts(inquiry_of(turn), step, turn.found, turn.search.extracts))
+    if turn.extract and turn.extract.method in ("span", "section") and not is_english(turn.question):
+        turn = turn.cut("The reader does not read this language, so the reranker alone chose the quotation.")
+    kept = hits.best_first(turn.found)[: min(turn.settings.grading.passages, PASSAGES_KEPT)]
+    evidence = tuple(Evidence(passage=passage, excerpts=tuple(excerpts(passage))) for passage in kept)
+    is_settled = turn.extract is not None and turn.extract.chance >= turn.settings.grading.settled
+    return turn.but(grade="correct" if is_settled else "ambiguous", evidence=evidence)
 
 
 def _on_topic(turn: Turn) -> float:
@@ -178,15 +180,17 @@ def _notes(turn: Turn) -> dict[str, JsonValue]:
         method, signals = "closeness", closeness(turn.question, turn.found)[1]
     else:
         method, signals = grading.topic(turn.question, turn.found)
+    tried = filter(None, turn.search.extracts.values())
     extracts: list[JsonValue] = [
         {
-            "method": one.method,
-            "chance": one.chance,
-            "signals": {**one.signals},
-            "text": " ".join(statement.text for statement in one.statements),
-            "documents": list(dict.fromkeys(e.passage.doc_id for s in one.statements for e in s.excerpts)),
+            "method": extract.method,
+            "chance": extract.chance,
+            "signals": {**extract.signals},
+            "text": " ".join(statement.text for statement in extract.statements),
+            "documents": list(dict.fromkeys(e.passage.doc_id for s in extract.statements for e in s.excerpts)),
         }
-        for one in filter(None, turn.search.extracts.values())
+        for answer in tried
+        for extract in answer.considered or [answer]
     ]
     return {
         "topic": {"method": method, "chance": _on_topic(turn), "signals": {**signals}},

@@ -6,6 +6,7 @@ from dataclasses import replace
 from cragline.core.budget import Spend
 from cragline.core.documents import Passage
 from cragline.core.errors import CallError, InvalidArguments, NotFound
+from cragline.graph import quoting
 from cragline.graph.endings import unanswered
 from cragline.graph.extensions import graded_by, kept_by
 from cragline.graph.extent import Extent
@@ -40,6 +41,7 @@ async def retrieve(turn: Turn, step: Visit) -> Turn:
     if left_out := sum(result.left_out for result in results):
         turn = turn.cut(f"{left_out} passages were not read, to fit max_bytes.")
     turn = turn.with_search(new=0)
+    turn = quoting.with_hits(turn, {query: result.hits for query, result in zip(turn.queries, results, strict=True)})
     for query, result in zip(turn.queries, results, strict=True):
         if turn.search.is_unranked:
             turn = _inserted(turn, result.hits)
@@ -47,8 +49,7 @@ async def retrieve(turn: Turn, step: Visit) -> Turn:
             turn = _credited(turn, result.hits)
         else:
             turn = await _added(turn, step, query, result.hits)
-    if turn.model:
-        turn = await _made_whole(turn, step)
+    turn = await (_made_whole(turn, step) if turn.model else quoting.with_wholes(turn, step))
     if left_out and not (turn.found or turn.has_results):
         return turn.ended(Ending("out_of_budget", "max_bytes"), "no hits")
     if _needs_translating(turn, step):
@@ -150,7 +151,7 @@ def _call(turn: Turn, query: str, max_bytes: int, **options: int) -> Call[calls.
         query,
         k=_hits(turn, query) + turn.search.spare_hits,
         # A quotation is graded against the question, so reranking against another query would be thrown away.
-        rerank=for_a_writer if turn.model else query == turn.question,
+        rerank=for_a_writer if turn.model else quoting.is_wording(turn, query),
         topic="" if turn.search.hopping and (query != turn.question or turn.model is None) else turn.search.topic,
         principal=turn.principal,
         where=turn.where,
@@ -187,11 +188,14 @@ def _effort(turn: Turn, query: str) -> Searching:
 
 
 def _hits(turn: Turn, query: str) -> int:
-    return turn.settings.k if query == turn.question else min(turn.settings.k, HITS_OF_A_REWRITE)
+    is_asked = query == turn.question or quoting.is_wording(turn, query)
+    return turn.settings.k if is_asked else min(turn.settings.k, HITS_OF_A_REWRITE)
 
 
 async def _added(turn: Turn, step: Step, query: str, hits: Sequence[Passage]) -> Turn:
     """With the new hits, and the reranker's logits: `relevance` against the question, `hop` against a hop's query."""
+    if quoting.is_wording(turn, query):
+        return turn  # these were added together
     found = {passage.id: passage for passage in turn.found}
     new: Sequence[Passage] = [hit for hit in hits if hit.id not in found or is_unjudged(found[hit.id])]
     new = new[: _hits(turn, query)]

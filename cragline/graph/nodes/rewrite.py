@@ -9,10 +9,11 @@ from cragline.graph import prompts
 from cragline.graph.chat import decide
 from cragline.graph.nodes.grade import conclude
 from cragline.graph.turn import Turn
-from cragline.policies.grading import is_exhausted, relevance
+from cragline.policies.grading import relevance
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 from cragline.text import hops, spelling
+from cragline.text.messages import wordings
 
 MOST_QUERIES = 3
 LONGEST_QUERY = 500
@@ -30,15 +31,14 @@ async def rewrite(turn: Turn, step: Step) -> Turn:
         return respelt
     if not turn.search.hops:
         return await conclude(turn, step, "the documents are not thought to have the answer")
-    if not turn.model and turn.search.hops == 1 and is_exhausted(turn.question, turn.found):
-        return await conclude(turn, step, "the best passage already has the question's words")
-    has_round_to_spare = not turn.model or step.iterations_left > 1  # the last is kept for the writer to ask for
-    if turn.grade != "incorrect" and (step.spent.iterations < turn.search.hops or (is_first and has_round_to_spare)):
-        bridge = hops.bridge(turn.question, max(turn.found, key=relevance))
-        if queries := new_queries(turn, [bridge or ""]):
+    # For a writer, weak evidence earns a hop too, unless that takes the last round, which is kept for it to ask for.
+    is_worth_a_try = turn.model and is_first and step.iterations_left > 1
+    if turn.grade != "incorrect" and (step.spent.iterations < turn.search.hops or is_worth_a_try):
+        best_first = sorted(turn.found, key=relevance, reverse=True)
+        if queries := new_queries(turn, hops.next_queries(turn.question, best_first, turn.search.searched)):
             return turn.to_search(queries, hopping=True).because("a hop from the best passage", queries=[*queries])
     # A writer that is shown the evidence knows better what is missing, and asks for it.
-    if (turn.grade == "incorrect" if turn.model else turn.grade != "correct") and not turn.search.reworded:
+    if turn.model and turn.grade == "incorrect" and not turn.search.reworded:
         written = await _reworded(turn, step)
         if written.is_chat and not written.queries:
             return turn.with_search(new=0).because("it asks nothing of the documents")
@@ -52,7 +52,7 @@ async def _respell(turn: Turn, step: Step) -> Turn | None:
         return None
     question = spelling.respelt(turn.question, mended)
     # What was found was scored against the misspelt question, so the search starts afresh.
-    turn = turn.but(question=question, found=(), evidence=()).to_search([question], extracts={})
+    turn = turn.but(question=question, found=(), evidence=()).to_search(wordings(question), extracts={})
     return turn.cut(spelling.notice(mended)).because("spelling", queries=[question])
 
 

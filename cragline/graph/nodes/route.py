@@ -12,6 +12,8 @@ from cragline.graph.turn import Ending, Turn
 from cragline.runtime.conversation import earlier_turns
 from cragline.runtime.gate import Step
 from cragline.text import followups, hops
+from cragline.text.messages import wordings
+from cragline.text.question_forms import is_personal
 from cragline.text.sentences import sentences
 from cragline.text.small_talk import small_talk
 
@@ -37,6 +39,13 @@ async def route(turn: Turn, step: Step) -> Turn:
     if turn.acting.queue or turn.draft:
         return turn
     turn = await _standing_alone(turn, step)
+    if turn.model is None and (len(wordings(turn.question)) > 1 or is_personal(turn.question)):
+        # Someone's own story has clauses like those of a question that reaches across documents, and needs no hop.
+        rounds = 2 if hops.needs_a_hop(turn.question) and not is_personal(turn.question) else 1
+        turn = turn.to_search(wordings(turn.question), hops=rounds)
+        if len(turn.queries) == 1:
+            return turn.because("one search", question=turn.question)
+        return turn.because("a search for each part", queries=[*turn.queries[1:]])
     if parts := hops.sub_questions(turn.question) or (_questions_in(turn.question) if turn.model else ()):
         turn = turn.to_search([turn.question, *parts], hopping=True)
         return turn.because("a search for each part", queries=[*parts])

@@ -21,7 +21,8 @@ from cragline.policies.editing import Editor, Judged, repaired, settled, states_
 async def verify_citations(turn: Turn, step: Visit) -> Turn:
     if (draft := turn.draft) is None:
         assert turn.extract
-        quoted = Ending("answered", None, turn.extract.statements, basis="evidence", confidence=turn.extract.confidence)
+        rest = turn.settings.wording.rest_unknown if turn.extract.is_partial else None
+        quoted = Ending("answered", None, turn.extract.statements, rest, "evidence", turn.extract.confidence)
         return turn.ended(quoted, "the sources' own words need no model's check")
     repeats, first = Repeats(), turn.writing.first_draft
     sentences = sentences_of(draft, repeats)

@@ -1,8 +1,9 @@
 import pytest
 
 from cragline.core.signals import Entailment
+from cragline.text.messages import asks
 from cragline.text.overlap import lacks_code
-from cragline.text.question_forms import affirmed, answered_with, decided, form, is_of_another_kind, tidied
+from cragline.text.question_forms import affirmed, decided, form, tidied
 
 
 @pytest.mark.parametrize(
@@ -27,18 +28,6 @@ def test_a_questions_form(question, expected):
 
 def test_a_hasty_question_is_tidied_for_the_reader():
     assert tidied("hi, when does the office open") == "When does the office open?"
-
-
-@pytest.mark.parametrize(
-    ("question", "answer", "claim"),
-    [
-        ("Who approves refunds?", "a team lead", "a team lead approves refunds."),
-        ("When does the office open?", "at nine", "the office open at nine."),
-        ("notice period", "a month", "Notice period is a month."),
-    ],
-)
-def test_a_question_and_its_answer_make_a_claim(question, answer, claim):
-    assert answered_with(question, answer) == claim
 
 
 @pytest.mark.parametrize(
@@ -80,13 +69,19 @@ def test_a_code_must_be_there_as_typed(question, text, expected):
 
 
 @pytest.mark.parametrize(
-    ("question", "answer", "is_other"),
+    ("message", "questions"),
     [
-        ("Where was she born?", "26 June 1968", True),
-        ("Who signed it?", "in 1550", True),
-        ("Where was she born?", "Whitby", False),
-        ("When was the man who signed it born?", "26 June 1968", False),
+        ("When is pay day and who signs my timesheet?", ["When is pay day?", "who signs my timesheet?"]),
+        ("how do i book a desk, also can i bring a guest", ["how do i book a desk?", "can i bring a guest"]),
+        ("Hi! My badge broke this morning. Where do I get a new badge? Thanks.", ["Where do I get a new badge?"]),
+        ("### Task\nBe brief.\n<query>When is pay day?</query>", ["When is pay day?"]),
+        ("Who founded Marks and Spencer?", ["Who founded Marks and Spencer?"]),
+        ("When and where is the summer party?", ["When and where is the summer party?"]),
     ],
 )
-def test_a_date_is_no_place_or_person(question, answer, is_other):
-    assert is_of_another_kind(question, answer) is is_other
+def test_the_questions_of_a_message_are_found(message, questions):
+    assert [ask.question for ask in asks(message)] == questions
+
+
+def test_a_second_question_is_searched_for_with_what_its_pronoun_stands_for():
+    assert asks("Is parking free? Can it be reserved?")[1].wordings == ("Is parking free? Can it be reserved?",)

@@ -36,8 +36,7 @@ def test_a_choice_is_decided_only_by_a_date_or_size_that_both_sides_give(questio
     ("question", "kind"),
     [
         ("Are Grey Tor and Raven Crag both hills?", "both"),
-        ("Are Grey Tor and Raven Crag in the same county?", "same"),
-        ("What do Grey Tor and Raven Crag have in common?", "common"),
+        ("Are Grey Tor and Raven Crag in the same county?", None),
         ("Who mapped Grey Tor and Raven Crag?", None),
         ("Is Grey Tor or Eagle Rock higher?", None),
     ],

@@ -1,19 +1,23 @@
-"""Answering "What does clause 2.2 say?": the item that has this number, which no reranker can tell from the others."""
+"""Exact look-ups, which no reranker is good for: a clause by its number, and the files that mention some words."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.core.evidence import Extract
-from cragline.extractive.quotes import statements
-from cragline.extractive.signals import Inquiry
+from cragline.extractive.quotes import is_code, parts_of
+from cragline.extractive.signals import Inquiry, settled
 from cragline.text import overlap
 from cragline.text.excerpts import excerpts
 
-#: The look-up is exact, so this is set and not fitted. It allows for the same number in a document that was not found.
+#: A look-up is exact, so this is set and not fitted. It allows for a better match in a document that was not found.
 CHANCE = 0.9
+MOST_FILES = 3
 
 _REFERENCE = re.compile(r"(?:\b(?:clause|section|article|paragraph|step|item|point|rule)|§) *(\d+(?:\.\d+)*)", re.I)
+_WHICH_FILE = re.compile(
+    r"(?:in )?(?:which|what) (?:file|document|doc|page)s? (?:(?:is|are) about|\w+ (?:about|of|to)|\w+) (.+)", re.I
+)
 _ASKING_FOR_TEXT = overlap.said("say state read quote show give text content contain cover provide require")
 
 
@@ -24,10 +28,24 @@ def numbered_clause(inquiry: Inquiry, passages: Sequence[Passage]) -> Extract | 
     rest = overlap.said(inquiry.question.replace(reference[0], " ")) - _ASKING_FOR_TEXT
     named = (passage for passage in passages if rest <= overlap.said(overlap.place(passage)))
     found = [clause for passage in named for clause in _clauses(passage, reference[1])]
-    if len(found) != 1:
+    return settled(inquiry, "clause", found[0], CHANCE) if len(found) == 1 else None
+
+
+def mentions_of(inquiry: Inquiry, passages: Sequence[Passage]) -> Extract | None:
+    """For "Which file mentions X?": the name of each file in which one sentence has all of X, and that sentence."""
+    if not (sought := _WHICH_FILE.fullmatch(inquiry.question)):
         return None
-    confidence = inquiry.grading.confidence(CHANCE, inquiry.local_models)
-    return Extract(statements=statements(found[0]), confidence=confidence, chance=CHANCE, method="clause", signals={})
+    holding = (
+        part
+        for passage in passages
+        for part in parts_of(passage)
+        if not is_code(part) and overlap.covers(sought[1], part.shown) == 1
+    )
+    firsts: dict[str, Excerpt] = {}
+    for part in holding:
+        firsts.setdefault(part.passage.doc_id, part)
+    lines = [part.replace(shown=f"{doc_id}: {part.shown}") for doc_id, part in firsts.items()]
+    return settled(inquiry, "mention", lines[:MOST_FILES], CHANCE) if lines else None
 
 
 def _clauses(passage: Passage, number: str) -> Iterator[list[Excerpt]]:
