@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from collections import Counter
 from contextlib import suppress
 
@@ -349,6 +350,7 @@ class TestTheFileOfRules:
             ('hr = { roles = ["hr"] }', "it has `hr`"),
             ('[rules]\nhr = { roles = "hr, legal" }', "has a comma"),
             ("[rules\n", "line 1"),
+            ('[rules]\n"a\\u0000" = "everyone"', "is not a path"),
         ],
     )
     def test_a_mistake_in_it_stops_the_ingestion(self, store, co, text, message):
@@ -364,6 +366,16 @@ class TestTheFileOfRules:
         move(co / "cragline-rights.toml", co / "cragline_rights.toml")
         with pytest.raises(UsageError, match="looks like a file of rules"):
             store.ingest(co)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
+def test_rules_hold_in_a_folder_whose_name_is_not_utf_8(store, tmp_path):
+    folder = write(tmp_path / "caf\udce9", FILES | {"cragline-rights.toml": RULES})
+    (folder / "link.md").symlink_to("hr/reviews.md")
+
+    store.ingest([folder / "hr/pay.md", folder / "link.md"])
+
+    assert (readers(store, "salary"), readers(store, "march")) == ({"hr"}, set())
 
 
 def test_a_rule_that_another_process_narrows_meanwhile_holds_for_the_files_still_to_be_written(store, tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from sqlalchemy import ColumnElement, func
 FILE = "file:"
 #: A larger file is not hashed, so that one past a reader's limit is refused at once.
 LARGEST_HASHED = 1 << 28
+#: How `place_of` writes a byte of a name that is not UTF-8.
+_ESCAPED = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 def located(path: Path) -> Path:
@@ -39,7 +42,7 @@ def place_of(path: Path) -> str:
 
 
 def path_of(place: str) -> Path:
-    return Path(place.removeprefix(FILE) or "/")
+    return Path(_ESCAPED.sub(lambda byte: chr(int(byte[1], 16)), place.removeprefix(FILE)) or "/")
 
 
 def name_of(place: str) -> str:

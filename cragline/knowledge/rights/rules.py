@@ -54,7 +54,7 @@ class Rules:
 
     def __init__(self, connection: Connection, tenant: str, store: Path | None = None) -> None:
         self._tenant, self._store = tenant, store and store.resolve()
-        self._leads_to = cache(lambda address: place_of(Path(os.path.realpath(Path(self._store or "", address)))))
+        self._leads_to = cache(lambda way: place_of(Path(os.path.realpath(Path(self._store or "", path_of(way))))))
         self._saved = {row.name: row._asdict() for row in connection.execute(select(sources).filter_by(tenant=tenant))}
         self.roots: dict[str, Root] = {}
         self.by_place: dict[str, Rule] = {}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from charset_normalizer import from_bytes
 
 from cragline.core.errors import UsageError
+from cragline.core.record import storable
 from cragline.knowledge.rights import access_of
 from cragline.policies.access import Access
 
@@ -45,11 +46,13 @@ def _parsed(fields: dict[str, Any], folder: Path) -> RulesFile:
         raise ValueError(
             f"it has `{next(iter(fields), 'rules')}`; write `source`, and under [rules] lines like {_EXAMPLE}"
         )
-    if source is not None and not (isinstance(source, str) and source.strip()):
+    if source is not None and not (isinstance(source, str) and source.strip() and source == storable(source)):
         raise ValueError("`source` is a name in quotes")
     rules: dict[str, Access] = {}
     for key, value in written.items():
         below, access = str(PurePosixPath(key.replace("\\", "/").strip().lstrip("/"))), _access(key, value)
+        if key != storable(key):
+            raise ValueError(f"{key!r} is not a path")
         if ".." in below.split("/"):
             raise ValueError(f"{key!r} leads out of its folder")
         if not (access.is_open or _is_there(folder, below)):
