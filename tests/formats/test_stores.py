@@ -126,3 +126,26 @@ def test_the_hidden_rules_of_0_1_become_a_sources_and_nobody_gains_access(tmp_pa
     assert held.startswith("co/stuck.md is open to hr, not to everyone")
     hr = dict.fromkeys(["co/hr/pay.md", "co/hr/new.md", "co/stuck.md"], ("hr",))
     assert roles == hr | {"co/menu.md": (), "co/board/plan.md": ("board",)}
+
+
+def test_a_file_that_0_1_left_open_in_a_restricted_folder_closes_and_one_that_left_it_stays_closed(tmp_path):
+    moved = {"hr/in.md": "staff", "out.md": "hr"}
+    co = write(tmp_path.resolve() / "co", {name: name for name in moved})
+    folder = restore(SPECIMENS[0], tmp_path / "store")
+    with closing(sqlite3.connect(folder / "cragline.db")) as old, old:
+        for path, role in ({".": "staff", "hr": "hr"} | moved).items():
+            access = json.dumps({"roles": [role], "users": [], "inherited": path in moved})
+            old.execute("INSERT INTO path_access VALUES ('co', ?, ?)", [digest(f"file:{co / path}"), access])
+            if path in moved:
+                old.execute(
+                    "INSERT INTO documents VALUES (NULL, 'co', ?, ?, 1, '', 'structure', 0, ?, '', '', '{}', '[]', ?)",
+                    [f"co/{path}", f"file:{co / path}", access, path],
+                )
+
+    def roles_after(path, roles):
+        knowledge.ingest(path, roles=roles, tenant="co")
+        return [listing.access.roles for listing in knowledge.documents(tenant="co")]
+
+    with Knowledge(folder) as knowledge:
+        assert roles_after(co, "staff") == [(), ("hr",)]
+        assert roles_after(co / "hr", "hr") == [("hr",), ("hr",)]

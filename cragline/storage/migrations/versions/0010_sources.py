@@ -23,6 +23,7 @@ _FILE = "file:"
 _documents = sa.table(
     "documents",
     *map(sa.column, ["key", "tenant", "id", "source", "uri"]),
+    sa.column("access", sa.JSON),
     sa.column("metadata", sa.JSON),
     sa.column("bulky_metadata", sa.JSON),
 )
@@ -105,6 +106,7 @@ def _sources(tenant: str) -> list[dict[str, Any]]:
         links[root].update(_link_to(root, file, row.uri or ""))
         files.add(file)
     rules = _rules(tenant, files)
+    _drop_rules_that_moved_in(tenant, rules, files)
     folders = links.keys() | (rules.keys() - files)
     roots = {folder for folder in folders if not _is_part_of_another(folder, folders, links)}
     found: dict[PurePosixPath, dict[str, Any]] = {}
@@ -141,6 +143,28 @@ def _rules(tenant: str, files: set[PurePosixPath]) -> dict[PurePosixPath, dict[s
             rules[path] = hashed[key]
             connection.execute(_path_access.delete().where(mine, _path_access.c.path == key))
     return rules
+
+
+def _drop_rules_that_moved_in(
+    tenant: str, rules: dict[PurePosixPath, dict[str, Any]], files: set[PurePosixPath]
+) -> None:
+    """0.1 gave a file that moved from `co` into `co/hr` a rule with the readers of `co`, marked as inherited.
+
+    Its document is held back instead, so that the next ingestion closes it, and the readers of `co/hr` can be given.
+    """
+    for file in [path for path, access in rules.items() if path in files and access.get("inherited")]:
+        nearest, *outer = [folder for folder in file.parents if folder in rules] or [file]
+        if any(_readers(rules[folder]) == _readers(rules[file]) for folder in outer):
+            del rules[file]
+            held = {"held": {"levels": len(file.relative_to(nearest).parts)}}
+            its = _documents.c.tenant == tenant, _documents.c.source == f"{_FILE}{file}"
+            for row in op.get_bind().execute(sa.select(*_documents.c["key", "access"]).where(*its)).all():
+                if row.access.get("inherited"):
+                    op.execute(_documents.update().where(_documents.c.key == row.key).values(access=row.access | held))
+
+
+def _readers(access: dict[str, Any]) -> tuple[list[str], list[str]]:
+    return access["roles"], access["users"]
 
 
 def _link_to(root: PurePosixPath, file: PurePosixPath, uri: str) -> set[str]:
