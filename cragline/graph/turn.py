@@ -15,6 +15,7 @@ from cragline.core.chat import Message, ModelCard, Stretch
 from cragline.core.documents import Passage
 from cragline.core.evidence import Evidence, Extract, Grade, Statement
 from cragline.core.principal import Principal
+from cragline.core.record import storable
 from cragline.core.tools import ToolCard
 from cragline.graph.extent import Extent
 from cragline.graph.memory import Memory
@@ -289,7 +290,7 @@ class Turn:
 
     def because(self, why: str, **notes: JsonValue) -> "Turn":
         """A copy that tells the journal what this node has done."""
-        return self.but(outcome=Outcome(why, notes))
+        return self.but(outcome=Outcome(storable(why), notes))
 
     def ended(self, ending: Ending, why: str, **notes: JsonValue) -> "Turn":
         return self.but(ending=ending).because(why, **notes)

@@ -10,7 +10,7 @@ from cragline.core import errors
 from cragline.core.budget import Spend
 from cragline.core.chat import Message, ModelCard
 from cragline.core.principal import Principal
-from cragline.core.record import Record
+from cragline.core.record import Record, storable
 from cragline.core.tools import ToolCard
 
 FORMAT = 2
@@ -65,7 +65,7 @@ class Failure(Record):
         return cls(
             error=ours.__name__,
             code=error.code,
-            message=str(error),
+            message=storable(str(error)),
             retryable=error.retryable,
             retry_after=error.retry_after,
         )

@@ -38,3 +38,16 @@ def test_a_nul_or_half_a_surrogate_pair_breaks_no_run(request, tmp_path, on):
     assert kept.opening.settings["instructions"] == "a b?c"
     assert '"doc_id": "a b?c"' in kept.dumps()
     assert "failed" not in [answer.status for answer in answers]
+
+
+@pytest.mark.parametrize("failing", ["tool", "model"])
+def test_an_error_that_holds_such_text_leaves_a_trace_that_can_be_saved(tmp_path, failing):
+    def status():
+        raise ValueError(ODD)
+
+    model = ScriptedModel(lambda messages: call("status") if failing == "tool" else RuntimeError(ODD))
+    agent = Agent(None, model, tools=[tool(status, effect="read")], store=tmp_path)
+
+    agent.trace(agent.ask("Is it up?").run_id).save(tmp_path / "trace.jsonl")
+
+    assert "a b?c" in (tmp_path / "trace.jsonl").read_text()
