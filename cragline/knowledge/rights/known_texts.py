@@ -62,6 +62,10 @@ class KnownTexts:
         self._hash_now = cache(lambda place: places.file_hash(places.path_of(place)))
         #: The restricted files of this name that are gone: one for each set of readers.
         self.gone_with_name = cache(self._gone_with_name)
+        numbers: dict[Access, int] = {}
+        kinds = [numbers.setdefault(known.access, len(numbers)) if known.listing else -1 for known in self.texts]
+        #: The rights that stored texts have, and which of them each text has. A removed one has -1.
+        self._rights, self._kinds = list(numbers), np.array(kinds, int)
         self._phrases: _Phrases | None = None
 
     def unread_with_bytes(self, file_hash: str | None) -> list[Known]:
@@ -93,7 +97,7 @@ class KnownTexts:
         readable = np.isin(phrases, self._readable(phrases, holders, readers))
         for at, shared, share in self._phrases.shares(hashes, holders[~readable], holders[readable]):
             known = self.texts[at]
-            if share >= MOVED_SHARE and not covers(known.access, readers):
+            if not covers(known.access, readers):
                 has_moved = self.has_left(known)
                 if has_moved or share >= (SHORT_COPIED_SHARE if shared < SHORT else COPIED_SHARE):
                     yield Match(known, has_moved)
@@ -108,8 +112,8 @@ class KnownTexts:
         """The stored documents whose file is gone, and whose text is in a text with these phrases."""
         assert self._phrases
         _, holders = self._phrases.holders(hashes)
-        for at, _, share in self._phrases.shares(hashes, holders, holders[:0]):
-            if (listing := self.texts[at].listing) and share >= MOVED_SHARE and places.is_gone(listing.source):
+        for at, _, _ in self._phrases.shares(hashes, holders, holders[:0]):
+            if (listing := self.texts[at].listing) and places.is_gone(listing.source):
                 yield listing
 
     def has_left(self, known: Known) -> bool:
@@ -124,9 +128,9 @@ class KnownTexts:
         return list({known.access: known for known in namesakes if places.is_gone(known.place)}.values())
 
     def _readable(self, phrases: Hashes, holders: np.ndarray, readers: Access) -> Hashes:
-        texts = ((at, self.texts[at]) for at in np.unique(holders))
-        open_to_them = [at for at, known in texts if known.listing and covers(known.access, readers)]
-        return np.unique(phrases[np.isin(holders, open_to_them)])
+        kinds = self._kinds[holders]
+        open_to_them = [kind for kind in np.unique(kinds).tolist() if kind >= 0 and covers(self._rights[kind], readers)]
+        return np.unique(phrases[np.isin(kinds, open_to_them)])
 
 
 class _Phrases:
@@ -156,10 +160,15 @@ class _Phrases:
         return self._hashes[found], self._holders[found]
 
     def shares(self, hashes: Hashes, counted: np.ndarray, ignored: np.ndarray) -> Iterator[tuple[int, int, float]]:
-        """Each text that has `counted` phrases: its number, how many, and their share of it or of the new text."""
-        left_out = dict(zip(*np.unique(ignored, return_counts=True), strict=True))
-        for at, shared in zip(*np.unique(counted, return_counts=True), strict=True):
-            theirs = self._sizes[at] - left_out.get(at, 0)
-            ours = np.searchsorted(hashes, self._ceilings[at], "right") - left_out.get(at, 0)
-            if shared >= min(2, theirs):  # any two texts may have one phrase in common
-                yield int(at), int(shared), float(shared / (min(theirs, ours) if shared >= 3 else theirs))
+        """The texts whose `counted` phrases are at least `MOVED_SHARE` of them or of the new text.
+
+        Gives each one's number, how many such phrases it has, and their share.
+        """
+        texts, shared = np.unique(counted, return_counts=True)
+        ignored = np.sort(ignored)
+        left_out = np.searchsorted(ignored, texts, "right") - np.searchsorted(ignored, texts, "left")
+        theirs = self._sizes[texts] - left_out
+        ours = np.searchsorted(hashes, self._ceilings[texts], "right") - left_out
+        share = shared / np.where(shared >= 3, np.minimum(theirs, ours), theirs)
+        is_alike = (shared >= np.minimum(2, theirs)) & (share >= MOVED_SHARE)  # any two may have one phrase in common
+        return zip(texts[is_alike].tolist(), shared[is_alike].tolist(), share[is_alike].tolist(), strict=True)
