@@ -23,13 +23,14 @@ class Backlog:
     def __init__(self) -> None:
         self._average, self._count = _FIRST_GUESS, 1
         self._booked_until = 0.0
-        self._seen = cores().busy_seconds
+        self._seen: float | None = None
 
     @property
     def seconds(self) -> float:
         return max(self._booked_until - time.monotonic(), cores().longest_wait)
 
     def book(self) -> float:
+        self._seen = self._seen or _worked()
         self._booked_until = time.monotonic() + self.seconds + self._average
         return self._average
 
@@ -37,11 +38,16 @@ class Backlog:
         self._booked_until -= booked
 
     def ended(self, *, was_last: bool) -> None:
-        seen, self._seen = self._seen, cores().busy_seconds
+        seen, self._seen = self._seen or 0.0, _worked()
         self._count = min(self._count + 1, _REMEMBERED)
         self._average += (self._seen - seen - self._average) / self._count
         if was_last:
             self._booked_until = 0.0
+
+
+def _worked() -> float:
+    """Called on the event loop, which does most of the work of an answer that needs no reranker."""
+    return cores().busy_seconds + time.thread_time()
 
 
 def stepped_down(settings: Settings, level: int) -> Settings:

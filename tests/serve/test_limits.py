@@ -84,7 +84,7 @@ def test_a_burst_steps_down_in_order_says_so_and_is_then_shed(make_agent):
     ]
     assert effort == [(20, 20, 3), (20, 4, 3), (20, 4, 1)]
     assert "16 weeks" in answer.text
-    [search] = [call.result for call in usual.trace(answer.run_id).calls if call.kind == "search"]
+    [search] = [call.result for call in usual.trace(answer.run_id).calls if "k" in call.request]
     assert sum("rerank" in candidate["scores"] for candidate in search["candidates"]) <= 4
     assert [cut.startswith("The server was busy") for cut in answer.cuts] == [True] * 3
     assert (
