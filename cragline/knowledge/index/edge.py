@@ -197,7 +197,7 @@ def _large(dimensions: int, chunks: int) -> dict[str, Any]:
     """The graph and the scans use int8 copies of the vectors, and the originals rescore the best."""
     kilobytes = int(SCANNED_SHARE * chunks * dimensions * 4 / 1024)
     return {
-        "hnsw_config": edge.HnswIndexConfig(m=16, ef_construct=64, full_scan_threshold=kilobytes),
+        "hnsw_config": edge.HnswIndexConfig(m=32, ef_construct=128, full_scan_threshold=kilobytes),
         "quantization_config": edge.ScalarQuantizationConfig(edge.ScalarType.Int8, quantile=0.99),
     }
 
