@@ -208,6 +208,9 @@ async def measure(traffic, rate, seconds):
 async def flood(traffic, options):
     """Raise the rate to find the peak, and then offer five times that."""
     gc.freeze()  # the client's own collections would be timed as the server's
+    if options.rate:
+        await measure(traffic, options.rate, options.step)
+        return {}
     held = options.conversations / options.pause
     peak = max([(await measure(traffic, times * held, options.step))[0] for times in (1.5, 2.5, 4)])
     throughput, shots = await measure(traffic, 5 * peak, 2 * options.step)
@@ -252,6 +255,7 @@ def main():
     parser.add_argument("--pause", type=float, default=120, help="mean seconds from an answer to the next question")
     parser.add_argument("--upload", type=int, default=250, help="documents in one request; 0 leaves it out")
     parser.add_argument("--step", type=int, default=32, help="seconds at each rate of the flood; 0 leaves it out")
+    parser.add_argument("--rate", type=float, help="questions a second: flood at this rate alone, with no checks")
     parser.add_argument("--documents", type=int, help="start with no more than these")
     parser.add_argument("--logs", type=Path, help="a new folder in which to keep the workers' logs")
     options = parser.parse_args()
