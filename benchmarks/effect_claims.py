@@ -40,7 +40,7 @@ def told(claim, judge, store, *, is_made):
     agent = Agent(
         model=model, judge=judge, tools=[lookup_order, refund_order], store=store, budget=Budget(max_seconds=900)
     )
-    text = re.sub(r" \[\d+\]", "", agent.ask("Please refund order A17.").text)
+    text = re.sub(r" ?\[\d+\]", "", agent.ask("Please refund order A17.").text)
     return text, agent.settings.wording
 
 
