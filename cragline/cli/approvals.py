@@ -1,5 +1,6 @@
 """Approvals, as a person at a terminal reads and decides them."""
 
+import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from cragline.runtime.reviews import Review
 
 COMMANDS = ("/waiting", "/approve", "/refuse")
+_START_OF_AN_ID = re.compile(r"(?=.*\d)[0-9a-f]{4,}")
 _LAST_MESSAGES = 7
 _CHARACTERS = 300
 
@@ -28,6 +30,7 @@ def as_text(review: "Review") -> str:
         lines += [f"reason: {_brief(ruling.reason)}"] if ruling.reason else []
     for message in review.conversation[-_LAST_MESSAGES:]:
         lines.append(f"{message.role}: {'(not open to you)' if message.content is None else _brief(message.content)}")
+    lines += [f"user, since: {_brief(message)}" for message in review.said_since[-_LAST_MESSAGES:]]
     lines += [f"policy, {cited.doc_id}: {_brief(cited.quote)}" for cited in review.policy]
     for like in review.like_calls:
         kind = "the same call" if like.is_same else "a like call"
@@ -41,18 +44,22 @@ def utc(seconds: float) -> str:
 
 
 def in_chat(agent: "Agent", user: "Principal", line: str, shown: "list[Pending]") -> "list[Pending]":
-    """Carry out one of `COMMANDS`. A decision is on one of the approvals last `shown`; the new ones are returned."""
+    """Carry out one of `COMMANDS`. With no id, it decides the approval last `shown`. Returns those shown now."""
     command, _, rest = line.partition(" ")
     if command == "/waiting":
         if not (waiting := agent.approvals(user)):
             err.print("Nothing waits for you.", style="dim")
         return show(agent, user, waiting)
     start, _, after = rest.strip().partition(" ")
-    named = [pending for pending in shown if len(start) >= 4 and pending.id.startswith(start)]
-    if len(named or shown) != 1:
+    is_an_id = bool(start) and (command == "/approve" or bool(_START_OF_AN_ID.fullmatch(start)))
+    meant = [
+        pending for pending in (*shown, *agent.approvals(user)) if len(start) >= 4 and pending.id.startswith(start)
+    ]
+    candidates = {pending.id: pending for pending in (meant if meant or is_an_id else shown)}
+    if len(candidates) != 1:
         err.print(f"See /waiting, and if several wait, give the start of an id: {command} 3f9a.", style="yellow")
         return shown
-    [pending], reason = named or shown, after if named else rest
+    [pending], reason = candidates.values(), after if meant else rest
     approve = command == "/approve"
     answer = agent.resume(pending.run_id, approval_id=pending.id, approve=approve, principal=user, reason=reason)
     if (ruling := next((one for one in answer.rulings if one.approval_id == pending.id), None)) is None:

@@ -47,6 +47,8 @@ class Review(Pending):
 
     #: Oldest first. The last message is the one that led to the call.
     conversation: tuple[Utterance, ...] = ()
+    #: What the asker has written in that conversation since, which may correct or withdraw the request.
+    said_since: tuple[str, ...] = ()
     #: Of the last 30 days: those with the same arguments first, then the latest.
     like_calls: tuple[LikeCall, ...] = ()
     #: None while it waits.
@@ -73,7 +75,8 @@ async def review(world: World, pending: Pending, ruling: Ruling | None, readers:
         conversation.append(Utterance(role="user", content=run.opening["question"]))
     summary = await asyncio.to_thread(_summary, world, pending, ruling, readers)
     like_calls = await asyncio.to_thread(_like_calls, world, pending)
-    return summary.replace(conversation=tuple(conversation), like_calls=like_calls)
+    said_since = await asyncio.to_thread(world.runs.later_questions, pending.run_id, MOST_TURNS)
+    return summary.replace(conversation=tuple(conversation), said_since=tuple(said_since), like_calls=like_calls)
 
 
 def any_approver(pending: Pending) -> list[Principal]:

@@ -112,6 +112,15 @@ class Runs:
         ]
 
     @retried
+    def later_questions(self, run_id: str, limit: int) -> list[str]:
+        """The last questions after this run in its conversation, oldest first."""
+        same_thread = (_THIS.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id"))
+        query = select(runs.c.opening["question"].as_string()).order_by(runs.c.turn.desc()).limit(limit)
+        with self.database.read() as connection:
+            found = connection.scalars(query.where(_THIS.c.id == run_id, runs.c.turn > _THIS.c.turn, *same_thread))
+            return [question for question in reversed(found.all()) if question]
+
+    @retried
     def has_turn_ahead(self, run_id: str) -> bool:
         """Whether a live worker is still on an earlier turn of this run's conversation."""
         with self.database.read() as connection:

@@ -153,8 +153,12 @@ def test_a_review_has_the_conversation_the_times_and_the_like_calls(make_agent, 
     shipped = agent.ask("Where is A17", **asking)
     paused = agent.ask(ASK, **asking)
 
+    agent.ask("Where is A18", principal=BO, thread_id="t")
+    agent.ask("Where is A19", **asking)
+
     review = agent.review(paused.pending.id, principal=SAM)
 
+    assert review.said_since == ("Where is A19",)
     assert said(review) == [("user", "Where is A17"), ("assistant", shipped.text), ("user", ASK)]
     assert began <= review.asked_at == pytest.approx(review.expires_at - 86_400)
     like = [(one.arguments["order_id"], one.is_same, one.state) for one in review.like_calls]
@@ -296,12 +300,23 @@ def test_the_command_line_shows_and_decides_approvals(tmp_path, monkeypatch, cap
         asker = cragline(*chat, "--user", "ada", typed=[ASK, "/approve", "Refund A18"])
         waiting = cragline("effects", "waiting", *store)
         first, second = (pending.id[:6] for pending in agent.approvals())
-        typed = ["/approve", "/waiting", f"/refuse {first} It is worn.", "/waiting", "/approve"]
+        typed = [
+            "/approve",
+            f"/refuse {first} It is worn.",
+            "/waiting",
+            f"/approve {first}",
+            "/refuse 0f0f No",
+            "/approve",
+        ]
         approver = cragline(*chat, "--user", "sam", "--roles", "supervisor", typed=typed)
         decided = json.loads(cragline("effects", "decided", "--json", *store))["decisions"]
 
     assert ("It waits for supervisor" in asker, "ada may not approve this" in asker) == (True, True)
-    assert f"    user: {ASK}\n    a like call, " in waiting
-    assert ("See /waiting" in approver, "The reason given: It is worn." in approver, len(bank.paid)) == (True, True, 1)
+    assert f"    user: {ASK}\n    user, since: Refund A18\n    a like call, " in waiting
+    assert (approver.count("See /waiting"), "The reason given: It is worn." in approver, len(bank.paid)) == (
+        3,
+        True,
+        1,
+    )
     rulings = [(one["id"][:6], one["ruling"]["reason"], one["outcome"]) for one in decided]
     assert rulings == [(second, None, "succeeded"), (first, "It is worn.", None)]

@@ -31,7 +31,7 @@ export function openInbox() {
 
 export async function refreshInbox(waiting) {
   const ids = new Set(waiting.map(({ id }) => id));
-  for (const [id, card] of cards) if (!ids.has(id)) await card.refresh();
+  for (const [id, card] of cards) if (!ids.has(id) || card.isInView) await card.refresh();
   for (const { id } of waiting.slice(0, MOST_CARDS).filter(({ id }) => !cards.has(id))) {
     const review = await reviewOf(id);
     if (!review || cards.has(id)) continue;
@@ -61,6 +61,7 @@ class Card {
     part(".times").append(`Asked ${when(review.asked_at)} · expires ${when(review.expires_at)} `, traceLink(review.run_id) || "");
     part(".times").after(argumentList(review.arguments));
     part(".context").append(...likeCalls(review), ...policy(review), ...conversation(review));
+    part(".context").append((this.since = element("div", {}, ...saidSince(review))));
 
     const [choices, form, reason] = [part(".choices"), part("form"), part("input")];
     const askReason = (isAsking) => {
@@ -77,12 +78,21 @@ class Card {
     };
   }
 
-  /** Learns what became of a request that no longer waits. */
+  get isInView() {
+    const { top, bottom } = this.root.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  }
+
+  /** Learns what became of the request, or what its asker has written since. */
   async refresh() {
     if (this.isSettled || this.#isDeciding) return;
     const review = await reviewOf(this.review.id);
     if (!review) this.#settle("Withdrawn: its conversation was deleted.");
     else if (review.ruling) this.#settle(result(review));
+    else if (String(review.said_since) !== String(this.review.said_since)) {
+      this.review = review;
+      this.since.replaceChildren(...saidSince(review));
+    }
   }
 
   async #decide(approve, reason) {
@@ -139,6 +149,11 @@ function conversation({ conversation: messages, asker }) {
   const earlier = said.slice(0, -3);
   const folded = earlier.length && element("details", {}, element("summary", {}, counted(earlier.length, "earlier message")), ...earlier);
   return [element("h4", {}, "Conversation"), element("div", { className: "said" }, folded, ...said.slice(-3))];
+}
+
+function saidSince({ said_since: messages = [] }) {
+  const said = messages.map((content) => element("p", { className: "words", dir: "auto" }, content));
+  return said.length ? [element("h4", {}, "Written since"), element("div", { className: "said" }, ...said)] : [];
 }
 
 function markdown(text) {
