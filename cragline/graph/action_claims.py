@@ -35,7 +35,7 @@ _NOT_A_FACT = r"if|once|when|whether|unless|until|after|before|be|get|gets|want|
 _NUMERAL = re.compile(r"\b(?!(?:Now|So|Yes|Sure|Done|And|But|Then|Also|Today)\b)([A-Z][a-z]+) I\b(?!['’])")
 _ASKS_FOR = re.compile(r"(?:^|[.,!?] |\b(?:please|you|to|and) )(?=(\w+))")
 _OFFERS_HELP = re.compile(
-    r"\bI(?:['’](?:d|ll|m)| can| would| will| am)?(?: be| just)? (?:help|assist|need|happy|glad)\b"
+    r"\bI(?:['’](?:d|ll|m)| can| would| will| am)?(?: be| just)?(?: \w+ to)? (?:help|assist|need)\b"
 )
 #: With one of these, "I'll cancel it" waits for the asker.
 _CONDITION = re.compile(r"\b(?:once|if|when|after|before|as soon as)\b|\?$")
@@ -71,7 +71,7 @@ class ActionClaims:
         source = ". ".join(part.shown for part in excerpts)
         if any(DONE in part.passage.metadata for part in excerpts):
             others = _words(self.writes) - _words(self.made) - set(_ANY_WRITE)
-            if others.isdisjoint(_new_verbs(_plain(text), _plain(source), of_rules=False)):
+            if others.isdisjoint(_new_verbs(_plain(text), _plain(source), of_rules=False)) and _is_all_of(text, source):
                 return judged.replace(kind="action") if self.are_told(text) else judged
         elif not self.are_told(text, source, of_rules=any(part.passage.kind != "tool" for part in excerpts)):
             return judged
@@ -87,8 +87,8 @@ class ActionClaims:
         if not is_english(text) or signs_off(text):
             return False
         if not excerpts:
-            is_simple_question = bool(_ENGLISH_QUESTION.search(text)) and not _PRESUPPOSES.search(text)
-            return is_simple_question or sentence.kind == "gap" or bool(_OFFERS_HELP.search(text))
+            asks_or_offers = bool(_ENGLISH_QUESTION.search(text) or _OFFERS_HELP.search(text))
+            return sentence.kind == "gap" or (asks_or_offers and not _PRESUPPOSES.search(text))
         words, of_the_source = keys(terms(text)), keys(terms(" ".join(part.shown for part in excerpts)))
         if any(part.passage.kind == "tool" for part in excerpts):
             return words <= of_the_source and words.isdisjoint(map(stem, self._verbs))
@@ -100,6 +100,13 @@ class ActionClaims:
     def _verbs(self) -> set[str]:
         """The first word of each write's name."""
         return {word.lower() for name in self.writes for word in re.findall(r"[A-Z]?[a-z]+", name)[:1]}
+
+
+def _is_all_of(text: str, source: str) -> bool:
+    """Whether each clause with something to say has a word of the source, so that none can tell of another write."""
+    known = keys(terms(source))
+    said = (keys(terms(part)) for clause, _ in clauses(text) for part in clause.split(" and "))
+    return all(len(words) < 2 or words & known for words in said)
 
 
 def signs_off(text: str) -> bool:

@@ -30,7 +30,7 @@ _REPEATABLE = frozenset({"history", "faq", "cache", "search", "spelling", "reran
 _EFFORT = {"cuts", "search", "k", "budget"}
 
 
-async def recall(turn: Turn, step: Step) -> Turn | None:
+async def ready_answer(turn: Turn, step: Step) -> Turn | None:
     """The turn, ended with an FAQ entry or a cached answer if there is one.
 
     In a conversation any question may lean on it, so only a first one goes to the cache.

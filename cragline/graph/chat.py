@@ -24,6 +24,8 @@ _LINE: dict[Job, tuple[Job, ...]] = {
 
 
 class Seat(NamedTuple):
+    """The chat model that is about to be asked: the one for the job, or the one that stands in for it."""
+
     job: Job
     card: ModelCard
     #: How long its reply may take to begin, while another model stands by.

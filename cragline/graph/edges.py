@@ -79,7 +79,7 @@ def after_own_node(turn: Turn, step: Step) -> str:
 
 
 def why_searching_is_over(turn: Turn, step: Step) -> str | None:
-    """None while another round is worth its cost."""
+    """Return the reason why no further round of retrieval is made, or None if one should be."""
     search = turn.search
     if turn.has_results:
         return "there are results of tools"

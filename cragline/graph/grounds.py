@@ -9,11 +9,12 @@ from cragline.core.chat import Message
 from cragline.core.documents import Passage
 from cragline.core.evidence import GIVEN, Evidence
 from cragline.graph import prompts
-from cragline.graph.memory import STANDING
+from cragline.graph.memory import standing
 from cragline.graph.tool_state import OUTDATED
 from cragline.graph.turn import Turn
-from cragline.policies.effects import call_id, described
+from cragline.policies.effects import call_id
 from cragline.policies.fencing import fence
+from cragline.runtime.conversation import Use
 from cragline.text import followups
 
 #: The most of a conversation that the writer and the judge are shown whole.
@@ -73,11 +74,14 @@ class Grounds:
 
 
 def _ledger(turn: Turn) -> Iterator[Passage]:
-    writes = [(use.tool, use.arguments, use.state) for use in turn.memory.uses if use.state != "read"]
-    writes += [(made.tool, made.arguments, "succeeded") for made in turn.acting.results if made.is_write]
-    for n, (tool, arguments, state) in enumerate(writes, 1):
-        line = _given(f"ledger:{n}", f"{STANDING[state]}: {described(tool, arguments)}")
-        yield line.replace(metadata={DONE: call_id(tool, arguments)}) if state == "succeeded" else line
+    made = (result for result in turn.acting.results if result.is_write)
+    writes = [use for use in turn.memory.uses if use.state != "read"]
+    writes += [Use(turns_ago=0, tool=result.tool, arguments=result.arguments, state="succeeded") for result in made]
+    for n, write in enumerate(writes, 1):
+        line = _given(f"ledger:{n}", standing(write))
+        yield (
+            line.replace(metadata={DONE: call_id(write.tool, write.arguments)}) if write.state == "succeeded" else line
+        )
 
 
 def _given(name: str, text: str) -> Passage:

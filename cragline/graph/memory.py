@@ -46,17 +46,23 @@ class Memory:
     from_tools: frozenset[str] = frozenset()
     #: How many of the last answers were refusals. None when the caller passed the history, which does not say.
     refusals: int | None = None
+    #: How many turns at the start of the history are past `history_turns`, and so only ever summarised.
+    older: int = 0
 
     @classmethod
     def of(cls, earlier: Conversation, *, is_whole: bool) -> "Memory":
         from_tools = frozenset(earlier.messages[place].content for place in earlier.from_tools)
-        return cls(earlier.uses, from_tools, earlier.refusals if is_whole else None)
+        return (
+            cls(earlier.uses, from_tools, earlier.refusals, earlier.older)
+            if is_whole
+            else cls(earlier.uses, from_tools)
+        )
 
     def prompts(self, history: Sequence[Message], wording: Wording) -> Iterator[tuple[Message, ...]]:
         """The conversation whole, and then ever shorter: older turns become a summary, which then shrinks."""
         exchanges = self._exchanges(history, wording)
         before = [use for use in self.uses if use.turns_ago > len(exchanges)]
-        whole = len(exchanges)
+        whole = len(exchanges) - self.older
         while whole:
             yield _messages(before, exchanges[:-whole], exchanges[-whole:], *_SUMMARIES[0])
             whole = whole * 2 // 3
@@ -101,15 +107,21 @@ def _messages(
     return tuple(messages)
 
 
+def standing(write: Use) -> str:
+    """Return one line on how a write stands."""
+    line = f"{STANDING[write.state]}: {described(write.tool, write.arguments)}"
+    return f"{line}. The reason given: {' '.join(write.reason.split())}" if write.reason else line
+
+
 def _result(use: Use) -> str:
-    return fence("result", use.result, call=described(use.tool, use.arguments), state=STANDING[use.state])
+    return fence("result", use.result or use.reason, call=described(use.tool, use.arguments), state=STANDING[use.state])
 
 
 def _summary(before: Sequence[Use], old: Sequence[_Exchange], characters: int, identifiers: int) -> str:
     """Every effect and open approval stays, with the start of what was asked and the latest identifiers."""
     uses = [*before, *(use for exchange in old for use in exchange.uses)]
     lines = [f"Asked: {' '.join(exchange.asked.split())[:characters]}" for exchange in old if characters]
-    lines += [f"{STANDING[use.state]}: {described(use.tool, use.arguments)}" for use in uses if use.state != "read"]
+    lines += [standing(use) for use in uses if use.state != "read"]
     # What the asker typed, or a call was made with, matters more than the rest of a record.
     texts = [*(use.result for use in uses), *(described("", use.arguments) for use in uses)]
     texts += [text for exchange in old for text in (*exchange.replies, exchange.asked)]

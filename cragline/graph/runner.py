@@ -192,7 +192,7 @@ class Execution:
         own = [effect for effect in effects if hand_off is None or effect.tool != hand_off.name]
         untold = [one for one in own if one.outcome != "succeeded" or call_id(one.tool, one.arguments) not in told]
         is_done = all(effect.outcome == "succeeded" for effect in own)
-        is_all = len(untold) == len(own) and (ending.status == "answered" or not is_done)
+        is_all = len(untold) == len(own) and not acting.overstated and (ending.status == "answered" or not is_done)
         lines = wording.effects(untold, self.turn.opening.setup.tools, is_all=is_all)
         if not acting.failures_told:
             lines += dict.fromkeys(wording.tool_failure(code, name) for name, code in acting.failures.items())

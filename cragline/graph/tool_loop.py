@@ -21,7 +21,7 @@ from cragline.runtime.gate import Step
 from cragline.runtime.sending import never_happened
 
 
-async def choose(turn: Turn, step: Step) -> Turn:
+async def talk_or_call_tools(turn: Turn, step: Step) -> Turn:
     """Give the message to the model. The turn gains calls or a draft, unless the question is one for the documents."""
     if not talks(turn):
         return turn
@@ -36,7 +36,8 @@ async def choose(turn: Turn, step: Step) -> Turn:
     if reply.tool_calls:
         return planned(turn, reply)
     turn = turn.with_acting(messages=(), reply=reply.text if reply.finish == "stop" else "")
-    return turn if wants_documents(turn) else talk(turn, (), "the model replies")
+    only_chooses = turn.model and "talk" in turn.model.skips and has_documents(turn) and not asks(reply.text)
+    return turn if only_chooses or wants_documents(turn) else talk(turn, (), "the model replies")
 
 
 def with_opening_messages(turn: Turn, step: Step) -> Turn:

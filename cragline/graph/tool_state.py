@@ -64,6 +64,7 @@ class ActingChanges(TypedDict, total=False):
     reply: str
     failures_told: bool
     says_nothing_was_done: bool
+    overstated: bool
     unfit: str | None
 
 
@@ -92,6 +93,8 @@ class Acting:
     #: Whether the model's own checked words tell of the failures, and whether it must be said that nothing was done.
     failures_told: bool = False
     says_nothing_was_done: bool = False
+    #: Whether the judge found that the reply told of a write which was not made.
+    overstated: bool = False
     #: The limit that kept the tools from being offered, if one did.
     unfit: str | None = None
 

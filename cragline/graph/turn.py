@@ -42,8 +42,9 @@ class Draft:
     evidence: tuple[Evidence, ...]
     #: The sentences checked so far.
     judged: tuple[Judged, ...] = ()
+    #: The model's probability for each span of the text, where they were asked for and the provider gives them.
     chances: tuple[Stretch, ...] = ()
-    #: Of one that was written aside: whose job it was, and whether another model stood in.
+    #: Of one that an application's node had written: whose job it was, and whether another model stood in.
     job: Job = "model"
     by_another: bool = False
     #: How the writer meant it, and what it asked for in place of answering.
@@ -71,7 +72,7 @@ class Ending:
     basis: Literal["evidence", "faq", "conversation", "model"] | None = None
     confidence: float | None = None
     cached: bool = False
-    #: What is tried first, if the agent has it.
+    #: The node that is tried before this ending stands, if the agent has a web search or a hand-off.
     unless: Literal["search_web", "escalate"] | None = None
 
 
@@ -275,9 +276,11 @@ class Turn:
         return self.but(search=replace(self.search, **changes))
 
     def with_writing(self, **changes: Unpack[WritingChanges]) -> "Turn":
+        """A copy with these fields of `writing` changed."""
         return self.but(writing=replace(self.writing, **changes))
 
     def with_acting(self, **changes: Unpack[ActingChanges]) -> "Turn":
+        """A copy with these fields of `acting` changed."""
         return self.but(acting=self.acting.but(**changes))
 
     def to_search(self, queries: Sequence[str], **changes: Unpack[SearchChanges]) -> "Turn":
@@ -293,6 +296,7 @@ class Turn:
         return self.but(outcome=Outcome(storable(why), notes))
 
     def ended(self, ending: Ending, why: str, **notes: JsonValue) -> "Turn":
+        """A copy that is to end in this way. The node's edge may still try the web or a person first."""
         return self.but(ending=ending).because(why, **notes)
 
     def go(self, to: str, why: str, **notes: JsonValue) -> "Move":
@@ -300,6 +304,7 @@ class Turn:
         return Move(self.because(why, **notes), to)
 
     def end(self, ending: Ending, why: str) -> "Move":
+        """End the run in this way, and go straight to `finish`."""
         return Move(self.ended(ending, why), FINISH)
 
     def refuse(self, reason: str, text: str | None = None) -> "Move":

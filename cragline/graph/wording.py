@@ -69,6 +69,7 @@ class Wording(Record):
     effect_failed: str = "I could not carry out {action}."
     effect_unknown: str = "I don't know whether {action} went through."
     approval_required: str = "I need approval before I carry out {action}."
+    approval_waiting: str = "Your request is still waiting for approval."
     approval_refused: str = "It was not approved, so I did not carry out {action}."
     #: Follows `approval_refused`, when the approver gave a reason.
     approval_reason: str = "The reason given: {reason}"

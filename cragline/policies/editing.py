@@ -56,11 +56,14 @@ class Editor:
         self._editing, self._layout = editing, Layout()
         #: Whether the sentence that a pronoun would point to is gone, and whether its paragraph has shown another.
         self._has_lost_subject = self._has_other_subject = False
+        #: A code block is a paragraph of its own, and the next one may point back to it.
+        self._has_lost_code = False
 
     def add(self, judged: Judged) -> list[Statement]:
         sentence = judged.sentence
         if "\n" in sentence.lead:
-            self._has_lost_subject = self._has_other_subject = False
+            self._has_lost_subject = self._has_other_subject = self._has_lost_code
+        self._has_lost_code = judged.failed and sentence.kind == "code"
         if not (judged.verdict.unsafe if self._editing.observe_only else judged.failed or self._is_orphan(judged)):
             self._has_lost_subject, self._has_other_subject = False, True
             return self._layout.keep(sentence, as_written(judged))

@@ -6,6 +6,8 @@ from cragline.checker import Sentence
 from cragline.core.evidence import Statement
 
 _NUMBER = re.compile(r"(?P<indent>[ \t]*)(?P<n>\d+)(?=[.)]\s)")
+#: A step that is numbered in its own words, and not by a Markdown list.
+_STEP = re.compile(r"^(?P<before>[*_]*(?:Step )?)(?P<n>(?<=Step )\d+\b|\d+(?=、))")
 _BULLET = re.compile(r"[-*+•.)]\s+$")
 
 
@@ -22,16 +24,20 @@ class Layout:
         #: By indent, how many numbered items have been dropped.
         self._skipped: dict[str, int] = {}
         self._waiting: list[tuple[Sentence, Statement]] = []
-        self._after_drop = False
+        self._after_drop = self._has_dropped = False
+        self._last_step = 0
         self._last: Statement | None = None
 
     def drop(self, sentence: Sentence) -> None:
-        self._gap, self._after_drop = self._place(sentence), True
+        self._gap, self._after_drop, self._has_dropped = self._place(sentence), True, True
 
     def keep(self, sentence: Sentence, statement: Statement) -> list[Statement]:
-        statement = self._in_place_of(self._place(sentence), statement)
-        while self._after_drop and self._waiting and not _is_under(self._waiting[-1][0], sentence, statement):
-            self._waiting.pop()
+        place = self._place(sentence)
+        while self._after_drop and self._waiting:
+            if _is_under(self._waiting[-1][0], sentence, self._in_place_of(place, statement)):
+                break
+            self._skip(self._waiting.pop()[0])
+        statement = self._in_place_of(place, statement)
         self._gap, self._after_drop = None, False
         self._waiting.append((sentence, statement))
         return [] if _opens(sentence, statement) else self.end()
@@ -40,6 +46,7 @@ class Layout:
         """The openers that still wait, unless what stood under them was dropped."""
         shown = []
         for _, statement in () if self._after_drop else self._waiting:
+            statement = statement.replace(text=_STEP.sub(self._next_step, statement.text))
             self._last = statement.replace(lead=_spaced(statement.lead, self._last)) if self._last else statement
             shown.append(self._last)
         self._waiting = []
@@ -49,13 +56,21 @@ class Layout:
         gap, lead = self._gap, sentence.lead
         if gap and "\n" not in lead:
             return gap
-        if gap and (number := _NUMBER.search(gap.lead)):
-            self._skipped[number["indent"]] = self._skipped.get(number["indent"], 0) + 1
+        if gap:
+            self._skip(gap)
         if gap and "\n\n" in gap.lead and "\n\n" not in lead:
             lead = f"\n{lead}"
         if (number := _NUMBER.search(lead)) and number["n"] == "1":
             self._skipped[number["indent"]] = 0
         return sentence.replace(lead=lead)
+
+    def _skip(self, item: Sentence) -> None:
+        if number := _NUMBER.search(item.lead):
+            self._skipped[number["indent"]] = self._skipped.get(number["indent"], 0) + 1
+
+    def _next_step(self, step: re.Match[str]) -> str:
+        self._last_step = min(int(step["n"]), self._last_step + 1) if self._has_dropped else int(step["n"])
+        return f"{step['before']}{self._last_step}"
 
     def _in_place_of(self, place: Sentence, statement: Statement) -> Statement:
         def recounted(number: re.Match[str]) -> str:
@@ -72,7 +87,8 @@ class Layout:
 
 def _opens(sentence: Sentence, statement: Statement) -> bool:
     is_frame = sentence.kind == "aside" and (sentence.is_heading or sentence.is_row or sentence.is_rule)
-    return is_frame or statement.text.rstrip("*_ ").endswith((":", "："))
+    is_label = statement.verdict is None and re.fullmatch(r"\*\*[^*]+\*\*", statement.text) is not None
+    return is_frame or is_label or statement.text.rstrip("*_ ").endswith((":", "："))
 
 
 def _is_under(opener: Sentence, sentence: Sentence, statement: Statement) -> bool:

@@ -21,6 +21,8 @@ from cragline.tools import ToolContext
 
 #: Effects and open approvals are remembered from this many turns, however few are read whole.
 LONGEST_MEMORY = 200
+#: So is the start of each of the asker's messages, unless the application has asked for fewer turns than this.
+USUAL_TURNS, OLDER_CHARACTERS = 20, 200
 
 State = Literal["read", "succeeded", "failed", "unknown", "waiting", "refused", "expired", "superseded"]
 
@@ -35,6 +37,8 @@ class Use(Record):
     state: State
     #: Empty when there was none, or the asker may no longer see it.
     result: str = ""
+    #: What the approver said when they refused it.
+    reason: str = Field(default="", exclude_if=lambda reason: not reason)
 
 
 class Conversation(Record):
@@ -48,6 +52,8 @@ class Conversation(Record):
     from_tools: tuple[int, ...] = Field(default=(), exclude_if=lambda places: not places)
     #: How many of the last answers in a row found nothing to say.
     refusals: int = Field(default=0, exclude_if=lambda count: not count)
+    #: How many of the first messages are only the start of what the asker wrote in an older turn.
+    older: int = Field(default=0, exclude_if=lambda count: not count)
 
 
 class _Turn(Record):
@@ -119,7 +125,8 @@ def _read(world: World, opening: Opening, turns: int) -> list[_Turn]:
 
 def _conversation(read: Sequence[_Turn], turns: int) -> Conversation:
     first = max(len(read) - turns, 0)
-    messages: list[Message] = []
+    older = read[:first] if turns >= USUAL_TURNS else ()
+    messages = [Message(role="user", content=turn.question[:OLDER_CHARACTERS]) for turn in older]
     sources: set[str] = set()
     from_tools, refusals = [], 0
     for turn in read[first:]:
@@ -136,6 +143,7 @@ def _conversation(read: Sequence[_Turn], turns: int) -> Conversation:
         uses=tuple(use for turn in remembered for use in turn.uses),
         from_tools=tuple(from_tools),
         refusals=refusals,
+        older=len(older),
     )
 
 
@@ -155,7 +163,8 @@ def _uses(world: World, answer: Answer, turns_ago: int) -> Iterator[Use]:
     for pending in world.approvals.of_run(answer.run_id) if "approval" in answer.path else ():
         ruling = world.approvals.ruling(pending.id, pending.run_id)
         if (state := ruling.state if ruling else "waiting") != "approved":
-            yield Use(turns_ago=turns_ago, tool=pending.tool, arguments=pending.arguments, state=state)
+            reason = (ruling and ruling.reason) or ""
+            yield Use(turns_ago=turns_ago, tool=pending.tool, arguments=pending.arguments, state=state, reason=reason)
 
 
 def _own_uses(world: World, run_id: str) -> Iterator[Use]:

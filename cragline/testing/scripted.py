@@ -78,13 +78,20 @@ class ScriptedModel(BaseChatModel):
 
     @property
     def __cragline_skips__(self) -> tuple[str, ...]:
-        """What a script is not asked. With `tags`, the documents are searched after a read whether it asks or not."""
+        """What a script is not asked, so that one written for release 0.1 gives the same answers.
+
+        With `tags`, the documents are searched after a read whether it asks or not. With `talk`, so they are after a
+        first reply that neither calls a tool nor asks anything.
+        """
         named = self.replies if isinstance(self.replies, Mapping) else {}
         answers_any = "*" in named and not isinstance(named["*"], list | tuple)
         skipped = tuple(purpose for purpose in _OPTIONAL if purpose not in named and not answers_any)
         if "verify" in named:
             return skipped
-        return (*skipped, "tags") if answers_any else (*skipped, "tags", "small_talk")
+        if answers_any:
+            return *skipped, "tags"
+        has_a_later_reply = "generate" in named or (isinstance(self.replies, list | tuple) and len(self.replies) > 1)
+        return *skipped, "tags", "small_talk", *["talk"] * has_a_later_reply
 
     @property
     def _llm_type(self) -> str:

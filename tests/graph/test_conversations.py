@@ -122,6 +122,9 @@ def test_only_the_ledger_supports_an_action_whatever_the_judge_quotes(desk):
         "The $40 refund for order A17 went through.",
         "Order A17 is all sorted, $40 is back on your card.",
         "All set! Would you like a receipt?",
+        "I'm glad the refund went through.",
+        "I'm happy to say the money is back on your card.",
+        "I can help with anything further now your money's back on your card.",
         "Die 40 für A17 sind zurück auf Ihrer Karte.",
         "¿Quiere un recibo del reembolso que acabo de hacer?",
     ],
@@ -132,6 +135,56 @@ def test_with_the_local_check_a_false_claim_never_stands_uncontradicted(desk, li
     answer = desk(model, tool(get_order, effect="read"), Bank().refund()).ask("Refund A17")
 
     assert answer.text.endswith(NOTHING) or answer.text.startswith("I don't know")
+
+
+def test_one_write_does_not_vouch_for_another_under_the_local_check(desk):
+    move = tool(lambda address: "Address changed.", name="change_address", approval=False)
+    lie = "Your address is updated and your money is on its way back."
+    model = ScriptedModel([calls("change_address", address="2 Oak Rd"), lie, ""])
+
+    assert "money" not in desk(model, move, Bank().refund()).ask("Move A17 to 2 Oak Rd and refund it").text
+
+
+def test_a_request_that_the_judge_finds_half_done_is_told_as_a_part(desk):
+    rulings = {"both": ruling(kind="action", fault="only A17 was refunded")}
+    model = judged(rulings, act=[refunds(), "I've refunded both orders."], repair="")
+
+    answer = desk(model, Bank().refund(approval=False)).ask("Refund A17 and B22")
+
+    assert answer.text == "I have carried out part of your request."
+
+
+def test_with_the_local_check_the_asker_still_hears_that_an_approval_waits(desk):
+    reply = "Not yet, it is still pending approval by a supervisor."
+    agent = desk(ScriptedModel([refunds(), reply, ""]), Bank().refund())
+    agent.ask("Refund A17", thread_id="t", principal=ADA)
+
+    assert agent.ask("any update on that?", thread_id="t", principal=ADA).text.endswith(("for approval.", reply))
+
+
+def test_the_reason_for_a_refusal_can_be_told_again(desk):
+    model = judged({"worn": "The rope is worn"}, act=[refunds(), "The supervisor found the rope worn."])
+    agent = desk(model, Bank().refund())
+    paused = agent.ask("Refund A17", thread_id="t", principal=ADA)
+    agent.resume(paused.run_id, approval_id=paused.pending.id, approve=False, principal=ADA, reason="The rope is worn.")
+
+    assert agent.ask("why not?", thread_id="t", principal=ADA).text == "The supervisor found the rope worn."
+
+
+def test_what_the_asker_said_more_than_twenty_turns_ago_is_still_summarised(desk):
+    rulings = {"ZK4471": "booking code is ZK4471", "Go on": NEITHER}
+    agent = desk(model := judged(rulings, act=[*["Go on."] * 22, "It is ZK4471."]), Bank().lookup())
+    for question in ("my booking code is ZK4471", *["and another thing"] * 21, "what was my code?"):
+        answer = agent.ask(question, thread_id="t")
+
+    assert answer.text == "It is ZK4471."
+    assert "Asked: my booking code is ZK4471" in model.calls[-2].prompt
+
+
+def test_a_list_of_replies_from_before_models_could_talk_still_goes_to_the_documents(make_agent, rules):
+    agent = make_agent(ScriptedModel(["OK", f"{RULE[:-1]} [1]."]), rules, tools=[tool(get_order, effect="read")])
+
+    assert agent.ask("Until when can an order be refunded?").text == f"{RULE[:-1]} [1]."
 
 
 def test_with_the_local_check_a_plain_reading_gets_no_such_line(desk):

@@ -1,5 +1,7 @@
 """The verifying call: what a judge's word is worth, and what stands when it is worth nothing."""
 
+import re
+
 import pytest
 
 from cragline import Budget, Document, Retriever, Settings
@@ -235,3 +237,26 @@ def test_the_call_meets_the_provider_hook_and_the_budget(make_agent):
     assert "I am [name]." in model.calls[1].prompt
     spent = [call.spend.input_tokens for call in agent.trace(answer.run_id).calls if call.kind == "chat"]
     assert (len(spent), sum(spent)) == (2, answer.usage.input_tokens)
+
+
+STEPS = {"photo": "Photograph the receipt", "manager": "Submit the claim", "Fees": NEITHER, "Start": NEITHER}
+
+
+@pytest.mark.parametrize(
+    ("draft", "shown"),
+    [
+        (
+            "**Step 1:** Take a photo.\n\n**Step 2:** Pay the fee.\n\n**Step 3:** Tell your manager.",
+            "**Step 1:** Take a photo.\n\n**Step 2:** Tell your manager.",
+        ),
+        (
+            "1. **Start**\n   - Take a photo.\n2. **Fees**\n   - Pay the fee.\n3. Tell your manager.",
+            "1. **Start**\n   - Take a photo.\n2. Tell your manager.",
+        ),
+        ("Take a photo.\n\n```sh\nrm -rf ~/.cache\n```\n\nThat sends it to your manager.", "Take a photo."),
+    ],
+)
+def test_what_belonged_to_a_dropped_step_goes_with_it(make_agent, draft, shown):
+    answer = make_agent(judged(STEPS, generate=draft, repair="")).ask("How do I claim an expense?")
+
+    assert re.sub(r" ?\[\d]", "", answer.text) == shown

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cragline import Budget, ChatModel, Knowledge, Principal, Settings
+from cragline import Budget, ChatModel, Document, Knowledge, Principal, Settings
 from cragline.extending import node, policy
 from cragline.testing import ScriptedModel
 from tests.judges import NEITHER, judged, ruling
@@ -226,3 +226,11 @@ def test_a_question_in_another_language_is_searched_for_in_the_models_english(ma
     answer = make_agent(model).ask("Wie oft bekomme ich einen neuen Rechner?")
 
     assert (answer.text, answer.citations[0].quote[: len(LAPTOPS)]) == (f"{reply} [1].", LAPTOPS)
+
+
+def test_a_file_that_is_named_without_its_extension_is_not_off_the_topic(make_agent, tmp_path):
+    with Knowledge(tmp_path) as knowledge:
+        knowledge.upsert([Document(id="docs/roadmap.md", text="# Coming up\n\nDark mode ships in March.")])
+        answer = make_agent(ScriptedModel("Dark mode ships in March [1]."), knowledge).ask("what is on the roadmap?")
+
+    assert answer.text == "Dark mode ships in March [1]."

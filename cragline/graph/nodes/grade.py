@@ -1,6 +1,7 @@
 """grade: whether to search again. Only evidence that is plainly off the topic is kept from a chat model."""
 
 import re
+from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
@@ -22,7 +23,7 @@ from cragline.policies.searching import closeness
 from cragline.runtime.gate import Step
 from cragline.text.excerpts import excerpts
 from cragline.text.language import is_english
-from cragline.text.overlap import covers
+from cragline.text.overlap import covers, said
 from cragline.text.question_forms import form
 
 #: With no chat model, the passages that are looked through for a rival to the answer, and for sections to offer.
@@ -133,9 +134,15 @@ def _topic_grade(turn: Turn) -> Grade:
     is_unrelated = (
         all(map(grading.is_unrelated, turn.found)) and covers(turn.question, turn.settings.instructions) < 0.5
     )
-    if on_topic < settings.incorrect if is_chosen else is_unrelated:
+    if on_topic < settings.incorrect if is_chosen else is_unrelated and not _names_a_found_file(turn):
         return "incorrect"
     return "correct" if on_topic >= settings.correct else "ambiguous"
+
+
+def _names_a_found_file(turn: Turn) -> bool:
+    """The local models never see a file's name, which may be all that the asker knows of it."""
+    names = (said(re.sub(r"[_-]", " ", PurePosixPath(passage.doc_id).stem)) for passage in turn.found)
+    return any(name and name <= said(turn.question) for name in names)
 
 
 async def _graded_for_quoting(turn: Turn, step: Step) -> Turn:

@@ -3,11 +3,11 @@
 from pydantic import BaseModel
 
 from cragline.graph import prompts
-from cragline.graph.cache import recall
+from cragline.graph.cache import ready_answer
 from cragline.graph.chat import decide
 from cragline.graph.memory import Memory
 from cragline.graph.nodes.rewrite import LONGEST_QUERY, MOST_QUERIES
-from cragline.graph.tool_loop import choose, offered, talks
+from cragline.graph.tool_loop import offered, talk_or_call_tools, talks
 from cragline.graph.turn import Ending, Turn
 from cragline.runtime.conversation import earlier_turns
 from cragline.runtime.gate import Step
@@ -33,9 +33,9 @@ async def route(turn: Turn, step: Step) -> Turn:
     turn = await with_history(turn, step)
     if reason := turn.hand_off and turn.settings.escalation.reason(turn.opening.question):
         return turn.ended(Ending("failed", reason, notice="", unless="escalate"), reason)
-    if ready := await recall(turn, step.branch("ready")):
+    if ready := await ready_answer(turn, step.branch("ready")):
         return ready
-    turn = await choose(turn, step)
+    turn = await talk_or_call_tools(turn, step)
     if turn.acting.queue or turn.draft:
         return turn
     turn = await _standing_alone(turn, step)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from cragline.checker import Sentence
-from cragline.core.evidence import Statement
+from cragline.core.evidence import GIVEN, Statement
 from cragline.graph.action_claims import must_say_nothing_was_done, signs_off
 from cragline.graph.check import CheckResult, Repeats, checked, sentences_of
 from cragline.graph.endings import unanswered
 from cragline.graph.grounds import Grounds
+from cragline.graph.memory import STANDING
 from cragline.graph.nodes.grade import refusal
 from cragline.graph.tool_loop import asks, has_documents
 from cragline.graph.turn import Draft, Ending, Turn
@@ -88,7 +89,10 @@ def _conclude(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> Turn
         turn = turn.cut(cut)
     if draft.is_talk and is_whole and statements and all(judged.by == "judge" for judged in every):
         turn = turn.with_acting(failures_told=True)
-    turn = turn.with_acting(says_nothing_was_done=must_say_nothing_was_done(turn, every, is_talk=draft.is_talk))
+    turn = turn.with_acting(
+        says_nothing_was_done=must_say_nothing_was_done(turn, every, is_talk=draft.is_talk),
+        overstated=any(judged.failed and (judged.by, judged.kind) == ("judge", "action") for judged in every),
+    )
     if (
         ending := _as_talk(turn, statements, is_whole)
         if draft.is_talk
@@ -99,6 +103,9 @@ def _conclude(turn: Turn, draft: Draft, statements: Sequence[Statement]) -> Turn
             if ending.status == "answered"
             else unanswered(turn, ending, str(ending.reason))
         )
+    if draft.is_talk and _speaks_of_a_waiting_call(every):
+        waiting = Ending("answered", notice=turn.settings.wording.approval_waiting, basis="conversation")
+        return turn.with_acting(says_nothing_was_done=False).ended(waiting, "the ledger says how it stands")
     turn = turn.cut("The chat model wrote nothing that both answers the question and is supported.")
     return turn.with_writing(next="quote", fallback=Ending("abstained", "unsupported")).because(
         "what is left is no answer"
@@ -132,6 +139,12 @@ def _as_talk(turn: Turn, statements: Sequence[Statement], is_whole: bool) -> End
     if turn.acting.failures and not (turn.has_results or asks_back):
         return Ending("abstained", "insufficient_context", statements, "")
     return _answered(statements)
+
+
+def _speaks_of_a_waiting_call(draft: Sequence[Judged]) -> bool:
+    """Whether the local check found the ledger's line on an open approval to be a sentence's nearest source."""
+    nearest = (part.passage for judged in draft for part in judged.verdict.excerpts[:1])
+    return any(source.id.startswith(GIVEN) and source.text.startswith(STANDING["waiting"]) for source in nearest)
 
 
 def _answered(statements: Sequence[Statement]) -> Ending:
