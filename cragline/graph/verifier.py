@@ -25,6 +25,8 @@ from cragline.text.overlap import said
 PURPOSE = "verify"
 #: The output tokens that a ruling gets, and the fewest that are worth asking with, besides a quarter of its sentence.
 RULING_TOKENS, FEWEST_RULING_TOKENS = 110, 55
+#: For one sentence that quotes many places, as a total over a table does.
+SPARE_TOKENS = 250
 #: The time that the call leaves for the local check: this many seconds, or a sixth of a short run.
 LOCAL_SECONDS = 10.0
 
@@ -158,7 +160,7 @@ def _requests(grounds: Grounds, draft: Sequence[Judged | Sentence], seat: Seat) 
         return output_cap(grounds.turn, seat.card, tokens * (len(pending) + 2) + quotes)
 
     claims = Claims.of(grounds, draft)
-    yield claims, request_for(grounds, claims, cap(RULING_TOKENS))
+    yield claims, request_for(grounds, claims, cap(RULING_TOKENS) + SPARE_TOKENS)
     yield claims, request_for(grounds, claims, cap(FEWEST_RULING_TOKENS))
     cited = {n - 1 for sentence in pending for n in sentence.markers}
     words = said(" ".join(sentence.text for sentence in pending))
