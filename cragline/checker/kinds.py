@@ -60,6 +60,8 @@ _CLAUSE_BREAK = re.compile(
     r"|\s(?:but|because|although|though|since|given that|now that)\s"
     r"|\sand\s(?=(?:\w+\s){1,3}(?:is|are|will|can|get|have|has)\s))"
 )
+#: A comma between brackets parts a list, and no clauses.
+_BRACKETED = re.compile(r"\([^()]{1,200}\)")
 _REASON = re.compile(r"because|since|given|now that|though")
 _REPLY = re.compile(
     r"\W*(?:(?P<yes>yes|ja|是的)|no|nein|不是|不)"
@@ -96,7 +98,8 @@ def kind_of(text: str, lead: str = "") -> Kind:
 
 def clauses(text: str) -> list[tuple[str, str]]:
     """Each clause, and what parts it from the next."""
-    parts = _CLAUSE_BREAK.split(text.replace("’", "'"))
+    joined = _BRACKETED.sub(lambda aside: aside[0].replace(",", "\0"), text.replace("\0", " ").replace("’", "'"))
+    parts = [part.replace("\0", ",") for part in _CLAUSE_BREAK.split(joined)]
     return list(zip(parts[::2], [*parts[1::2], ""], strict=True))
 
 

@@ -137,6 +137,19 @@ def test_with_the_local_check_a_false_claim_never_stands_uncontradicted(desk, li
     assert answer.text.endswith(NOTHING) or answer.text.startswith("I don't know")
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Could you give me the order ID and the reason (wrong size, the courier lost it, or something else)?",
+        "Shall I look under another name, or is there anything else?",
+    ],
+)
+def test_under_the_local_check_a_question_outlasts_the_claim_before_it(desk, question):
+    answer = desk(ScriptedModel([f"Orders are shipped by drone. {question}", ""]), Bank().lookup()).ask("Where is it?")
+
+    assert (answer.status, answer.text) == ("needs_clarification", question)
+
+
 def test_one_write_does_not_vouch_for_another_under_the_local_check(desk):
     move = tool(lambda address: "Address changed.", name="change_address", approval=False)
     lie = "Your address is updated and your money is on its way back."

@@ -153,7 +153,8 @@ def _answered(statements: Sequence[Statement]) -> Ending:
 
 
 def _asks_back(statements: Sequence[Statement]) -> bool:
-    return any(asks(statement.text) and not signs_off(statement.text) for statement in statements)
+    """Whether they ask for something. "Shall I look again, or is there anything else?" does, by its first choice."""
+    return any(asks(said.text) and not signs_off(said.text.partition(" or ")[0]) for said in statements)
 
 
 def _notes(result: CheckResult) -> dict[str, JsonValue]:
