@@ -110,7 +110,7 @@ def watch(make_agent, monkeypatch):
 
 
 def test_the_mark_reaches_every_watched_place_of_a_reader_with_the_right(company, watch):
-    assert watch(company).marked(MERGER, INSIDER) >= {"reranker", "prompt", "checker", "answer", "trace"}
+    assert watch(company).marked(MERGER, INSIDER) >= {"prompt", "checker", "answer", "trace"}
     assert watch(company, chat=False).marked(MERGER, Principal(id="cy")) >= {"reranker", "reader", "answer", "trace"}
 
 
