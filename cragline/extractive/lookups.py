@@ -16,7 +16,9 @@ MOST_FILES = 3
 
 _REFERENCE = re.compile(r"(?:\b(?:clause|section|article|paragraph|step|item|point|rule)|§) *(\d+(?:\.\d+)*)", re.I)
 _WHICH_FILE = re.compile(
-    r"(?:in )?(?:which|what) (?:file|document|doc|page)s? (?:(?:is|are) about|\w+ (?:about|of|to)|\w+) (.+)", re.I
+    r"(?:which|what) (?:file|document|doc|page)s? "
+    r"(?:(?:mention|contain|cover|describe|discusse?)s?|(?:is|are|talks?) about|refers? to) (.+)",
+    re.I,
 )
 _ASKING_FOR_TEXT = overlap.said("say state read quote show give text content contain cover provide require")
 

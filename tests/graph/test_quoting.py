@@ -144,3 +144,7 @@ def test_a_section_that_is_too_unsure_to_be_the_answer_is_offered(make_agent, pa
     assert [section.quote.splitlines()[0] for section in answer.related if "Check" in section.quote] == [
         "To borrow a van:"
     ]
+
+
+def test_asking_which_documents_one_needs_is_no_search_for_a_file(make_agent):
+    assert "handbook/" not in make_agent().ask("What documents do I need for a refund?").text
