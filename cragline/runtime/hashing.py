@@ -26,8 +26,9 @@ FIELDS: Mapping[str, Fields] = {
         messages=_fields("role content tool_call_id", tool_calls=_fields("id name arguments error")),
         tools=_fields("name description parameters"),
     ),
+    # Not `room` or `spare_bytes`, so that a replay with another model's window still has the recorded passages.
     "search": _fields(
-        "query k rerank topic where plain breadth room whole wholes required spare_bytes document outline max_bytes",
+        "query k rerank topic where plain breadth whole wholes required document outline max_bytes",
         principal=_PRINCIPAL,
         effort=_fields("depth rerank_depth rerank_tokens clear_lead ef"),
     ),

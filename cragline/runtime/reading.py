@@ -158,7 +158,7 @@ def _growing(
 
     return _Growing(
         kind="search",
-        request={**request, "principal": principal, "where": where, "max_bytes": max_bytes},
+        request={**request, "principal": principal, "where": where, "room": max_bytes},
         returns=Wholes,
         perform=on_a_core(perform),
         worst=Spend(bytes=max(max_bytes + named.get("spare_bytes", 0) - _size(given), 0)),
