@@ -1,4 +1,4 @@
-"""The comparisons behind docs/techniques.md, on answerable questions from the second half of a set.
+"""Compares the techniques of docs/techniques.md, on answerable questions from the second half of a set.
 
     benchmarks/ollama.sh 360M &
     python benchmarks/techniques.py DATA WORK [--questions N] [COMPARISON ...]

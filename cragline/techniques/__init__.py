@@ -1,4 +1,4 @@
-"""Published RAG techniques, each a small object for a seam that exists. docs/techniques.md says what each is worth."""
+"""Published RAG techniques, each a small object for a seam that exists. docs/techniques.md says when to use each."""
 
 from typing import TYPE_CHECKING
 
