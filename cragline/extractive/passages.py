@@ -108,7 +108,8 @@ def standing(inquiry: Inquiry, quoted: Sequence[Excerpt], found: Sequence[Passag
 def fit(inquiry: Inquiry, quoted: Sequence[Excerpt], passages: Sequence[Passage]) -> Signals:
     """The signals that every quotation of prose has. The first of `passages` is the one that the search found."""
     text = "\n".join([overlap.place(quoted[0].passage), quotes.text_of(quoted)])
-    shortfalls = overlap.shortfalls(inquiry.point, text, "\n".join(map(overlap.whole, passages)))
+    question = question_forms.without_measure(inquiry.point)
+    shortfalls = overlap.shortfalls(question, text, "\n".join(map(overlap.whole, passages)))
     return shortfalls | {
         "relevance": relevance(passages[0]),
         # Other embedders have other ranges, and an application's own retriever may give no cosine.

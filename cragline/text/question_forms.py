@@ -94,6 +94,11 @@ def suits_reader(question: str) -> bool:
     return form(question) in ("fact", "open")
 
 
+def without_measure(question: str) -> str:
+    """Without "how large" or the like, which an answer gives as an amount and does not repeat."""
+    return _QUANTITY.sub(lambda asking: "how" if asking[0].lower().startswith("how") else asking[0], question)
+
+
 def wants_quantity(question: str) -> bool:
     return bool(_QUANTITY.search(question))
 
