@@ -76,6 +76,7 @@ COMMANDS = {
     r"(python auth\.py|langgraph dev) ": ("tests/examples/test_langgraph_server.py runs them", _served_example),
     r"docker compose ": ("CI has no Docker", _compose),
     r"(python (-m )?)?benchmarks[./]": ("it takes minutes, and most need data sets or Ollama", _script),
+    r"JUDGE=FOLDER python SHARED/": ("it comes with the data sets, and needs a judge's replies", lambda words: None),
     r"python -m examples\.support_bot": ("tests/examples/test_support_bot.py runs its tour", _script),
     r"cragline .*\bDATA\b": ("it needs a data set", _command),
     r"cragline .*--model ollama:smollm2": ("it is a measurement of a real model", _command),
