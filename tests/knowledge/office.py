@@ -233,10 +233,12 @@ class Office:
                 continue
             if file.suffix == ".jsonl" and report.failures:
                 continue
-            if any(place.is_relative_to(folder) for folder in kept):
+            is_told = any(sentence.startswith(f"{doc_id} ") for sentence in report.held)
+            if folders := [folder for folder in kept if place.is_relative_to(folder)]:
+                if (inner := max(folders)).is_relative_to(self._nearest(place)) and not is_told:
+                    self.ruled_by[mark].add(inner)
                 continue
             assert readers <= self._ruled(place), f"{doc_id} is open to {sorted(readers)}, against its rule"
-            is_told = any(sentence.startswith(f"{doc_id} ") for sentence in report.held)
             if not file.is_symlink():
                 assert readers == self._ruled(place) or is_told, f"{doc_id} is held back, and nobody is told"
             elif not kept:
