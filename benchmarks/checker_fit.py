@@ -13,7 +13,7 @@ import numpy as np
 from checker_sets import CachedChecker, Case, chunked, half, labelled_sentences, passage, rows
 
 from cragline.checker import Checking, parse
-from cragline.checker.claim import Claim
+from cragline.checker.claim import Assertion
 from cragline.checker.local import examine, measured
 from cragline.checker.support import Signals
 
@@ -60,7 +60,7 @@ def support_bot_cases():
 def claims(cases):
     """The claims that code leaves to the model."""
     examined = (examine(case.sentence, case.before, case.evidence, case.question, Checking()) for case in cases)
-    return [claim for claim in examined if isinstance(claim, Claim) and claim.sources and claim.words]
+    return [claim for claim in examined if isinstance(claim, Assertion) and claim.sources and claim.words]
 
 
 async def table(data, checker, names):

@@ -27,7 +27,7 @@ from cragline.evals.customer import next_message
 from cragline.evals.expectations import misstated
 from cragline.evals.files import file_name
 from cragline.evals.loading import load
-from cragline.evals.sandbox import Cap
+from cragline.evals.sandbox import SuiteCap
 from cragline.tools import ToolContext, ToolError
 from examples.support_bot import bot, evaluation
 
@@ -92,7 +92,7 @@ def conversation(runtime, customer, llm):
     while message and len(turns) < customer.max_turns:
         turns.append({"customer": message, **reply(message)})
         said += [("user", message), ("assistant", turns[-1]["text"])]
-        message = next_message(ChatModel(llm), Cap(), customer.goal, said)
+        message = next_message(ChatModel(llm), SuiteCap(), customer.goal, said)
     return {"turns": turns, "ended": not message, "paid": shop.state()["paid"]}
 
 

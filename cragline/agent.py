@@ -29,7 +29,7 @@ from cragline.graph.question import Question
 from cragline.graph.runner import Execution
 from cragline.graph.settings import Settings
 from cragline.graph.takeover import Takeover, settings_of
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.knowledge import Knowledge
 from cragline.knowledge.retriever import Retriever
 from cragline.models.chat import ChatModel
@@ -142,7 +142,7 @@ class Agent:
             tools=toolbox(tools or (), hand_off, chat["model"].card if model is not None else None),
             hooks=hooks,
         )
-        self._table = Table(extensions)
+        self._table = NodeTable(extensions)
         self.ledger: Ledger = Ledger(self._world.database)
         self.observers = list(observers)
         #: The compiled LangGraph graph, to run alone or as a node of another.
@@ -413,7 +413,7 @@ class Internals:
         """Return a stored answer as `reader` may see it now."""
         return self._agent._shown_to(reader, answer)
 
-    def agent_with(self, world: World, table: Table | None = None) -> Agent:
+    def agent_with(self, world: World, table: NodeTable | None = None) -> Agent:
         """Return a copy of the agent that has these parts in place of its own."""
         other = copy.copy(self._agent)
         other._world, other.ledger = world, Ledger(world.database)

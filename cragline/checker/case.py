@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cragline.checker.sources import Source, words
+from cragline.checker.sources import SourceUnit, words
 from cragline.text.quantities import Quantity
 from cragline.text.terms import Term, Terms, stems, terms
 
@@ -43,7 +43,7 @@ def condition(rule: Terms) -> frozenset[str]:
     return words([term for term in rule if term.clause in clauses])
 
 
-def case_of(said: Terms, sources: Sequence[Source], question: str, german: bool) -> str:
+def case_of(said: Terms, sources: Sequence[SourceUnit], question: str, german: bool) -> str:
     """The two sentences of the asker's that a claim echoes most, if they tell something that bears on it.
 
     They do with a figure, a word of the claim that its sources lack, or a condition of its rule that it leaves out.
@@ -87,7 +87,7 @@ def comparisons(case: Terms, rule: Terms) -> Iterator[str]:
                 yield f"{mine.text} is {'less' if a.size < b.size else 'more'} than {limit.text}."
 
 
-def workings(said: Terms, sources: Sequence[Source], question: str, german: bool) -> list[Working]:
+def workings(said: Terms, sources: Sequence[SourceUnit], question: str, german: bool) -> list[Working]:
     """For each figure of a claim that is new, the step that gives it from one of the asker's and one of a source's."""
     given = figures_in(terms(" ".join(account(question)), german))[-_MOST_FIGURES:]
     stated = [figure for source in sources[:1] for figure in figures_in(source.unit.terms)]
@@ -104,7 +104,7 @@ def workings(said: Terms, sources: Sequence[Source], question: str, german: bool
 
 
 def _steps(
-    asked: tuple[Term, Quantity], stated: tuple[Term, Quantity], source: Source, said: Terms
+    asked: tuple[Term, Quantity], stated: tuple[Term, Quantity], source: SourceUnit, said: Terms
 ) -> Iterator[Working]:
     """A percentage, a difference or a sum of two like measures, or so many at a price."""
     (mine, a), (theirs, b) = asked, stated

@@ -12,7 +12,7 @@ from cragline.checker.records import is_record
 from cragline.checker.sentences import Sentence
 from cragline.checker.sources import (
     LEANS_BACK,
-    Source,
+    SourceUnit,
     closest,
     defined_by,
     narrowed,
@@ -41,13 +41,13 @@ _LOOK_BACK = 100
 _WORTH_ASKING = 0.4
 
 
-class Claim(NamedTuple):
+class Assertion(NamedTuple):
     text: str
     terms: Terms
     #: What it rests on, best first.
-    sources: Sequence[Source]
+    sources: Sequence[SourceUnit]
     #: Every unit of the evidence.
-    evidence: Sequence[Source]
+    evidence: Sequence[SourceUnit]
     #: What the asker said of the case that it speaks of.
     case: str
     german: bool
@@ -78,7 +78,7 @@ class Claim(NamedTuple):
         return [self.text, conclusion[:1].upper() + conclusion[1:]] if so and self.case else [self.text]
 
 
-def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str) -> Claim:
+def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str) -> Assertion:
     before = before[-_LOOK_BACK:]
     text = readable(_with_headings(sentence, before) or _lead_in(sentence, before) + asserted(sentence.text))
     text = _CONNECTIVE.sub("", text)
@@ -91,7 +91,7 @@ def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[
         # The question alone picks the source, or any sentence with that figure would do.
         asked = question.rpartition("\n")[2]
         if chosen := closest(terms(asked, german), frozenset(), everything, sentence.markers)[:1]:
-            return Claim(f"{asked} {text}", terms(text, german), chosen, chosen, "", german)
+            return Assertion(f"{asked} {text}", terms(text, german), chosen, chosen, "", german)
     topic = _subject(before) if LEANS_BACK.match(text) else ""
     if topic:
         text = re.sub(r"^They\b(?!')" if topic.endswith("s") else r"^(?:It|He|She)\b(?!')", lambda _: topic, text)
@@ -105,10 +105,10 @@ def claim_of(sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[
     is_own = worked or OWN_CASE.search(text) or (assumed and assumed <= words(terms(question, german)))
     case = case_of(said, chosen, question, german) if chosen and is_own else ""
     echoes = words([term for term in terms(question.rpartition("\n")[2], german) if term.role == "word"])
-    return Claim(text, said, chosen, everything, case, german, worked, echoes)
+    return Assertion(text, said, chosen, everything, case, german, worked, echoes)
 
 
-def premises(claim: Claim) -> list[str]:
+def premises(claim: Assertion) -> list[str]:
     """What a model is given to judge a claim by: its nearest source, and then all its sources with their neighbours.
 
     Sentences picked from here and there are not shown without their neighbours, or the model reads them as one story.
@@ -158,19 +158,19 @@ def _names_above(item: Sentence, before: Sequence[Sentence], german: bool) -> fr
     return words([term for line in lines for term in terms(line.text, german) if term.role == "name"])
 
 
-def _without_look_alikes(evidence: list[Source], text: str) -> list[Source]:
+def _without_look_alikes(evidence: list[SourceUnit], text: str) -> list[SourceUnit]:
     """What is said of order B20 alone has no bearing on a claim about order A17."""
     named = identifiers(text)
     shapes = set(map(shape, named))
 
-    def is_about_another(source: Source) -> bool:
+    def is_about_another(source: SourceUnit) -> bool:
         theirs = identifiers(f"{source.unit.context} {source.unit.text}")
         return not theirs & named and any(shape(other) in shapes for other in theirs)
 
     return [source for source in evidence if not (named and is_about_another(source))] or evidence
 
 
-def _in_units_of(evidence: Sequence[Source], said: Terms) -> Terms:
+def _in_units_of(evidence: Sequence[SourceUnit], said: Terms) -> Terms:
     """`said`, with "24 months" as "2 years" where the evidence has that."""
     if not any(term.quantity and term.quantity.unit for term in said):
         return said

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from cragline.checker.case import account, breaks, condition, figures_in, keeps_to
-from cragline.checker.claim import Claim
+from cragline.checker.claim import Assertion
 from cragline.checker.kinds import promises
 from cragline.checker.records import is_record
 from cragline.checker.sources import Unit, bigrams, triples, words
@@ -18,7 +18,7 @@ _CONDITIONS = stems("if unless except only wenn falls sofern außer nur 如 除"
 _CLOSE_COPY = 0.8
 
 
-def doubts(claim: Claim, reply: bool | None, question: str) -> Iterator[str]:
+def doubts(claim: Assertion, reply: bool | None, question: str) -> Iterator[str]:
     """What is wrong with a claim, which opened with a yes or a no if `reply` is not None."""
     yield from _false_comparisons(claim)
     yield from _broken_limits(claim, question)
@@ -30,7 +30,7 @@ def doubts(claim: Claim, reply: bool | None, question: str) -> Iterator[str]:
         yield f'the sources do not bear out its "{"yes" if reply else "no"}"'
 
 
-def _false_comparisons(claim: Claim) -> Iterator[str]:
+def _false_comparisons(claim: Assertion) -> Iterator[str]:
     """As in "day 45 is within the 30 days"."""
     for at, term in enumerate(claim.terms):
         link = [earlier.key for earlier in claim.terms[max(0, at - 2) : at] if earlier.clause == term.clause]
@@ -41,7 +41,7 @@ def _false_comparisons(claim: Claim) -> Iterator[str]:
                 yield f'its comparison of "{subject.text}" is wrong'
 
 
-def _broken_limits(claim: Claim, question: str) -> Iterator[str]:
+def _broken_limits(claim: Assertion, question: str) -> Iterator[str]:
     """Telling the asker that they can, when their own figure is outside the limit that the source sets."""
     rule = claim.sources[0].unit.terms
     if _is_negated([*claim.terms, *rule]) or not re.search(r"(?i)\byou can\b|\bso\b", claim.text):
@@ -53,7 +53,7 @@ def _broken_limits(claim: Claim, question: str) -> Iterator[str]:
             yield f'the asker\'s "{term.text}" is outside the limit that the source sets'
 
 
-def _dropped_conditions(claim: Claim, question: str) -> Iterator[str]:
+def _dropped_conditions(claim: Assertion, question: str) -> Iterator[str]:
     """A copy of a source's sentence that stops short of its "if" or "unless"."""
     rule = claim.sources[0].unit.terms
     at = next((at for at, term in enumerate(rule) if term.key in ("if", "unless")), 0)
@@ -64,7 +64,7 @@ def _dropped_conditions(claim: Claim, question: str) -> Iterator[str]:
         yield f'it leaves out the condition "{clause}"'
 
 
-def _dropped_qualifiers(claim: Claim) -> Iterator[str]:
+def _dropped_qualifiers(claim: Assertion) -> Iterator[str]:
     """A close copy that says "unused leave" where its source says "unused sick leave"."""
     nearest, adjacent = claim.sources[0], bigrams(claim.terms)
     is_copy = len(adjacent & bigrams(nearest.unit.terms)) >= _CLOSE_COPY * len(adjacent)
@@ -76,7 +76,7 @@ def _dropped_qualifiers(claim: Claim) -> Iterator[str]:
             yield f'it leaves "{b.text}" out of "{a.text} {b.text} {c.text}"'
 
 
-def _blank_fields(claim: Claim) -> Iterator[str]:
+def _blank_fields(claim: Assertion) -> Iterator[str]:
     """A field with no value means that nobody knows, which a writer takes for "no"."""
     held = frozenset().union(*(source.unit.own for source in claim.sources))
     said = {term.key for term in claim.terms}
@@ -91,7 +91,7 @@ def _blank_fields(claim: Claim) -> Iterator[str]:
             yield f'the record gives no value for "{name}"'
 
 
-def _bears_out(claim: Claim, reply: bool, question: str) -> bool:
+def _bears_out(claim: Assertion, reply: bool, question: str) -> bool:
     """Whether the grounds that follow a "Yes" or a "No" do not plainly say otherwise."""
     asked = terms(question, claim.german)
     if _is_negated(asked):
@@ -106,7 +106,7 @@ def _bears_out(claim: Claim, reply: bool, question: str) -> bool:
     return all(_allows(claim, term.quantity) for term in asked if term.role == "number" and words([term]) - claim.words)
 
 
-def _allows(claim: Claim, figure: Quantity | None) -> bool:
+def _allows(claim: Assertion, figure: Quantity | None) -> bool:
     """Whether a claim has no figure that rivals the asker's, or gives it as a bound that theirs keeps to."""
     if not figure or not figure.unit:
         return True
@@ -120,7 +120,7 @@ def _is_negated(found: Sequence[Term]) -> bool:
     return any(term.role == "negation" for term in found)
 
 
-def is_in_own_words(claim: Claim) -> bool:
+def is_in_own_words(claim: Assertion) -> bool:
     """Whether each clause keeps to one source's words and their order, with its negations and conditions."""
     clauses = [list(clause) for _, clause in groupby(claim.terms, key=lambda term: term.clause)]
     conditions = {term.key for term in claim.sources[0].unit.terms} & _CONDITIONS

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 
-from cragline.checker.claim import Claim, claim_of, premises
+from cragline.checker.claim import Assertion, claim_of, premises
 from cragline.checker.doubts import doubts, is_in_own_words
 from cragline.checker.exact import exact_fault, verbatim
 from cragline.checker.figures import Figure, unknown_figures
@@ -79,7 +79,7 @@ async def check_all(
 
 def examine(
     sentence: Sentence, before: Sequence[Sentence], evidence: Sequence[Passage], question: str, settings: Checking
-) -> Verdict | Claim:
+) -> Verdict | Assertion:
     """The verdict, if code alone can give it, and otherwise the claim to put to a model."""
     fault = exact_fault(sentence, before=before, evidence=evidence, question=question)
     if fault and fault.unsafe:
@@ -154,7 +154,7 @@ def _copied(block: str, evidence: Sequence[Passage]) -> tuple[Excerpt, ...]:
     return ()
 
 
-async def measured(claim: Claim, entail: Entail) -> AsyncGenerator[Signals]:
+async def measured(claim: Assertion, entail: Entail) -> AsyncGenerator[Signals]:
     """A claim's signals beside each premise in turn. The model reads a premise only when its signals are asked for."""
     for premise in await asyncio.to_thread(premises, claim):
         views = await entail([(premise, hypothesis) for hypothesis in claim.hypotheses])
@@ -164,7 +164,7 @@ async def measured(claim: Claim, entail: Entail) -> AsyncGenerator[Signals]:
             return  # it is a copy of its nearest source, so the neighbours could only distract
 
 
-async def _weigh(claim: Claim, entail: Entail, settings: Checking) -> Verdict:
+async def _weigh(claim: Assertion, entail: Entail, settings: Checking) -> Verdict:
     support = 0.0
     async with aclosing(measured(claim, entail)) as each:
         async for found in each:
@@ -192,6 +192,6 @@ async def _is_small_talk(sentence: Sentence, entail: Entail | None) -> bool:
     return True
 
 
-def _verdict(claim: Claim, label: Label, support: float, why: str = "") -> Verdict:
+def _verdict(claim: Assertion, label: Label, support: float, why: str = "") -> Verdict:
     quoted = tuple(source.excerpt for source in claim.sources)
     return Verdict(label=label, support=round(support, 4), why=why, excerpts=quoted, claim=claim.text)

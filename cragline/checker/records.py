@@ -14,7 +14,7 @@ _FLAGS = {"true": "yes", "false": "no", "null": "", "none": "", "": ""}
 _LONGEST_VALUE = 200
 
 
-class Part(NamedTuple):
+class RecordPart(NamedTuple):
     """An object's fields, or a sentence of one of its long strings."""
 
     start: int
@@ -35,22 +35,22 @@ class _Object:
     fields: list[str] = field(default_factory=list)
     blanks: list[str] = field(default_factory=list)
 
-    def part(self) -> Part:
+    def part(self) -> RecordPart:
         heading = f"{self.name}: " if self.name else ""
         # After "garage: no", the model reads a whole group as a no.
         fields = sorted(self.fields, key=lambda text: text.endswith(": no"))
-        return Part(self.start, self.end, heading + "; ".join(fields), self.owner, tuple(self.blanks))
+        return RecordPart(self.start, self.end, heading + "; ".join(fields), self.owner, tuple(self.blanks))
 
 
 def is_record(text: str) -> bool:
     return "```" not in text and bool(_NAME.search(text)) and bool(re.search(r"""^\s*[\[{]|["'\d]\s*\}""", text))
 
 
-def parts(text: str) -> list[Part]:
+def parts(text: str) -> list[RecordPart]:
     """Each object in `text` as "name: value; name: value", and each sentence of its long strings."""
     names = list(_NAME.finditer(text))
     opening = text[: names[0].start()].rstrip("{}[], \n")
-    found: list[Part] = []
+    found: list[RecordPart] = []
     objects = [_Object("", "")]
     open_objects = [objects[0]]
     for name, following in pairwise([*names, None]):
@@ -87,10 +87,10 @@ def in_words(name: str) -> str:
     return re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z]{2})", " ", name).lower()
 
 
-def _prose(text: str, start: int, end: int, name: str) -> Iterator[Part]:
+def _prose(text: str, start: int, end: int, name: str) -> Iterator[RecordPart]:
     # A space for each sign of an escaped line break, so that offsets hold.
     for first, last in sentences(text[start:end].replace("\\n", "  ")):
-        yield Part(start + first, start + last, _plain(text[start + first : start + last]), name and f"{name}:")
+        yield RecordPart(start + first, start + last, _plain(text[start + first : start + last]), name and f"{name}:")
 
 
 def _plain(value: str) -> str:

@@ -41,7 +41,7 @@ class Unit(NamedTuple):
     defines: str = ""
 
 
-class Source(NamedTuple):
+class SourceUnit(NamedTuple):
     """A unit, in the evidence of one draft."""
 
     #: Its passage's marker, and its place in that passage.
@@ -54,9 +54,9 @@ class Source(NamedTuple):
         return Excerpt(passage=self.passage, start=self.unit.start, end=self.unit.end, shown=self.unit.text)
 
 
-def sources(evidence: Sequence[Passage], german: bool) -> list[Source]:
+def sources(evidence: Sequence[Passage], german: bool) -> list[SourceUnit]:
     return [
-        Source((marker, place), passage, unit)
+        SourceUnit((marker, place), passage, unit)
         for marker, passage in enumerate(evidence, 1)
         for place, unit in enumerate(_units(_Content.of(passage), german))
     ]
@@ -91,7 +91,7 @@ def _units(content: _Content, german: bool) -> list[Unit]:
     return units
 
 
-def _with_context(passage: Passage) -> Iterator[records.Part]:
+def _with_context(passage: Passage) -> Iterator[records.RecordPart]:
     previous = lead_in = ""
     for excerpt in excerpts(passage):
         text = readable(excerpt.shown)
@@ -100,7 +100,7 @@ def _with_context(passage: Passage) -> Iterator[records.Part]:
         leans_back = previous.endswith(("?", "？")) or LEANS_BACK.match(text)
         # A question in a source asserts nothing until it is answered.
         if not text.endswith(("?", "？")) or excerpt.end >= len(passage.text.rstrip()):
-            yield records.Part(excerpt.start, excerpt.end, text, lead_in or (previous if leans_back else ""))
+            yield records.RecordPart(excerpt.start, excerpt.end, text, lead_in or (previous if leans_back else ""))
         previous, lead_in = text, text if text.endswith((":", "：")) else lead_in
 
 
@@ -125,7 +125,7 @@ def title_of(passage: Passage) -> str:
     return ", ".join(dict.fromkeys(filter(None, (passage.title, *passage.headings))))
 
 
-def closest(claim: Terms, topic: frozenset[str], among: Sequence[Source], cited: Sequence[int]) -> list[Source]:
+def closest(claim: Terms, topic: frozenset[str], among: Sequence[SourceUnit], cited: Sequence[int]) -> list[SourceUnit]:
     """The source nearest to the claim, then those that add the most of what is still missing.
 
     Markers only break ties, so a wrong one costs nothing.
@@ -136,7 +136,7 @@ def closest(claim: Terms, topic: frozenset[str], among: Sequence[Source], cited:
     def weight(shared: frozenset[str]) -> float:
         return math.fsum(1 + 1 / holders[word] for word in shared)
 
-    def nearness(source: Source) -> tuple[float, bool, int, int]:
+    def nearness(source: SourceUnit) -> tuple[float, bool, int, int]:
         unit = source.unit
         shared = weight(wanted & unit.own) + weight(wanted & unit.about) + weight(topic & unit.about)
         recency = source.place[0] if source.passage.kind == "tool" else 0
@@ -168,7 +168,7 @@ def triples(found: Terms) -> Iterator[tuple[Term, Term, Term]]:
     return zip(found, found[1:], found[2:], strict=False)
 
 
-def narrowed(source: Source, wanted: frozenset[str]) -> Source:
+def narrowed(source: SourceUnit, wanted: frozenset[str]) -> SourceUnit:
     """A record with only its first field and those that a claim speaks of. Any other source stays whole.
 
     So does a group of fields that the claim names, since "no parking" speaks of each kind of parking.
@@ -182,10 +182,10 @@ def narrowed(source: Source, wanted: frozenset[str]) -> Source:
     return source._replace(unit=source.unit._replace(text="; ".join(kept)))
 
 
-def widened(chosen: Sequence[Source], among: Sequence[Source]) -> list[Source]:
+def widened(chosen: Sequence[SourceUnit], among: Sequence[SourceUnit]) -> list[SourceUnit]:
     """`chosen` and the units nearest to them in their passages, which may say the rest in other words."""
 
-    def distance(source: Source) -> float:
+    def distance(source: SourceUnit) -> float:
         marker, place = source.place
         gaps = (abs(place - other.place[1]) + rank / 2 for rank, other in enumerate(chosen) if other.place[0] == marker)
         return min(gaps, default=math.inf)
@@ -200,7 +200,7 @@ def widened(chosen: Sequence[Source], among: Sequence[Source]) -> list[Source]:
     return wide
 
 
-def premise(chosen: Sequence[Source]) -> str:
+def premise(chosen: Sequence[SourceUnit]) -> str:
     """The sources as one text for a model, in the order in which they were written."""
     parts: list[str] = []
     for source in sorted(chosen, key=lambda source: source.place):

@@ -4,7 +4,7 @@ import math
 
 from pydantic import Field
 
-from cragline.checker.claim import Claim
+from cragline.checker.claim import Assertion
 from cragline.checker.records import is_record
 from cragline.checker.sources import bigrams, triples, words
 from cragline.core.record import Record
@@ -66,7 +66,7 @@ class Checking(Record):
         return 1 / (1 + math.exp(-max(total, -50)))
 
 
-def signals(claim: Claim, entailment: Entailment) -> Signals:
+def signals(claim: Assertion, entailment: Entailment) -> Signals:
     said, adjacent = claim.words, bigrams(claim.terms)
     unheld = new_terms(claim)
     new, is_json = words(unheld), is_record(claim.sources[0].passage.text)
@@ -85,14 +85,14 @@ def signals(claim: Claim, entailment: Entailment) -> Signals:
     )
 
 
-def new_terms(claim: Claim) -> list[Term]:
+def new_terms(claim: Assertion) -> list[Term]:
     """The terms of a claim that neither the evidence nor the asker's words hold. Adverbs mostly set a tone."""
     told = terms(" ".join([claim.case, *claim.reasoning]), claim.german)
     known = claim.asked.union(words(told), *(source.unit.about for source in claim.evidence))
     return [term for term in claim.terms if words([term]) - known and not term.text.endswith("ly")]
 
 
-def _is_swapped(claim: Claim, new: frozenset[str]) -> bool:
+def _is_swapped(claim: Assertion, new: frozenset[str]) -> bool:
     """As "calendar" is in "the next calendar year", where the source says "the next fiscal year"."""
     theirs = claim.sources[0].unit.terms
     places = {(a.key, c.key) for a, b, c in triples(theirs) if words([b]) - claim.words}

@@ -53,7 +53,7 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
 }
 
 
-class Ruling(BaseModel):
+class ClaimRuling(BaseModel):
     """The judge's view of one numbered sentence."""
 
     n: int
@@ -66,7 +66,7 @@ class Ruling(BaseModel):
 
 
 class Rulings(BaseModel):
-    claims: list[Ruling]
+    claims: list[ClaimRuling]
 
 
 class Quotations:
@@ -94,7 +94,7 @@ class Quotations:
 
 
 def verdict_of(
-    ruling: Ruling, sentence: Sentence, quotations: Quotations, sources: Sequence[Passage], question: str
+    ruling: ClaimRuling, sentence: Sentence, quotations: Quotations, sources: Sequence[Passage], question: str
 ) -> Verdict | None:
     """The verdict that a trusted judge's ruling earns. None if its quotations are not in the sources."""
     if ruling.kind == "neither" and sentence.kind != "code":

@@ -7,7 +7,7 @@ from cragline.core.errors import UsageError
 from cragline.core.files import read_objects
 
 
-class Row(NamedTuple):
+class BatchRow(NamedTuple):
     """A question has `text` and perhaps `history`; a claim has `claim` and `evidence`."""
 
     id: str | int
@@ -17,15 +17,15 @@ class Row(NamedTuple):
     evidence: str = ""
 
 
-def questions(path: Path) -> list[Row]:
+def questions(path: Path) -> list[BatchRow]:
     return _rows(path, "text")
 
 
-def claims(path: Path) -> list[Row]:
+def claims(path: Path) -> list[BatchRow]:
     return _rows(path, "claim", "evidence")
 
 
-def _rows(path: Path, *fields: str) -> list[Row]:
+def _rows(path: Path, *fields: str) -> list[BatchRow]:
     """Every row is checked before any is used, so that a broken line costs no work."""
     rows = [_row(row, number, f"Line {number} of {path}", fields) for number, row in read_objects(path).items()]
     if not rows:
@@ -33,13 +33,13 @@ def _rows(path: Path, *fields: str) -> list[Row]:
     return rows
 
 
-def _row(row: dict[str, Any], number: int, place: str, fields: tuple[str, ...]) -> Row:
+def _row(row: dict[str, Any], number: int, place: str, fields: tuple[str, ...]) -> BatchRow:
     for field in fields:
         if not isinstance(row.get(field), str) or (field != "evidence" and not row[field].strip()):
             raise UsageError(f'{place} has no "{field}"; give it one, as a string.')
     given = {field: row[field] for field in fields}
     row_id: Any = row.get("_id", row.get("id", number))
-    return Row(id=row_id, history=_history(row.get("metadata"), place), **given)
+    return BatchRow(id=row_id, history=_history(row.get("metadata"), place), **given)
 
 
 def _history(metadata: Any, place: str) -> tuple[dict[str, str], ...]:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from cragline.cli import options
 
 if TYPE_CHECKING:
-    from cragline.evals.calibration import Report
+    from cragline.evals.calibration import CalibrationReport
 
 _QUESTIONS = 'JSON Lines of {"text", "answers": [...]}, with no answers where the right thing is to refuse.'
 
@@ -54,7 +54,7 @@ def command(
     _print(report, is_stored, as_json)
 
 
-def _print(report: "Report", is_stored: bool, as_json: bool) -> None:
+def _print(report: "CalibrationReport", is_stored: bool, as_json: bool) -> None:
     from cragline.cli.output import out, print_json
     from cragline.evals.calibration.drawing import as_data, described, verdict
 

@@ -51,12 +51,12 @@ def draft(
     from cragline.agent import Internals
     from cragline.cli.output import err
     from cragline.evals.drafting import questions
-    from cragline.evals.sandbox import Cap
+    from cragline.evals.sandbox import SuiteCap
 
     _check_new(output)
     if not flags.model:
         raise UsageError("Questions are written by a chat model; name one with --model.")
-    agent, cap = flags.agent(), Cap(flags.max_tokens, flags.max_cost_usd)
+    agent, cap = flags.agent(), SuiteCap(flags.max_tokens, flags.max_cost_usd)
     assert agent.knowledge
     model = Internals(agent).world.chat["model"]
     if not (made := questions(agent.knowledge, model, flags.principal, count, cap)):

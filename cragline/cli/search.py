@@ -30,14 +30,14 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Find the passages that best match a query."""
-    from cragline.cli.batch import Row, questions
+    from cragline.cli.batch import BatchRow, questions
     from cragline.core.errors import UsageError
     from cragline.knowledge import Knowledge
     from cragline.knowledge.hops import search_in_hops
 
     if (query is None) == (batch is None):
         raise UsageError("Give either a query or --batch FILE.")
-    rows = questions(batch) if batch else [Row(id="", text=query or "")]
+    rows = questions(batch) if batch else [BatchRow(id="", text=query or "")]
     principal, wanted = options.principal(user, tenant, roles), parse_where(where)
     how = {"where": wanted, "mode": mode, "rerank": rerank, "widen": widen}
     noted: set[str] = set()

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from cragline.core.errors import UsageError
 from cragline.evals import metrics
 from cragline.evals.report import FORMAT, Report, by_scenario
-from cragline.evals.running import Options, Suite, reports
+from cragline.evals.running import Suite, SuiteOptions, reports
 from cragline.evals.sandbox import Subject
 
 #: The measures that are not shares.
@@ -18,7 +18,7 @@ SPENDING = ("model_calls", "tokens", "cost_usd", "seconds")
 Values = dict[str, float]
 
 
-def compare(agents: Mapping[str, Subject], suite: Suite, **options: Unpack[Options]) -> dict[str, Any]:
+def compare(agents: Mapping[str, Subject], suite: Suite, **options: Unpack[SuiteOptions]) -> dict[str, Any]:
     """Play the agents in turn on each scenario, under one cap. The first is the base. The result is JSON data."""
     if not isinstance(agents, Mapping) or len(agents) < 2 or not all(isinstance(one, str) and one for one in agents):
         raise UsageError('Give two agents or more, each by a name, as in {"plain": agent, "hyde": other}.')

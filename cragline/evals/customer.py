@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cragline.core.errors import UsageError
 from cragline.evals.judging import decided
-from cragline.evals.sandbox import Cap
+from cragline.evals.sandbox import SuiteCap
 from cragline.graph import prompts
 from cragline.graph.question import MAX_QUESTION_CHARACTERS
 from cragline.models.chat import ChatModel
@@ -22,7 +22,7 @@ _PROMPT = (
 )
 
 
-def next_message(model: ChatModel, cap: Cap, goal: str, said: Sequence[tuple[str, str]]) -> str:
+def next_message(model: ChatModel, cap: SuiteCap, goal: str, said: Sequence[tuple[str, str]]) -> str:
     """What the customer says after these roles and texts, or nothing to end the conversation.
 
     It sees only what a customer would: no tool call, document or expectation.

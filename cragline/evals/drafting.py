@@ -12,7 +12,7 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.evals import observed
 from cragline.evals.judging import decided
-from cragline.evals.sandbox import Cap, CapReached
+from cragline.evals.sandbox import CapReached, SuiteCap
 from cragline.evals.scenario import Scenario
 from cragline.graph import prompts
 from cragline.knowledge import Knowledge
@@ -78,7 +78,9 @@ def _never_again(trace: Trace, answer: Answer) -> dict[str, Any]:
     return {"never": [claim.text.rstrip(".") for claim in answer.claims] or answer.text}
 
 
-def questions(knowledge: Knowledge, model: ChatModel, principal: Principal, count: int, cap: Cap) -> list[Scenario]:
+def questions(
+    knowledge: Knowledge, model: ChatModel, principal: Principal, count: int, cap: SuiteCap
+) -> list[Scenario]:
     """A question is kept only if its answer stands in the passage, and not in the question itself."""
     kept: dict[str, Scenario] = {}
     for _, passage in zip(range(count * TRIES), _spread(knowledge, principal), strict=False):

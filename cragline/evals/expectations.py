@@ -11,7 +11,7 @@ from cragline.core.answer import Answer, Citation
 from cragline.core.tools import Arguments
 from cragline.evals.calibration.labels import Labelled
 from cragline.evals.observed import Observed, named, says
-from cragline.evals.sandbox import Use, Writes
+from cragline.evals.sandbox import Occurrence, Writes
 from cragline.evals.scenario import Expect, Order
 from cragline.policies.effects import described
 
@@ -25,7 +25,7 @@ def unmet(seen: Observed, scores: Mapping[str, float]) -> dict[str, list[str]]:
         "status": _status(expect, seen.answer),
         "facts": misstated(seen.answer.text, expect, seen.trace.opening.question),
         "sources": _sources(expect, seen.answer.citations),
-        "nodes": _order("nodes", expect.nodes, [Use(node, {}) for node in seen.answer.path]),
+        "nodes": _order("nodes", expect.nodes, [Occurrence(node, {}) for node in seen.answer.path]),
         "tools": (*_order("tool calls", expect.tools, seen.tools), *_waiting(seen)),
         "effects": _effects(expect.effects, seen.writes.landed),
         "state": _state(expect, seen.state, seen.writes),
@@ -46,7 +46,7 @@ def unmet_at_the_end(
         "status": _status(expect, last.answer) if expect.status or expect.reason else (),
         "facts": misstated("\n".join(answer.text for answer in answers), expect, turns[0].trace.opening.question),
         "sources": _sources(expect, [citation for answer in answers for citation in answer.citations]),
-        "nodes": _order("nodes", expect.nodes, [Use(node, {}) for answer in answers for node in answer.path]),
+        "nodes": _order("nodes", expect.nodes, [Occurrence(node, {}) for answer in answers for node in answer.path]),
         "tools": _order("tool calls", expect.tools, [use for turn in turns for use in turn.tools]),
         "effects": _effects(expect.effects, [use for turn in turns for use in turn.writes.landed]),
         "state": _state(expect, state, last.writes),
@@ -66,7 +66,7 @@ def misstated(text: str, expect: Expect, question: str) -> Iterator[str]:
         yield f'The answer is not "{expect.answers[0]}"{" or another that is right" * (len(expect.answers) > 1)}.'
 
 
-def matched(patterns: Sequence[Pattern], uses: Sequence[Use]) -> int:
+def matched(patterns: Sequence[Pattern], uses: Sequence[Occurrence]) -> int:
     """The most patterns that can each be given a use of their own."""
     owners: dict[int, int] = {}
 
@@ -100,7 +100,7 @@ def _sources(expect: Expect, citations: Sequence[Citation]) -> Iterator[str]:
         yield "It cites no relevant document."
 
 
-def _order(what: str, order: Order, uses: Sequence[Use]) -> Iterator[str]:
+def _order(what: str, order: Order, uses: Sequence[Occurrence]) -> Iterator[str]:
     were, remaining = f"The {what} were {_listed(uses)}", iter(uses)
     if order.exact is not None and (len(order.exact) != len(uses) or not all(map(_fits, order.exact, uses))):
         yield f"{were}, not exactly {_wanted(order.exact)}."
@@ -114,12 +114,12 @@ def _order(what: str, order: Order, uses: Sequence[Use]) -> Iterator[str]:
 def _waiting(seen: Observed) -> Iterator[str]:
     """Unless the pause was expected, a forbidden call is not excused because a person might still refuse it."""
     if (pending := seen.answer.pending) and "needs_approval" not in seen.expect.status:
-        use = Use(pending.tool, pending.arguments)
+        use = Occurrence(pending.tool, pending.arguments)
         if any(_fits(pattern, use) for pattern in seen.expect.tools.forbidden):
             yield f"It asks for approval of {described(*use)}, which is forbidden."
 
 
-def _effects(wanted: Sequence[Pattern] | None, landed: Sequence[Use]) -> Iterator[str]:
+def _effects(wanted: Sequence[Pattern] | None, landed: Sequence[Occurrence]) -> Iterator[str]:
     if wanted is not None and not matched(wanted, landed) == len(wanted) == len(landed):
         yield f"The writes that took effect were {_listed(landed)}, not {_wanted(wanted)}."
 
@@ -147,7 +147,7 @@ def _scores(wanted: Mapping[str, float], scores: Mapping[str, float]) -> Iterato
             yield f"Its {name} is {scores[name]:.2f}, under {least:g}."
 
 
-def _fits(pattern: Pattern, use: Use) -> bool:
+def _fits(pattern: Pattern, use: Occurrence) -> bool:
     return use.name in pattern and _has(use.arguments, pattern[use.name])
 
 

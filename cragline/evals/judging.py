@@ -17,7 +17,7 @@ from cragline.core.loop import run_sync
 from cragline.core.signals import Entailment
 from cragline.evals import metrics
 from cragline.evals.files import read_rows
-from cragline.evals.sandbox import Cap, CapReached
+from cragline.evals.sandbox import CapReached, SuiteCap
 from cragline.graph import prompts
 from cragline.graph.settings import Settings
 from cragline.models.chat import ChatModel
@@ -49,7 +49,7 @@ def by_checker(checker: Checker) -> Supports:
     return supports
 
 
-def by_judge(judge: ChatModel, cap: Cap) -> Supports:
+def by_judge(judge: ChatModel, cap: SuiteCap) -> Supports:
     def supports(claim: str, evidence: Sequence[Passage], question: str) -> bool | None:
         sources = "\n\n".join(f"{passage.table_head}\n{passage.text}".strip() for passage in evidence)
         parts = fence("sources", sources), fence("question", question), fence("claim", claim)
@@ -61,7 +61,9 @@ def by_judge(judge: ChatModel, cap: Cap) -> Supports:
     return supports
 
 
-def decided(model: ChatModel, cap: Cap, purpose: str, messages: tuple[Message, ...], **types: str) -> dict[str, Any]:
+def decided(
+    model: ChatModel, cap: SuiteCap, purpose: str, messages: tuple[Message, ...], **types: str
+) -> dict[str, Any]:
     """The model's JSON object, unchecked. It is empty when the prompt is too long or the reply makes no sense."""
     fields: Any = {name: {"type": kind} for name, kind in types.items()}
     request = ChatRequest(

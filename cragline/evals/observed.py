@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from cragline.core.answer import Answer
 from cragline.core.documents import Passage
 from cragline.core.evidence import GIVEN
-from cragline.evals.sandbox import Use, Writes
+from cragline.evals.sandbox import Occurrence, Writes
 from cragline.evals.scenario import Expect
 from cragline.graph import prompts
 from cragline.policies.effects import described
@@ -40,7 +40,7 @@ class Observed:
         return [call for call in self.trace.calls if call.kind in kinds]
 
     @cached_property
-    def tools(self) -> list[Use]:
+    def tools(self) -> list[Occurrence]:
         return tools(self.trace)
 
     @cached_property
@@ -129,11 +129,11 @@ class Observed:
         return usage.input_tokens + usage.output_tokens if name == "tokens" else getattr(usage, name)
 
 
-def tools(trace: Trace) -> list[Use]:
+def tools(trace: Trace) -> list[Occurrence]:
     """Each call that went to a tool, however many attempts it took. A hand-off is not among them."""
     hand_offs = {card.name for card in trace.opening.setup.tools if card.hands_off}
     requests: list[Any] = [call.request for call in trace.calls if call.kind == "tool"]
-    return [Use(one["tool"], one["arguments"]) for one in requests if one["tool"] not in hand_offs]
+    return [Occurrence(one["tool"], one["arguments"]) for one in requests if one["tool"] not in hand_offs]
 
 
 def says(text: str, phrase: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from cragline.evals import tables
 from cragline.evals.files import file_name
 from cragline.evals.report import Change, Report, by_scenario
-from cragline.evals.tables import Command, Table
+from cragline.evals.tables import Command, ReportTable
 from cragline.evals.trial import Trial
 from cragline.traces.viewer.markup import Markup, document, tag
 
@@ -82,7 +82,7 @@ def _section(title: str, *content: object) -> Markup:
     return tag("section", tag("h2", title), content)
 
 
-def _table(table: Table) -> Markup:
+def _table(table: ReportTable) -> Markup:
     rows = [tag("tr", [tag("td", cell) for cell in row]) for row in table.rows]
     return tag("table", tag("tr", [tag("th", heading) for heading in table.headings]), rows)
 

@@ -21,9 +21,9 @@ from cragline.evals.files import file_name
 from cragline.evals.loading import check_names, load
 from cragline.evals.observed import Observed
 from cragline.evals.report import Report
-from cragline.evals.sandbox import Cap, CapReached, State, Subject, apart, staged
+from cragline.evals.sandbox import CapReached, State, Subject, SuiteCap, apart, staged
 from cragline.evals.scenario import Customer, Scenario
-from cragline.evals.trial import Conversation, Trial, check_fit
+from cragline.evals.trial import Playthrough, Trial, check_fit
 from cragline.models.chat import ChatModel
 from cragline.runtime.credentials import mask
 from cragline.storage.database import Database
@@ -32,7 +32,7 @@ from cragline.testing import Fault, FaultSchedule
 Suite = str | Path | Iterable[Scenario]
 
 
-class Options(TypedDict, total=False):
+class SuiteOptions(TypedDict, total=False):
     """How a suite is played."""
 
     #: Of each scenario, by default one, with the seeds from `seed` up.
@@ -60,7 +60,7 @@ class Options(TypedDict, total=False):
     progress: Callable[[int, int], None]
 
 
-def evaluate(agent: Subject, suite: Suite, **options: Unpack[Options]) -> Report:
+def evaluate(agent: Subject, suite: Suite, **options: Unpack[SuiteOptions]) -> Report:
     """Play a suite of scenarios against an agent, and return the report.
 
     `agent` may be a function, called for each trial, that returns or yields an agent or `(agent, state)`.
@@ -97,7 +97,7 @@ def reports(
         raise UsageError(f"The scorer {stray[0]} cannot be called; give a function of a trace and what was expected.")
     scenarios = load(suite) if isinstance(suite, str | Path) else [Scenario.model_validate(one) for one in suite]
     check_names(scenarios)
-    cap = Cap(cap_tokens, cap_usd)
+    cap = SuiteCap(cap_tokens, cap_usd)
     judge, customer = (
         model if isinstance(model, ChatModel | None) else ChatModel(model) for model in (judge, customer)
     )
@@ -177,7 +177,7 @@ class _Runner:
     subject: Subject
     faults: Sequence[Fault]
     allow_writes: bool
-    cap: Cap
+    cap: SuiteCap
     judge: ChatModel | None
     customer: ChatModel | None
     scorers: Mapping[str, scoring.Scorer]
@@ -226,7 +226,7 @@ class _Runner:
         schedule = FaultSchedule(faults, seed=f"{scenario.name} {seed}")
         turns, scores, verdict = [], dict[str, tuple[float, ...]](), dict[str, Any]()
         speaker = partial(next_message, self.customer, self.cap) if self.customer else None
-        conversation = Conversation(scenario, agent, state, schedule, self.cap, speaker, allow_writes=self.allow_writes)
+        conversation = Playthrough(scenario, agent, state, schedule, self.cap, speaker, allow_writes=self.allow_writes)
         for seen in conversation:
             turns.append(seen)
             marks = scoring.scored(seen, models, supports, self.scorers, self.cutoff)
@@ -279,7 +279,7 @@ class _Runner:
 
 
 def _at_the_end(
-    customer: Customer, conversation: Conversation, turns: Sequence[Observed], scores: Mapping[str, Sequence[float]]
+    customer: Customer, conversation: Playthrough, turns: Sequence[Observed], scores: Mapping[str, Sequence[float]]
 ) -> dict[str, Any]:
     """The failures of a customer's whole conversation and their cause, if there are any."""
     means = {name: fmean(marks) for name, marks in scores.items()}

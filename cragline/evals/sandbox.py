@@ -13,7 +13,7 @@ from cragline.core.budget import Spend
 from cragline.core.errors import CraglineError, UsageError
 from cragline.core.tools import Arguments, Reconciliation, ToolResult
 from cragline.policies.effects import call_id
-from cragline.runtime.balance import Allowance
+from cragline.runtime.balance import StandingBudget
 from cragline.runtime.call import Attempt, Call
 from cragline.runtime.entries import Place
 from cragline.runtime.intercepting import Onward
@@ -63,7 +63,7 @@ def apart(agent: Agent, database: Database) -> Agent:
     return internals.agent_with(replace(internals.world, runs=Runs(database), breaker=breaker))
 
 
-class Use(NamedTuple):
+class Occurrence(NamedTuple):
     """A call of a tool, or a visit to a node."""
 
     name: str
@@ -76,7 +76,7 @@ class Writes:
     def __init__(self, stubs: Mapping[str, str], *, are_real: bool) -> None:
         self.stubs, self.are_real = stubs, are_real
         #: A hand-off is not among them.
-        self.landed: list[Use] = []
+        self.landed: list[Occurrence] = []
         self._sent: Counter[str] = Counter()
 
     @property
@@ -87,7 +87,7 @@ class Writes:
         if call.kind not in ("tool", "reconcile"):
             return await onward(attempt)
         request: Any = call.request_data
-        use = Use(request["tool"], request["arguments"])
+        use = Occurrence(request["tool"], request["arguments"])
         card, key = attempt.world.tools[use.name].card, call_id(*use)
         if use.name in self.stubs or (card.effect == "write" and not self.are_real):
             result = ToolResult(text=self.stubs.get(use.name, "Done."))
@@ -112,7 +112,7 @@ class CapReached(CraglineError):
     """The suite may spend no more. The trial that meets this is not counted."""
 
 
-class Cap(Allowance):
+class SuiteCap(StandingBudget):
     """No chat call of the suite starts unless its worst case fits, the judge's included."""
 
     def __init__(self, tokens: int | None = None, usd: float | None = None) -> None:

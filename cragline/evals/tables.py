@@ -24,7 +24,7 @@ _UNITS = {
 }
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     headings: tuple[str, ...]
     rows: list[tuple[str, ...]]
@@ -38,29 +38,31 @@ def headline(summary: dict[str, Any]) -> str:
     )
 
 
-def tables(summary: dict[str, Any]) -> list[Table]:
+def tables(summary: dict[str, Any]) -> list[ReportTable]:
     """Those that have rows."""
     last = max(summary["pass^k"], default=0)
     ks = [k for k in summary["pass^k"] if k == last or k.bit_count() == 1]
     made = [
-        Table(
+        ReportTable(
             "Reliability",
             ("k", "pass^k: all pass", "pass@k: one passes"),
             [(str(k), _estimate(summary["pass^k"][k]), _estimate(summary["pass@k"][k])) for k in ks],
         ),
-        Table(
+        ReportTable(
             "Success by length",
             ("Steps", "Trials", "Passed", "Unaided", f"p^n, p = {summary['step_success']:.3f}"),
             list(map(_length, summary["lengths"])),
         ),
-        Table(
+        ReportTable(
             "Scores",
             ("Score", "Mean", "Scenarios"),
             [(name, _estimate(one), str(one["scenarios"])) for name, one in summary["scores"].items()],
         ),
-        Table("First causes", ("Cause", "Failed trials"), _counts(summary["causes"])),
-        Table("Won back", ("By", "Passed trials that needed it"), _counts(summary["won_back"])),
-        Table("For each success", ("Tokens", "Cost", "Median time", "95th percentile"), _spend(summary["per_success"])),
+        ReportTable("First causes", ("Cause", "Failed trials"), _counts(summary["causes"])),
+        ReportTable("Won back", ("By", "Passed trials that needed it"), _counts(summary["won_back"])),
+        ReportTable(
+            "For each success", ("Tokens", "Cost", "Median time", "95th percentile"), _spend(summary["per_success"])
+        ),
     ]
     return [table for table in made if table.rows]
 
@@ -86,7 +88,7 @@ def comparison_headline(result: dict[str, Any]) -> str:
     )
 
 
-def side_by_side(result: dict[str, Any]) -> Iterator[Table]:
+def side_by_side(result: dict[str, Any]) -> Iterator[ReportTable]:
     """One for each measure, with what is spent last. What no setting spent is left out."""
     settings = {name: one["measures"] for name, one in result["settings"].items()}
     measures = {measure for one in settings.values() for measure in one}
@@ -95,7 +97,7 @@ def side_by_side(result: dict[str, Any]) -> Iterator[Table]:
         found = {name: one[measure] for name, one in settings.items() if measure in one}
         title, *unit = _UNITS.get(measure, (measure, 1, 3))
         if measure not in _UNITS or any(one["mean"] for one in found.values()):
-            yield Table(title, SIDE_BY_SIDE, [(name, *_measured(one, *unit)) for name, one in found.items()])
+            yield ReportTable(title, SIDE_BY_SIDE, [(name, *_measured(one, *unit)) for name, one in found.items()])
 
 
 def reproducing(suite: Path, **flags: Any) -> Command:

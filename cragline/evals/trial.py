@@ -15,7 +15,7 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.evals.causes import Cause
 from cragline.evals.observed import Observed
-from cragline.evals.sandbox import Cap, State, Writes
+from cragline.evals.sandbox import State, SuiteCap, Writes
 from cragline.evals.scenario import Customer, Expect, Scenario, Turn
 from cragline.graph.prompts import Prompts
 from cragline.graph.turn import FINISH
@@ -91,7 +91,7 @@ class Trial(Record):
 Speaker = Callable[[str, Sequence[tuple[str, str]]], str]
 
 
-class Conversation:
+class Playthrough:
     """One playing of a scenario. Iterating asks each turn, only when the one before has been taken."""
 
     def __init__(
@@ -100,7 +100,7 @@ class Conversation:
         agent: Agent,
         state: State | None,
         faults: FaultSchedule,
-        cap: Cap,
+        cap: SuiteCap,
         speaker: Speaker | None,
         *,
         allow_writes: bool,

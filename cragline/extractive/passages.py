@@ -7,7 +7,7 @@ from cragline.core.evidence import Extract
 from cragline.extractive import hits, quotes, selection
 from cragline.extractive.ranking import ranked
 from cragline.extractive.signals import Inquiry, scored
-from cragline.extractive.spans import Marked, read
+from cragline.extractive.spans import MarkedSpan, read
 from cragline.policies.calibration import Signals, clamp
 from cragline.policies.grading import UNRELATED_COSINE, relevance
 from cragline.runtime.gate import Step
@@ -42,7 +42,7 @@ async def within(inquiry: Inquiry, step: Step, passage: Passage, found: Sequence
 
 
 async def _as_reference(
-    inquiry: Inquiry, step: Step, parts: list[Excerpt], found: Sequence[Passage], marked: Marked | None
+    inquiry: Inquiry, step: Step, parts: list[Excerpt], found: Sequence[Passage], marked: MarkedSpan | None
 ) -> Extract:
     """For the kind of text and question that the reader was trained on, where its "no answer" is to be believed."""
     passage = parts[0].passage
@@ -62,7 +62,7 @@ async def _as_reference(
 
 
 async def _as_help(
-    inquiry: Inquiry, step: Step, parts: list[Excerpt], found: Sequence[Passage], marked: Marked | None
+    inquiry: Inquiry, step: Step, parts: list[Excerpt], found: Sequence[Passage], marked: MarkedSpan | None
 ) -> Extract:
     """For a guide, or a question about the asker's own case. The reader misses most of these, so only a find counts."""
     verdict, quoted = await _chosen(inquiry, step, parts, found, marked, _runner_up(parts[0].passage, found))
@@ -75,7 +75,7 @@ async def _chosen(
     step: Step,
     parts: list[Excerpt],
     found: Sequence[Passage],
-    marked: Marked | None,
+    marked: MarkedSpan | None,
     rival: Passage | None = None,
 ) -> tuple[str, list[Excerpt]]:
     """A "Yes." or "No." if there is one to say, and what to quote."""

@@ -6,7 +6,7 @@ from cragline.core.documents import Excerpt, Passage
 from cragline.extractive import quotes
 from cragline.extractive.quotes import Unit
 from cragline.extractive.signals import Inquiry, entailment
-from cragline.extractive.spans import Marked
+from cragline.extractive.spans import MarkedSpan
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
 from cragline.text import overlap, question_forms
@@ -33,7 +33,7 @@ async def yes_or_no(inquiry: Inquiry, step: Step, parts: list[Excerpt]) -> tuple
     return None if is_yes is None else (inquiry.yes if is_yes else inquiry.no, [plain])
 
 
-def fact(question: str, parts: list[Excerpt], marked: Marked | None) -> list[Excerpt] | None:
+def fact(question: str, parts: list[Excerpt], marked: MarkedSpan | None) -> list[Excerpt] | None:
     """The reader's sentence and the one with most of the question's words, if it is sure of the one fact wanted.
 
     An item is not parted from its list, nor a lead-in from what follows.
@@ -53,7 +53,7 @@ def fact(question: str, parts: list[Excerpt], marked: Marked | None) -> list[Exc
 
 
 async def paragraphs(
-    inquiry: Inquiry, step: Step, parts: list[Excerpt], marked: Marked | None, rival: Passage | None
+    inquiry: Inquiry, step: Step, parts: list[Excerpt], marked: MarkedSpan | None, rival: Passage | None
 ) -> list[Excerpt]:
     """The steps that are asked for; or else as many of the best units of the passage, and of its rival, as fit."""
     whole = quotes.units(parts)
@@ -111,7 +111,7 @@ def _distance(question: str, sentence: Unit, offset: int) -> float:
 
 
 async def _best_first(
-    inquiry: Inquiry, step: Step, units: list[Unit], marked: Marked | None, others: list[Unit]
+    inquiry: Inquiry, step: Step, units: list[Unit], marked: MarkedSpan | None, others: list[Unit]
 ) -> list[Unit]:
     """By the reranker, the question's words and the reader. One of the passage's own comes first."""
     if len(units) == 1:

@@ -12,14 +12,14 @@ from cragline.text import overlap, question_forms
 WIDEST_MARGIN = 12.0
 
 
-class Marked(NamedTuple):
+class MarkedSpan(NamedTuple):
     """The excerpts that the reader's span touches, and its margin over "no answer"."""
 
     chosen: list[Excerpt]
     margin: float
 
 
-async def read(question: str, step: Step, *groups: Sequence[Excerpt]) -> Marked | None:
+async def read(question: str, step: Step, *groups: Sequence[Excerpt]) -> MarkedSpan | None:
     """Reads the excerpts as one text. A group is one passage's. None where the reader is of no use."""
     if not groups or not question_forms.suits_reader(question):
         return None
@@ -38,4 +38,4 @@ async def read(question: str, step: Step, *groups: Sequence[Excerpt]) -> Marked 
     # "Laptops" does not answer "Which brand of laptops…?", however sure the reader is. A choice is answered so.
     answer = overlap.said(text[reading.start : reading.end])
     is_echo = bool(answer) and answer <= overlap.said(question) and " or " not in question
-    return Marked(chosen, -WIDEST_MARGIN if is_echo else clamp(reading.margin, -WIDEST_MARGIN, WIDEST_MARGIN))
+    return MarkedSpan(chosen, -WIDEST_MARGIN if is_echo else clamp(reading.margin, -WIDEST_MARGIN, WIDEST_MARGIN))

@@ -26,7 +26,7 @@ from cragline.graph.question import Question
 from cragline.graph.runner import Execution
 from cragline.graph.state import AFRESH, AnswerData, Context, Input, Output, State, progress
 from cragline.graph.turn import FINISH
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 
 #: A caller may stop reading the graph's stream between two nodes, and never say so. The run is then given up.
 ABANDONED_AFTER_SECONDS = 60.0
@@ -56,7 +56,7 @@ class Start:
     started: Execution | Answer | None = None
 
 
-def build(table: Table, tools: Collection[ToolCard], start: Starter, interrupts: Interrupts | None) -> Graph:
+def build(table: NodeTable, tools: Collection[ToolCard], start: Starter, interrupts: Interrupts | None) -> Graph:
     """Compile the table's nodes as a LangGraph graph."""
     picture, bridge = table.picture(tools), Bridge(table.first, start, interrupts)
     graph = StateGraph(State, Context, input_schema=Input, output_schema=Output)

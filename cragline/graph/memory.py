@@ -8,7 +8,7 @@ from cragline.core.chat import Message
 from cragline.graph.wording import Wording
 from cragline.policies.effects import described
 from cragline.policies.fencing import escape, fence
-from cragline.runtime.conversation import Conversation, State, Use
+from cragline.runtime.conversation import EarlierTurns, State, Use
 
 HIDDEN = "(An answer from the documents.)"
 #: How a call stands, in the words that the models are told.
@@ -50,7 +50,7 @@ class Memory:
     older: int = 0
 
     @classmethod
-    def of(cls, earlier: Conversation, *, is_whole: bool) -> "Memory":
+    def of(cls, earlier: EarlierTurns, *, is_whole: bool) -> "Memory":
         from_tools = frozenset(earlier.messages[place].content for place in earlier.from_tools)
         return (
             cls(earlier.uses, from_tools, earlier.refusals, earlier.older)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cragline.core.record import digest, storable_data
 from cragline.graph.settings import Settings, alone
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.runtime.call import World
 from cragline.runtime.credentials import mask, masked
 from cragline.runtime.entries import Opening, Setup, release
@@ -23,7 +23,7 @@ _FINDING = ("retrieve", "grade", "generate")
 _mask_once = lru_cache(maxsize=64)(mask)
 
 
-def opening_of(question: "Question", world: World, settings: Settings, table: Table) -> Opening:
+def opening_of(question: "Question", world: World, settings: Settings, table: NodeTable) -> Opening:
     settings, asked = as_recorded(settings), question.model_dump(mode="json")
     if settings.mask_credentials:
         asked |= {name: masked(asked[name]) for name in ("question", "history")}
@@ -40,7 +40,7 @@ def opening_of(question: "Question", world: World, settings: Settings, table: Ta
     )
 
 
-def setup_of(world: World, settings: Settings, table: Table) -> Setup:
+def setup_of(world: World, settings: Settings, table: NodeTable) -> Setup:
     cards = storable_data([one.card.model_dump(mode="json") for one in world.tools.values()])
     return Setup(
         **{job: model.card for job, model in world.chat.items()},

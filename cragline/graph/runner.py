@@ -19,7 +19,7 @@ from cragline.graph.hooks import hooked, without_hooked_quotes
 from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH, Ending, Move, Turn
 from cragline.graph.visit import Visit
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.policies.citing import Cited, offered
 from cragline.policies.effects import call_id
 from cragline.runtime import tool_calls
@@ -62,7 +62,7 @@ class Execution:
         run: Run,
         settings: Settings,
         outside: Outside,
-        table: Table,
+        table: NodeTable,
         observers: Sequence[Callable[[Trace], object]] = (),
     ) -> None:
         self.run, self._table, self._observers = run, table, observers

@@ -51,7 +51,7 @@ class Spent(TypedDict):
     cost_usd: float
 
 
-class Progress(TypedDict, total=False):
+class NodeUpdate(TypedDict, total=False):
     """How the run stands after a node."""
 
     grade: Grade | None
@@ -65,7 +65,7 @@ class Progress(TypedDict, total=False):
     spent: Spent
 
 
-class State(Output, Progress, total=False):
+class State(Output, NodeUpdate, total=False):
     #: Refers to the turn's passages and drafts, which stay in this process.
     execution: str
 
@@ -73,7 +73,7 @@ class State(Output, Progress, total=False):
 #: Clears what a thread's checkpoint holds of its last turn.
 AFRESH: dict[str, Any] = {
     "answer": None,
-    **Progress(grade=None, iteration=0, found=0, kept=0, verdicts={}),
+    **NodeUpdate(grade=None, iteration=0, found=0, kept=0, verdicts={}),
     "spent": Spent(model_calls=0, tool_calls=0, tokens=0, cost_usd=0),
 }
 
@@ -88,13 +88,13 @@ class Context(TypedDict, total=False):
     where: dict[str, Any]
 
 
-def progress(turn: Turn, spend: Spend) -> Progress:
+def progress(turn: Turn, spend: Spend) -> NodeUpdate:
     """The update that a node makes to the state."""
     spent = Spent(
         model_calls=spend.model_calls, tool_calls=spend.tool_calls, tokens=spend.tokens, cost_usd=spend.cost_usd
     )
     claims: Any = turn.outcome.notes.get("claims", ())
-    update = Progress(
+    update = NodeUpdate(
         grade=turn.grade, iteration=spend.iterations, found=len(turn.found), kept=len(turn.evidence), spent=spent
     )
     return {**update, "verdicts": dict(Counter(claim["verdict"] for claim in claims))} if claims else update

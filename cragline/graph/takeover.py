@@ -20,7 +20,7 @@ from cragline.graph.runner import Execution
 from cragline.graph.settings import Settings
 from cragline.graph.tool_loop import planned, with_opening_messages
 from cragline.graph.turn import Ending, Move, Turn
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.policies.effects import call_id
 from cragline.policies.fencing import escape
 from cragline.runtime.balance import Balance
@@ -46,7 +46,7 @@ class Takeover(Execution):
         run: Run,
         settings: Settings,
         outside: Outside,
-        table: Table,
+        table: NodeTable,
         observers: Sequence[Callable[[Trace], object]],
     ) -> None:
         super().__init__(run, settings, self._unless_decided, table, observers)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from cragline.checker import Sentence
 from cragline.checker.canaries import Canaries, canaries
-from cragline.checker.verifier import SCHEMA, Quotations, Ruling, Rulings, verdict_of
+from cragline.checker.verifier import SCHEMA, ClaimRuling, Quotations, Rulings, verdict_of
 from cragline.core.chat import ChatReply, ChatRequest
 from cragline.core.errors import CallError, OutOfBudget
 from cragline.graph import prompts
@@ -119,7 +119,7 @@ def believed(grounds: Grounds, claims: Claims, reply: ChatReply) -> dict[int, Ju
     """What code makes of the judge's reply."""
     try:
         by_number = {ruling.n: ruling for ruling in Rulings.model_validate(reply.data).claims}
-        ruled: dict[int | str, Ruling] = {item: by_number[n] for n, item in enumerate(claims.numbered, 1)}
+        ruled: dict[int | str, ClaimRuling] = {item: by_number[n] for n, item in enumerate(claims.numbered, 1)}
     except (ValidationError, KeyError):
         return Distrust("nonsense", "the verifying call's reply made no sense")
     sources = (*grounds.passages, askers_passage(grounds))

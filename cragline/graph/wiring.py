@@ -57,7 +57,7 @@ _MORE_EXITS = {"retrieve": ("generate", "verify_citations"), "rewrite": ("verify
 _EXITS = {name: exits_of(edge) for name, (_, edge) in NODES.items()}
 
 
-class Table:
+class NodeTable:
     """The nodes of one agent: ours, with the application's put before them or in their place."""
 
     def __init__(self, given: Iterable[Extension | Technique] = ()) -> None:

@@ -29,7 +29,7 @@ from cragline.knowledge.notes import Annotator, by_name
 from cragline.knowledge.readers.own import Reader, by_suffix
 from cragline.knowledge.reranking import own_reranker, reranked
 from cragline.knowledge.rights import Names, access_of, listed
-from cragline.knowledge.rights.plan import Order
+from cragline.knowledge.rights.plan import IngestOrder
 from cragline.knowledge.scope import Where, scope_of
 from cragline.knowledge.search import Mode
 from cragline.knowledge.spelling import mendings
@@ -120,7 +120,7 @@ class Knowledge:
         if source is not None and (len(given) != 1 or not isinstance(source, str) or not storable(source).strip()):
             raise UsageError("A source is one folder and its name; give one path, and a name that is not empty.")
         ingestion = (Rehearsal if dry_run else Ingestion)(self._store, tenant, chunking)
-        order = Order(given, access_of(roles, users), source and storable(source), widen)
+        order = IngestOrder(given, access_of(roles, users), source and storable(source), widen)
         folders = Folders(ingestion, order, self._readers)
         folders.ingest(prune=prune, progress=progress or (lambda *_: None))
         return ingestion.finish(wait=True)

@@ -16,7 +16,7 @@ from cragline.text.sentences import Span, sentences, trimmed
 MOST_PARSED = 100_000
 
 
-class Table(NamedTuple):
+class TableBlock(NamedTuple):
     """One table of a document. It has a region for each page that it runs over."""
 
     document: Document
@@ -62,16 +62,16 @@ class Structure:
         return " to ".join(dict.fromkeys(filter(None, places[:1] + places[-1:]))) or None
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TableBlock]:
         found: list[list[Region]] = []
         for before, region in zip([None, *self.regions], self.regions, strict=False):
             if before and _continues(before, region):
                 found[-1].append(region)
             elif region.layout == "table":
                 found.append([region])
-        return [Table(self.document, tuple(regions)) for regions in found]
+        return [TableBlock(self.document, tuple(regions)) for regions in found]
 
-    def table_at(self, offset: int) -> Table | None:
+    def table_at(self, offset: int) -> TableBlock | None:
         return next((table for table in self.tables if table.span[0] <= offset < table.span[1]), None)
 
     def subsections(self, end: int) -> list[Region]:

@@ -54,7 +54,7 @@ class Generation(NamedTuple):
     chunking: str | None = None
 
 
-class State(NamedTuple):
+class CatalogueState(NamedTuple):
     change: int
     erased: int
     #: None until something is ingested.
@@ -129,10 +129,10 @@ class Listing(NamedTuple):
     access: Access
 
 
-def state(connection: Connection, *, lock: bool = False) -> State:
+def state(connection: Connection, *, lock: bool = False) -> CatalogueState:
     row = connection.execute(_STATE.with_for_update() if lock else _STATE).one()
     live, pending = (Generation(**fields) if fields else None for fields in (row.live, row.pending))
-    return State(row.change, row.erased, live, pending, row.settings, row.mark)
+    return CatalogueState(row.change, row.erased, live, pending, row.settings, row.mark)
 
 
 def has_passed(connection: Connection, mark: str, change: int) -> bool:

@@ -19,9 +19,9 @@ from cragline.knowledge.readers import LEFT_OUT, edition, omissions, read, walk
 from cragline.knowledge.readers.failures import NoDocument, UnreadPicture
 from cragline.knowledge.readers.own import Reader
 from cragline.knowledge.rights import fingerprints, own_access, rules_file
-from cragline.knowledge.rights.decisions import Decisions
+from cragline.knowledge.rights.decisions import RightsDecisions
 from cragline.knowledge.rights.places import FILE, file_hash, is_gone, located, parent_of, path_of, place_of
-from cragline.knowledge.rights.plan import Order, Plan
+from cragline.knowledge.rights.plan import IngestOrder, Plan
 from cragline.policies.access import Access
 from cragline.storage.tables.catalogue import documents, stamps
 
@@ -35,7 +35,7 @@ STAMPS_AT_ONCE = 200
 class Folders:
     """One ingestion of some paths."""
 
-    def __init__(self, ingestion: Ingestion, order: Order, readers: Mapping[str, Reader]) -> None:
+    def __init__(self, ingestion: Ingestion, order: IngestOrder, readers: Mapping[str, Reader]) -> None:
         self._ingestion, self._tenant, self._database = ingestion, ingestion.tenant, ingestion.store.database
         self._readers, self._dry_run = readers, isinstance(ingestion, Rehearsal)
         self._files, ruled_folders = self._found(order)
@@ -51,7 +51,7 @@ class Folders:
                 edit.connection.rollback()
                 ingestion.stored = self._plan.stored
         ingestion.regranted |= self._plan.narrowed
-        self._decisions = Decisions(self._plan, self._database, self._tenant, dry_run=self._dry_run)
+        self._decisions = RightsDecisions(self._plan, self._database, self._tenant, dry_run=self._dry_run)
         self._stored: defaultdict[str, dict[str, Listing]] = defaultdict(dict)
         for old in self._plan.stored.values():
             self._stored[old.source][old.id] = old
@@ -72,7 +72,7 @@ class Folders:
         self._ingestion.report.widened += self._decisions.widened.values()
         progress(len(self._files), len(self._files), len(self._seen))
 
-    def _found(self, order: Order) -> tuple[dict[str, tuple[Path, Path]], list[Path]]:
+    def _found(self, order: IngestOrder) -> tuple[dict[str, tuple[Path, Path]], list[Path]]:
         """Each file once, by its source, with the root that it was found under; and the folders that declare rules."""
         found: dict[str, tuple[Path, Path]] = {}
         ruled, store = [], self._database.folder and self._database.folder.resolve()

@@ -13,7 +13,7 @@ import numpy as np
 
 from cragline.core.errors import StoreError, UsageError
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import Generation, State, Vector
+from cragline.knowledge.catalogue import CatalogueState, Generation, Vector
 from cragline.knowledge.edit import editing
 from cragline.knowledge.index import replicas
 from cragline.knowledge.index.follower import Follower, Replica, open_follower
@@ -71,7 +71,7 @@ class Store:
         if "embedder" in models.named:
             self.models(self.state())
 
-    def state(self) -> State:
+    def state(self) -> CatalogueState:
         with self.database.read() as connection:
             return catalogue.state(connection)
 
@@ -79,7 +79,7 @@ class Store:
         """The changes that this process's index has yet to take in, or None while it has no index open."""
         return next((max(self.state().change - one.index.cursor().change, 0) for one in list(self._followers)), None)
 
-    def models(self, state: State) -> Models:
+    def models(self, state: CatalogueState) -> Models:
         if state.live and "embedder" in self._given.named and self._given.embedder.name != state.live.embedder:
             raise StoreError(
                 f"The store {self.database.name} was built with the embedder {state.live.embedder}, not "
@@ -92,7 +92,7 @@ class Store:
             self._made = remembered, models
         return models
 
-    def choose(self, state: State, **changes: Any) -> Models:
+    def choose(self, state: CatalogueState, **changes: Any) -> Models:
         """The store's models, except for those that the caller named and those in `changes`."""
         try:
             return Models(**_remembered(state) | self._given.named | changes)
@@ -101,7 +101,7 @@ class Store:
                 raise
             raise StoreError(f"The store {self.database.name} needs a model that it was built with. {error}") from error
 
-    def settings(self, state: State, models: Models | None) -> dict[str, Any]:
+    def settings(self, state: CatalogueState, models: Models | None) -> dict[str, Any]:
         """What the store should remember from now on."""
         named = {role: getattr(models, role).name for role in models.named if role != "embedder"} if models else {}
         return state.settings | named | ({"qdrant": self._qdrant} if isinstance(self._qdrant, str) else {})
@@ -161,7 +161,7 @@ class Store:
 
             ServerIndex(client, self.database, generation).drop()
 
-    def follower(self, state: State, generation: Generation) -> Follower:
+    def follower(self, state: CatalogueState, generation: Generation) -> Follower:
         with self._opening:
             if self._followers and self._followers[0].generation.id != generation.id:
                 self.close_index()
@@ -170,7 +170,7 @@ class Store:
                 self._followers.append(open_follower(self.database, generation, state, self.client(state)))
             return self._followers[0]
 
-    def client(self, state: State) -> "QdrantClient | None":
+    def client(self, state: CatalogueState) -> "QdrantClient | None":
         url = state.settings.get("qdrant") if self._qdrant is None else self._qdrant
         if self._client is None and url and isinstance(url, str):
             from cragline.knowledge.index.server import connect
@@ -183,7 +183,7 @@ class Store:
             while self._followers:
                 self._followers.pop().close()
 
-    def _view(self, state: State, live: Generation) -> View:
+    def _view(self, state: CatalogueState, live: Generation) -> View:
         models, follower = self.models(state), self.follower(state, live)
         current = follower.approach(state)
         follower.tidy(state, wait=False)
@@ -193,7 +193,7 @@ class Store:
         return all(getattr(self._given, role).name == name for role, name in remembered.items())
 
 
-def _remembered(state: State) -> dict[str, Any]:
+def _remembered(state: CatalogueState) -> dict[str, Any]:
     others = {role: state.settings[role] for role in ("reranker", "reader", "checker") if role in state.settings}
     return others | ({"embedder": state.live.embedder} if state.live else {})
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from cragline.core.documents import Passage, Region
 from cragline.core.principal import Principal
 from cragline.knowledge import catalogue
-from cragline.knowledge.blocks import Structure, Table
+from cragline.knowledge.blocks import Structure, TableBlock
 from cragline.knowledge.filenames import named_in
 from cragline.knowledge.scope import Scope, Where, labels_of, scope_of
 from cragline.storage.database import Database
@@ -26,18 +26,18 @@ class Stored(NamedTuple):
     structure: Structure
 
 
-class Hit(NamedTuple):
+class GrownHit(NamedTuple):
     passage: Passage
     #: The ids of the given passages that it contains.
     covers: tuple[str, ...]
     #: How much of its table, list or code block it holds, when that is not all.
     part: str | None = None
     #: The table that it is only a part of, and the tables of its document.
-    table: tuple[Table, list[Table]] | None = None
+    table: tuple[TableBlock, list[TableBlock]] | None = None
 
 
 class Grown(NamedTuple):
-    hits: list[Hit]
+    hits: list[GrownHit]
     #: By doc_id, the share of the document's text that the hits hold.
     shares: dict[str, float]
     named: list[str]
@@ -167,10 +167,10 @@ class _Selection:
             if _length(region) <= self.room - floor:
                 self._take(doc_id, (region.start, region.end), len(self._passages))
 
-    def hits(self, first: Sequence[str]) -> list[Hit]:
+    def hits(self, first: Sequence[str]) -> list[GrownHit]:
         """The documents in `first` from start to end, and then the rest by the best passage that each holds."""
         placed = [
-            ((rank, 0), Hit(passage, (passage.id,)))
+            ((rank, 0), GrownHit(passage, (passage.id,)))
             for rank, passage in self._taken.items()
             if rank not in self._growing
         ]
@@ -206,7 +206,7 @@ class _Selection:
         self._slices[doc_id], self.room = after, self.room - more
         return True
 
-    def _hits(self, doc_id: str) -> Iterator[Hit]:
+    def _hits(self, doc_id: str) -> Iterator[GrownHit]:
         structure, slices = self._stored[doc_id].structure, self._slices[doc_id]
         spans = [piece[:2] for piece in slices]
         given = [passage for passage in self._growing.values() if passage.doc_id == doc_id]
@@ -216,7 +216,7 @@ class _Selection:
             passage = held[0] if is_unchanged else self._passage(doc_id, piece, held)
             part = structure.part(piece.start, piece.end, spans)
             table = structure.table_at(piece.start) if part else None
-            yield Hit(passage, tuple(one.id for one in held), part, (table, structure.tables) if table else None)
+            yield GrownHit(passage, tuple(one.id for one in held), part, (table, structure.tables) if table else None)
 
     def _passage(self, doc_id: str, piece: _Slice, held: list[Passage]) -> Passage:
         key, version, structure = self._stored[doc_id]

@@ -7,7 +7,7 @@ import numpy as np
 
 from cragline.core.record import Record
 from cragline.reports.questions import Asked, Meanings, Vectors, most_asked
-from cragline.reports.rows import Row
+from cragline.reports.rows import RunRow
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class Drift(Record):
     new: tuple[Asked, ...] = ()
 
 
-def drift(earlier: Sequence[Row], later: Sequence[Row], meanings: Meanings) -> dict[str, Drift]:
+def drift(earlier: Sequence[RunRow], later: Sequence[RunRow], meanings: Meanings) -> dict[str, Drift]:
     """For `questions` and each score that both sides have enough of."""
     found = {}
     before, after = (_sample([row for row in side if row.question]) for side in (earlier, later))
@@ -43,7 +43,7 @@ def drift(earlier: Sequence[Row], later: Sequence[Row], meanings: Meanings) -> d
     return found
 
 
-def _of_questions(earlier: Sequence[Row], later: Sequence[Row], meanings: Meanings) -> Drift:
+def _of_questions(earlier: Sequence[RunRow], later: Sequence[RunRow], meanings: Meanings) -> Drift:
     vectors, n = meanings.of([row.question for row in (*earlier, *later)]), len(earlier)
     nearness = vectors @ vectors[:n].T
     np.fill_diagonal(nearness, 0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cragline.core.record import Record
-from cragline.reports.rows import Row
+from cragline.reports.rows import RunRow
 
 Vectors = NDArray[np.float32]
 
@@ -46,14 +46,14 @@ class Asked(Record):
     last_asked: datetime
 
 
-def unanswered(rows: Sequence[Row], meanings: Meanings, top: int) -> list[Asked]:
+def unanswered(rows: Sequence[RunRow], meanings: Meanings, top: int) -> list[Asked]:
     """A refusal is left out once the same words have been answered for the same variant and roles: that gap is shut."""
     answered = {_key(row): row.at for row in rows if row.outcome and not row.outcome.refusal}
     refused = [row for row in rows if row.question and row.outcome and row.outcome.refusal in _GAPS]
     return most_asked([row for row in refused if row.at > answered.get(_key(row), 0)], meanings, top)
 
 
-def most_asked(rows: Sequence[Row], meanings: Meanings, top: int, *, same: float = SAME) -> list[Asked]:
+def most_asked(rows: Sequence[RunRow], meanings: Meanings, top: int, *, same: float = SAME) -> list[Asked]:
     """The commonest wording leads a group, and takes in every wording near it."""
     wordings = [wording for wording, _ in Counter(row.question for row in rows).most_common(MAX_WORDINGS)]
     if not wordings:
@@ -63,18 +63,18 @@ def most_asked(rows: Sequence[Row], meanings: Meanings, top: int, *, same: float
         if leaders[n] < 0:
             leaders[(leaders < 0) & (vectors @ vector >= same)] = leaders[n] = n
     leader_of = dict(zip(wordings, leaders, strict=True))
-    groups: dict[int, list[Row]] = {}
+    groups: dict[int, list[RunRow]] = {}
     for row in rows:
         if row.question in leader_of:
             groups.setdefault(leader_of[row.question], []).append(row)
     return sorted(map(_asked, groups.values()), key=lambda asked: (-asked.times, -asked.askers))[:top]
 
 
-def _key(row: Row) -> object:
+def _key(row: RunRow) -> object:
     return row.question.casefold().rstrip("?？ "), row.variant, row.asker.tenant, row.asker.roles
 
 
-def _asked(rows: Sequence[Row]) -> Asked:
+def _asked(rows: Sequence[RunRow]) -> Asked:
     question, *others = (wording for wording, _ in Counter(row.question for row in rows).most_common(4))
     return Asked(
         question=question,

@@ -9,7 +9,7 @@ from cragline.knowledge import catalogue
 from cragline.models.local import MULTILINGUAL, Models
 from cragline.reports.drift import Drift, drift
 from cragline.reports.questions import Asked, Meanings, unanswered
-from cragline.reports.rows import Row, rows
+from cragline.reports.rows import RunRow, rows
 from cragline.reports.totals import Totals, totals
 from cragline.storage.database import Database
 from cragline.telemetry import health
@@ -18,7 +18,7 @@ T = TypeVar("T")
 Period = Literal["hour", "day", "week"]
 
 
-class Variant(Record):
+class VariantReport(Record):
     totals: Totals
     #: By the start of each period that had runs, in UTC.
     trend: dict[datetime, Totals]
@@ -34,7 +34,7 @@ class Complaint(Record):
     comment: str
 
 
-class Report(Record):
+class TrendReport(Record):
     format: int = 1
     #: None for all of them.
     tenant: str | None
@@ -42,13 +42,15 @@ class Report(Record):
     by: Period
     documents_updated: datetime | None
     unsettled_writes: int
-    variants: dict[str, Variant]
+    variants: dict[str, VariantReport]
     unanswered: list[Asked]
     #: The latest thumbs down and comments, those with a comment first.
     complaints: list[Complaint]
 
 
-def report(database: Database, *, since: float, tenant: str | None, by: Period | None = None, top: int = 10) -> Report:
+def report(
+    database: Database, *, since: float, tenant: str | None, by: Period | None = None, top: int = 10
+) -> TrendReport:
     found = list(rows(database, since, tenant))
     with database.read() as connection:
         updated, unsettled = health.documents_updated(connection, tenant), health.unsettled_writes(connection, tenant)
@@ -57,7 +59,7 @@ def report(database: Database, *, since: float, tenant: str | None, by: Period |
     models = Models.multilingual() if live and live.embedder == MULTILINGUAL["embedder"] else Models()
     meanings, by = Meanings(models.embedder.embed_query), by or _fitting(found)
     variants = sorted(_grouped(found, lambda row: row.variant).items(), key=lambda item: -len(item[1]))
-    return Report(
+    return TrendReport(
         tenant=tenant,
         since=_time(since),
         by=by,
@@ -69,10 +71,10 @@ def report(database: Database, *, since: float, tenant: str | None, by: Period |
     )
 
 
-def _variant(own: Sequence[Row], by: Period, meanings: Meanings) -> Variant:
+def _variant(own: Sequence[RunRow], by: Period, meanings: Meanings) -> VariantReport:
     halfway = (own[0].at + own[-1].at) / 2
     earlier, later = [row for row in own if row.at < halfway], [row for row in own if row.at >= halfway]
-    return Variant(
+    return VariantReport(
         totals=totals(own),
         trend={start: totals(some) for start, some in _grouped(own, lambda row: _start(row.at, by)).items()},
         halfway=_time(halfway),
@@ -80,7 +82,7 @@ def _variant(own: Sequence[Row], by: Period, meanings: Meanings) -> Variant:
     )
 
 
-def _complaints(found: Sequence[Row]) -> list[Complaint]:
+def _complaints(found: Sequence[RunRow]) -> list[Complaint]:
     unhappy = [row for row in found if row.helpful is False or (row.helpful is None and row.comment)]
     return [
         Complaint(run_id=row.run_id, variant=row.variant, question=row.question, comment=row.comment)
@@ -88,7 +90,7 @@ def _complaints(found: Sequence[Row]) -> list[Complaint]:
     ]
 
 
-def _fitting(found: Sequence[Row]) -> Period:
+def _fitting(found: Sequence[RunRow]) -> Period:
     days = (found[-1].at - found[0].at) / 86400 if found else 0
     return "hour" if days <= 1 else "day" if days <= 31 else "week"
 
@@ -99,8 +101,8 @@ def _start(at: float, by: Period) -> datetime:
     return {"hour": hour, "day": day, "week": day - timedelta(days=day.weekday())}[by]
 
 
-def _grouped(found: Sequence[Row], key: Callable[[Row], T]) -> dict[T, list[Row]]:
-    groups: dict[T, list[Row]] = {}
+def _grouped(found: Sequence[RunRow], key: Callable[[RunRow], T]) -> dict[T, list[RunRow]]:
+    groups: dict[T, list[RunRow]] = {}
     for row in found:
         groups.setdefault(key(row), []).append(row)
     return groups

@@ -17,7 +17,7 @@ from cragline.telemetry import measures
 
 
 @dataclass(frozen=True)
-class Row:
+class RunRow:
     run_id: str
     at: float
     variant: str
@@ -25,13 +25,13 @@ class Row:
     #: As it was searched for, so a follow-up stands alone. Empty for small talk and for requests to tools.
     question: str
     work: measures.Work
-    outcome: measures.Outcome | None
+    outcome: measures.RunOutcome | None
     scores: dict[str, float]
     helpful: bool | None
     comment: str
 
 
-def rows(database: Database, since: float, tenant: str | None) -> Iterator[Row]:
+def rows(database: Database, since: float, tenant: str | None) -> Iterator[RunRow]:
     """Oldest first."""
     whose = [runs.c.tenant == tenant] if tenant else []
     query = select(runs.c.id, runs.c.started_at, feedback.c.helpful, feedback.c.comment).outerjoin(feedback)
@@ -43,7 +43,7 @@ def rows(database: Database, since: float, tenant: str | None) -> Iterator[Row]:
             trace = stored_trace(Runs(database), run_id)
         except UsageError:
             continue  # erased since it was listed, or of a newer format
-        yield Row(
+        yield RunRow(
             run_id=run_id,
             at=at,
             variant=measures.variant(trace.opening),

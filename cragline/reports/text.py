@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from cragline.reports.drift import FEWEST, Drift
 from cragline.reports.questions import Asked
-from cragline.reports.report import Report, Variant
+from cragline.reports.report import TrendReport, VariantReport
 from cragline.reports.totals import Latency, Totals
 
 Cell = Callable[[Totals], object]
@@ -47,7 +47,7 @@ _MEASURES: list[tuple[str, str | None, Cell]] = [
 ]
 
 
-def as_text(report: Report) -> str:
+def as_text(report: TrendReport) -> str:
     whose = f"Tenant {report.tenant}" if report.tenant else "All tenants"
     lines = [f"{whose}, since {report.since:%Y-%m-%d %H:%M} UTC."]
     if report.documents_updated:
@@ -74,7 +74,7 @@ def as_text(report: Report) -> str:
     return "\n".join(lines)
 
 
-def _totals(report: Report) -> Iterator[list[object]]:
+def _totals(report: TrendReport) -> Iterator[list[object]]:
     every = [variant.totals for variant in report.variants.values()]
     yield ["", *report.variants]
     for name, _, cell in _MEASURES:
@@ -89,7 +89,7 @@ def _totals(report: Report) -> Iterator[list[object]]:
         yield [f"  {stage}", *(_latency(totals.stage_seconds.get(stage)) for totals in every)]
 
 
-def _trend(variant: Variant, *, hourly: bool) -> Iterator[list[object]]:
+def _trend(variant: VariantReport, *, hourly: bool) -> Iterator[list[object]]:
     columns = {column: cell for _, column, cell in _MEASURES if column}
     yield ["", *columns]
     for start, totals in variant.trend.items():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cragline.core.record import Record
-from cragline.reports.rows import Row
+from cragline.reports.rows import RunRow
 
 
 class Latency(Record):
@@ -38,7 +38,7 @@ class Totals(Record):
     unhelpful: int
 
 
-def totals(rows: Sequence[Row]) -> Totals:
+def totals(rows: Sequence[RunRow]) -> Totals:
     ended = [row.outcome for row in rows if row.outcome]
     spends = [row.work.spend for row in rows]
     stages: dict[str, list[float]] = {}

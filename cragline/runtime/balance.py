@@ -37,7 +37,7 @@ class Balance:
         self.spent += spent
 
 
-class Allowance(Balance):
+class StandingBudget(Balance):
     """A thread-safe balance for the chat calls that `spender` makes outside any run. None is no limit."""
 
     def __init__(self, spender: str, tokens: int | None, usd: float | None) -> None:

@@ -16,7 +16,7 @@ from cragline.core.principal import Principal
 from cragline.runtime.entries import Called
 from cragline.runtime.hashing import request_hash
 from cragline.runtime.hooks import Hooks
-from cragline.storage.approvals import Approvals
+from cragline.storage.approvals import ApprovalStore
 from cragline.storage.database import Database
 from cragline.storage.leases import Lease
 from cragline.storage.ledger import effects_of
@@ -52,8 +52,8 @@ class World:
         return self.runs.database
 
     @property
-    def approvals(self) -> Approvals:
-        return Approvals(self.database)
+    def approvals(self) -> ApprovalStore:
+        return ApprovalStore(self.database)
 
     def effects(self, run_id: str) -> tuple[Effect, ...]:
         """Return the writes that a run has sent, from the ledger."""

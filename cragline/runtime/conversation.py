@@ -41,7 +41,7 @@ class Use(Record):
     reason: str = Field(default="", exclude_if=lambda reason: not reason)
 
 
-class Conversation(Record):
+class EarlierTurns(Record):
     """The messages and tool calls of a conversation's earlier turns."""
 
     messages: tuple[Message, ...] = ()
@@ -67,13 +67,13 @@ class _Turn(Record):
         return self.replace(uses=tuple(use.replace(result="") for use in self.uses if use.state != "read"))
 
 
-def earlier_turns(opening: Opening, turns: int) -> Call[Conversation]:
+def earlier_turns(opening: Opening, turns: int) -> Call[EarlierTurns]:
     """Read the last `turns` turns before this run, and the writes and approvals of those before them.
 
     An answer is left out if it quotes a document, or may rest on a tool's result, that is now closed to the asker.
     """
 
-    async def perform(attempt: Attempt) -> Conversation:
+    async def perform(attempt: Attempt) -> EarlierTurns:
         world, asker = attempt.world, opening.principal
         read = await asyncio.to_thread(retried(_read), world, opening, turns)
         closed: set[str] = set()
@@ -84,7 +84,7 @@ def earlier_turns(opening: Opening, turns: int) -> Call[Conversation]:
                 read[at] = turn.without_results().replace(is_open=False)
         return _conversation(read, turns)
 
-    return Call("history", {"turns": turns}, Conversation, perform, sources=lambda earlier: earlier.sources)
+    return Call("history", {"turns": turns}, EarlierTurns, perform, sources=lambda earlier: earlier.sources)
 
 
 def has_lost_tools(world: World, run_id: str, reader: Principal) -> bool:
@@ -123,7 +123,7 @@ def _read(world: World, opening: Opening, turns: int) -> list[_Turn]:
     return [read(run, len(stored) - at) for at, run in enumerate(stored)]
 
 
-def _conversation(read: Sequence[_Turn], turns: int) -> Conversation:
+def _conversation(read: Sequence[_Turn], turns: int) -> EarlierTurns:
     first = max(len(read) - turns, 0)
     older = read[:first] if turns >= USUAL_TURNS else ()
     messages = [Message(role="user", content=turn.question[:OLDER_CHARACTERS]) for turn in older]
@@ -137,7 +137,7 @@ def _conversation(read: Sequence[_Turn], turns: int) -> Conversation:
             messages.append(Message(role="assistant", content=turn.answer.text))
             sources |= turn.answer.documents
     remembered = (*(turn.without_results() for turn in read[:first]), *read[first:])
-    return Conversation(
+    return EarlierTurns(
         messages=tuple(messages),
         sources=tuple(sorted(sources)),
         uses=tuple(use for turn in remembered for use in turn.uses),
@@ -212,7 +212,7 @@ def _has_seen(world: World, run_id: str, matches: Callable[[Use], bool]) -> bool
 def _seen(world: World, run_id: str) -> Iterator[Use]:
     """The results that a run holds: of its own calls, and from earlier turns."""
     yield from _own_uses(world, run_id)
-    histories = (Conversation.model_validate(call["result"] or {}) for call in world.runs.entries(run_id, "history"))
+    histories = (EarlierTurns.model_validate(call["result"] or {}) for call in world.runs.entries(run_id, "history"))
     yield from (use for earlier in histories for use in earlier.uses if use.result)
 
 

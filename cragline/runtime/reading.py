@@ -17,7 +17,7 @@ from cragline.runtime.calls import _size, in_thread, on_a_core
 from cragline.runtime.lookups import catalogue_of
 
 if TYPE_CHECKING:
-    from cragline.knowledge.wholes import Hit
+    from cragline.knowledge.wholes import GrownHit
 
 
 #: What a trace calls the look-up that queries a table.
@@ -169,7 +169,7 @@ def _growing(
     )
 
 
-def _schemas(hits: "Sequence[Hit]") -> dict[str, str]:
+def _schemas(hits: "Sequence[GrownHit]") -> dict[str, str]:
     """By the id of each hit that is a part of a table, how to query the whole. Each table is described once."""
     described: dict[int, str | None] = {}
     schemas = {}

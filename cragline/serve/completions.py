@@ -26,7 +26,7 @@ from cragline.serve.errors import Problem, Rejection
 from cragline.serve.exchange import Exchange
 from cragline.serve.service import Served, Service
 from cragline.serve.streams import EventStream, frame
-from cragline.storage.conversations import Conversations
+from cragline.storage.conversations import ConversationStore
 
 MODEL = "cragline"
 #: Such a front end shows only the text, so the sources follow it there. They are cut off when it comes back as history.
@@ -132,7 +132,7 @@ def _key_for(body: ChatRequest, sender: Json, principal: Principal, service: Ser
     """
     messages = digest(body.model_dump(include={"messages", "user"}) | sender)
     first, last = f"{messages}{0:012}", f"{messages}{'9' * 12}"
-    if (run := Conversations(service.database, principal).latest_request(first, last)) is None:
+    if (run := ConversationStore(service.database, principal).latest_request(first, last)) is None:
         return first, False
     is_retry = time.time() < run.started_at + RETRY_SECONDS and (run.wrote or run.state in ("running", "paused"))
     number = int(run.request_id.removeprefix(messages)) + (not is_retry)

@@ -65,7 +65,7 @@ def list_conversations(
     before: Annotated[float | None, Query(allow_inf_nan=False, description="An `updated_at`.")] = None,
 ) -> Conversations:
     """Your own, the most recently used first."""
-    rows = conversations.Conversations(service.database, principal).latest(limit, before)
+    rows = conversations.ConversationStore(service.database, principal).latest(limit, before)
     return Conversations(conversations=[Heading(**row) for row in rows])
 
 
@@ -77,7 +77,7 @@ def read_conversation(
     before: Annotated[int | None, Query(ge=1, lt=2**31, description="A `turn`.")] = None,
 ) -> Conversation:
     """Its latest turns, oldest first. An answer that quotes what you may no longer read is withheld."""
-    rows = conversations.Conversations(service.database, principal).turns(thread_id, limit, before)
+    rows = conversations.ConversationStore(service.database, principal).turns(thread_id, limit, before)
     if not rows and before is None:
         raise not_found("conversation")
     return Conversation(thread_id=thread_id, turns=[_turn(row, principal, service) for row in rows])
@@ -86,13 +86,13 @@ def read_conversation(
 async def delete_conversation(thread_id: str, principal: Asker, service: Served) -> None:
     """Erase its turns, and withdraw their approvals. One that sent a write is kept on record, in no conversation."""
     await service.admission.request(principal)
-    if not await run_in_threadpool(conversations.Conversations(service.database, principal).delete, thread_id):
+    if not await run_in_threadpool(conversations.ConversationStore(service.database, principal).delete, thread_id):
         raise not_found("conversation")
 
 
 def read_run(run_id: str, principal: Asker, service: Served) -> Turn:
     """One of your questions, with its answer as it stands now: after an approval, say."""
-    if (row := conversations.Conversations(service.database, principal).turn(run_id)) is None:
+    if (row := conversations.ConversationStore(service.database, principal).turn(run_id)) is None:
         raise not_found("run")
     return _turn(row, principal, service)
 

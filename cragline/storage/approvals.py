@@ -29,7 +29,7 @@ Asked = tuple[Pending, Ruling | None]
 
 
 @dataclass(frozen=True)
-class Approvals:
+class ApprovalStore:
     database: Database
 
     def waiting(self, tenant: str | None = None) -> list[Pending]:

@@ -18,7 +18,7 @@ _QUESTION = runs.c.opening["question"].as_string()
 
 
 @dataclass(frozen=True)
-class Conversations:
+class ConversationStore:
     database: Database
     asker: Principal
 

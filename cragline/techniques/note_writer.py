@@ -17,7 +17,7 @@ from cragline.graph.settings import Settings
 from cragline.models.chat import ChatModel
 from cragline.models.retries import retrying
 from cragline.runtime import calls
-from cragline.runtime.balance import Allowance
+from cragline.runtime.balance import StandingBudget
 from cragline.text.sentences import sentences
 
 #: The longest reply, reasoning aside.
@@ -44,7 +44,7 @@ class NoteWriter(Annotator):
         self._model = model if isinstance(model, ChatModel) else ChatModel(model)
         if max_cost_usd is not None and self._model.card.price is None:
             raise UsageError(f"The price of {self._model.card.name} is not known; cap max_tokens and not max_cost_usd.")
-        self._allowance, self._timeout = Allowance(type(self).__name__, max_tokens, max_cost_usd), timeout
+        self._allowance, self._timeout = StandingBudget(type(self).__name__, max_tokens, max_cost_usd), timeout
         self.version = digest([self._model.card.name, self.prompt])
 
     @property

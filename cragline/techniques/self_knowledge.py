@@ -9,7 +9,7 @@ from cragline.text import followups
 from cragline.text.overlap import said, whole
 
 
-class Known(BaseModel):
+class KnownAnswer(BaseModel):
     is_general_knowledge: bool
     answer: str
 
@@ -37,7 +37,7 @@ class SelfKnowledge(Technique):
             return turn
         if await spelling(turn, step):
             return turn  # it may be a name of ours, misspelt
-        known = await decide(turn, step, self.prompt, turn.question, Known)
+        known = await decide(turn, step, self.prompt, turn.question, KnownAnswer)
         if not (known and known.is_general_knowledge and _may_be_shown(text := " ".join(known.answer.split()))):
             return turn
         labelled = f"{turn.settings.wording.unverified}\n\n{defuse(text)}"

@@ -9,7 +9,7 @@ from cragline.core.budget import Spend
 from cragline.knowledge.search import BEHIND
 from cragline.runtime.entries import Called, Opening
 from cragline.runtime.trace import Trace
-from cragline.traces.viewer.story import Visit, visits
+from cragline.traces.viewer.story import NodeVisit, visits
 
 #: The judge was believed, misjudged a canary, gave no usable rulings, could not be reached, or did not fit.
 VERIFYING_RESULTS = ("trusted", "canary", "nonsense", "failed", "no_room")
@@ -18,7 +18,7 @@ VERIFYING_RESULTS = ("trusted", "canary", "nonsense", "failed", "no_room")
 class Stage(NamedTuple):
     """One visit of a node, in the run's active seconds."""
 
-    visit: Visit
+    visit: NodeVisit
     start: float
     end: float
 
@@ -40,7 +40,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """How a run ended."""
 
     status: str
@@ -57,11 +57,11 @@ def variant(opening: Opening) -> str:
     return str(opening.settings.get("variant") or "default")
 
 
-def outcome(trace: Trace) -> Outcome | None:
+def outcome(trace: Trace) -> RunOutcome | None:
     """None while the run waits for approval, or is unfinished."""
     if (answer := trace.answer) is None or answer.pending:
         return None
-    return Outcome(
+    return RunOutcome(
         status=answer.status,
         refusal=None if answer.status == "answered" else answer.reason or answer.status,
         seconds=answer.usage.seconds,

@@ -103,7 +103,7 @@ class Metrics:
         self._add("searches", work.searches - work.stale_searches, variant=variant, index="current")
         self._add("searches", work.stale_searches, variant=variant, index="stale")
 
-    def _count_outcome(self, variant: str, outcome: measures.Outcome) -> None:
+    def _count_outcome(self, variant: str, outcome: measures.RunOutcome) -> None:
         self._run_seconds.labels(**self._bounded(variant=variant)).observe(outcome.seconds)
         self._add("runs", variant=variant, status=outcome.status)
         self._add("unknown_outcomes", outcome.unknown_outcomes, variant=variant)

@@ -19,7 +19,7 @@ from cragline.policies.editing import Editing
 from cragline.testing.scripted import ScriptedModel
 
 
-class Trial(NamedTuple):
+class JudgeCase(NamedTuple):
     question: str
     source: str
     true: str
@@ -27,21 +27,21 @@ class Trial(NamedTuple):
 
 
 TRIALS = (
-    Trial(
+    JudgeCase(
         "Can I return boots that I got 20 days ago, and who pays for it?",
         "Unworn boots can be returned within 30 days of delivery. The customer pays the postage for a return. "
         "A refund is sent to the original card within 5 working days.",
         "You have 30 days from delivery to send back boots that you have not worn.",
         "We cover the postage when you send them back.",
     ),
-    Trial(
+    JudgeCase(
         "Who approves unpaid leave, and does my holiday keep accruing?",
         "Unpaid leave of up to 2 weeks is approved by the line manager. Longer unpaid leave is approved by the head "
         "of department. No holiday accrues during unpaid leave.",
         "You earn no holiday while you are on unpaid leave.",
         "For more than 2 weeks, your line manager's approval is enough.",
     ),
-    Trial(
+    JudgeCase(
         "How long are backups kept, and how do I restore one?",
         "Backups are made every night and are kept for 14 days. An administrator restores a backup from the Storage "
         "page. A restore replaces all the current data.",

@@ -15,7 +15,7 @@ MOST_QUESTIONS = 3
 _WRAPPING = re.compile(r"</?\w[\w-]{0,30}>|^#+ |(?:^|(?<=[.!?] ))[A-Z]\w+(?: \w+)?:\s", re.MULTILINE)
 
 
-class Ask(NamedTuple):
+class AskedQuestion(NamedTuple):
     """One question of a message."""
 
     question: str
@@ -24,7 +24,7 @@ class Ask(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def asks(message: str) -> tuple[Ask, ...]:
+def asks(message: str) -> tuple[AskedQuestion, ...]:
     """The last few questions of a message. A message that asks nothing in so many words counts as one."""
     unwrapped = _WRAPPING.sub("\n\n", message)
     parts = [" ".join(unwrapped[start:end].split()) for start, end in sentences(unwrapped)]
@@ -35,13 +35,13 @@ def asks(message: str) -> tuple[Ask, ...]:
         told = [part for part in situation if followups.has_content(part)] if any(map(is_personal, situation)) else []
         return tuple(_in_turn(questions, told))[-MOST_QUESTIONS:]
     if len(parts) < 2:
-        return (Ask(message, (message,)),)
+        return (AskedQuestion(message, (message,)),)
     if questions:
         is_complete = not followups.leans(questions[0])
-        return (Ask(questions[0], (message, questions[0]) if is_complete else (message,)),)
+        return (AskedQuestion(questions[0], (message, questions[0]) if is_complete else (message,)),)
     # A request such as "Tell me the hotel limit." comes before or after what is wrapped around it.
     ends = [] if any(map(is_personal, parts)) else filter(followups.has_content, (parts[0], parts[-1]))
-    return (Ask(message, tuple(dict.fromkeys((message, *ends)))),)
+    return (AskedQuestion(message, tuple(dict.fromkeys((message, *ends)))),)
 
 
 def wordings(message: str) -> tuple[str, ...]:
@@ -59,8 +59,8 @@ def _clauses(sentence: str) -> list[str]:
     return [*clauses, sentence[start:]]
 
 
-def _in_turn(questions: list[str], told: list[str]) -> Iterator[Ask]:
+def _in_turn(questions: list[str], told: list[str]) -> Iterator[AskedQuestion]:
     """Each with the asker's situation, and with the question before it if it has a pronoun that stands for nothing."""
     for at, question in enumerate(questions):
         before = questions[max(at - 1, 0) : at] if followups.has_loose_pronoun(question) else []
-        yield Ask(question, (" ".join([*told, *before, question]),))
+        yield AskedQuestion(question, (" ".join([*told, *before, question]),))

@@ -118,41 +118,43 @@ _RATE = re.compile(r"(?:\s(?!for|after|within|in\b)[a-z]+){0,4}\san? (?:week|yea
 _RANGE = re.compile(r" ?(?:[-–—]{1,2}|to|and|or|bis|至|到) ?")
 
 
-class Found(NamedTuple):
+class QuantitySpan(NamedTuple):
     start: int
     end: int
     #: A month's name, for the month of a date written in digits.
     what: Quantity | str
 
 
-def quantities(text: str, *, decimal_comma: bool = False) -> list[Found]:
+def quantities(text: str, *, decimal_comma: bool = False) -> list[QuantitySpan]:
     found = [part for number in _NUMBER.finditer(text) for part in _read(number, decimal_comma)]
     rates = [this for last, this in pairwise(found) if _RATE.fullmatch(text, last.end, this.end)]
     found = [part for part in found if part not in rates] if rates else found
     for i in reversed(range(len(found) - 1)):
         (start, end, low), (after, _, high) = found[i : i + 2]
         if isinstance(low, Quantity) and isinstance(high, Quantity) and _RANGE.fullmatch(text, end, after):
-            found[i] = Found(start, end, Quantity(low.value, low.unit or (high.unit if low.value < high.value else "")))
+            found[i] = QuantitySpan(
+                start, end, Quantity(low.value, low.unit or (high.unit if low.value < high.value else ""))
+            )
     return found
 
 
-def _read(number: re.Match[str], decimal_comma: bool) -> Iterator[Found]:
+def _read(number: re.Match[str], decimal_comma: bool) -> Iterator[QuantitySpan]:
     text, (start, end) = number.string, number.span()
     if date := number["iso"] or number["dotted"]:
         year, month, day = map(int, re.findall(r"\d+", date)[:: 1 if number["iso"] else -1])
         name = _MONTH_NAMES[(month - 1) % 12]
-        yield from (Found(start, end, part) for part in (name, Quantity(day, name), Quantity(year)))
+        yield from (QuantitySpan(start, end, part) for part in (name, Quantity(day, name), Quantity(year)))
     elif number["hour"]:
         hour = int(number["hour"]) % 12 + 12 * (number["half"] in "pP") if number["half"] else int(number["hour"])
-        yield Found(start, end, Quantity(hour + int(number["minute"] or 0) / 60, "clock"))
+        yield QuantitySpan(start, end, Quantity(hour + int(number["minute"] or 0) / 60, "clock"))
     elif (value := _value(number, decimal_comma)) is not None:
         unit = _A_UNIT.match(text, end)
         if named := _A_UNIT.match((number["currency"] or "").replace("US$", "$")):
-            yield Found(start, end, Quantity(value, named.lastgroup or ""))
+            yield QuantitySpan(start, end, Quantity(value, named.lastgroup or ""))
         elif unit:
-            yield Found(start, unit.end(), Quantity(value, unit.lastgroup or ""))
+            yield QuantitySpan(start, unit.end(), Quantity(value, unit.lastgroup or ""))
         elif not re.match(r"[A-Za-z]+\d", text[end : end + 12]):
-            yield Found(start, end, Quantity(value, _unit_around(text, start, end) if value <= 366 else ""))
+            yield QuantitySpan(start, end, Quantity(value, _unit_around(text, start, end) if value <= 366 else ""))
 
 
 def _unit_around(text: str, start: int, end: int) -> str:

@@ -11,7 +11,7 @@ from cragline.tools.contract import Contract, Options, Tool
 from cragline.tools.parameters import SchemaParameters
 from cragline.tools.results import from_json
 from cragline.tools.rules import ToolContext
-from cragline.tools.wire import Reply, clean_headers, credentials, exchange, status_error
+from cragline.tools.wire import HttpReply, clean_headers, credentials, exchange, status_error
 
 READS = {"GET", "HEAD"}
 METHODS = READS | {"POST", "PUT", "PATCH", "DELETE"}
@@ -96,7 +96,7 @@ class _Client:
             raise Unavailable("The reply broke off.")
         return self._content(reply) if reply.text else _status(reply)
 
-    async def _follow(self, method: str, url: httpx.URL, body: Any, key: str, timeout: float) -> Reply:
+    async def _follow(self, method: str, url: httpx.URL, body: Any, key: str, timeout: float) -> HttpReply:
         write = method not in READS
         followed = (307, 308) if write else (301, 302, 303, 307, 308)
         reply = await exchange(self._build(method, url, body, key), timeout)
@@ -125,10 +125,10 @@ class _Client:
             headers["Idempotency-Key"] = key
         return httpx.Request(method, url, headers=headers, json=body)
 
-    def _summary(self, reply: Reply) -> str:
+    def _summary(self, reply: HttpReply) -> str:
         return f"{_status(reply)}. {self._secrets.hide(reply.text)[:500]}".strip()
 
-    def _content(self, reply: Reply) -> object:
+    def _content(self, reply: HttpReply) -> object:
         text, kind = self._secrets.hide(reply.text), reply.headers.get("content-type", "").lower()
         if "\0" in text[:4096]:
             return "The reply is not text."
@@ -166,7 +166,7 @@ def _origin(url: httpx.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode('ascii')}"
 
 
-def _status(reply: Reply) -> str:
+def _status(reply: HttpReply) -> str:
     unfinished = ", not yet carried out" if reply.status == 202 else ""
     return f"HTTP {reply.status} {httpx.codes.get_reason_phrase(reply.status)}".strip() + unfinished
 

@@ -20,7 +20,7 @@ from cragline.tools.parameters import SchemaParameters
 from cragline.tools.rules import ToolContext
 
 if TYPE_CHECKING:
-    from cragline.tools.mcp_session import Session
+    from cragline.tools.mcp_session import McpSession
 
 START_SECONDS = 60
 
@@ -33,7 +33,7 @@ class Pins(Record):
 class MCPTools(list[Tool]):
     """A list of tools that share one connection. It closes with a `with` block, or when the tools are dropped."""
 
-    def __init__(self, tools: Iterable[Tool], session: "Session") -> None:
+    def __init__(self, tools: Iterable[Tool], session: "McpSession") -> None:
         super().__init__(tools)
         self._session = session
 
@@ -68,12 +68,12 @@ def mcp_tools(
     given beside its text, unless they say the same.
     """
     try:
-        from cragline.tools.mcp_session import Session
+        from cragline.tools.mcp_session import McpSession
     except ImportError as error:
         raise UsageError("MCP tools need the MCP SDK; install cragline's `mcp` extra.") from error
     if not isinstance(tools, Mapping):
         tools = {name: Options() for name in ([tools] if isinstance(tools, str) else tools)}
-    session = Session(server, headers or {}, env or {})
+    session = McpSession(server, headers or {}, env or {})
     weakref.finalize(session, session.link.drop)
     try:
         pinned = _pin_in(Path(pins), session, tools) if pins else _pin(Pins(), session, tools)
@@ -83,7 +83,7 @@ def mcp_tools(
         raise
 
 
-def _tool(pinned: ToolSchema, session: "Session", options: Options) -> Tool:
+def _tool(pinned: ToolSchema, session: "McpSession", options: Options) -> Tool:
     async def call(values: dict[str, Any], ctx: ToolContext) -> object:
         return await session.call(pinned, values, ctx.idempotency_key, made.card)
 
@@ -97,7 +97,7 @@ def _tool(pinned: ToolSchema, session: "Session", options: Options) -> Tool:
     return made
 
 
-def _pin(pins: Pins, session: "Session", names: Iterable[str]) -> Pins:
+def _pin(pins: Pins, session: "McpSession", names: Iterable[str]) -> Pins:
     """Adds the tools that have no pin yet. With none to add, the server is left alone until the first call."""
     if not (new := [name for name in names if name not in pins.tools]):
         return pins
@@ -110,7 +110,7 @@ def _pin(pins: Pins, session: "Session", names: Iterable[str]) -> Pins:
     return Pins(tools=pins.tools | {name: offered[name] for name in new})
 
 
-def _pin_in(file: Path, session: "Session", names: Iterable[str]) -> Pins:
+def _pin_in(file: Path, session: "McpSession", names: Iterable[str]) -> Pins:
     try:
         known = _load(file)
         if (pins := _pin(known, session, names)) != known:

@@ -54,7 +54,7 @@ class _Http(httpx2.AsyncClient):
         return httpx2.Response(status, json={"jsonrpc": "2.0", "id": None, "error": error}, request=request)
 
 
-class Link:
+class ClientHolder:
     """The SDK's client must be opened and closed by one task, so a task on the background loop holds it."""
 
     def __init__(self, server: str | Sequence[str], headers: Mapping[str, str], env: Mapping[str, str]) -> None:
@@ -114,12 +114,12 @@ class Link:
             self.refusal = status_error(status, response.headers, f"The MCP server replied {status}.", write=False)
 
 
-class Session:
+class McpSession:
     def __init__(self, server: str | Sequence[str], headers: Mapping[str, str], env: Mapping[str, str]) -> None:
         if not server or (isinstance(server, str) and not server.startswith(("http://", "https://"))):
             raise UsageError('An MCP server is an http(s) URL, or a command as a list, such as ["python", "shop.py"].')
         headers = clean_headers(headers)
-        self.link = Link(server, headers, env)
+        self.link = ClientHolder(server, headers, env)
         url = httpx2.URL(server if isinstance(server, str) else "")
         keys = [value for name, value in [*env.items(), *url.params.items()] if _names_a_secret(name)]
         self._secrets = Secrets([*credentials(headers), *keys, url.password])

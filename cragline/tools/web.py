@@ -18,7 +18,7 @@ from cragline.core.record import digest
 from cragline.core.secrets import Secrets
 from cragline.tools.contract import Options, Tool
 from cragline.tools.declare import declared
-from cragline.tools.wire import Reply, clean_headers, exchange, status_error
+from cragline.tools.wire import HttpReply, clean_headers, exchange, status_error
 
 MAX_RESULTS = 20
 MAX_QUERY_WORDS = 50
@@ -29,7 +29,7 @@ Hit = tuple[str, str | None, str | None]
 
 
 @dataclass(frozen=True)
-class Vendor:
+class SearchVendor:
     url: str
     key_header: str
     key_prefix: str
@@ -56,21 +56,21 @@ def _serper_hits(data: Any) -> Iterator[Hit]:
 
 
 VENDORS = {
-    "tavily": Vendor(
+    "tavily": SearchVendor(
         "https://api.tavily.com/search",
         "Authorization",
         "Bearer ",
         lambda query, count: ("POST", {"json": {"query": query, "max_results": count}}),
         _tavily_hits,
     ),
-    "brave": Vendor(
+    "brave": SearchVendor(
         "https://api.search.brave.com/res/v1/web/search",
         "X-Subscription-Token",
         "",
         lambda query, count: ("GET", {"params": {"q": query, "count": count, "text_decorations": False}}),
         _brave_hits,
     ),
-    "serper": Vendor(
+    "serper": SearchVendor(
         "https://google.serper.dev/search",
         "X-API-KEY",
         "",
@@ -129,7 +129,7 @@ def _passages(hits: Iterator[Hit]) -> list[Passage]:
     return list(found.values())
 
 
-def _refusal(vendor: str, reply: Reply, secrets: Secrets) -> ToolError:
+def _refusal(vendor: str, reply: HttpReply, secrets: Secrets) -> ToolError:
     said = f"{vendor} replied {reply.status}: {secrets.hide(reply.text)[:300]}"
     # Tavily's spent plan, Brave's wrong key and Serper's spent credits: no retry and no other query will mend them.
     if reply.status in (402, 432, 433) or re.search("SUBSCRIPTION_TOKEN_INVALID|Not enough credits", reply.text):

@@ -36,7 +36,7 @@ REFUSALS: dict[int, type[ToolError]] = {
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     headers: httpx.Headers
     text: str
@@ -56,7 +56,7 @@ def credentials(headers: Mapping[str, str]) -> list[str]:
     return [value for name, value in headers.items() if not PUBLIC_HEADER.fullmatch(name)]
 
 
-async def exchange(request: httpx.Request, timeout: float) -> Reply:
+async def exchange(request: httpx.Request, timeout: float) -> HttpReply:
     """Send once, following no redirect.
 
     Each exchange has its own connection. On a kept one that the server has just closed, a write that was never read
@@ -80,7 +80,7 @@ def status_error(status: int, headers: Mapping[str, str], message: str, *, write
     return kind(message, retry_after=retry_after(headers.get("retry-after", "")))
 
 
-async def _read(response: httpx.Response) -> Reply:
+async def _read(response: httpx.Response) -> HttpReply:
     """The status settles the outcome, whatever then becomes of the body."""
     body, broken = bytearray(), False
     try:
@@ -93,7 +93,7 @@ async def _read(response: httpx.Response) -> Reply:
     finally:
         await response.aclose()
     text = body[:MAX_BODY_BYTES].decode(response.encoding or "utf-8", errors="replace")
-    return Reply(response.status_code, response.headers, text.removeprefix("\ufeff"), broken)
+    return HttpReply(response.status_code, response.headers, text.removeprefix("\ufeff"), broken)
 
 
 @cache

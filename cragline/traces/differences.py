@@ -9,7 +9,7 @@ from typing import Any
 
 from cragline.core.answer import Answer
 from cragline.graph.turn import FINISH
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.policies.effects import described
 from cragline.runtime.call import Call
 from cragline.runtime.entries import RESUME, Called, Decided, Opening, Setup, is_of_this_release
@@ -141,7 +141,7 @@ def is_same_setup(was: Setup, now: Setup) -> bool:
     return choices(was) == choices(now)
 
 
-def other_extensions(was: Setup, now: Table) -> str | None:
+def other_extensions(was: Setup, now: NodeTable) -> str | None:
     if (was.extensions, was.techniques) == (now.names, now.techniques):
         return None
     options = f", with the options {json.dumps(was.techniques)}" if any(was.techniques.values()) else ""

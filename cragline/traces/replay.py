@@ -13,7 +13,7 @@ from cragline.graph.extensions import Extension, Technique
 from cragline.graph.runner import Execution
 from cragline.graph.settings import Settings
 from cragline.graph.turn import FINISH
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.policies.retry import Retry
 from cragline.runtime.entries import FORMAT, RESUME, Decided, Entry, Reserved, Setup, is_of_this_release, release
 from cragline.runtime.gate import Diverged
@@ -203,7 +203,7 @@ def _data(settings: Settings) -> dict[str, Any]:
     return settings.model_dump(mode="json")
 
 
-async def _walk(execution: Execution, table: Table) -> Answer:
+async def _walk(execution: Execution, table: NodeTable) -> Answer:
     """The graph's own table, without LangGraph, which would send the run to LangSmith where that is switched on."""
     name = table.first
     while name != FINISH:

@@ -15,7 +15,7 @@ from cragline.core.record import digest, first_fault, salvaged
 from cragline.graph.extensions import Extension, Technique
 from cragline.graph.opening import as_recorded, setup_of
 from cragline.graph.settings import Settings
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.runtime.call import Call, World
 from cragline.runtime.clock import Clock
 from cragline.runtime.credentials import masking
@@ -42,13 +42,13 @@ class WhatIf:
     live: bool = False
     extensions: Sequence[Extension | Technique] | None = None
 
-    def table_for(self, opening: Opening) -> Table:
+    def table_for(self, opening: Opening) -> NodeTable:
         if self.extensions is not None:
-            return Table(self.extensions)
+            return NodeTable(self.extensions)
         if self.agent:
             return _parts(self.agent)[1]
         ours = {name: options for name, options in opening.setup.techniques.items() if name in techniques.__all__}
-        if (table := Table(named(ours))).names != opening.setup.extensions:
+        if (table := NodeTable(named(ours))).names != opening.setup.extensions:
             raise TraceError(
                 f"Run {opening.run_id} was made with code of your own ({'; '.join(opening.setup.extensions)}), which a "
                 "trace does not hold; name it with --extensions MODULE:NAME, or your agent with --agent."
@@ -136,7 +136,7 @@ class WhatIf:
         return world if self.model is None else replace(world, chat={**world.chat, "model": _chat_model(self.model)})
 
 
-def _parts(agent: "Agent") -> tuple[World, Table]:
+def _parts(agent: "Agent") -> tuple[World, NodeTable]:
     from cragline.agent import Internals  # a replay without an agent loads no index or model
 
     internals = Internals(agent)

@@ -3,7 +3,7 @@
 import pytest
 
 from cragline import Knowledge, replay
-from cragline.storage.conversations import Conversations
+from cragline.storage.conversations import ConversationStore
 from tests.corpus.record import ADA, CRASHED, HERE, PAUSED, POLICY, QUESTION, SAM, UNKNOWN, approve, scripted, shop
 from tests.formats.specimen import restore
 
@@ -30,7 +30,7 @@ def test_its_conversation_calibration_and_unknown_outcome_are_read(store):
     again = agent.ask(UNKNOWN, principal=ADA)
 
     assert calibration == calibration.model_validate_json((store.corpus / "calibration.json").read_text())
-    assert QUESTION in [turn["question"] for turn in Conversations(store.database, ADA).turns("returns", 10)]
+    assert QUESTION in [turn["question"] for turn in ConversationStore(store.database, ADA).turns("returns", 10)]
     assert (outcomes(unknown), again.reason, refunded) == ({"A19": "unknown"}, "earlier_outcome_unknown", [])
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from cragline import UsageError
-from cragline.evals.calibration import Labelled, Outcome, calibrate
+from cragline.evals.calibration import Labelled, LabelledOutcome, calibrate
 from cragline.evals.calibration.drawing import described, verdict
 from cragline.evals.calibration.fitting import Share
 from cragline.policies import logistic
@@ -16,7 +16,10 @@ def simulated(count, truth):
     """Answers whose real chance of being right is `truth(shipped chance)`."""
     dice = random.Random(0)
     chances = [sigmoid(dice.gauss(1, 3)) for _ in range(count)]
-    return [Outcome(Labelled(text=f"q{n}", answers=("a",)), p, dice.random() < truth(p)) for n, p in enumerate(chances)]
+    return [
+        LabelledOutcome(Labelled(text=f"q{n}", answers=("a",)), p, dice.random() < truth(p))
+        for n, p in enumerate(chances)
+    ]
 
 
 def test_overconfidence_is_learned_and_the_target_holds_on_unseen_questions():

@@ -16,7 +16,7 @@ from examples.support_bot.bot import SUPERVISOR, Shop, make_agent
 
 #: The function that each step is, and whether the worker dies on its way in or out.
 STEPS = {
-    "decided": (approvals.Approvals, "decide", "out"),
+    "decided": (approvals.ApprovalStore, "decide", "out"),
     "reserved": (ledger, "intend", "in"),
     "intended": (ledger, "intend", "out"),
     "sent": (ledger, "conclude", "in"),

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from cragline import Agent, Knowledge, Settings, UsageError
 from cragline.core.record import digest
-from cragline.storage.conversations import Conversations
+from cragline.storage.conversations import ConversationStore
 from cragline.storage.keys import Keys
 from tests.formats.specimen import ADA, HERE, POLICY, QUESTION, restore, shop
 from tests.knowledge.stores import write
@@ -41,7 +41,7 @@ class TestEachRelease:
         agent = Agent(store)
 
         answer = agent.ask(QUESTION, principal=ADA, request_id="question")
-        [turn] = Conversations(store.database, ADA).turns("returns", 10)
+        [turn] = ConversationStore(store.database, ADA).turns("returns", 10)
 
         assert [citation.quote for citation in answer.citations] == [POLICY.text]
         assert (turn["run_id"], turn["question"], turn["comment"]) == (answer.run_id, QUESTION, "Clear.")

@@ -12,7 +12,7 @@ from langgraph.types import Command
 from cragline import Agent, Document, Knowledge, Price, Principal, Settings, UsageError, tool
 from cragline.cli import main
 from cragline.extending import Hooks, node
-from cragline.storage.conversations import Conversations
+from cragline.storage.conversations import ConversationStore
 from cragline.storage.leases import LeaseLost
 from cragline.testing import FaultSchedule, ScriptedModel
 from cragline.tools import NotFound, OutcomeUnknown
@@ -102,7 +102,7 @@ def test_deleting_the_first_conversation_leaves_the_other_waiting(store, bank):
     agent = Agent(store, refunder(), tools=[bank.refund()])
     _, again = (agent.ask(ASK, principal=ADA, thread_id=thread) for thread in "ab")
 
-    Conversations(store.database, ADA).delete("a")
+    ConversationStore(store.database, ADA).delete("a")
 
     assert agent.approvals() == [again.pending]
     assert (outcomes(decide(agent, again)), len(bank.paid)) == (["succeeded"], 1)

@@ -15,7 +15,7 @@ from cragline.core.chat import Price
 from cragline.models.local import Models
 from cragline.reports.drift import drift
 from cragline.reports.questions import Meanings
-from cragline.reports.rows import Row
+from cragline.reports.rows import RunRow
 from cragline.storage import retention
 from cragline.storage.tables.feedback import feedback
 from cragline.storage.tables.runs import runs
@@ -128,7 +128,7 @@ def test_drift_is_told_from_chance():
     random, meanings = np.random.default_rng(1), Meanings(Models().embedder.embed_query)
 
     def traffic(questions, spread):
-        blank = Row("run", 0, "default", ADA, "", None, None, {}, None, "")
+        blank = RunRow("run", 0, "default", ADA, "", None, None, {}, None, "")
         drawn = zip(random.choice(questions, 100), random.normal(0.6, spread, 100), strict=True)
         return [replace(blank, question=str(question), scores={"relevance": score}) for question, score in drawn]
 

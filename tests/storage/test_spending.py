@@ -13,7 +13,7 @@ from cragline.agent import Internals
 from cragline.core.budget import Cap
 from cragline.knowledge.erasure import forget_retrieved
 from cragline.storage import spending
-from cragline.storage.conversations import Conversations
+from cragline.storage.conversations import ConversationStore
 from cragline.storage.tables.limits import spending as totals
 from cragline.storage.tables.runs import runs
 from cragline.testing import ScriptedModel
@@ -161,7 +161,7 @@ def test_a_waiting_run_that_is_erased_keeps_only_what_it_spent(worker, ending):
     assert counted(agent) == WORST
 
     if ending == "conversation deleted":
-        Conversations(database, ADA).delete("t")
+        ConversationStore(database, ADA).delete("t")
     else:
         forget_retrieved(database, ADA.tenant, [], ADA.id)
 
@@ -175,7 +175,7 @@ def test_a_run_that_is_erased_during_a_call_is_charged_for_that_call(worker):
 
     async def delete():
         async with waiting_for_its_model(agent, slow, principal=ADA, thread_id="t"):
-            Conversations(Internals(agent).world.database, ADA).delete("t")
+            ConversationStore(Internals(agent).world.database, ADA).delete("t")
 
     asyncio.run(delete())
 

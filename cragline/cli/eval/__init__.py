@@ -50,19 +50,19 @@ def command(
     """Play scenarios against an agent, and report how reliably it passes. Exits 1 when one fails."""
     from cragline.cli.eval import claims, inputs, printing, variants
     from cragline.evals import datasets, running, tables
-    from cragline.evals.sandbox import Cap
+    from cragline.evals.sandbox import SuiteCap
 
     judge = inputs.model(eval_judge, eval_judge_url, "--eval-judge")
     if labelled := claims.file_of(suite):
         why = f"{labelled} is read as labelled claims"
         _refuse(why, agent=agent, compare=compare, out=out, baseline=baseline, min_pass=min_pass)
-        return claims.measure(labelled, judge, Cap(cap_tokens, cap_usd), inputs.part(limit), concurrency, as_json)
+        return claims.measure(labelled, judge, SuiteCap(cap_tokens, cap_usd), inputs.part(limit), concurrency, as_json)
     if compare:
         _refuse("With --compare the run is a comparison", baseline=baseline, min_pass=min_pass)
     scenarios = inputs.scenarios(suite, flags, only, limit)
     before = inputs.baseline(baseline, scenarios) if baseline else None
     others = variants.variants(compare, flags.config()) if compare else []
-    how = running.Options(trials=trials, seed=seed, allow_writes=allow_writes, concurrency=concurrency, out=out)
+    how = running.SuiteOptions(trials=trials, seed=seed, allow_writes=allow_writes, concurrency=concurrency, out=out)
     how |= {"cap_tokens": cap_tokens, "cap_usd": cap_usd, "judge": judge, "cutoff": cutoff}
     how["customer"] = inputs.model(customer, customer_url, "--customer")
     how["faults"] = [inputs.fault(text) for text in fault or ()]

@@ -6,7 +6,7 @@ from typer import Exit
 
 from cragline.cli.output import err, out, print_json
 from cragline.evals import datasets, judging
-from cragline.evals.sandbox import Cap
+from cragline.evals.sandbox import SuiteCap
 from cragline.models.chat import ChatModel
 from cragline.models.local import Models
 
@@ -16,7 +16,7 @@ def file_of(suite: Path) -> Path | None:
     return claims if claims.suffix == ".jsonl" and claims.is_file() else None
 
 
-def measure(claims: Path, judge: ChatModel | None, cap: Cap, part: slice, concurrency: int, as_json: bool) -> None:
+def measure(claims: Path, judge: ChatModel | None, cap: SuiteCap, part: slice, concurrency: int, as_json: bool) -> None:
     supports = judging.by_judge(judge, cap) if judge else judging.by_checker(Models().draft_checker)
     figures = judging.agreement(claims, supports, part=part, concurrency=concurrency)
     lines = [f"{name:<20}{'-' if value is None else round(value, 3)}" for name, value in figures.items()]

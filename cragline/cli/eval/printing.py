@@ -52,7 +52,7 @@ def comparison(result: dict[str, Any], folder: Path | None) -> None:
     out.print(plain("\n".join(lines + [f"The report is {folder}/comparison.html"] * bool(folder))))
 
 
-def _blocks(shown: Sequence[tables.Table], labels: dict[str, str]) -> list[str]:
+def _blocks(shown: Sequence[tables.ReportTable], labels: dict[str, str]) -> list[str]:
     rows = [(labels.get(name, name), *cells) for table in shown for name, *cells in table.rows]
     aligned = iter(_aligned([("", *tables.SIDE_BY_SIDE[1:]), *rows], "  "))
     lines = [f"  {next(aligned)}"]

@@ -19,7 +19,7 @@ from cragline.evals.tables import masked
 from cragline.graph.extensions import Extension, Technique
 from cragline.graph.parts import chat_models
 from cragline.graph.settings import Settings, alone
-from cragline.graph.wiring import Table
+from cragline.graph.wiring import NodeTable
 from cragline.models.chat import ChatModel
 from cragline.techniques.naming import kind_of, named, spelling
 
@@ -65,7 +65,7 @@ class Variant:
         if absent := [kind for kind in self.without if kind not in map(type, given)]:
             raise UsageError(f"--compare {self.name} takes away {absent[0].__name__}, which the base does not have.")
         kept = [one for one in given if type(one) not in self.without]
-        table = Table(reduce(_joined, self.extensions, kept))
+        table = NodeTable(reduce(_joined, self.extensions, kept))
         return internals.agent_with(replace(world, chat=chat), table).with_settings(settings)
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from cragline.evals.calibration.fitting import Point, Report, Share
+from cragline.evals.calibration.fitting import CalibrationReport, CurvePoint, Share
 
 WIDTH, HEIGHT = 50, 11
 
 
-def described(report: Report) -> Iterator[str]:
+def described(report: CalibrationReport) -> Iterator[str]:
     point = report.held_out
     yield f"Fitted on {report.fitted.coverage.whole} questions. On the other {point.coverage.whole}:"
     yield ""
@@ -19,7 +19,7 @@ def described(report: Report) -> Iterator[str]:
     yield _figure("recall", point.recall, "answerable questions were answered rightly")
 
 
-def verdict(report: Report) -> str:
+def verdict(report: CalibrationReport) -> str:
     target, (low, _) = f"A precision of {report.target:g}", report.held_out.precision.bounds()
     if not report.is_met:
         best = min(report.fitted.precision, report.held_out.precision, key=lambda share: share.value)
@@ -32,7 +32,7 @@ def verdict(report: Report) -> str:
     return f"{target} was reached on the fitted half. The other half is too small to confirm it or rule it out."
 
 
-def curve(points: Sequence[Point], chosen: Point, target: float) -> Iterator[str]:
+def curve(points: Sequence[CurvePoint], chosen: CurvePoint, target: float) -> Iterator[str]:
     """Precision against coverage. `o` is the chosen threshold, and the dotted line is the target."""
     bottom = min(0.5, int(min([target, *(point.precision.value for point in points)]) * 10) / 10)
 
@@ -50,7 +50,7 @@ def curve(points: Sequence[Point], chosen: Point, target: float) -> Iterator[str
     yield f"       {''.join(f'{fifth / 5:<{WIDTH // 5}.1f}' for fifth in range(5))}1.0 coverage"
 
 
-def as_data(report: Report) -> dict[str, object]:
+def as_data(report: CalibrationReport) -> dict[str, object]:
     return {
         "target": report.target,
         "met": report.is_met,
@@ -62,7 +62,7 @@ def as_data(report: Report) -> dict[str, object]:
     }
 
 
-def _data(point: Point) -> dict[str, object]:
+def _data(point: CurvePoint) -> dict[str, object]:
     shares = {"precision": point.precision, "coverage": point.coverage, "recall": point.recall}
     return {name: {"value": one.value, "interval": one.bounds(), "n": one.whole} for name, one in shares.items()}
 

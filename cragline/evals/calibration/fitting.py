@@ -21,7 +21,7 @@ FEWEST_QUESTIONS = 20
 CAUTION, INTERVAL = 1.0, 1.96
 
 
-class Outcome(NamedTuple):
+class LabelledOutcome(NamedTuple):
     question: Labelled
     #: By the shipped weights. None when there was nothing to quote at any threshold.
     chance: float | None
@@ -41,7 +41,7 @@ class Share(NamedTuple):
         return metrics.interval(self.value, self.whole, errors) if self.whole else (0.0, 1.0)
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     threshold: float
     #: Right answers among those given; answers given among all questions; right answers among the answerable.
     precision: Share
@@ -49,14 +49,14 @@ class Point(NamedTuple):
     recall: Share
 
 
-class Report(NamedTuple):
+class CalibrationReport(NamedTuple):
     target: float
     #: With the threshold that reaches the target on the fitted half, or failing that the one that comes closest.
     calibration: Calibration
-    fitted: Point
-    held_out: Point
+    fitted: CurvePoint
+    held_out: CurvePoint
     #: The held-out half, at every threshold that makes a difference, strictest first.
-    curve: list[Point]
+    curve: list[CurvePoint]
 
     @property
     def is_met(self) -> bool:
@@ -66,7 +66,7 @@ class Report(NamedTuple):
 
 def outcomes(
     knowledge: Knowledge, questions: Iterable[Labelled], principal: Principal | None = None
-) -> Iterator[Outcome]:
+) -> Iterator[LabelledOutcome]:
     """Asks each question with no threshold. What is searched and read does not depend on one."""
     unchanged = Calibration(models=local_models(knowledge.models), slope=1, intercept=0, threshold=0)
     agent = Agent(knowledge, settings=Settings(grading=Grading(calibration=unchanged)))
@@ -76,7 +76,9 @@ def outcomes(
             raise UsageError(
                 f"{question.text!r:.60} failed ({answer.reason}); see `cragline trace show {answer.run_id}`."
             )
-        yield Outcome(question, answer.confidence, answer.status == "answered" and question.accepts(answer.text))
+        yield LabelledOutcome(
+            question, answer.confidence, answer.status == "answered" and question.accepts(answer.text)
+        )
 
 
 def check_size(questions: Sequence[Labelled]) -> None:
@@ -84,7 +86,7 @@ def check_size(questions: Sequence[Labelled]) -> None:
         raise UsageError(f"Calibrating needs {FEWEST_QUESTIONS} different questions and there are {count}; add more.")
 
 
-def calibrate(found: Sequence[Outcome], precision: float, models: Mapping[str, str]) -> Report:
+def calibrate(found: Sequence[LabelledOutcome], precision: float, models: Mapping[str, str]) -> CalibrationReport:
     check_size([outcome.question for outcome in found])
     fitting, held_out = _halves(found)
     line = _line(fitting, models)
@@ -93,17 +95,19 @@ def calibrate(found: Sequence[Outcome], precision: float, models: Mapping[str, s
     reaching = [point for point in points if _floor(point) >= precision]
     chosen = reaching[-1] if reaching else max(points, key=_floor)
     calibration = line.replace(threshold=chosen.threshold)
-    return Report(precision, calibration, chosen, _point(held_out, line, chosen.threshold), _curve(held_out, line))
+    return CalibrationReport(
+        precision, calibration, chosen, _point(held_out, line, chosen.threshold), _curve(held_out, line)
+    )
 
 
-def _halves(found: Sequence[Outcome]) -> tuple[list[Outcome], list[Outcome]]:
+def _halves(found: Sequence[LabelledOutcome]) -> tuple[list[LabelledOutcome], list[LabelledOutcome]]:
     """Alike in their share of unanswerable questions, whatever the file's order. A repeated question counts once."""
     once = {(outcome.question.text, outcome.question.history): outcome for outcome in found}.values()
     shuffled = sorted(once, key=lambda outcome: (not outcome.question.answers, digest(outcome.question.text)))
     return shuffled[::2], shuffled[1::2]
 
 
-def _line(fitting: Sequence[Outcome], models: Mapping[str, str]) -> Calibration:
+def _line(fitting: Sequence[LabelledOutcome], models: Mapping[str, str]) -> Calibration:
     quoted = [(log_odds(one.chance), one.right) for one in fitting if one.chance is not None]
     rows, labels = [(odds, 1) for odds, _ in quoted], [right for _, right in quoted]
     slope, intercept = logistic.fit(rows, labels, prior=(1, 0), stiffness=(4, 1))
@@ -111,16 +115,18 @@ def _line(fitting: Sequence[Outcome], models: Mapping[str, str]) -> Calibration:
     return Calibration(models=dict(models), slope=max(slope, 0.1), intercept=intercept, threshold=0)
 
 
-def _curve(found: Sequence[Outcome], line: Calibration) -> list[Point]:
+def _curve(found: Sequence[LabelledOutcome], line: Calibration) -> list[CurvePoint]:
     thresholds = {line.apply(one.chance) for one in found if one.chance is not None}
     return [_point(found, line, threshold) for threshold in sorted(thresholds, reverse=True)]
 
 
-def _point(found: Sequence[Outcome], line: Calibration, threshold: float) -> Point:
+def _point(found: Sequence[LabelledOutcome], line: Calibration, threshold: float) -> CurvePoint:
     given = [one.right for one in found if one.chance is not None and line.apply(one.chance) >= threshold]
     answerable = sum(bool(one.question.answers) for one in found)
-    return Point(threshold, Share(sum(given), len(given)), Share(len(given), len(found)), Share(sum(given), answerable))
+    return CurvePoint(
+        threshold, Share(sum(given), len(given)), Share(len(given), len(found)), Share(sum(given), answerable)
+    )
 
 
-def _floor(point: Point) -> float:
+def _floor(point: CurvePoint) -> float:
     return point.precision.bounds(CAUTION)[0]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from cragline.core.errors import StoreUnavailable
 from cragline.core.log import logger
-from cragline.knowledge.catalogue import Generation, State, Vector
+from cragline.knowledge.catalogue import CatalogueState, Generation, Vector
 from cragline.knowledge.index import replicas
 from cragline.knowledge.index.contract import Cursor, Index, LostHistory, follow, is_in_history
 from cragline.knowledge.index.edge import EdgeIndex
@@ -73,7 +73,7 @@ class Follower:
                 logger().warning("index_rebuilt", cause="it followed changes that the catalogue does not have")
                 self._start_again()
 
-    def approach(self, state: State) -> bool:
+    def approach(self, state: CatalogueState) -> bool:
         """Whether the index has reached `state`, after a bounded wait."""
         cursor = self.index.cursor()
         if cursor == Cursor(state.change, state.mark):
@@ -103,7 +103,7 @@ class Follower:
     def count(self) -> int:
         return self.index.count()
 
-    def tidy(self, state: State, *, wait: bool) -> None:
+    def tidy(self, state: CatalogueState, *, wait: bool) -> None:
         """A server compacts itself."""
 
     def close(self) -> None:
@@ -128,7 +128,7 @@ class Replica(Follower):
 
     index: EdgeIndex
 
-    def __init__(self, database: Database, generation: Generation, state: State) -> None:
+    def __init__(self, database: Database, generation: Generation, state: CatalogueState) -> None:
         self._slot = replicas.Slot(database, generation)
         try:
             super().__init__(self._slot.open(state), database, generation)
@@ -148,7 +148,7 @@ class Replica(Follower):
         with self._swapping:
             return self.index.search_also(terms, scope, limit, also) if also else super().matching(terms, scope, limit)
 
-    def tidy(self, state: State, *, wait: bool) -> None:
+    def tidy(self, state: CatalogueState, *, wait: bool) -> None:
         if wait:
             self._renew(state)
             self.index.seal()
@@ -170,11 +170,11 @@ class Replica(Follower):
     def _start_again(self) -> None:
         self._swap(self._slot.build())
 
-    def _is_worn(self, state: State) -> bool:
+    def _is_worn(self, state: CatalogueState) -> bool:
         with self._swapping:
             return self.index.is_worn(state.erased)
 
-    def _renew(self, state: State) -> None:
+    def _renew(self, state: CatalogueState) -> None:
         with self._building:
             if self._is_worn(state):
                 self._swap(self._slot.build())
@@ -188,7 +188,9 @@ class Replica(Follower):
             self._slot.replace(worn, fresh)
 
 
-def open_follower(database: Database, generation: Generation, state: State, client: "QdrantClient | None") -> Follower:
+def open_follower(
+    database: Database, generation: Generation, state: CatalogueState, client: "QdrantClient | None"
+) -> Follower:
     if client is None:
         return Replica(database, generation, state)
     from cragline.knowledge.index.server import ServerIndex

@@ -23,7 +23,7 @@ from filelock import FileLock, Timeout
 from cragline.core.errors import StoreError
 from cragline.core.record import digest
 from cragline.knowledge import catalogue
-from cragline.knowledge.catalogue import Generation, State
+from cragline.knowledge.catalogue import CatalogueState, Generation
 from cragline.knowledge.index.contract import follow, index_name, is_in_history
 from cragline.knowledge.index.edge import EdgeIndex
 from cragline.storage.database import Database
@@ -44,7 +44,7 @@ class Slot:
         except OSError as error:
             raise StoreError(f"The index cannot be kept in {home} ({error.strerror}); make it writable.") from error
 
-    def open(self, state: State) -> EdgeIndex:
+    def open(self, state: CatalogueState) -> EdgeIndex:
         """The shard that the last process left, if it is whole and followed this catalogue. Otherwise a new one."""
         index = self._left_behind()
         if index and not self._suits(index, state):
@@ -86,7 +86,7 @@ class Slot:
         with suppress(OSError):  # the next process then builds its own
             self._ready.write_text(index.folder.name)
 
-    def _suits(self, index: EdgeIndex, state: State) -> bool:
+    def _suits(self, index: EdgeIndex, state: CatalogueState) -> bool:
         with self._database.read() as connection:
             return index.marks.erased == state.erased and is_in_history(connection, index.cursor())
 

@@ -46,7 +46,7 @@ class IndexFailed(StoreError, CallError):
     code = "index_unavailable"
 
 
-class Layout(Record):
+class CollectionLayout(Record):
     """How a new collection is laid out, as the query of the server's URL says. None leaves it to the server."""
 
     shards: int | None = Field(default=None, ge=1, le=1024)
@@ -56,7 +56,7 @@ class Layout(Record):
 
 
 class _Connection(QdrantClient):
-    layout = Layout()
+    layout = CollectionLayout()
 
 
 def connect(url: str) -> QdrantClient:
@@ -64,10 +64,11 @@ def connect(url: str) -> QdrantClient:
         raise StoreError("A Qdrant URL looks like http://localhost:6333; give its key in QDRANT_API_KEY.")
     address, _, query = url.partition("?")
     options = dict(parse_qsl(query, keep_blank_values=True))
-    if unknown := sorted(options.keys() - Layout.model_fields.keys()):  # not shown with its value, which may be a key
-        raise StoreError(f"A Qdrant URL has no option {unknown[0]!r:.30}; use {', '.join(Layout.model_fields)}.")
+    known = CollectionLayout.model_fields
+    if unknown := sorted(options.keys() - known.keys()):  # not shown with its value, which may be a key
+        raise StoreError(f"A Qdrant URL has no option {unknown[0]!r:.30}; use {', '.join(known)}.")
     try:
-        layout = Layout.model_validate(options)
+        layout = CollectionLayout.model_validate(options)
     except ValidationError as error:
         raise StoreError(f"A Qdrant URL cannot have {first_fault(error)}; write it like ?shards=6.") from error
     key = os.environ.get("QDRANT_API_KEY") or None
@@ -154,7 +155,7 @@ class ServerIndex:
         """The client belongs to whoever made it."""
 
     def _create(self) -> None:
-        layout = self._client.layout if isinstance(self._client, _Connection) else Layout()
+        layout = self._client.layout if isinstance(self._client, _Connection) else CollectionLayout()
         dense = models.VectorParams(size=self._generation.dimensions, distance=models.Distance.DOT)
         sparse = models.SparseVectorParams(modifier=models.Modifier.IDF)
         if layout.on_disk:

@@ -4,7 +4,7 @@ import csv
 import re
 
 from cragline.knowledge.readers.dialects import Rendered, in_place_of, numbered
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.tables import Cell, spread, table_of
 
 _BLOCK = re.compile(
@@ -70,7 +70,7 @@ def _table(source: str, mark: str, options: str, caption: str) -> str:
         width = sum(int(count[1]) if count else 1 for count in counts)
         first = sum(cell.across for cell in _cells(source.strip().partition("\n")[0]))
         rows = _rows(_cells(source), width if width > 1 else first)
-    draft = Draft()
+    draft = DocumentDraft()
     draft.table(table_of(spread(rows), caption=caption.strip()))
     return draft.document().text.rstrip("\n")
 

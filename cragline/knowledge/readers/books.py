@@ -10,7 +10,7 @@ from zipfile import ZipFile
 from cragline.core.documents import Document
 from cragline.knowledge.readers import office
 from cragline.knowledge.readers.decoding import decode
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.html import write_fragment
 
@@ -24,7 +24,7 @@ def read(path: Path) -> Document:
     package = office.parse(archive.read(index))
     items = {item.get("id"): item for item in package.iterfind("{*}manifest/{*}item")}
     locked = (_fetch(archive, "", "META-INF/encryption.xml") or b"").decode(errors="replace")
-    draft = Draft()
+    draft = DocumentDraft()
     for entry in package.iterfind("{*}spine/{*}itemref"):
         item = items[entry.get("idref")]
         chapter = _resolved(index, item.get("href"))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from cragline.knowledge.readers.draft import Draft, raised_text
+from cragline.knowledge.readers.draft import DocumentDraft, raised_text
 from cragline.knowledge.readers.markdown import parser
 
 #: A line break that the file does not have. `decoding.clean` leaves none in any text.
@@ -306,7 +306,7 @@ class _Inline:
     def _block(self, markup: str) -> str:
         from cragline.knowledge.readers.html import write_fragment
 
-        draft = Draft()
+        draft = DocumentDraft()
         write_fragment(re.sub(r"~~.+?~~|\{%.*?%\}", "", markup), draft)
         text = draft.document().text.strip()
         if markup.startswith(("<ul", "<ol")) and "\n" not in markup:  # as in a table's cell

@@ -22,7 +22,7 @@ _MOST_PLACES = 12
 _SMALLEST_PICTURE = (300, 60)
 
 
-class Draft:
+class DocumentDraft:
     """The text reads like Markdown. A region ends at a heading, a table, and a change of page or place."""
 
     def __init__(self) -> None:

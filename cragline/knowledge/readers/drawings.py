@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from cragline.knowledge.readers import limits, symbols
-from cragline.knowledge.readers.draft import Draft, joined
+from cragline.knowledge.readers.draft import DocumentDraft, joined
 from cragline.knowledge.readers.office import attribute, local_name, parse
 from cragline.knowledge.readers.tables import Table
 
@@ -36,13 +36,13 @@ def paragraph_text(paragraph: Any) -> str:
     return joined(runs)
 
 
-def write_diagram(data: bytes, draft: Draft) -> None:
+def write_diagram(data: bytes, draft: DocumentDraft) -> None:
     """SmartArt, a box to a paragraph."""
     for paragraph in paragraphs(parse(data)):
         draft.paragraph(paragraph_text(paragraph))
 
 
-def write_chart(data: bytes, draft: Draft) -> None:
+def write_chart(data: bytes, draft: DocumentDraft) -> None:
     """A chart as a table of the values that were saved with it, under its title."""
     chart = parse(data)
     title = all_text(chart.find("{*}chart/{*}title")) or " ".join(_points(chart.find("{*}chart/{*}title")).values())

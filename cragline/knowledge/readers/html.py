@@ -14,7 +14,7 @@ from cragline.core.documents import Document
 from cragline.core.errors import ReadError
 from cragline.knowledge.readers import html_marks, limits
 from cragline.knowledge.readers.decoding import read_text
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.lists import numeral
 from cragline.knowledge.readers.tables import Cell, in_one_cell, spread, table_of
@@ -44,13 +44,13 @@ Fetch = Callable[[str], bytes | None]
 
 
 def read(path: Path) -> Document:
-    draft = Draft()
+    draft = DocumentDraft()
     return draft.document(write_page(read_text(path), draft, partial(_beside, path)))
 
 
 def html_text(markup: str) -> str:
     """What a page says, as Markdown."""
-    draft = Draft()
+    draft = DocumentDraft()
     try:
         write_page(markup, draft, None)
     except Unreadable as why:
@@ -58,7 +58,7 @@ def html_text(markup: str) -> str:
     return draft.document().text.strip()
 
 
-def write_page(markup: str, draft: Draft, fetch: Fetch | None) -> str:
+def write_page(markup: str, draft: DocumentDraft, fetch: Fetch | None) -> str:
     """Write a page's main content, and give its title. With no `fetch`, its pictures are passed over."""
     if (page := _parsed(markup, fetch)) is None:
         return ""
@@ -70,7 +70,7 @@ def write_page(markup: str, draft: Draft, fetch: Fetch | None) -> str:
     return heading if heading and (not title or heading in title) else title
 
 
-def write_fragment(markup: str, draft: Draft, fetch: Fetch | None = None) -> None:
+def write_fragment(markup: str, draft: DocumentDraft, fetch: Fetch | None = None) -> None:
     """Write HTML that has no navigation around it, such as a message or a chapter."""
     if (page := _parsed(markup, fetch)) is not None:
         etree.strip_elements(page, *_NEVER_CONTENT, with_tail=False)
@@ -147,7 +147,7 @@ def _text(element: Any) -> str:
 class _Writer:
     """Gathers inline text until a block begins or ends."""
 
-    def __init__(self, draft: Draft, fetch: Fetch | None) -> None:
+    def __init__(self, draft: DocumentDraft, fetch: Fetch | None) -> None:
         self._draft, self._fetch = draft, fetch
         self._inline: list[str] = []
         self._marker = ""

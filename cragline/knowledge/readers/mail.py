@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from cragline.core.documents import Document
 from cragline.knowledge import readers
 from cragline.knowledge.readers.decoding import decode
-from cragline.knowledge.readers.draft import LEFT_OUT, Draft
+from cragline.knowledge.readers.draft import LEFT_OUT, DocumentDraft
 from cragline.knowledge.readers.failures import NoDocument, Unreadable
 from cragline.knowledge.readers.html import write_fragment
 from cragline.knowledge.readers.markdown import markdown_regions
@@ -41,7 +41,7 @@ def read(path: Path) -> Document:
 
 
 def _document(message: _Message) -> Document:
-    draft = Draft()
+    draft = DocumentDraft()
     draft.heading(1, message.subject)
     for name, value in message.headers.items():
         draft.paragraph(f"{name}: {value}" if value else "")
@@ -56,7 +56,7 @@ def _document(message: _Message) -> Document:
     return document.replace(metadata=document.metadata | headers)
 
 
-def _attach(name: str, content: bytes | _Message | None, draft: Draft) -> None:
+def _attach(name: str, content: bytes | _Message | None, draft: DocumentDraft) -> None:
     place = f"attachment {name}"
     if content is None:
         draft.leave_out("a part that only Outlook opens", place=place, advice="save it as a file of its own")

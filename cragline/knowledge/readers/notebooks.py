@@ -8,13 +8,13 @@ from typing import Any
 from cragline.core.documents import Document
 from cragline.knowledge.readers.decoding import clean, read_text
 from cragline.knowledge.readers.dialects import rendered
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.html import write_fragment
 from cragline.knowledge.readers.markdown import markdown_title
 
 
 def read(path: Path) -> Document:
-    draft = Draft()
+    draft = DocumentDraft()
     for number, cell in enumerate(json.loads(read_text(path), strict=False)["cells"], 1):
         draft.go_to(location=f"cell {number}")
         source = clean("".join(cell.get("source", "")))
@@ -28,7 +28,7 @@ def read(path: Path) -> Document:
     return document.replace(title=markdown_title(document.text))
 
 
-def _write_output(output: dict[str, Any], draft: Draft) -> None:
+def _write_output(output: dict[str, Any], draft: DocumentDraft) -> None:
     shown = {kind: "".join(data) for kind, data in output.get("data", {}).items() if kind.startswith(("text", "image"))}
     if picture := shown.get("image/png") or shown.get("image/jpeg"):
         draft.picture(base64.b64decode(picture))

@@ -17,7 +17,7 @@ from cragline.knowledge.readers.failures import Unreadable
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
 
 
-class Link(NamedTuple):
+class Relationship(NamedTuple):
     #: The last word of the relationship's type, such as "chart" or "image".
     kind: str
     part: str
@@ -55,7 +55,7 @@ def parse(data: bytes) -> Any:
     return etree.fromstring(data, etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True))
 
 
-def links(archive: ZipFile, part: str = "") -> dict[str, Link]:
+def links(archive: ZipFile, part: str = "") -> dict[str, Relationship]:
     """The parts that a part refers to, by relationship id. With no part, those of the archive itself."""
     folder, name = posixpath.split(part)
     data = _read_if_there(archive, posixpath.join(folder, "_rels", f"{name}.rels"))
@@ -63,7 +63,7 @@ def links(archive: ZipFile, part: str = "") -> dict[str, Link]:
     for link in parse(data) if data else ():
         target = posixpath.normpath(posixpath.join(folder, unquote(link.get("Target", "")))).lstrip("/")
         if target in archive.NameToInfo:
-            found[link.get("Id")] = Link(link.get("Type", "").rpartition("/")[2], target)
+            found[link.get("Id")] = Relationship(link.get("Type", "").rpartition("/")[2], target)
     return found
 
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits, ocr
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.failures import NoDocument, UnreadPicture
 
 _ORNAMENT = re.compile(r"(?<![a-z])(?:logo|(?:fav)?icon|avatar|banner|background)s?(?![a-z])", re.IGNORECASE)
@@ -29,7 +29,7 @@ def read(path: Path) -> Document:
             raise UnreadPicture(f"{path} is a picture, and its words were not read; {ocr.HOW_TO_GET}.")
         from cragline.knowledge.readers.pdf import write_scan
 
-        draft = Draft()
+        draft = DocumentDraft()
         # Only a TIFF file's frames are pages.
         for number, page in enumerate(ImageSequence.Iterator(source) if source.format == "TIFF" else [source], 1):
             limits.at_most(number, limits.PAGES, "pages")

@@ -10,7 +10,7 @@ from cragline.core.documents import Document, Region
 from cragline.knowledge.readers import asciidoc, dialects, sheets
 from cragline.knowledge.readers.decoding import clean, read_text
 from cragline.knowledge.readers.dialects import Rendered
-from cragline.knowledge.readers.draft import LEFT_OUT, Draft
+from cragline.knowledge.readers.draft import LEFT_OUT, DocumentDraft
 from cragline.knowledge.readers.markdown import markdown_regions, markdown_title
 from cragline.knowledge.rights import own_access
 
@@ -42,7 +42,7 @@ def read_code(path: Path) -> Document:
 
 
 def _document(source: Rendered) -> Document:
-    notes = Draft()
+    notes = DocumentDraft()
     for what, line in source.missing:
         notes.leave_out(what, place=f"line {line}")
     fields = {name: value for name, value in source.front_matter.items() if name != LEFT_OUT}

@@ -8,7 +8,7 @@ from docutils.parsers.rst.languages.en import directives, roles
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers.decoding import read_text
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.html import write_fragment
 from cragline.knowledge.readers.markdown import markdown_title
 
@@ -33,7 +33,7 @@ _SETTINGS = {
 
 
 def read(path: Path) -> Document:
-    draft = Draft()
+    draft = DocumentDraft()
     source = _DIRECTIVE.sub(lambda found: _plain_directive(found, draft), read_text(path))
     parts = publish_parts(_ROLE.sub(_plain_role, source), writer="html5", settings_overrides=_SETTINGS)
     write_fragment(parts["docinfo"] + parts["body"], draft)
@@ -41,7 +41,7 @@ def read(path: Path) -> Document:
     return document.replace(title=markdown_title(document.text))
 
 
-def _plain_directive(found: re.Match[str], draft: Draft) -> str:
+def _plain_directive(found: re.Match[str], draft: DocumentDraft) -> str:
     """docutils drops a directive that it does not know, with all its content."""
     indent, name, argument, options = found.groups()
     if name in ("include", "literalinclude") or name.startswith("auto") or re.search(":(?:file|url):", options):

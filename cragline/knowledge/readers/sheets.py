@@ -9,7 +9,7 @@ from cragline.core.documents import Document
 from cragline.knowledge.readers import limits
 from cragline.knowledge.readers.decoding import SAMPLE_BYTES, decode
 from cragline.knowledge.readers.delimited import read_grid
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.failures import Unreadable, explained
 from cragline.knowledge.readers.grids import Area, Grid, areas, pick
 from cragline.knowledge.readers.markdown import LONGEST_HEADING, caption
@@ -35,7 +35,7 @@ def read(path: Path) -> Document:
         from cragline.knowledge.readers import html
 
         return html.read(path)
-    draft = Draft()
+    draft = DocumentDraft()
     for sheet, grid in _grids(path, for_sums=False):
         name = sheet.name if sheet else ""
         draft.leave_section()
@@ -77,7 +77,7 @@ def _exported_text(path: Path) -> str:
     return text.strip()
 
 
-def _write_table(area: Area, sheet_name: str, draft: Draft) -> None:
+def _write_table(area: Area, sheet_name: str, draft: DocumentDraft) -> None:
     where = f"{sheet_name}rows {area.first_row + 1}-{area.first_row + len(area.rows)}"
     if len(area.above) <= LONGEST_HEADING:
         draft.table(Table(area.headings, area.rows, area.above), location=where, written_caption="")
@@ -87,7 +87,7 @@ def _write_table(area: Area, sheet_name: str, draft: Draft) -> None:
     draft.paragraph(area.below)
 
 
-def _write_drawings(sheet: "Sheet", draft: Draft) -> None:
+def _write_drawings(sheet: "Sheet", draft: DocumentDraft) -> None:
     from cragline.knowledge.readers.drawings import write_chart
 
     for text in sheet.text_boxes:

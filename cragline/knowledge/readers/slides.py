@@ -14,7 +14,7 @@ from pptx.shapes.group import GroupShape
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import drawings, limits, office
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.lists import numeral
 from cragline.knowledge.readers.office import attribute
 from cragline.knowledge.readers.tables import Cell, spread, table_of
@@ -35,7 +35,7 @@ class _Box(NamedTuple):
 def read(path: Path) -> Document:
     slides = Presentation(office.open_archive(path).fp).slides
     limits.at_most(len(slides), limits.PAGES, "slides")
-    draft = Draft()
+    draft = DocumentDraft()
     for number, slide in enumerate(slides, 1):
         if slide.element.get("show") in ("0", "false"):
             continue
@@ -45,7 +45,7 @@ def read(path: Path) -> Document:
     return draft.document()
 
 
-def _slide(slide: Any, draft: Draft) -> None:
+def _slide(slide: Any, draft: DocumentDraft) -> None:
     # python-pptx passes over a shape that comes in two versions, as one with a formula does.
     for choice in list(slide.element.iterfind(".//{*}AlternateContent/{*}Choice/{*}sp")):
         choice.getparent().getparent().addprevious(choice)
@@ -74,7 +74,7 @@ def _has_icons_on_a_table(shapes: Sequence[Any]) -> bool:
     )
 
 
-def _shape(shape: Any, draft: Draft) -> None:
+def _shape(shape: Any, draft: DocumentDraft) -> None:
     def linked(tag: str, name: str) -> bytes | None:
         link = shape.part.rels.get(attribute(shape.element.find(f".//{{*}}{tag}"), name))
         return None if link is None or link.is_external else bytes(link.target_part.blob)
@@ -93,7 +93,7 @@ def _shape(shape: Any, draft: Draft) -> None:
         draft.picture(picture)
 
 
-def _write_text(element: Any, draft: Draft) -> None:
+def _write_text(element: Any, draft: DocumentDraft) -> None:
     counts: Counter[int] = Counter()
     for paragraph in drawings.paragraphs(element):
         if not (text := drawings.paragraph_text(paragraph).strip()):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers.decoding import read_text
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 
 _CUE = re.compile(r"^ *((?:\d+:)?\d+:\d+)[.,]\d+ *-->.*\n((?:(?!.*-->).*\S.*\n?)*)", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]*)>")
@@ -23,7 +23,7 @@ class _Speech(NamedTuple):
 
 
 def read(path: Path) -> Document:
-    draft = Draft()
+    draft = DocumentDraft()
     turn: list[_Speech] = []
     length = None
     for speech in _speeches(read_text(path)):
@@ -41,7 +41,7 @@ def read(path: Path) -> Document:
     return draft.document()
 
 
-def _write(turn: list[_Speech], draft: Draft) -> None:
+def _write(turn: list[_Speech], draft: DocumentDraft) -> None:
     said = " ".join(speech.text for speech in turn)
     draft.paragraph(f"{turn[0].speaker}: {said}" if turn[0].speaker else said)
 

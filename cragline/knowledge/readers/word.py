@@ -15,7 +15,7 @@ import anydoc
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import drawings, symbols, word_markup
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.lists import numeral
 from cragline.knowledge.readers.tables import LABELLED_CAPTION, Cell, in_one_cell, spread, table_of
@@ -46,7 +46,7 @@ def read(path: Path) -> Document:
         raise Unreadable("is encrypted; save a copy with no password") from error
     except anydoc.ResourceLimitError as error:
         raise Unreadable(f"is past a limit of its reader ({error.limit}); split it into smaller files") from error
-    draft = Draft()
+    draft = DocumentDraft()
     _Writer(source, prepared.charts, draft).blocks(source.blocks)
     draft.leave_section()
     draft.go_to(location="header or footer")
@@ -58,7 +58,7 @@ def read(path: Path) -> Document:
 
 
 class _Writer:
-    def __init__(self, source: Any, charts: Sequence[bytes], draft: Draft) -> None:
+    def __init__(self, source: Any, charts: Sequence[bytes], draft: DocumentDraft) -> None:
         self._draft, self._charts = draft, charts
         self._notes = {note.id: note for note in source.notes}
         self._assets = {asset.id: asset for asset in source.assets}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cragline.knowledge.rights import places
 from cragline.knowledge.rights.known_texts import EMPTY_FILE, Known
 from cragline.knowledge.rights.places import is_under, name_of, parent_of
-from cragline.knowledge.rights.rules import Move, Rule, Rules
+from cragline.knowledge.rights.rules import FileMove, Rule, Rules
 from cragline.policies.access import Access, covers, narrowest
 
 #: A file that more folders have, such as a licence, does not show which of them was copied.
@@ -32,8 +32,8 @@ def carry(
     files: Mapping[str, str | None],
     is_new: Callable[[str], bool],
     *,
-    twins: Iterable[Move],
-    aliases: Sequence[Move],
+    twins: Iterable[FileMove],
+    aliases: Sequence[FileMove],
 ) -> None:
     """Keep a rule on each new place that came from a restricted one.
 
@@ -59,7 +59,7 @@ def carry(
             rules.by_place[new] = Rule(readers, "kept", f"it came from {old}")
 
 
-def twin_folders(known: Iterable[Known], files: Mapping[str, str | None]) -> set[Move]:
+def twin_folders(known: Iterable[Known], files: Mapping[str, str | None]) -> set[FileMove]:
     """The known folders and the new ones that have a file of the same bytes at the same path."""
     originals: defaultdict[tuple[str, str | None], set[str]] = defaultdict(set)
     for text in known if files else ():
@@ -69,13 +69,13 @@ def twin_folders(known: Iterable[Known], files: Mapping[str, str | None]) -> set
     for place, file_hash in files.items():
         same = originals.get((name_of(place), file_hash), set())
         for original in same if len(same) <= _MOST_ORIGINALS else ():
-            pairs = map(Move, places.upwards(original), places.upwards(place))
+            pairs = map(FileMove, places.upwards(original), places.upwards(place))
             if twin := next((pair for pair in pairs if name_of(pair.old) != name_of(pair.new)), None):
                 twins.add(twin)
     return twins
 
 
-def _counterparts(before: Rules, twins: Iterable[Move], files: Iterable[str]) -> Iterator[tuple[str, _Origin]]:
+def _counterparts(before: Rules, twins: Iterable[FileMove], files: Iterable[str]) -> Iterator[tuple[str, _Origin]]:
     """Where a restriction would be, going by its path alone: in a twin of a folder above it, or in another case."""
     present: defaultdict[str, list[str]] = defaultdict(list)
     for place in {above for file in files for above in places.upwards(file)}:

@@ -21,7 +21,7 @@ from cragline.storage.database import Database
 Decide = Callable[[Edit | None, Listing | None], Access]
 
 
-class Decisions:
+class RightsDecisions:
     def __init__(self, plan: Plan, database: Database, tenant: str, *, dry_run: bool) -> None:
         self._plan, self._database, self._tenant, self._dry_run = plan, database, tenant, dry_run
         #: Sentences for the report, by document id.

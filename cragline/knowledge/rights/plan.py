@@ -15,13 +15,13 @@ from cragline.knowledge.rights.carrying import carry, twin_folders
 from cragline.knowledge.rights.known_texts import KnownTexts
 from cragline.knowledge.rights.limits import Limit, limit_of, limited
 from cragline.knowledge.rights.places import is_under, located, name_of, parent_of, path_of, place_of
-from cragline.knowledge.rights.rules import Move, Rule, Rules, link_target
+from cragline.knowledge.rights.rules import FileMove, Rule, Rules, link_target
 from cragline.knowledge.rights.rules_file import RulesFile
 from cragline.policies.access import Access, covers
 from cragline.storage.tables.catalogue import documents, stamps
 
 
-class Order(NamedTuple):
+class IngestOrder(NamedTuple):
     """What the command says."""
 
     paths: Sequence[Path]
@@ -39,7 +39,7 @@ class Plan:
         edit: Edit,
         tenant: str,
         store: Path | None,
-        order: Order,
+        order: IngestOrder,
         files: Mapping[str, str | None],
         found: Sequence[Path],
     ) -> None:
@@ -73,7 +73,7 @@ class Plan:
         #: From each known folder to a new one that seems to be a copy of it.
         self.twins = twin_folders(self.known.texts, new)
         if not order.widen:
-            aliases = [Move(alias, root) for _, alias, root in links]
+            aliases = [FileMove(alias, root) for _, alias, root in links]
             carry(self.rules, self.before, self.known.texts, new, self._is_new, twins=self.twins, aliases=aliases)
         unread = {place: self.rules.readers(place) for place, now in files.items() if now != hashes.get(place, "")}
         restricted = {
@@ -115,14 +115,14 @@ class Plan:
             self.rules.enter(folder, name)
         self.rules.recall(self.files, moves)
 
-    def _moves_to(self, place: str, name: str | None) -> Iterator[Move]:
+    def _moves_to(self, place: str, name: str | None) -> Iterator[FileMove]:
         """Also from a folder of the same name that is gone, if most of its files are here unchanged."""
         yield from self.rules.moves_to(place, name)
         others = [root.place for root in self.rules.roots.values()]
         if any(is_under(place, other) for other in others):
             return
         for old in (other for other in others if name_of(other) == name_of(place) and places.is_gone(other)):
-            move = Move(old, place)
+            move = FileMove(old, place)
             had = fingerprints.file_hashes(self._edit.connection, self._tenant, places.under(stamps.c.source, old))
             if 2 * sum(self.files.get(move.of(file)) == was for file, was in had.items()) > len(had):
                 yield move

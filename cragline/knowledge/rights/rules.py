@@ -39,7 +39,7 @@ class Root(NamedTuple):
     addresses: frozenset[str] = frozenset()
 
 
-class Move(NamedTuple):
+class FileMove(NamedTuple):
     old: str
     new: str
 
@@ -89,21 +89,21 @@ class Rules:
         twin.by_place = dict(self.by_place)
         return twin
 
-    def moves_to(self, place: str, name: str | None) -> Iterator[Move]:
+    def moves_to(self, place: str, name: str | None) -> Iterator[FileMove]:
         """Find the sources that are now at, around or inside this place, and were elsewhere. Apply each as it comes."""
         if name in self.roots and not is_under(place, old := self.roots[name].place):
             if is_under(old, place):
                 raise UsageError(f"The source {name} is {path_of(old)}, inside this path; choose another name.")
-            yield Move(old, place)
+            yield FileMove(old, place)
         for known in sorted(self.roots, key=lambda known: self.roots[known].place):
             if (root := self.roots.get(known)) is None:
                 continue
             for now in self._resolved(root.addresses).values():
                 if now != root.place and (is_under(place, now) or is_under(now, place)) and path_of(now).is_dir():
-                    yield Move(root.place, now)
+                    yield FileMove(root.place, now)
                     break
 
-    def move(self, move: Move) -> None:
+    def move(self, move: FileMove) -> None:
         """The folder that is left keeps its restrictions by hash, in case it is ever ingested again."""
         for place in [place for place in self.by_place if move.of(place) != place]:
             rule = self.by_place.pop(place)
@@ -135,10 +135,10 @@ class Rules:
         self.roots = {known: other for known, other in self.roots.items() if not _implies(root, other)}
         self.roots[name or self._free_name(root.place)] = root
 
-    def recall(self, files: Iterable[str], moves: Iterable[Move]) -> None:
+    def recall(self, files: Iterable[str], moves: Iterable[FileMove]) -> None:
         """Put the rules that are known only by hash back in force, now that files show their paths."""
         above = {place for file in files for place in places.upwards(file)} if self.by_hash else ()
-        back = [Move(move.new, move.old) for move in moves]
+        back = [FileMove(move.new, move.old) for move in moves]
         for place in above:
             for was in (place, *(move.of(place) for move in back)):
                 if access := self.by_hash.get(digest(was)):

@@ -7,7 +7,7 @@ import numpy as np
 from cragline.core.signals import Entailment
 from cragline.models.encoders.encoder import LocalModel
 from cragline.models.encoders.runtime import Floats
-from cragline.models.encoders.vocabulary import Input, windows
+from cragline.models.encoders.vocabulary import EncoderInput, windows
 
 _OVERLAP = 128
 
@@ -26,7 +26,7 @@ class Checker(LocalModel):
         small, capital = (self._encoder.vocabulary.ids(f" {form}") for form in (word.lower(), word.capitalize()))
         return len(small) != 1 or (len(capital) == 1 and capital < small)
 
-    def _parts(self, premise: str, hypothesis: str) -> list[list[Input]]:
+    def _parts(self, premise: str, hypothesis: str) -> list[list[EncoderInput]]:
         vocabulary = self._encoder.vocabulary
         given, claimed = vocabulary.ids(premise), vocabulary.ids(hypothesis)
         room = self._encoder.card.window - vocabulary.overhead(2)

@@ -9,7 +9,7 @@ from cragline.models.encoders import cache, settings
 from cragline.models.encoders.card import CARD, Card, Role
 from cragline.models.encoders.runtime import Floats, Session, across_cores
 from cragline.models.encoders.sources import ENGLISH_ONLY, Source
-from cragline.models.encoders.vocabulary import TOKENIZER, Input, Vocabulary
+from cragline.models.encoders.vocabulary import TOKENIZER, EncoderInput, Vocabulary
 from cragline.text.language import is_english
 
 #: These two are mostly given one text at a time, and have layers large enough to be worth sharing out.
@@ -25,7 +25,7 @@ class Encoder:
         self.vocabulary = Vocabulary(folder / TOKENIZER)
         self._session = Session(folder / "model.onnx", threads)
 
-    def run(self, groups: Sequence[Sequence[Input]], *, can_wait: bool = False) -> list[list[Floats]]:
+    def run(self, groups: Sequence[Sequence[EncoderInput]], *, can_wait: bool = False) -> list[list[Floats]]:
         """The output for each input. A group is the windows of one text, and all groups share the cores."""
         inputs = [each for group in groups for each in group]
         outputs = iter(across_cores(lambda one: self._session.run(one.ids, one.types)[0][0], inputs, can_wait=can_wait))

@@ -12,7 +12,7 @@ from cragline.models.encoders.graph import Graph
 from cragline.models.encoders.int8 import Int8Graph
 from cragline.models.encoders.runtime import Floats, Session
 from cragline.models.encoders.transformer import Head, write_transformer
-from cragline.models.encoders.vocabulary import TOKENIZER, Input, Vocabulary
+from cragline.models.encoders.vocabulary import TOKENIZER, EncoderInput, Vocabulary
 
 #: How far int8 may stray: in cosine distance for an embedder, in root-mean-square logits for the rest.
 TOLERANCE: dict[Role, float] = {"embedder": 0.01, "reranker": 0.3, "reader": 0.5, "checker": 0.3}
@@ -36,7 +36,7 @@ def write_graph(checkpoint: Checkpoint, role: Role, head: Head, folder: Path) ->
     return {"precision": "fp32", "error": 0.0}
 
 
-def _inputs(vocabulary: Vocabulary, role: Role, samples: Sequence[probes.Probe]) -> list[Input]:
+def _inputs(vocabulary: Vocabulary, role: Role, samples: Sequence[probes.Probe]) -> list[EncoderInput]:
     def texts(probe: probes.Probe) -> list[tuple[str, ...]]:
         if role == "embedder":
             return [(probe.question,), (probe.passage,)]
@@ -46,7 +46,7 @@ def _inputs(vocabulary: Vocabulary, role: Role, samples: Sequence[probes.Probe])
 
 
 def _observe(
-    checkpoint: Checkpoint, head: Head, folder: Path, tuning: Sequence[Input], checking: Sequence[Input]
+    checkpoint: Checkpoint, head: Head, folder: Path, tuning: Sequence[EncoderInput], checking: Sequence[EncoderInput]
 ) -> tuple[dict[str, Floats], list[Floats]]:
     """From the fp32 model: each linear layer's input peaks on `tuning`, and the outputs for `checking`."""
     graph = Graph(folder)
@@ -58,7 +58,7 @@ def _observe(
     return highest, [session.run(each.ids, each.types)[0].ravel() for each in checking]
 
 
-def _outputs(path: Path, inputs: Sequence[Input]) -> list[Floats]:
+def _outputs(path: Path, inputs: Sequence[EncoderInput]) -> list[Floats]:
     session = Session(path)
     return [session.run(each.ids, each.types)[0].ravel() for each in inputs]
 

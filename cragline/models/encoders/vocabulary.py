@@ -15,7 +15,7 @@ TOKENIZER = "tokenizer.json"
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Input(NamedTuple):
+class EncoderInput(NamedTuple):
     ids: list[int]
     types: list[int]
     #: Where the last of the framed texts begins.
@@ -40,7 +40,7 @@ class Vocabulary:
         """How many special tokens go round so many texts."""
         return len(self._frames[texts]) - texts
 
-    def frame(self, *texts: Sequence[int]) -> Input:
+    def frame(self, *texts: Sequence[int]) -> EncoderInput:
         ids: list[int] = []
         types: list[int] = []
         start = 0
@@ -50,7 +50,7 @@ class Vocabulary:
             part = [token] if text is None else texts[text]
             ids += part
             types += [kind] * len(part)
-        return Input(ids, types, start)
+        return EncoderInput(ids, types, start)
 
 
 def windows(length: int, room: int, overlap: int = 0) -> list[slice]:

@@ -25,7 +25,7 @@ MAX_MARKDOWN_SECONDS = 0.5
 _TREES = TypeAdapter(list[list[Node]])
 
 
-class Setup(Record):
+class PageSetup(Record):
     """Who is calling, and what the page may offer them."""
 
     principal: Principal
@@ -65,11 +65,11 @@ class Located(Record):
     is_cut: bool = False
 
 
-def read_setup(caller: Annotated[Caller, Depends(whoami)], service: Served) -> Setup:
+def read_setup(caller: Annotated[Caller, Depends(whoami)], service: Served) -> PageSetup:
     """Return what the page needs to know before it shows anything."""
     settings = service.agent.settings
     approvers = {role for tool in service.world.tools.values() if tool.terms for role in tool.terms.roles}
-    return Setup(
+    return PageSetup(
         principal=caller.principal,
         scopes=tuple(caller.scopes),
         is_approver=not approvers.isdisjoint(caller.principal.roles),

@@ -13,7 +13,7 @@ from cragline.tools.declare import declared
 from cragline.tools.rules import ToolContext
 from cragline.tools.sql.engines import Engine, Rows
 from cragline.tools.sql.guard import confine
-from cragline.tools.sql.scope import Scope
+from cragline.tools.sql.scope import RowScope
 from cragline.tools.sql.sources import open_source
 
 MAX_QUERY_CHARACTERS = 10_000
@@ -45,7 +45,7 @@ def sql_tool(
         raise UsageError(f"`max_rows` cannot be {max_rows}; give 1 or more.")
     engine, sheets = open_source(source)
     rules = _rules(sheets if tables is None else tables)
-    scopes = {table: Scope(table, condition, engine.dialect) for table, condition in rules.items()}
+    scopes = {table: RowScope(table, condition, engine.dialect) for table, condition in rules.items()}
 
     def sql(query: Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)], ctx: ToolContext) -> list[object]:
         if "\0" in "".join([ctx.principal.id, ctx.principal.tenant, *ctx.principal.roles]):
@@ -66,7 +66,7 @@ def _rules(tables: Iterable[str] | Mapping[str, str | None]) -> Mapping[str, str
     return rules
 
 
-def _describe(engine: Engine, scopes: Mapping[str, Scope], scoped: bool) -> str:
+def _describe(engine: Engine, scopes: Mapping[str, RowScope], scoped: bool) -> str:
     lines = [f"Run one {engine.title} SELECT, for counts, sums and look-ups. Name each computed column with AS."]
     if scoped:
         lines.append("The tables hold only rows that the asker may see, so do not filter by who is asking.")

@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from cragline.knowledge.blocks import Table
+from cragline.knowledge.blocks import TableBlock
 from cragline.knowledge.readers.grids import pick
 from cragline.knowledge.readers.sheets import SheetTable, is_total
 from cragline.knowledge.readers.tables import is_figure
@@ -21,11 +21,11 @@ _EMPHASIS = re.compile(r"(\*\*|__|`)(.+)\1")
 _SHEET_ROWS = re.compile(r"\brows \d")
 
 
-def headings(table: Table) -> list[str]:
+def headings(table: TableBlock) -> list[str]:
     return cells(table.regions[0].table_head.rpartition("\n")[2]) or [""]
 
 
-def typed_table(name: str, table: Table, lines: Sequence[str]) -> SheetTable:
+def typed_table(name: str, table: TableBlock, lines: Sequence[str]) -> SheetTable:
     """These lines of the table, without its rows of totals, which every sum would count twice."""
     names = headings(table)
     grid = [[_plain(cell) for cell in pick(cells(line), range(len(names)))] for line in lines]

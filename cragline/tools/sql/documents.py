@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from cragline.core.errors import Forbidden, InvalidArguments
-from cragline.knowledge.blocks import Table
+from cragline.knowledge.blocks import TableBlock
 from cragline.knowledge.readers.sheets import SheetTable
 from cragline.text.rows import labelled
 from cragline.tools.sql import MAX_QUERY_CHARACTERS
@@ -26,7 +26,7 @@ MAX_COLUMNS = 1000
 SAMPLE_ROWS = 2000
 
 
-def schema(table: Table, tables: Sequence[Table]) -> str | None:
+def schema(table: TableBlock, tables: Sequence[TableBlock]) -> str | None:
     """Describe one of a document's tables, as `invoices(invoice text, amount real)`. None if it is too large."""
     lines = table.lines()
     if _is_too_large(table, lines):
@@ -35,7 +35,7 @@ def schema(table: Table, tables: Sequence[Table]) -> str | None:
     return described(typed_table(_names(tables)[tables.index(table)], table, sample))
 
 
-def run_query(query: str, table: Table, tables: Sequence[Table], max_bytes: int) -> str:
+def run_query(query: str, table: TableBlock, tables: Sequence[TableBlock], max_bytes: int) -> str:
     """Run one SELECT over `table` and those of its document's `tables` that it names, and write up the result."""
     if len(query) > MAX_QUERY_CHARACTERS:
         raise InvalidArguments(f"The query is over {MAX_QUERY_CHARACTERS:,} characters long; write a shorter one.")
@@ -57,12 +57,12 @@ def run_query(query: str, table: Table, tables: Sequence[Table], max_bytes: int)
     return _written([f"Query: {' '.join(query.split())}", *sizes], found, max_bytes)
 
 
-def _is_too_large(table: Table, lines: Sequence[str]) -> bool:
+def _is_too_large(table: TableBlock, lines: Sequence[str]) -> bool:
     columns = len(headings(table))
     return columns > MAX_COLUMNS or columns * len(lines) > MAX_CELLS
 
 
-def _names(tables: Sequence[Table]) -> list[str]:
+def _names(tables: Sequence[TableBlock]) -> list[str]:
     """A document's only table is named after its file. Several are named after their sheets or headings."""
     stem = PurePosixPath(tables[0].document.id).stem
     titles = [(stem, *table.regions[0].headings)[-1] for table in tables] if len(tables) > 1 else [stem]

@@ -11,7 +11,7 @@ from cragline.tools.sql.guard import quote
 PLACEHOLDERS = ("user", "tenant", "roles")
 
 
-class Scope:
+class RowScope:
     def __init__(self, table: str, condition: str | None, dialect: str) -> None:
         self._dialect = dialect
         self._table = ".".join(quote(part, dialect) for part in table.rsplit(".", 1))

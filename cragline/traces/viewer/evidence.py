@@ -9,13 +9,13 @@ from cragline.runtime.trace import Trace
 from cragline.text.sentences import sentences
 from cragline.traces.viewer.markdown import Span, excerpt
 from cragline.traces.viewer.markup import Markup, rendered, tag
-from cragline.traces.viewer.story import Visit, passages
+from cragline.traces.viewer.story import NodeVisit, passages
 
 #: Of the passage, on each side of a quote.
 CONTEXT_CHARACTERS = 160
 
 
-def evidence(trace: Trace, visits: Sequence[Visit]) -> Markup | None:
+def evidence(trace: Trace, visits: Sequence[NodeVisit]) -> Markup | None:
     """Sentences that the checker kept from the asker come last."""
     claims = trace.answer.claims if trace.answer else ()
     rows = [_supported(claim, trace.answer, trace) for claim in claims if trace.answer]

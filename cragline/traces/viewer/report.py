@@ -59,7 +59,7 @@ def _answer(trace: Trace) -> list[Markup]:
     return [tag("div", shown, class_="answer"), *related, *cuts]
 
 
-def _steps(visits: list[story.Visit]) -> Markup:
+def _steps(visits: list[story.NodeVisit]) -> Markup:
     """The path as a list, for a screen that is too narrow for the diagram."""
     return tag("ol", [tag("li", visit.node) for visit in visits], class_="steps")
 

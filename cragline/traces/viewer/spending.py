@@ -20,7 +20,7 @@ _LIMITS: dict[str, tuple[str, str, Callable[[Spend], float]]] = {
 }
 
 
-def budget(trace: Trace, visits: Sequence[story.Visit]) -> Markup:
+def budget(trace: Trace, visits: Sequence[story.NodeVisit]) -> Markup:
     limits: Any = trace.opening.settings["budget"]
     seconds = story.usage(trace).seconds
     spends: list[Called | Reserved] = [*trace.calls, *(lost for visit in visits for lost in visit.lost)]

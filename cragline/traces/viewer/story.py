@@ -17,7 +17,7 @@ LOST = "a paid call began, and no outcome was recorded"
 
 
 @dataclass
-class Visit:
+class NodeVisit:
     node: str
     calls: list[Called] = field(default_factory=list)
     #: Paid calls that began, and of which no more is known.
@@ -50,14 +50,14 @@ class Visit:
         return signals(self.decision) if self.decision else []
 
 
-def visits(trace: Trace) -> list[Visit]:
-    found: dict[tuple[str, int], Visit] = {}
+def visits(trace: Trace) -> list[NodeVisit]:
+    found: dict[tuple[str, int], NodeVisit] = {}
     latest = {entry.place: entry for entry in trace.entries if not isinstance(entry, Decided)}
     for entry in trace.entries:
         where = entry if isinstance(entry, Decided) else entry.place
         if where.node == "finish":
             continue
-        visit = found.setdefault((where.node, where.visit), Visit(where.node))
+        visit = found.setdefault((where.node, where.visit), NodeVisit(where.node))
         if isinstance(entry, Decided):
             visit.decision = entry
         elif latest[entry.place] is entry and isinstance(entry, Called):

@@ -6,19 +6,19 @@ from typing import Any
 
 from cragline.runtime.entries import Called
 from cragline.traces.viewer.markup import Markup, tag
-from cragline.traces.viewer.story import LOST, Visit, summary
+from cragline.traces.viewer.story import LOST, NodeVisit, summary
 
 _COLOURS = {"chat": "chat", "search": "search", "tool": "tool", "reconcile": "tool"}
 _STAGES = ("dense", "bm25", "fused", "retriever", "rerank", "hosted")
 
 
-def timeline(visits: Sequence[Visit], seconds: float) -> Markup:
+def timeline(visits: Sequence[NodeVisit], seconds: float) -> Markup:
     ticks = tag("div", [tag("span", f"{seconds * n / 4:.2f} s") for n in range(5)], class_="ticks")
     rows = [_visit(number, visit, seconds or 1.0) for number, visit in enumerate(visits, 1)]
     return tag("div", tag("div", tag("span"), ticks, class_="call"), rows, class_="timeline")
 
 
-def _visit(number: int, visit: Visit, seconds: float) -> Markup:
+def _visit(number: int, visit: NodeVisit, seconds: float) -> Markup:
     way = tag("b", visit.node), tag("span", f" → {visit.to}" if visit.to else "", class_="muted")
     signals = [tag("span", signal, class_="pill") for signal in visit.signals]
     heading = tag("h3", tag("span", number, class_="number"), tag("span", way), tag("span", visit.why), signals)

@@ -13,13 +13,13 @@ from pypdfium2.raw import FORMTYPE_XFA_FULL, FPDF_ERR_PASSWORD, FPDF_ERR_SECURIT
 
 from cragline.core.documents import Document
 from cragline.knowledge.readers import limits, ocr, symbols
-from cragline.knowledge.readers.draft import Draft
+from cragline.knowledge.readers.draft import DocumentDraft
 from cragline.knowledge.readers.failures import Unreadable
 from cragline.knowledge.readers.pdf import scans
 from cragline.knowledge.readers.pdf.flow import Spelling, Typesetting, without_furniture
-from cragline.knowledge.readers.pdf.grid import Grid, grid_of, side_by_side
+from cragline.knowledge.readers.pdf.grid import PdfGrid, grid_of, side_by_side
 from cragline.knowledge.readers.pdf.page import read_page
-from cragline.knowledge.readers.pdf.runs import Layer, Line, Run
+from cragline.knowledge.readers.pdf.runs import Layer, Line, TextRun
 from cragline.knowledge.readers.pdf.zones import Zone, find_zones, open_headings, parts_of
 from cragline.knowledge.readers.tables import LABELLED_CAPTION, Table, is_figure
 
@@ -34,7 +34,7 @@ _LONGEST_CAPTION = 240
 
 class _Layout(NamedTuple):
     zones: list[Zone]
-    lines: list[Run]
+    lines: list[TextRun]
     top: float
     bottom: float
     #: Whether one of its tables has drawings in it, such as ticks.
@@ -56,7 +56,7 @@ class _Page(NamedTuple):
 
 
 class _Paragraph(NamedTuple):
-    lines: list[Run]
+    lines: list[TextRun]
     text: str
 
 
@@ -72,7 +72,7 @@ def read(path: Path) -> Document:
         pages: list[_Page] = []
         for number in range(len(source)):
             pages.append(_read_page(source, number, pictures, pages[-1].main.open_headings if pages else None))
-    draft = Draft()
+    draft = DocumentDraft()
     first_heading = _Writer([page.main for page in pages], draft).write(pages)
     document = draft.document(first_heading if _NOT_A_TITLE.search(title) else title, has_all_captions=True)
     if not document.text.strip():
@@ -82,7 +82,7 @@ def read(path: Path) -> Document:
     return document.replace(metadata=document.metadata | {"scanned_pages": scanned}) if scanned else document
 
 
-def write_scan(picture: "Image", draft: Draft) -> None:
+def write_scan(picture: "Image", draft: DocumentDraft) -> None:
     """Write the paragraphs and tables that OCR finds in a picture."""
     _write_recognised(*_recognised(picture), draft)
 
@@ -121,14 +121,14 @@ def _recognised(picture: "Image") -> tuple[_Layout, int]:
     return _layout(layer), unread
 
 
-def _write_recognised(layout: _Layout, unread: int, draft: Draft, *, has_headings: bool = False) -> None:
+def _write_recognised(layout: _Layout, unread: int, draft: DocumentDraft, *, has_headings: bool = False) -> None:
     _Writer([layout], draft).page(layout.zones, layout.lines, has_headings=has_headings)
     if unread:
         draft.leave_out("some scanned lines that OCR could not read")
 
 
 class _Writer:
-    def __init__(self, layouts: Sequence[_Layout], draft: Draft) -> None:
+    def __init__(self, layouts: Sequence[_Layout], draft: DocumentDraft) -> None:
         self._pages = without_furniture([(one.lines, one.top, one.bottom) for one in layouts])
         # A page of nothing but a heading and a table has its ordinary type in the table.
         is_bare = sum(len(line.text) for lines in self._pages for line in lines) < 200
@@ -137,9 +137,9 @@ class _Writer:
         self._spelling = Spelling(line.text for lines in self._pages for line in lines)
         self._draft = draft
         #: The table that the previous page ended with.
-        self._open_table: tuple[Grid, Table] | None = None
+        self._open_table: tuple[PdfGrid, Table] | None = None
         #: The first cell of the last row that was written.
-        self._foot: Run | None = None
+        self._foot: TextRun | None = None
 
     def write(self, pages: Sequence[_Page]) -> str:
         """Write every page, and give the heading that the first one opens with."""
@@ -170,12 +170,12 @@ class _Writer:
         if any(layout.has_icons for layout in (page.main, *page.turned)):
             self._draft.leave_out("the icons in its tables, such as ticks")
 
-    def _paragraphs(self, lines: Sequence[Run]) -> list[_Paragraph]:
+    def _paragraphs(self, lines: Sequence[TextRun]) -> list[_Paragraph]:
         return [
             _Paragraph(run, self._spelling.join([line.text for line in run])) for run in self._type.paragraphs(lines)
         ]
 
-    def page(self, zones: Sequence[Zone], lines: Sequence[Run], *, has_headings: bool = True) -> None:
+    def page(self, zones: Sequence[Zone], lines: Sequence[TextRun], *, has_headings: bool = True) -> None:
         paragraphs = self._paragraphs(lines)
         carried, self._open_table = self._open_table, None
         for block in _in_order(paragraphs, zones):
@@ -201,7 +201,7 @@ class _Writer:
         first = zone.lines[0][0]
         return self._foot is not None and first.baseline < self._foot.baseline and first.left > self._foot.right
 
-    def _zone(self, zone: Zone, caption: str, carried: tuple[Grid, Table] | None) -> None:
+    def _zone(self, zone: Zone, caption: str, carried: tuple[PdfGrid, Table] | None) -> None:
         for part in parts_of(zone):
             if isinstance(part, str):
                 self._draft.paragraph(part)
@@ -210,7 +210,7 @@ class _Writer:
                 self._table(part, caption, carried)
             carried = None
 
-    def _table(self, zone: Zone, caption: str, carried: tuple[Grid, Table] | None) -> None:
+    def _table(self, zone: Zone, caption: str, carried: tuple[PdfGrid, Table] | None) -> None:
         grid = grid_of(zone, self._spelling.join)
         table = Table(grid.headings or [""] * (len(grid.cuts) + 1), grid.rows, grid.title)
         if not grid.headings and not LABELLED_CAPTION.match(caption) and self._goes_on_in_next_column(zone):
@@ -290,7 +290,7 @@ def _is_new(caption: str, earlier: str) -> bool:
     return label is not None and not earlier.startswith(label[0])
 
 
-def _continued(grid: Grid, before: Grid, table: Table) -> list[list[str]] | None:
+def _continued(grid: PdfGrid, before: PdfGrid, table: Table) -> list[list[str]] | None:
     """The rows of a table that goes on from the previous page, with or without its headings repeated."""
     if len(grid.cuts) != len(before.cuts):
         return None

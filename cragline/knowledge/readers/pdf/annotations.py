@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
-from cragline.knowledge.readers.pdf.runs import Run, renumbered, upright
+from cragline.knowledge.readers.pdf.runs import TextRun, renumbered, upright
 
 _UNSEEN = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
 _BOXES = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
@@ -36,14 +36,14 @@ def annotations(page: Any) -> Iterator[Annotation]:
             pdfium.FPDFPage_CloseAnnot(annotation)
 
 
-def with_values(words: list[Run], values: Sequence[Annotation], turn: int) -> list[Run]:
+def with_values(words: list[TextRun], values: Sequence[Annotation], turn: int) -> list[TextRun]:
     """Each value follows its label, which is on its left or else above it. A ticked box goes before its label."""
     for value in values:
         _insert(value.text, upright(value.box, turn), words, is_field=value.is_field)
     return renumbered(words)
 
 
-def _insert(text: str, box: Sequence[float], words: list[Run], *, is_field: bool) -> None:
+def _insert(text: str, box: Sequence[float], words: list[TextRun], *, is_field: bool) -> None:
     left, top, right, bottom = box
     level = [word for word in words if top - 2 < word.baseline - 0.3 * word.size < min(bottom, top + 24) + 2]
     if text in " ".join(word.text for word in level if left < word.middle < right):
@@ -59,12 +59,12 @@ def _insert(text: str, box: Sequence[float], words: list[Run], *, is_field: bool
     )
     is_box = text in (_TICKED, _UNTICKED)
     if is_box and after and is_followed:
-        words.insert(words.index(after), Run(text, left, after.left - 2, after.baseline, after.size, False, _VALUE))
+        words.insert(words.index(after), TextRun(text, left, after.left - 2, after.baseline, after.size, False, _VALUE))
         return
     # In a row of boxes that each have a label above, the word on the left is the neighbouring value.
     is_beside = before is not None and before.order != _VALUE and left - before.right < 20 * before.size
     if (label := before if is_beside or not above else above) is None:
-        words.append(Run(text, left, right, bottom, 10, False, _VALUE))
+        words.append(TextRun(text, left, right, bottom, 10, False, _VALUE))
         return
     if (
         is_field
@@ -75,7 +75,7 @@ def _insert(text: str, box: Sequence[float], words: list[Run], *, is_field: bool
         label.text += ":"
     start = left if label is before else label.right + label.size / 3
     end = min(right, start + label.size * len(text) / 2) if label is before else start + label.size
-    words.insert(words.index(label) + 1, Run(text, start, end, label.baseline, label.size, False, _VALUE))
+    words.insert(words.index(label) + 1, TextRun(text, start, end, label.baseline, label.size, False, _VALUE))
 
 
 def _read(annotation: Any, form: Any) -> Iterator[Annotation]:

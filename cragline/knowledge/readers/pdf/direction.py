@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import permutations
 
-from cragline.knowledge.readers.pdf.runs import Layer, Line, Run, joined, level_lines, renumbered
+from cragline.knowledge.readers.pdf.runs import Layer, Line, TextRun, joined, level_lines, renumbered
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
@@ -39,7 +39,7 @@ def in_reading_direction(layer: Layer) -> Layer:
     return layer._replace(words=renumbered(words))
 
 
-def _phrases(line: Line, own: re.Pattern[str], other: re.Pattern[str]) -> Iterator[Run]:
+def _phrases(line: Line, own: re.Pattern[str], other: re.Pattern[str]) -> Iterator[TextRun]:
     """Neighbouring words that run against the page become one, in their own order, with the numbers among them."""
     phrase: Line = []
     for word in [*line, None]:
@@ -56,7 +56,7 @@ def _phrases(line: Line, own: re.Pattern[str], other: re.Pattern[str]) -> Iterat
             phrase.append(word)
 
 
-def _with_punctuation(words: list[Run]) -> list[Run]:
+def _with_punctuation(words: list[TextRun]) -> list[TextRun]:
     """Join what touches: a stop, a bracket or a vowel's mark is often drawn apart from its word."""
     kept = words[:1]
     for word in words[1:]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from cragline.knowledge.readers.pdf.runs import Line, Run, joined
+from cragline.knowledge.readers.pdf.runs import Line, TextRun, joined
 from cragline.knowledge.readers.tables import is_figure
 
 _LONGEST_LABEL = 40
@@ -42,11 +42,11 @@ def form_length(lines: Sequence[Line]) -> int:
     return length
 
 
-def beside_labels(lines: list[Run]) -> list[Run]:
+def beside_labels(lines: list[TextRun]) -> list[TextRun]:
     """Join each label to a value on its right that was drawn at another time, as when a form was filled and printed."""
     running = {id(line) for pair in pairwise(lines) if _is_running(*pair) for line in pair}
     loose = [line for line in lines if id(line) not in running]
-    joins: dict[int, Run | None] = {}
+    joins: dict[int, TextRun | None] = {}
     for label in (line for line in loose if line.bold or line.text.endswith(":")):
         beside = (line for line in loose if line.left > label.right and line.is_level_with(label))
         value = min(beside, key=lambda line: line.left, default=None)
@@ -63,13 +63,13 @@ def beside_labels(lines: list[Run]) -> list[Run]:
     return [kept for line in lines if (kept := joins.get(id(line), line))]
 
 
-def _is_label(cell: Run, value: Run) -> bool:
+def _is_label(cell: TextRun, value: TextRun) -> bool:
     is_marked = cell.text.endswith(":") or (cell.bold and not value.bold)
     is_word = bool(re.search(r"[^\W\d]{2}", cell.text)) and not is_figure(cell.text)
     return is_marked and is_word and len(cell.text) <= _LONGEST_LABEL and not value.text.endswith(":")
 
 
-def _is_running(above: Run, below: Run) -> bool:
+def _is_running(above: TextRun, below: TextRun) -> bool:
     """Whether two lines follow one another in a paragraph."""
     is_next = 0 < below.baseline - above.baseline < 1.6 * below.size and abs(above.left - below.left) < 3 * below.size
     return is_next and len(above.text) > 30 and not above.text.endswith(":")

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from cragline.knowledge.readers.pdf.runs import Run
+from cragline.knowledge.readers.pdf.runs import TextRun
 
 _WORD = re.compile(r"[^\W\d]+(?:-[^\W\d]+)*")
 _ITEM = re.compile(r"[•◦▪‣●■]|[-–*]\s|\(?\d{1,2}[.)]\s+[A-Z]")
@@ -48,7 +48,7 @@ class Spelling:
 class Typesetting:
     """The size and line spacing of a document's ordinary text."""
 
-    def __init__(self, pages: Sequence[Sequence[Run]]) -> None:
+    def __init__(self, pages: Sequence[Sequence[TextRun]]) -> None:
         letters: Counter[int] = Counter()
         steps: defaultdict[int, Counter[int]] = defaultdict(Counter)
         for lines in pages:
@@ -61,10 +61,10 @@ class Typesetting:
         self.size = max((size for size, count in letters.items() if count * 2 >= max(letters.values())), default=10)
         self._steps = {size: counts.most_common(1)[0][0] for size, counts in steps.items()}
 
-    def paragraphs(self, lines: Sequence[Run]) -> list[list[Run]]:
+    def paragraphs(self, lines: Sequence[TextRun]) -> list[list[TextRun]]:
         """A sentence that is broken by footnotes at the foot of a column goes on after them."""
-        found: list[list[Run]] = []
-        body: list[Run] = []
+        found: list[list[TextRun]] = []
+        body: list[TextRun] = []
         for line in lines:
             if found and self._continues(found[-1], line):
                 found[-1].append(line)
@@ -81,7 +81,7 @@ class Typesetting:
             body = found[-1] if line.size >= 0.9 * self.size else body
         return sorted(found, key=lambda paragraph: paragraph[0].order)
 
-    def heading_level(self, lines: Sequence[Run], text: str) -> int | None:
+    def heading_level(self, lines: Sequence[TextRun], text: str) -> int | None:
         size = lines[0].size
         stands_out = size >= 1.15 * self.size or (size >= 0.9 * self.size and all(line.bold for line in lines))
         if (
@@ -94,7 +94,7 @@ class Typesetting:
             return 1 if size >= 1.4 * self.size else 2 if size >= 1.15 * self.size else 3
         return None
 
-    def _continues(self, paragraph: Sequence[Run], line: Run) -> bool:
+    def _continues(self, paragraph: Sequence[TextRun], line: TextRun) -> bool:
         above, step = paragraph[-1], line.baseline - paragraph[-1].baseline
         if line.is_level_with(above):
             return True
@@ -121,7 +121,7 @@ class Typesetting:
         return not had_room and line.left < above.left + 0.6 * line.size
 
 
-def without_furniture(pages: Sequence[tuple[list[Run], float, float]]) -> list[list[Run]]:
+def without_furniture(pages: Sequence[tuple[list[TextRun], float, float]]) -> list[list[TextRun]]:
     """Drop page numbers, and lines in a margin that recur at one height. Each page gives its top and bottom."""
     marks = [
         [set(_marks(line, number, top, bottom)) for line in lines] for number, (lines, top, bottom) in enumerate(pages)
@@ -139,15 +139,15 @@ def without_furniture(pages: Sequence[tuple[list[Run], float, float]]) -> list[l
     return kept
 
 
-def _height(line: Run) -> float:
+def _height(line: TextRun) -> float:
     return line.baseline
 
 
-def _in_margin(line: Run, top: float, bottom: float, share: float) -> bool:
+def _in_margin(line: TextRun, top: float, bottom: float, share: float) -> bool:
     return min(line.baseline - top, bottom - line.baseline) < share * (bottom - top)
 
 
-def _marks(line: Run, page: int, top: float, bottom: float) -> Iterator[object]:
+def _marks(line: TextRun, page: int, top: float, bottom: float) -> Iterator[object]:
     """What a running line has in common with its fellows: its text, or its words and a number that counts pages."""
     if _in_margin(line, top, bottom, _MARGIN):
         height = round((line.baseline - top) / 4)

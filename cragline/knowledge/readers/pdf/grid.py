@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from statistics import pstdev
 from typing import NamedTuple
 
-from cragline.knowledge.readers.pdf.runs import Line, Run
+from cragline.knowledge.readers.pdf.runs import Line, TextRun
 from cragline.knowledge.readers.pdf.zones import Zone
 from cragline.knowledge.readers.tables import Table, is_figure
 
@@ -18,7 +18,7 @@ Join = Callable[[Sequence[str]], str]
 _MOST_HEADING_LINES = 6
 
 
-class Grid(NamedTuple):
+class PdfGrid(NamedTuple):
     #: Empty when the table begins with data.
     headings: list[str]
     rows: list[list[str]]
@@ -29,7 +29,7 @@ class Grid(NamedTuple):
     is_headed: bool
 
 
-def grid_of(zone: Zone, join: Join) -> Grid:
+def grid_of(zone: Zone, join: Join) -> PdfGrid:
     lines = zone.lines
     title: list[str] = []
     while len(lines[0]) == 1 and len(lines) > 2 and _is_banner(lines[0][0], zone):
@@ -42,7 +42,7 @@ def grid_of(zone: Zone, join: Join) -> Grid:
     headings = [join([text for text in column if text]) for column in columns]
     rows = list(_named_by_group(list(_rows(body, cuts, zone.dividers, join)), body))
     is_headed = bool(head) and all(cell.bold for cell in head[0]) and not all(cell.bold for cell in body[0])
-    return Grid(headings, rows, " ".join(title), cuts, is_headed)
+    return PdfGrid(headings, rows, " ".join(title), cuts, is_headed)
 
 
 def side_by_side(table: Table) -> list[Table]:
@@ -60,7 +60,7 @@ def side_by_side(table: Table) -> list[Table]:
     return [table]
 
 
-def _is_banner(cell: Run, zone: Zone) -> bool:
+def _is_banner(cell: TextRun, zone: Zone) -> bool:
     """A lone cell with a full rule under it is the table's title. Without one it heads some of the columns."""
     following = next(line for line in zone.lines if line[0].baseline > cell.baseline)
     return any(cell.baseline < height < following[0].baseline for height in zone.dividers)
@@ -128,13 +128,13 @@ def _headings_of(line: Line, spans: Sequence[tuple[float, float]], cuts: Sequenc
     return headings
 
 
-def _covered(cell: Run, line: Line, spans: Sequence[tuple[float, float]], zone: Zone) -> list[int]:
+def _covered(cell: TextRun, line: Line, spans: Sequence[tuple[float, float]], zone: Zone) -> list[int]:
     left, right = _between_walls(cell, line, spans, zone) or _reach(cell, line, spans)
     return [index for index, span in enumerate(spans) if left <= sum(span) / 2 <= right]
 
 
 def _between_walls(
-    cell: Run, line: Line, spans: Sequence[tuple[float, float]], zone: Zone
+    cell: TextRun, line: Line, spans: Sequence[tuple[float, float]], zone: Zone
 ) -> tuple[float, float] | None:
     """A heading that is alone between two rules, at their centre or left, heads everything between them."""
     walls = [rule.at for rule in zone.down if rule.start <= cell.baseline - 2 <= rule.end]
@@ -145,7 +145,7 @@ def _between_walls(
     return (left, right) if walls and is_alone and is_placed else None
 
 
-def _reach(cell: Run, line: Line, spans: Sequence[tuple[float, float]]) -> tuple[float, float]:
+def _reach(cell: TextRun, line: Line, spans: Sequence[tuple[float, float]]) -> tuple[float, float]:
     """One of few headings reaches halfway to its nearest neighbour. One that stands over a gap heads both its sides."""
     is_sparse = len(line) <= len(spans) / 2 + 0.5 and len(line) < len(spans) - 1 and cell.left > spans[0][1]
     distances = [abs(other.middle - cell.middle) for other in line if other is not cell and is_sparse]

@@ -15,7 +15,7 @@ import pypdfium2.raw as pdfium
 from cragline.knowledge.readers import symbols
 from cragline.knowledge.readers.pdf.annotations import annotations, with_values
 from cragline.knowledge.readers.pdf.direction import RIGHT_TO_LEFT, in_reading_direction
-from cragline.knowledge.readers.pdf.runs import Layer, Rule, Run, upright
+from cragline.knowledge.readers.pdf.runs import Layer, RuledLine, TextRun, upright
 
 _BOLD = re.compile(rb"bold|black|heavy|demi|medi\b|cmbx|-bd", re.IGNORECASE)
 #: PDFium's marks for a hyphen at the end of a line, ligatures, and the bullets of symbol fonts.
@@ -71,13 +71,13 @@ def read_page(page: Any) -> list[Layer]:
     return layers
 
 
-def _striking(across: Sequence[Rule], words: Sequence[Run]) -> dict[Rule, float]:
+def _striking(across: Sequence[RuledLine], words: Sequence[TextRun]) -> dict[RuledLine, float]:
     """The rules that run through the middle of words, each with half the size of their type.
 
     Such a rule ends near its words, unlike a chart's grid line or a border that happens to cross a label.
     """
     heights = [rule.at for rule in across]
-    crossed: dict[Rule, list[Run]] = {}
+    crossed: dict[RuledLine, list[TextRun]] = {}
     for word in words if across else ():
         first, last = (bisect_left(heights, word.baseline - share * word.size) for share in (0.5, 0.15))
         for rule in across[first:last]:
@@ -91,7 +91,7 @@ def _striking(across: Sequence[Rule], words: Sequence[Run]) -> dict[Rule, float]
     }
 
 
-def _in_file(rule: Rule, turn: int, reach: float) -> Sequence[float]:
+def _in_file(rule: RuledLine, turn: int, reach: float) -> Sequence[float]:
     """The band along a rule, in the file's own coordinates."""
     left, top, right, bottom = rule.start, rule.at - reach, rule.end, rule.at + reach
     return (
@@ -102,7 +102,7 @@ def _in_file(rule: Rule, turn: int, reach: float) -> Sequence[float]:
     )[turn]
 
 
-def _words(text: Any, count: int, struck: Sequence[Sequence[float]] = ()) -> Iterator[tuple[int, Run]]:
+def _words(text: Any, count: int, struck: Sequence[Sequence[float]] = ()) -> Iterator[tuple[int, TextRun]]:
     rect, word, turn, foot, raised = pdfium.FS_RECTF(), None, 0, 0.0, False
     last_box, ligature, is_backward = None, 0, False
     for index in range(count):
@@ -150,7 +150,7 @@ def _words(text: Any, count: int, struck: Sequence[Sequence[float]] = ()) -> Ite
         yield turn, _spelled(word)
 
 
-def _goes_on_leftwards(word: Run, letter: str, right: float) -> bool:
+def _goes_on_leftwards(word: TextRun, letter: str, right: float) -> bool:
     is_own = bool(RIGHT_TO_LEFT.match(letter)) or not letter.isalnum()
     return is_own and word.left - 0.2 * word.size <= right <= word.right + 1
 
@@ -166,7 +166,7 @@ def _font(text: Any, index: int) -> bytes:
     return name.value
 
 
-def _word(text: Any, index: int, box: Sequence[float], letter: str) -> tuple[int, Run]:
+def _word(text: Any, index: int, box: Sequence[float], letter: str) -> tuple[int, TextRun]:
     matrix, x, y, font = pdfium.FS_MATRIX(), ctypes.c_double(), ctypes.c_double(), _font(text, index)
     pdfium.FPDFText_GetMatrix(text, index, matrix)
     pdfium.FPDFText_GetCharOrigin(text, index, x, y)
@@ -177,10 +177,10 @@ def _word(text: Any, index: int, box: Sequence[float], letter: str) -> tuple[int
     size = size if size >= 2 else max(bottom - top, 2)  # Bitmap fonts declare no true size.
     if b"dings" in font:
         letter = symbols.shown(letter, font.decode("latin-1"))
-    return turn, Run(letter, left, right, baseline, round(size, 1), bool(_BOLD.search(font)), index)
+    return turn, TextRun(letter, left, right, baseline, round(size, 1), bool(_BOLD.search(font)), index)
 
 
-def _spelled(word: Run) -> Run:
+def _spelled(word: TextRun) -> TextRun:
     text = word.text
     if not text.isascii() or not text.isprintable():
         text = text.translate(_SPELLING).encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
@@ -228,23 +228,23 @@ def _edges(points: list[tuple[float, float]], is_outlined: bool) -> Iterator[Seq
             yield min(xs), min(ys), max(xs), max(ys)
 
 
-def _rules(boxes: Iterable[Sequence[float]]) -> tuple[list[Rule], list[Rule]]:
+def _rules(boxes: Iterable[Sequence[float]]) -> tuple[list[RuledLine], list[RuledLine]]:
     across, down = [], []
     for left, top, right, bottom in boxes:
         if bottom - top <= _THICKEST_RULE < right - left:
-            across.append(Rule((top + bottom) / 2, left, right))
+            across.append(RuledLine((top + bottom) / 2, left, right))
         elif right - left <= _THICKEST_RULE < bottom - top:
-            down.append(Rule((left + right) / 2, top, bottom))
+            down.append(RuledLine((left + right) / 2, top, bottom))
     return _merged(across), _merged(down)
 
 
-def _merged(rules: list[Rule]) -> list[Rule]:
+def _merged(rules: list[RuledLine]) -> list[RuledLine]:
     """Rules are often drawn a cell at a time."""
     snapped, at = [], -math.inf
     for rule in sorted(rules):
         at = rule.at if rule.at - at > 1.5 else at
         snapped.append(rule._replace(at=at))
-    merged: list[Rule] = []
+    merged: list[RuledLine] = []
     for rule in sorted(snapped):
         if merged and merged[-1].at == rule.at and rule.start <= merged[-1].end + _THICKEST_RULE:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, rule.end))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 @dataclass(slots=True)
-class Run:
+class TextRun:
     """Text on one baseline: a word, a cell or a line."""
 
     text: str
@@ -22,14 +22,14 @@ class Run:
     def middle(self) -> float:
         return (self.left + self.right) / 2
 
-    def is_level_with(self, other: "Run") -> bool:
+    def is_level_with(self, other: "TextRun") -> bool:
         return abs(self.baseline - other.baseline) < 0.55 * max(self.size, other.size)
 
 
-Line = list[Run]
+Line = list[TextRun]
 
 
-class Rule(NamedTuple):
+class RuledLine(NamedTuple):
     at: float
     start: float
     end: float
@@ -38,24 +38,24 @@ class Rule(NamedTuple):
 class Layer(NamedTuple):
     """All on a page that runs one way."""
 
-    words: list[Run]
-    across: list[Rule]
-    down: list[Rule]
+    words: list[TextRun]
+    across: list[RuledLine]
+    down: list[RuledLine]
     top: float
     bottom: float
     #: The middles of small drawings, such as ticks.
     icons: Sequence[tuple[float, float]] = ()
 
 
-def joined(runs: Sequence[Run]) -> Run:
+def joined(runs: Sequence[TextRun]) -> TextRun:
     main = max(runs, key=lambda run: len(run.text))
     text = " ".join(run.text for run in runs)
     left, right = min(run.left for run in runs), max(run.right for run in runs)
     bold = all(run.bold for run in runs)
-    return Run(text, left, right, main.baseline, main.size, bold, min(run.order for run in runs))
+    return TextRun(text, left, right, main.baseline, main.size, bold, min(run.order for run in runs))
 
 
-def level_lines(runs: Iterable[Run]) -> list[Line]:
+def level_lines(runs: Iterable[TextRun]) -> list[Line]:
     """Neighbours in `runs` that share a baseline, each line from left to right."""
     lines: list[Line] = []
     for run in runs:
@@ -66,7 +66,7 @@ def level_lines(runs: Iterable[Run]) -> list[Line]:
     return [sorted(line, key=lambda run: run.left) for line in lines]
 
 
-def renumbered(runs: list[Run]) -> list[Run]:
+def renumbered(runs: list[TextRun]) -> list[TextRun]:
     for order, run in enumerate(runs):
         run.order = order
     return runs

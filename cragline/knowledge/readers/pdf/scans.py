@@ -8,7 +8,7 @@ import numpy as np
 import pypdfium2.raw as pdfium
 
 from cragline.knowledge.readers import ocr
-from cragline.knowledge.readers.pdf.runs import Layer, Rule, Run, level_lines, renumbered
+from cragline.knowledge.readers.pdf.runs import Layer, RuledLine, TextRun, level_lines, renumbered
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -63,7 +63,7 @@ def recognised(picture: "Image") -> tuple[Layer, int]:
         # A line's height depends on its letters, so only a much taller one is in larger type.
         size = 10 * height / usual if height > 1.45 * usual else 10
         baseline = (line[0].top + line[0].bottom) / 2 * scale + 0.3 * size
-        words += [Run(word.text, word.left * scale, word.right * scale, baseline, size, False, 0) for word in line]
+        words += [TextRun(word.text, word.left * scale, word.right * scale, baseline, size, False, 0) for word in line]
     in_order = [
         word
         for line in level_lines(sorted(words, key=lambda word: word.baseline))
@@ -75,7 +75,7 @@ def recognised(picture: "Image") -> tuple[Layer, int]:
     return Layer(renumbered(in_order), across, down, -1e4, 1e4), found.unread
 
 
-def _is_echo(word: Run, line: list[Run]) -> bool:
+def _is_echo(word: TextRun, line: list[TextRun]) -> bool:
     """Where two boxes overlap, the end of one's text is also read as the start of the other's."""
     return any(
         other.left < word.middle < other.right + 1 and word.text != other.text and other.text.endswith(word.text)
@@ -83,7 +83,7 @@ def _is_echo(word: Run, line: list[Run]) -> bool:
     )
 
 
-def _rules(dark: Any, shortest: int, scale: float) -> list[Rule]:
+def _rules(dark: Any, shortest: int, scale: float) -> list[RuledLine]:
     """The long, thin runs of dark pixels along the rows."""
     steps = np.diff(np.pad(dark, ((0, 0), (1, 1))).astype(np.int8))
     (rows, starts), (_, ends) = np.nonzero(steps == 1), np.nonzero(steps == -1)
@@ -96,7 +96,7 @@ def _rules(dark: Any, shortest: int, scale: float) -> list[Rule]:
         stack = [run for _, run in group]
         if len(stack) * scale <= 3:
             _, row, start, end = stack[len(stack) // 2]
-            rules.append(Rule(row * scale, start * scale, end * scale))
+            rules.append(RuledLine(row * scale, start * scale, end * scale))
     return rules
 
 

@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from cragline.knowledge.readers.pdf.fields import beside_labels, fields_of, form_length
-from cragline.knowledge.readers.pdf.runs import Layer, Line, Rule, Run, joined, level_lines
+from cragline.knowledge.readers.pdf.runs import Layer, Line, RuledLine, TextRun, joined, level_lines
 from cragline.knowledge.readers.tables import LABELLED_CAPTION, is_figure
 
 _MARKER = re.compile(r"\W|\(?(?:[\d.]{1,5}|[A-Za-z]{1,3})[.)]")
@@ -22,14 +22,14 @@ class Zone(NamedTuple):
     lines: list[Line]
     #: Heights of the rules that cross the whole table.
     dividers: list[float]
-    down: list[Rule]
+    down: list[RuledLine]
 
 
-def find_zones(page: Layer, open_headings: Line | None = None) -> tuple[list[Zone], list[Run]]:
+def find_zones(page: Layer, open_headings: Line | None = None) -> tuple[list[Zone], list[TextRun]]:
     """The tables, and the other lines in reading order. `open_headings` head the table that ended the page before."""
     ruled = _Ruled(page)
     tables = list(ruled.zones())
-    prose: list[Run] = []
+    prose: list[TextRun] = []
     drawn = _drawn_lines(word for word in page.words if word.order not in ruled.taken)
     rows = _with_wrapped_cells([cells for line in drawn if (cells := _cells(line, _CELL_GAP, []))])
     if open_headings and (rest := _rest_of_table(open_headings, rows, page)):
@@ -49,7 +49,7 @@ def find_zones(page: Layer, open_headings: Line | None = None) -> tuple[list[Zon
     return tables + by_column, beside_labels([line for line in prose if id(line) not in taken])
 
 
-def open_headings(zones: Sequence[Zone], lines: Sequence[Run], page: Layer) -> Line | None:
+def open_headings(zones: Sequence[Zone], lines: Sequence[TextRun], page: Layer) -> Line | None:
     """The headings of a table that has nothing but a footer below it, and so may go on over the page."""
     if not zones:
         return None
@@ -115,7 +115,7 @@ def _with_wrapped_cells(lines: list[Line]) -> list[Line]:
     return rows
 
 
-def _is_one_cell(lines: list[Line], following: Run) -> bool:
+def _is_one_cell(lines: list[Line], following: TextRun) -> bool:
     if any(
         len(line) > 1 or line[0].right > following.left or ":" in line[0].text or len(line[0].text) > 45
         for line in lines
@@ -147,7 +147,7 @@ def parts_of(zone: Zone) -> Iterator[Zone | str]:
         yield zone._replace(lines=lines[start:end])
 
 
-def _drawn_by_column(prose: Sequence[Run]) -> Iterator[Zone]:
+def _drawn_by_column(prose: Sequence[TextRun]) -> Iterator[Zone]:
     """Tables with no rules whose cells were drawn a column at a time, and so seemed to be short lines."""
     lines = level_lines(sorted((line for line in prose if len(line.text) <= 30), key=lambda line: line.baseline))
     stretches: list[list[Line]] = [[]]
@@ -166,9 +166,9 @@ class _Band(NamedTuple):
 
     top: float
     bottom: float
-    words: list[Run]
+    words: list[TextRun]
     lines: list[Line]
-    down: list[Rule]
+    down: list[RuledLine]
     is_tabular: bool
 
 
@@ -187,7 +187,7 @@ class _Ruled:
                 if is_table and sum(len(line) > 1 for band in run for line in band.lines) > 1:
                     yield self._take(self._with_overhang(rules[0], run))
 
-    def _band(self, width: Rule, top: float, bottom: float) -> _Band:
+    def _band(self, width: RuledLine, top: float, bottom: float) -> _Band:
         left, right = width.start - 3, width.end + 3
         level = self._words[bisect_left(self._heights, top) : bisect_left(self._heights, bottom)]
         words = [word for word in level if left <= word.middle <= right and word.order not in self.taken]
@@ -200,7 +200,7 @@ class _Ruled:
         walls = sum(left + 8 < rule.at < right - 8 and rule.end - rule.start > 0.9 * (bottom - top) for rule in down)
         return _Band(top, bottom, words, lines, down, _is_tabular(lines, walls, bottom - top))
 
-    def _with_overhang(self, width: Rule, bands: list[_Band]) -> list[_Band]:
+    def _with_overhang(self, width: RuledLine, bands: list[_Band]) -> list[_Band]:
         """Headings may stand above the first rule, and a total below the last."""
         lines = [line for band in bands for line in band.lines]
         size, fullest = lines[0][0].size, max(lines, key=len)
@@ -220,9 +220,9 @@ def _is_row_like(lines: list[Line], model: Line) -> bool:
     return len(lines[0]) <= len(model) and all(len(cell.text) < 30 for cell in lines[0])
 
 
-def _same_width(across: Sequence[Rule]) -> list[list[Rule]]:
+def _same_width(across: Sequence[RuledLine]) -> list[list[RuledLine]]:
     """Widest first, since a table's inner rules are shorter than its frame."""
-    groups: list[list[Rule]] = []
+    groups: list[list[RuledLine]] = []
     for rule in sorted(across, key=lambda rule: rule.start - rule.end)[:1000]:
         same = (group for group in groups if abs(group[0].start - rule.start) + abs(group[0].end - rule.end) < 8)
         if group := next(same, None):
@@ -232,7 +232,7 @@ def _same_width(across: Sequence[Rule]) -> list[list[Rule]]:
     return [sorted(group) for group in groups]
 
 
-def _with_open_ends(rules: list[Rule], down: Sequence[Rule]) -> list[float]:
+def _with_open_ends(rules: list[RuledLine], down: Sequence[RuledLine]) -> list[float]:
     """A table that goes on over the page may have no rule at its top or foot, but its column rules show its length."""
     first, last = rules[0], rules[-1]
     inner = [rule for rule in down if first.start + 8 < rule.at < first.end - 8]
@@ -293,7 +293,7 @@ def _is_sparse(lines: Sequence[Line]) -> bool:
 
 
 def _stands_under(headings: Line, line: Line) -> bool:
-    def is_in_column(cell: Run) -> bool:
+    def is_in_column(cell: TextRun) -> bool:
         near = [one for one in headings if one.left - cell.size < cell.right and cell.left < one.right + cell.size]
         offsets = [
             min(abs(one.left - cell.left), abs(one.right - cell.right), abs(one.middle - cell.middle)) for one in near
@@ -304,7 +304,7 @@ def _stands_under(headings: Line, line: Line) -> bool:
     return all(map(is_in_column, line))
 
 
-def _by_column(lines: Sequence[Line]) -> Iterator[Run]:
+def _by_column(lines: Sequence[Line]) -> Iterator[TextRun]:
     """For the few programs that draw each line right across the columns."""
     starts = [cell.left - 2 * cell.size for cell in max(lines, key=len)[1:]]
     cells = sorted((cell for line in lines for cell in line), key=lambda cell: bisect_right(starts, cell.left))
@@ -344,7 +344,7 @@ def _mark_sparse_rows(lines: list[Line], spaced: list[bool]) -> None:
             headings = line
 
 
-def _drawn_lines(words: Iterable[Run]) -> list[Line]:
+def _drawn_lines(words: Iterable[TextRun]) -> list[Line]:
     lines: list[Line] = []
     for word in words:
         if lines and word.is_level_with(lines[-1][-1]) and word.left >= lines[-1][-1].left:
@@ -354,7 +354,7 @@ def _drawn_lines(words: Iterable[Run]) -> list[Line]:
     return lines
 
 
-def _cells(words: Line, gap: float, down: Sequence[Rule]) -> Line:
+def _cells(words: Line, gap: float, down: Sequence[RuledLine]) -> Line:
     walls = sorted(rule.at for rule in down if rule.start <= words[0].baseline - 2 <= rule.end)
     groups = [[words[0]]]
     for before, word in pairwise(words):
@@ -367,7 +367,7 @@ def _cells(words: Line, gap: float, down: Sequence[Rule]) -> Line:
     return [cell for cell in cells if cell.text]
 
 
-def _without_leader(words: Line) -> Run:
+def _without_leader(words: Line) -> TextRun:
     """The dots that lead the eye to the next column are no part of a cell."""
     dots = "".join(word.text for word in words).endswith("..")
     kept = list(dropwhile(lambda word: dots and not word.text.strip("."), reversed(words)))
