@@ -258,7 +258,7 @@ class _Runner:
         setup = seen.trace.opening.setup
         if not marks.keys().isdisjoint(scoring.BY_CHECKER):
             if self.judge is None:
-                whose = "the same checker that the agent uses, so they cannot show its mistakes"
+                whose = "the same checker that the agent uses locally, so they cannot show its mistakes"
             elif self.judge.card.name in [card.name for card in setup.chat_models.values()]:
                 whose = f"{self.judge.card.name}, which the agent uses too"
             else:
