@@ -59,6 +59,8 @@ async def paragraphs(
     whole = quotes.units(parts)
     is_one_paragraph = len(whole) == 1 and quotes.is_prose(parts)
     room = min(inquiry.room, quotes.PARAGRAPH) if is_one_paragraph else inquiry.room
+    if not is_one_paragraph and _is_a_look_up(inquiry, parts[0].passage, marked):
+        room = min(room, quotes.ROOM)
     units = [piece for unit in whole for piece in _fitted(inquiry.point, unit, room)]
     asks_how = question_forms.form(inquiry.point) == "steps"
     if len(steps := [unit for unit in units if asks_how and quotes.has_steps(unit)]) == 1:
@@ -93,6 +95,12 @@ def likeness(question: str, unit: Sequence[Excerpt]) -> float:
     """The share of the question's words that it has, and much less if it lacks one of its codes."""
     text = quotes.text_of(unit)
     return overlap.covers(question, text) - 3 * overlap.lacks_code(question, text)
+
+
+def _is_a_look_up(inquiry: Inquiry, passage: Passage, marked: MarkedSpan | None) -> bool:
+    """Whether the reader has found the one fact that is wanted in a report or a record, whose lists are no steps."""
+    is_found = marked is not None and marked.margin > 0 and question_forms.wants_one_fact(inquiry.point)
+    return is_found and not (overlap.is_guide(passage) or question_forms.is_personal(inquiry.question))
 
 
 def _fitted(question: str, unit: Unit, room: int) -> list[Unit]:

@@ -41,7 +41,7 @@ def test_a_nul_or_half_a_surrogate_pair_breaks_no_run(request, tmp_path, on):
 
 
 @pytest.mark.parametrize("failing", ["tool", "model"])
-def test_an_error_that_holds_such_text_leaves_a_trace_that_can_be_saved(tmp_path, failing):
+def test_an_error_that_holds_such_text_leaves_a_trace_that_can_be_saved(tmp_path, caplog, failing):
     def status():
         raise ValueError(ODD)
 
@@ -51,3 +51,4 @@ def test_an_error_that_holds_such_text_leaves_a_trace_that_can_be_saved(tmp_path
     agent.trace(agent.ask("Is it up?").run_id).save(tmp_path / "trace.jsonl")
 
     assert "a b?c" in (tmp_path / "trace.jsonl").read_text()
+    assert "a b?c" in caplog.text
