@@ -15,6 +15,8 @@ from cragline.text.sentences import trimmed
 #: The words that a fact may grow to by taking in a second sentence, that are quoted of one paragraph, and that an
 #: answer of several paragraphs, a list or code should keep to.
 ROOM, PARAGRAPH, WHOLE = 60, 80, 150
+#: In words. The lines of a sentence that is only wrapped are longer.
+SHORT_LINE = 7
 
 #: What is quoted whole or not at all: a paragraph, with the list or code that it leads to.
 Unit = list[Excerpt]
@@ -43,8 +45,16 @@ def parts_of(passage: Passage) -> list[Excerpt]:
         if (lines := block["fenced"] or block["indented"] or "").strip():
             code.append(Excerpt(passage=passage, start=start, end=end, shown=_fenced(lines)))
     prose = (part for part in excerpts(passage) if not any(block.start <= part.start < block.end for block in code))
-    plain = (part.replace(shown=_plain(part.shown)) for part in _rejoined(prose))
+    plain = (part.replace(shown=_plain(part.shown)) for whole in _rejoined(prose) for part in _lines_of(whole))
     return sorted([*plain, *code], key=lambda part: part.start)
+
+
+def _lines_of(part: Excerpt) -> list[Excerpt]:
+    """A long run of short lines with no full stop, as in a form or a fact box, is its lines and no sentence."""
+    lines = list(re.finditer(r"\S[^\n]*\S|\S", part.quote))
+    if part.passage.layout != "prose" or not PARAGRAPH < length([part]) < SHORT_LINE * len(lines):
+        return [part]
+    return [part.replace(start=part.start + line.start(), end=part.start + line.end(), shown=line[0]) for line in lines]
 
 
 def units(parts: Sequence[Excerpt]) -> list[Unit]:

@@ -148,3 +148,14 @@ def test_a_section_that_is_too_unsure_to_be_the_answer_is_offered(make_agent, pa
 
 def test_asking_which_documents_one_needs_is_no_search_for_a_file(make_agent):
     assert "handbook/" not in make_agent().ask("What documents do I need for a refund?").text
+
+
+@pytest.mark.parametrize("bullet", ["", "- "])
+def test_one_fact_of_a_long_record_comes_without_the_rest(make_agent, tmp_path, bullet):
+    lines = [f"{bullet}Last check of {part} in {2000 + n}" for n, part in enumerate(CHECKS * 2)]
+    lines.insert(9, f"{bullet}Place of manufacture Whitby, England")
+    with Knowledge(tmp_path / "store") as knowledge:
+        knowledge.ingest(write(tmp_path / "docs", {"van.txt": "\n".join(["The Kestrel van", *lines])}))
+        text = make_agent(knowledge=knowledge).ask("What is the Kestrel van's place of manufacture?").text
+
+    assert "Whitby" in text and len(text.split()) < 90
