@@ -91,7 +91,7 @@ def test_a_new_field_changes_no_stored_hash(path):
 @pytest.mark.parametrize("path", TRACES[: len(KINDS)], ids=name_of)
 def test_every_field_of_todays_requests_counts_in_their_hashes(path):
     for made in replay(path).trace.calls:
-        for name in made.request:
+        for name in made.request.keys() - {"room", "spare_bytes"}:  # these follow from the model's window
             assert request_hash(made.kind, {**made.request, name: "other"}) != made.request_hash, (made.kind, name)
 
 
