@@ -109,7 +109,7 @@ def test_deleting_the_first_conversation_leaves_the_other_waiting(store, bank):
 
 
 def test_approvals_that_were_asked_for_in_the_same_moment_still_pay_once(worker, bank, monkeypatch):
-    monkeypatch.setattr("cragline.storage.approvals.Approvals.waiting_for", lambda *_: None)
+    monkeypatch.setattr("cragline.storage.approvals.ApprovalStore.waiting_for", lambda *_: None)
     agent = worker()
     asked = [agent.ask(ASK, principal=ADA) for _ in range(2)]
 
