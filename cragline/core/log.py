@@ -5,8 +5,6 @@ from typing import Any
 
 import structlog
 
-from cragline.core.record import storable
-
 #: For a replay, whose warnings would pass for those of the run itself.
 SILENT = structlog.wrap_logger(structlog.ReturnLogger(), [], structlog.make_filtering_bound_logger(logging.CRITICAL))
 
@@ -22,7 +20,6 @@ def logger(**context: object) -> Any:
             structlog.stdlib.filter_by_level,
             structlog.processors.format_exc_info,
             structlog.processors.LogfmtRenderer(key_order=["event", *context]),
-            lambda _, __, line: storable(line),  # a handler cannot write half a surrogate pair
         ],
         wrapper_class=structlog.stdlib.BoundLogger,
         **context,  # type: ignore[arg-type]
