@@ -81,7 +81,7 @@ async def _chosen(
     """A "Yes." or "No." if there is one to say, and what to quote."""
     if decided := await selection.yes_or_no(inquiry, step, parts):
         return decided
-    if sentence := selection.fact(inquiry.point, parts, marked):
+    if sentence := selection.fact(inquiry.point, parts, marked) or selection.entry(inquiry.point, parts):
         return "", sentence
     quoted = await selection.paragraphs(inquiry, step, parts, marked, rival)
     return "", selection.read_on(inquiry, quoted, parts, hits.sequels(parts[0].passage, found))

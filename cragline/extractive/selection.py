@@ -52,6 +52,14 @@ def fact(question: str, parts: list[Excerpt], marked: MarkedSpan | None) -> list
     return quoted if is_whole and has_codes else None
 
 
+def entry(question: str, parts: list[Excerpt]) -> list[Excerpt] | None:
+    """The one sentence on the code that is asked about, where the sentences beside it are on other codes."""
+    with_codes = [part for part in parts if overlap.has_code(part.shown)]
+    own = [part for part in with_codes if not overlap.lacks_code(question, part.shown)]
+    is_one_of_several = overlap.has_code(question) and len(own) == 1 < len(with_codes)
+    return quotes.rounded_out(own, parts) if is_one_of_several and quotes.is_prose(parts) else None
+
+
 async def paragraphs(
     inquiry: Inquiry, step: Step, parts: list[Excerpt], marked: MarkedSpan | None, rival: Passage | None
 ) -> list[Excerpt]:

@@ -63,6 +63,10 @@ def covers(question: str, text: str) -> float:
     return share(asked(question), said(text))
 
 
+def has_code(text: str) -> bool:
+    return bool(_CODE.search(text))
+
+
 def lacks_code(question: str, text: str) -> bool:
     """Whether an identifier of the question is not in the text. `ERR_4417` says nothing about `ERR_4471`."""
     spellings = (
