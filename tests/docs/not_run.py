@@ -79,7 +79,6 @@ COMMANDS = {
     r"JUDGE=FOLDER python SHARED/": ("it comes with the data sets, and needs a judge's replies", lambda words: None),
     r"python -m examples\.support_bot": ("tests/examples/test_support_bot.py runs its tour", _script),
     r"cragline .*\bDATA\b": ("it needs a data set", _command),
-    r"cragline .*--model ollama:smollm2": ("it is a measurement of a real model", _command),
     r"\S+ cragline prepare": (
         "it downloads the models again; tests/cli/test_prepare.py runs it",
         lambda w: _command(w[1:]),
