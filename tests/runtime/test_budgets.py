@@ -54,9 +54,7 @@ def test_a_model_with_no_tokenizer_and_little_room_is_still_shown_the_sentence_t
 
 
 def test_with_no_room_to_write_and_nothing_to_quote_the_run_is_out_of_budget(make_agent):
-    answer = make_agent(ScriptedModel([]), budget=Budget(max_tokens=10)).ask(
-        "Which form do I use to get parental leave?"
-    )
+    answer = make_agent(ScriptedModel([]), budget=Budget(max_tokens=10)).ask("Who is the head of the help desk?")
 
     assert (answer.status, answer.reason) == ("out_of_budget", "max_tokens")
 
