@@ -1,19 +1,21 @@
-"""The range of dates or amounts that an English question sets, such as "since March 2024" or "under $500"."""
+"""The range of dates or amounts that an English question sets, such as "since March 2024" or "under $500".
+
+This finds the phrases. Their numbers and months are read by `quantities`.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from decimal import Decimal
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from cragline.text.language import is_english
+from cragline.text.quantities import MONTH_NAMES, MONTHS, Quantity, quantities
 
 Bounds: TypeAlias = dict[str, float | str]
 
-_MONTHS = "january february march april may june july august september october november december".split()
-_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in _MONTHS) + "|sept"
-_COUNTS = "one two three four five six seven eight nine ten eleven twelve".split()
+_MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTH_NAMES) + "|sept"
+_COUNT = r"\d{1,3}|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
 _IN_DAYS, _IN_MONTHS = {"day": 1, "week": 7}, {"month": 1, "quarter": 3, "year": 12}
 _UNIT = "day|week|month|quarter|year"
 _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?(?:st|nd|rd|th)?"
@@ -21,7 +23,7 @@ _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?(?:st|nd|rd|th)?"
 _NOBODYS = "".join(rf"(?<!\b{word} )" for word in "the my our your his her its their".split()) + "(?<!['’]s )"
 _RELATIVE = (
     rf"(?:today|yesterday|{_NOBODYS}(?:this|last|next) (?!day)(?:{_UNIT})"
-    rf"|the (?!last day\b)(?:last|past) (?:(?:\d{{1,3}}|{'|'.join(_COUNTS)}) )?(?:{_UNIT})s?)"
+    rf"|the (?!last day\b)(?:last|past) (?:(?:{_COUNT}) )?(?:{_UNIT})s?)"
     r"\b(?! (?:of|before)\b)(?:['’]s)?"
 )
 #: A number before a plural or a unit, as in "after 2000 requests", is no year.
@@ -59,7 +61,6 @@ _COMPARING = {
     **dict.fromkeys(("over", "above", *_MORE), "gt"),
 }
 _NUMBER = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,6})?(?:k| thousand| million| billion)?"
-_SCALES = {"k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 #: What would make an amount a part of another, as in "$5 000", "$10-20" or "$2 bn".
 _GOES_ON = r"[\w/]|[-–.,]\d| \d{3}\b| (?:k|mn?|mil|bn?|hundred|grand|trillion)\b"
 _EXCEPTS = re.compile(
@@ -95,7 +96,10 @@ def amounts(question: str, units: Sequence[str]) -> Range | None:
         rf"|(?<![\w.,])(?P<end>{amount}) or (?:(?P<less>less|under|fewer)|more|over)\b",
         re.IGNORECASE,
     )
-    return _range(question, phrases, _amount_bounds, amount)
+    try:
+        return _range(question, phrases, _amount_bounds, amount)
+    except ValueError:
+        return None
 
 
 def _range(question: str, phrases: re.Pattern[str], read: Callable[[re.Match[str]], Bounds], any_: str) -> Range | None:
@@ -136,7 +140,7 @@ def _period(text: str, today: date) -> tuple[date, date]:
     if text in ("today", "yesterday"):
         return _span(today - timedelta(text == "yesterday"), "day")
     if name := re.search(rf"\b(?:{_MONTH})", text):
-        month = [one[:3] for one in _MONTHS].index(name[0][:3]) + 1
+        month = MONTH_NAMES.index(MONTHS[name[0]]) + 1
         if len(numbers) == 2:
             return _span(date(numbers[1], month, numbers[0]), "day")
         return _span(date(numbers[0] if numbers else today.year - (month > today.month), month, 1), "month")
@@ -148,7 +152,7 @@ def _period(text: str, today: date) -> tuple[date, date]:
 def _relative(words: Sequence[str], unit: str, today: date) -> tuple[date, date]:
     """ "Last month" is the calendar's, and "the last month" ends today."""
     if words[0] == "the":
-        count = 1 if len(words) == 3 else int(words[2]) if words[2].isdigit() else _COUNTS.index(words[2]) + 1
+        count = 1 if len(words) == 3 else int(_value(f"{words[2]} items"))
         return _moved(today, unit, -count), today + timedelta(1)
     if unit in _IN_DAYS:
         start = today - timedelta(today.weekday() % _IN_DAYS[unit])
@@ -172,7 +176,7 @@ def _amount_bounds(found: re.Match[str]) -> Bounds:
     if found["low"]:
         (low, own), (high, scale) = _number(found["low"]), _number(found["high"])
         shares_scale = own == 1 and low < high  # "between 1 and 2 million"
-        return {"gte": float(low * (scale if shares_scale else own)), "lte": float(high * scale)}
+        return {"gte": round(low * (scale if shares_scale else own), 6), "lte": _amount(found["high"])}
     if found["end"]:
         return {"lte" if found["less"] else "gte": _amount(found["end"])}
     return {_COMPARING[found["comparing"].lower()]: _amount(found["limit"])}
@@ -180,10 +184,16 @@ def _amount_bounds(found: re.Match[str]) -> Bounds:
 
 def _amount(text: str) -> float:
     number, scale = _number(text)
-    return float(number * scale)
+    return round(number * scale, 6)
 
 
-def _number(text: str) -> tuple[Decimal, int]:
-    """The "k" of "5kg" is the unit's."""
-    number, scale = re.findall(rf"(\d[\d,.]*)(?: ?({'|'.join(_SCALES)})\b)?", text.lower())[0]
-    return Decimal(number.replace(",", "")), _SCALES.get(scale, 1)
+def _number(text: str) -> tuple[float, float]:
+    """The figure and its scale, without the unit. The "k" of "5kg" is the unit's."""
+    number, scale = re.findall(r"(\d[\d,.]*)( ?(?:k|thousand|[mb]illion)\b)?", text.lower())[0]
+    return _value(number), _value(f"1{scale.strip()}")
+
+
+def _value(text: str) -> float:
+    """A figure of more digits than any amount has is taken for an identifier, and raises ValueError."""
+    [number] = (span.what.value for span in quantities(text) if isinstance(span.what, Quantity))
+    return number

@@ -70,7 +70,7 @@ _SPELLINGS = (
     "january jan januar,february feb februar,march mar märz,april apr,may mai,june jun juni,july jul juli,august aug,"
     "september sep sept,october oct oktober,november nov,december dec dezember"
 )
-_MONTH_NAMES = [month.split()[0] for month in _SPELLINGS.split(",")]
+MONTH_NAMES = [month.split()[0] for month in _SPELLINGS.split(",")]
 MONTHS = {spelling: month.split()[0] for month in _SPELLINGS.split(",") for spelling in month.split()}
 
 _SMALL = (
@@ -142,7 +142,7 @@ def _read(number: re.Match[str], decimal_comma: bool) -> Iterator[QuantitySpan]:
     text, (start, end) = number.string, number.span()
     if date := number["iso"] or number["dotted"]:
         year, month, day = map(int, re.findall(r"\d+", date)[:: 1 if number["iso"] else -1])
-        name = _MONTH_NAMES[(month - 1) % 12]
+        name = MONTH_NAMES[(month - 1) % 12]
         yield from (QuantitySpan(start, end, part) for part in (name, Quantity(day, name), Quantity(year)))
     elif number["hour"]:
         hour = int(number["hour"]) % 12 + 12 * (number["half"] in "pP") if number["half"] else int(number["hour"])
