@@ -1,6 +1,6 @@
 """The support bot's suite with a fifth of all calls failing, beside LangChain's `create_agent`.
 
-    python -m benchmarks.reliability [--trials 24] [--attempts 8] [--max-tokens 40000] [--cache FILE]
+    python -m benchmarks.reliability [--trials 24] [--attempts 4] [--max-tokens 8000] [--cache FILE]
 
 The chat model is a script, so this measures the runtimes and not a model. LangChain's agent is held to less: only
 to the words of its answer and to what was paid, and only in the scenarios with no faults of their own, no hand-off
@@ -143,7 +143,7 @@ def show(name, report, k):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for flag, default in {"trials": 24, "seed": 0, "attempts": 8, "max-tokens": 40_000, "max-tool-calls": 16}.items():
+    for flag, default in {"trials": 24, "seed": 0, "attempts": 4, "max-tokens": 8000, "max-tool-calls": 8}.items():
         parser.add_argument(f"--{flag}", type=int, default=default)
     parser.add_argument("--rate", type=float, default=0.2, help="the share of attempts that fail")
     parser.add_argument("--cache", type=Path, help="a file for the local models' outputs")
