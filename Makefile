@@ -12,8 +12,9 @@ demo: .venv/.product
 	$(BIN)/cragline ask "How many weeks of parental leave do I get?" --store .cragline/demo
 	$(BIN)/cragline ask "Does the company pay for a gym membership?" --store .cragline/demo
 
+# Three workers for two cores, since the tests often wait for a disk or a server.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 3 -q
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -55,7 +56,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-# Most of these packages' modules are never imported, so compiling them all is wasted.
+# uv installs these in a fraction of pip's time.
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet uv
+	$(UV) pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/.product
