@@ -6,6 +6,7 @@ read instead, and where they leave doubt the asker is told that nothing was done
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -84,7 +85,8 @@ class ActionClaims:
         text = sentence.text.rstrip("*_ ")
         if any(_plain(text) == _plain(part.shown) for part in excerpts):
             return True
-        if not is_english(text) or signs_off(text):
+        has_a_picture = any(unicodedata.category(sign) == "So" for sign in text)  # a tick says "done" in no words
+        if has_a_picture or not is_english(text) or signs_off(text):
             return False
         if not excerpts:
             asks_or_offers = bool(_ENGLISH_QUESTION.search(text) or _OFFERS_HELP.search(text))

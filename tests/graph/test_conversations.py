@@ -123,6 +123,7 @@ def test_only_the_ledger_supports_an_action_whatever_the_judge_quotes(desk):
         "Order A17 is all sorted, $40 is back on your card.",
         "All set! Would you like a receipt?",
         "I'm glad the refund went through.",
+        "✅ $40 back to you for order A17.",
         "I'm happy to say the money is back on your card.",
         "I can help with anything further now your money's back on your card.",
         "Die 40 für A17 sind zurück auf Ihrer Karte.",
