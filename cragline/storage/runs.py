@@ -29,10 +29,11 @@ _PACKED = "history", "setup", "prompt_versions", "settings", "chosen"
 
 # Every turn runs these, and building a statement costs more than running it.
 _THIS = runs.alias()
+_SAME_THREAD = tuple(_THIS.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id"))
 _BEFORE = and_(
     _THIS.c.id == bindparam("run"),
     runs.c.turn < _THIS.c.turn,
-    *(_THIS.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id")),
+    *_SAME_THREAD,
 )
 _EARLIER = (
     select(*runs.c["id", "tenant", "user_id", "state"], runs.c.opening["question"].as_string(), runs.c.answer)
@@ -114,10 +115,9 @@ class Runs:
     @retried
     def later_questions(self, run_id: str, limit: int) -> list[str]:
         """The last questions after this run in its conversation, oldest first."""
-        same_thread = (_THIS.c[name] == runs.c[name] for name in ("tenant", "user_id", "thread_id"))
         query = select(runs.c.opening["question"].as_string()).order_by(runs.c.turn.desc()).limit(limit)
         with self.database.read() as connection:
-            found = connection.scalars(query.where(_THIS.c.id == run_id, runs.c.turn > _THIS.c.turn, *same_thread))
+            found = connection.scalars(query.where(_THIS.c.id == run_id, runs.c.turn > _THIS.c.turn, *_SAME_THREAD))
             return [question for question in reversed(found.all()) if question]
 
     @retried
