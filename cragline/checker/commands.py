@@ -39,6 +39,8 @@ class _Manual(NamedTuple):
 
 def undocumented(sentence: Sentence, sources: Sequence[str], question: str) -> str | None:
     """The first command, flag, variable or path in `sentence` that neither the sources nor the asker gave."""
+    if sentence.kind != "code" and "`" not in sentence.text and not any(map(_may_be_a_name, _tokens(sentence.text))):
+        return None  # most sentences, for which the sources need not be indexed
     manuals = [_manual(text) for text in (*sources, question)]
     found = _in_block(sentence.text, manuals) if sentence.kind == "code" else _in_prose(sentence.text, manuals)
     return next(found, None)
@@ -122,6 +124,10 @@ def _unknown_names(tokens: Sequence[str], manuals: Sequence[_Manual]) -> Iterato
             part = re.compile(rf"(?<![\w-]){re.escape(name.lower())}(?![\w-])")
             if name and not any(part.search(manual.running.lower()) for manual in manuals):
                 yield token
+
+
+def _may_be_a_name(token: str) -> bool:
+    return any(form.fullmatch(token) for form in (_FLAG, _VARIABLE, _ROOTED))
 
 
 def _is_held(token: str, manuals: Sequence[_Manual]) -> bool:

@@ -42,13 +42,15 @@ def unknown_figures(sentence: Sentence, *, evidence: Sequence[Passage], question
         text = re.sub(r"\[[-\d:, ]+\]|(?<![\w.])-?[012](?![\w.])", " ", text)
     text = _CODE_WORD.sub(lambda word: " " if _is_identifier(word[0]) else word[0], text)
     sources = [*map(written, evidence), question]
-    known = [quantity for source in sources for quantity in _quantities_in(source)]
+    # The cited sources most likely have the figure, and the others are then never read.
+    likely_first = [*(sources[n - 1] for n in sentence.markers if 0 < n < len(sources)), *sources]
     unknown = []
     for start, end, said in quantities(text, decimal_comma=is_german(text)):
         spelling = text[start:end]
         if isinstance(said, str) or _counts_nothing(said, spelling):
             continue
         is_rough = bool(_ROUGHLY.search(text[max(0, start - 16) : start]))
+        known = (quantity for source in likely_first for quantity in _quantities_in(source))
         if not any(_agrees(said, true, is_rough) for true in known) and not _is_written(spelling, sources):
             unknown.append(Figure(said.value, spelling, said.unit))
     return list(dict.fromkeys(unknown))
@@ -56,7 +58,6 @@ def unknown_figures(sentence: Sentence, *, evidence: Sequence[Passage], question
 
 def unknown_identifier(text: str, sources: Sequence[str], question: str) -> str | None:
     """The first identifier that nobody gave. A short one may be a word like "CO2", so it needs a look-alike."""
-    given = [identifiers(source) for source in (*sources, question)]
     text = _plain(without_addresses(text))
     for found in _CODE_WORD.finditer(text):
         word = found[0].strip("_")
@@ -65,6 +66,7 @@ def unknown_identifier(text: str, sources: Sequence[str], question: str) -> str 
         held = re.compile(r"[\W_]{0,2}".join(re.findall(r"[^\W_]", word.lstrip("vV"))) + r"(?!\d)", re.IGNORECASE)
         if any(held.search(_plain(source)) for source in (*sources, question)):
             continue
+        given = [identifiers(source) for source in (*sources, question)]
         if "." in word and any("." in other for other in given[-1]):
             continue  # a version can be worked out from the asker's
         if shape(word).count("9") > 3 or any(shape(word) == shape(other) for words in given for other in words):

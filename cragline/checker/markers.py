@@ -12,6 +12,8 @@ _VARIABLE = re.compile(
     r"(?:\b(?:[a-z]|items|args|argv|arr|array|list|data|rows?|values|results?|parts|match|shape|matrix)"
     r"|_\w*|[a-z]\.[a-z]\w*|\b[a-z]+[A-Z]\w*|\(\))$"
 )
+#: Every marker and embed has one of these.
+_OPENING = re.compile(r"[\[［【<]")
 _ENDING = re.compile(r"(?:[.!?:。！？]+[*_]*|\s\|)?$")
 
 
@@ -73,9 +75,9 @@ def cite(text: str, markers: Sequence[int]) -> str:
 
 def defuse(text: str) -> str:
     """A source's words, with no footnote that reads as a marker and nothing that loads itself."""
-    while (safer := _defuse_once(text)) != text:
+    while _OPENING.search(text) and (safer := _defuse_once(text)) != text:
         text = safer
-    return text
+    return text.strip()
 
 
 _EMBEDS = re.compile(

@@ -3,12 +3,15 @@
 import copy
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import wraps
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -36,6 +39,20 @@ def _with(record: Record, changes: Mapping[str, object]) -> dict[str, object]:
         group = getattr(record, name, None)
         values[name] = _with(group, change) if isinstance(group, Record) and isinstance(change, Mapping) else change
     return values
+
+
+def once_for_each(work: Callable[[Model], T]) -> Callable[[Model], T]:
+    """Keep what `work` makes of a record for as long as that record lives. The result must not refer to the record."""
+    made: dict[int, T] = {}
+
+    @wraps(work)
+    def remembering(record: Model) -> T:
+        if (key := id(record)) not in made:
+            made[key] = work(record)
+            weakref.finalize(record, made.pop, key, None)
+        return made[key]
+
+    return remembering
 
 
 def salvaged(model: type[Model], stored: Mapping[str, Any]) -> tuple[Model, list[str]]:

@@ -64,7 +64,8 @@ async def checked(
     """Give a verdict to each sentence that has none."""
     if locally or not verifier(grounds.turn):
         return CheckResult(await _by_the_local_check(step, grounds, draft))
-    draft = await asyncio.to_thread(_by_code, grounds, draft)
+    if any(isinstance(item, Sentence) for item in draft):
+        draft = await asyncio.to_thread(_by_code, grounds, draft)
     if not any(isinstance(item, Sentence) for item in draft):
         return CheckResult(tuple(item for item in draft if isinstance(item, Judged)))
     found = await rulings(step, grounds, draft)

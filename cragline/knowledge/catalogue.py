@@ -129,6 +129,14 @@ class Listing(NamedTuple):
     access: Access
 
 
+_LISTINGS = (
+    select(*documents.c[Listing._fields[:-1]], cast(documents.c.access, Text).label("stored_access"))
+    .where(documents.c.tenant == bindparam("owner"))
+    .order_by(documents.c.id)
+)
+_NAMED = _LISTINGS.where(documents.c.id.in_(bindparam("ids", expanding=True)))
+
+
 def state(connection: Connection, *, lock: bool = False) -> CatalogueState:
     row = connection.execute(_STATE.with_for_update() if lock else _STATE).one()
     live, pending = (Generation(**fields) if fields else None for fields in (row.live, row.pending))
@@ -184,16 +192,17 @@ def admitted(connection: Connection, ids: Collection[int], scope: Scope) -> dict
 
 
 def listings(connection: Connection, tenant: str, *conditions: Any) -> dict[str, Listing]:
-    columns = *documents.c[Listing._fields[:-1]], cast(documents.c.access, Text).label("stored_access")
-    query = select(*columns).where(documents.c.tenant == tenant, *conditions)
-    rows = connection.execute(query.order_by(documents.c.id))
+    return _listed(connection.execute(_LISTINGS.where(*conditions), {"owner": tenant}))
+
+
+def _listed(rows: Iterable[Row[*tuple[Any, ...]]]) -> dict[str, Listing]:
     return {row.id: Listing._make((*row[:-1], _access(row.stored_access))) for row in rows}
 
 
 def named(connection: Connection, tenant: str, doc_ids: Iterable[str]) -> dict[str, Listing]:
     found: dict[str, Listing] = {}
     for batch in batches(sorted({storable(doc_id) for doc_id in doc_ids})):
-        found |= listings(connection, tenant, documents.c.id.in_(batch))
+        found |= _listed(connection.execute(_NAMED, {"owner": tenant, "ids": batch}).all())
     return found
 
 

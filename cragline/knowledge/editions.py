@@ -4,11 +4,15 @@ import json
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, Text, cast, func, select
+from sqlalchemy import Connection, Text, bindparam, cast, func, select
 
 from cragline.core.record import digest
 from cragline.storage.database import Database
 from cragline.storage.tables.catalogue import catalogue, changes, documents
+
+# Every turn runs these, and building a statement costs more than running it.
+_LAST_CHANGE = select(func.max(changes.c.number)).where(changes.c.tenant == bindparam("tenant"))
+_STATE = select(catalogue.c.erased, catalogue.c.live)
 
 
 class _Named(NamedTuple):
@@ -21,12 +25,12 @@ _named: WeakKeyDictionary[Database, dict[str, _Named]] = WeakKeyDictionary()
 
 def change_number(connection: Connection, tenant: str) -> int:
     """It rises with every change to the tenant's documents or their rights."""
-    return connection.scalar(select(func.max(changes.c.number)).where(changes.c.tenant == tenant)) or 0
+    return connection.scalar(_LAST_CHANGE, {"tenant": tenant}) or 0
 
 
 def edition(connection: Connection, tenant: str) -> str:
     """Differs after a change, an erasure or a reindex."""
-    state = connection.execute(select(catalogue.c.erased, catalogue.c.live)).first()
+    state = connection.execute(_STATE).first()
     return digest([tenant, change_number(connection, tenant), *(state or ())])
 
 

@@ -99,7 +99,10 @@ def read_documents(
     documents = catalogue.whole_documents(connection, [listing.key for listing in listings.values()])
     for doc_id, listing in listings.items():
         structure = Structure(document := documents[listing.key])
-        if structure.regions and scope.admits(labels_of(principal.tenant, doc_id, listing.access, document.metadata)):
+        is_filtered = scope.choices or scope.ranges
+        if is_filtered and not scope.admits(labels_of(principal.tenant, doc_id, listing.access, document.metadata)):
+            continue
+        if structure.regions:
             found[doc_id] = Stored(listing.key, listing.version, structure)
     return found
 

@@ -1,5 +1,6 @@
 """How hard one search works."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, takewhile
 
@@ -8,7 +9,7 @@ from pydantic import Field
 from cragline.core.documents import Passage
 from cragline.core.record import Record
 from cragline.policies.calibration import Signals, sigmoid
-from cragline.policies.grading import UNRELATED_COSINE
+from cragline.policies.grading import UNRELATED_COSINE, UNRELATED_LOGIT
 from cragline.text.overlap import lacks_code, whole
 from cragline.text.terms import terms
 
@@ -16,6 +17,8 @@ from cragline.text.terms import terms
 POOL = 20
 #: One passage's logit has nothing to be compared with.
 FEWEST_RERANKED = 2
+#: How many chunks the reranker reads only to tell whether a search is off the topic.
+GLANCED_AT = 3
 #: The share of `Searching.breadth` that must fit the writer's room for the reranker to be skipped.
 LEAST_BREADTH = 0.75
 #: Log-odds that unranked passages are on the topic. With nothing missing, a cosine of 0.42 is graded correct.
@@ -43,6 +46,9 @@ class Searching(Record):
     def thorough(self) -> "Searching":
         return self.replace(clear_lead=None)
 
+    def glancing(self) -> "Searching":
+        return self.replace(rerank_depth=min(self.rerank_depth, GLANCED_AT))
+
     def to_rerank(self, promise: Sequence[float], tokens: Iterable[int]) -> int:
         """How many of the best chunks to rerank, given each one's standard score so far, and what it would cost."""
         contenders = sum(self.clear_lead is None or promise[0] - score < self.clear_lead for score in promise)
@@ -55,10 +61,15 @@ class Searching(Record):
 RANKING = Searching(rerank_tokens=2400, clear_lead=None)
 
 
-def needs_reranking(hits: Sequence[Passage], breadth: int, room: int) -> bool:
-    """Whether the reranker must choose among the hits, since too few fit `room` bytes, or may find them off topic."""
-    least = sum(len(hit.text.encode()) for hit in hits[: round(breadth * LEAST_BREADTH)])
-    return least > room or _cosine(hits) < UNRELATED_COSINE
+def have_room(hits: Sequence[Passage], breadth: int, room: int) -> bool:
+    """Whether so many of the hits fit `room` bytes that the reranker need not choose among them."""
+    return sum(len(hit.text.encode()) for hit in hits[: round(breadth * LEAST_BREADTH)]) <= room
+
+
+def are_related(hits: Sequence[Passage]) -> bool:
+    """Whether the embedder or the reranker finds that any of the hits has to do with the query."""
+    logit = max((hit.scores.get("rerank", -math.inf) for hit in hits), default=-math.inf)
+    return _cosine(hits) >= UNRELATED_COSINE or logit >= UNRELATED_LOGIT
 
 
 def closeness(question: str, found: Sequence[Passage]) -> tuple[float, Signals]:

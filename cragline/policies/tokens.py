@@ -218,6 +218,7 @@ def likely_pieces(text: str) -> list[str]:
     return _LIKELY_TOKEN.findall(text)
 
 
+@lru_cache(maxsize=8)  # a prompt is measured for its window, and again for its reply
 def likely_tokens(text: str) -> int:
     """A realistic count, for a provider that reports none. A digit or a Chinese character is a token of its own."""
     return len(likely_pieces(text))

@@ -19,7 +19,7 @@ from cragline.core.principal import Principal
 from cragline.core.record import Record
 from cragline.core.signals import Entailment, Reading
 from cragline.knowledge.source import Source, varied_search
-from cragline.policies.searching import needs_reranking
+from cragline.policies.searching import are_related, have_room
 from cragline.policies.tokens import most_input_tokens
 from cragline.runtime.call import Attempt, Call, World
 from cragline.runtime.cores import cores
@@ -93,11 +93,15 @@ def _retrieved(
     if not plain:
         return source.retrieve(query, principal=principal, **options)
     query = respelt(query, source.mendings(query, principal=principal))
-    if breadth and source.may_skip_reranker:
-        first = source.retrieve(query, principal=principal, **{**options, "k": breadth, "rerank": False})
-        if not needs_reranking(first.hits, breadth, room):
-            return Found(**dict(first), is_unranked=True)
-    return varied_search(source, query, principal=principal, **options)
+    ranking = partial(varied_search, source, query, principal=principal, **options)
+    if not (breadth and source.may_skip_reranker):
+        return ranking()
+    first = source.retrieve(query, principal=principal, **{**options, "k": breadth, "rerank": False})
+    if not have_room(first.hits, breadth, room):
+        return ranking()
+    if not (are_related(first.hits) or are_related((glance := ranking(effort=options["effort"].glancing())).hits)):
+        return glance
+    return Found(**dict(first), is_unranked=True)
 
 
 def everything(question: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Found]:

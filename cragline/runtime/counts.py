@@ -53,10 +53,10 @@ class ChatCall(Call[ChatReply]):
         An estimate will do where a server refuses a prompt that is too long. Ollama cuts it, so there the bound is
         used.
         """
-        tokens = self.worst.input_tokens
-        if not self.card.name.startswith("ollama:"):
-            tokens = min(tokens, likely_input_tokens(self.prompt) * 5 // 4)
-        return tokens + self.prompt.max_output_tokens <= self.card.window
+        room = self.card.window - self.prompt.max_output_tokens
+        if self.worst.input_tokens <= room:
+            return True
+        return not self.card.name.startswith("ollama:") and likely_input_tokens(self.prompt) * 5 // 4 <= room
 
 
 def _spent(card: ModelCard, worst: Spend, reply: ChatReply) -> Spend:
@@ -96,7 +96,7 @@ class Counts:
 
     @classmethod
     def live(cls, world: World, opening: Opening) -> Self:
-        """Start from the counts of other runs and of the conversation's last turn. It reads the store."""
+        """Start from the counts of other runs, and of a conversation's last turn, for which it reads the store."""
         counts = cls()
         for job, model in world.chat.items():
             counts._known[job, model.card.name] = _Known(model.meter, str(opening.settings["instructions"]))

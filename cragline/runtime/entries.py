@@ -4,7 +4,8 @@ from functools import cache
 from importlib.metadata import version
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, GetPydanticSchema, JsonValue
+from pydantic_core import core_schema
 
 from cragline.core import errors
 from cragline.core.budget import Spend
@@ -16,6 +17,9 @@ from cragline.core.tools import ToolCard
 FORMAT = 2
 #: The step at which a run that was taken over left its recorded steps behind. It is no node of the graph.
 RESUME = "resume"
+
+#: JSON data that pydantic or a JSON parser has just made. Checking each of its values again costs a tenth of a turn.
+_Dumped = Annotated[JsonValue, GetPydanticSchema(lambda *_: core_schema.any_schema())]
 
 
 @cache
@@ -164,9 +168,9 @@ class Called(_Entry):
     type: Literal["call"] = "call"
     place: Place
     kind: str
-    request: dict[str, JsonValue]
+    request: dict[str, _Dumped]
     request_hash: str
-    result: JsonValue = None
+    result: _Dumped = None
     failure: Failure | None = None
     #: The failures that were tried again.
     retried: tuple[Failure, ...] = ()

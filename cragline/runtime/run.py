@@ -325,7 +325,8 @@ async def _in_turn(world: World, run: Run) -> Run:
         with run.clock.paused():
             while has_thread and await asyncio.to_thread(must_wait):  # noqa: ASYNC110 (another process)
                 await asyncio.sleep(next(pauses))
-        run.counts = await asyncio.to_thread(Counts.live, world, run.opening)
+        counting = partial(Counts.live, world, run.opening)
+        run.counts = await asyncio.to_thread(counting) if has_thread else counting()
     except BaseException:
         await run.close()
         raise

@@ -58,7 +58,7 @@ def stepped_down(settings: Settings, level: int) -> Settings:
         cuts.append("The server was busy, so the search looked at fewer passages.")
     if level >= 2 and search.rerank_depth > RERANK_DEPTH:
         search = search.replace(rerank_depth=RERANK_DEPTH, rerank_tokens=min(search.rerank_tokens, RERANK_TOKENS))
-        cuts.append("The server was busy, so fewer passages were reranked.")
+        cuts.append("The server was busy, so any reranking was cut short.")
     if level >= 3 and budget.max_iterations > 1:
         budget = budget.replace(max_iterations=1)
         cuts.append("The server was busy, so the question was searched for only once.")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
@@ -46,6 +46,8 @@ _FAILING = (
     ("08", "25006", "42501", "53", "57", "58"),
 )
 
+#: By dialect and table. Building a statement costs more than running it.
+_inserts: dict[tuple[str, Table], Executable] = {}
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
@@ -174,6 +176,13 @@ def retried(work: Callable[P, T]) -> Callable[P, T]:
 def upsert(connection: Connection, table: Table) -> Any:
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+
+
+def insert_if_new(connection: Connection, table: Table) -> Executable:
+    """An INSERT that skips the rows which are there already."""
+    if (key := (connection.dialect.name, table)) not in _inserts:
+        _inserts[key] = upsert(connection, table).on_conflict_do_nothing()
+    return _inserts[key]
 
 
 def _cause(error: BaseException | None) -> str:

@@ -8,7 +8,7 @@ import zstandard
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from cragline.core.errors import StoreError
-from cragline.storage.database import upsert
+from cragline.storage.database import insert_if_new
 from cragline.storage.tables.runs import journal, run_sources
 
 #: The window reaches back half a megabyte, which is all of most runs. A running run holds about that much memory.
@@ -61,7 +61,7 @@ def append_entries(
     listed = [{"run_id": run_id, "doc_id": doc_id} for doc_id in new_sources]
     for table, rows in (journal, numbered), (run_sources, listed):
         if rows:
-            connection.execute(upsert(connection, table).on_conflict_do_nothing(), rows)
+            connection.execute(insert_if_new(connection, table), rows)
 
 
 def entries_of(connection: Connection, run_id: str, kind: str | None = None) -> list[dict[str, Any]]:

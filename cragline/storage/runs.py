@@ -12,7 +12,7 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.storage import leases
-from cragline.storage.database import Database, batches, retried, upsert
+from cragline.storage.database import Database, batches, insert_if_new, retried
 from cragline.storage.journals import entries_of, pack, unpack
 from cragline.storage.spending import Allowance, settle_erased
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
@@ -46,6 +46,7 @@ _OF_ASKER = runs.c.tenant == bindparam("tenant"), runs.c.user_id == bindparam("u
 _LAST_TURN = select(func.max(runs.c.turn)).where(*_OF_ASKER, runs.c.thread_id == bindparam("thread_id"))
 _STORED = select(*runs.c["id", "tenant", "user_id", "state", "opening", "answer", "packed"], defaults.c.settings)
 _STORED = _STORED.outerjoin(defaults, defaults.c.id == runs.c.defaults)
+_NEW = insert(runs)
 _HAS_DEFAULTS = select(defaults.c.id).where(defaults.c.id == bindparam("id"))
 _REQUESTED = _STORED.where(*_OF_ASKER, runs.c.request_id == bindparam("request_id"))
 
@@ -181,7 +182,7 @@ def _insert(connection: Connection, run_id: str, names: dict[str, Any], opening:
     turn = (connection.scalar(_LAST_TURN, names) or 0) + 1 if names["thread_id"] else None
     now = time.time()
     leased = {"state": "running", "started_at": now, "epoch": 1, "leased_until": now + leases.LEASE_SECONDS}
-    connection.execute(insert(runs), {"id": run_id, "turn": turn, **_columns(connection, opening), **names, **leased})
+    connection.execute(_NEW, {"id": run_id, "turn": turn, **_columns(connection, opening), **names, **leased})
     return None
 
 
@@ -190,7 +191,7 @@ def _columns(connection: Connection, opening: dict[str, Any]) -> dict[str, Any]:
     own = {name: value for name, value in opening["settings"].items() if name in opening["chosen"]}
     shared = opening["settings"] | dict.fromkeys(own)
     if not connection.scalar(_HAS_DEFAULTS, {"id": (key := digest(shared))}):
-        connection.execute(upsert(connection, defaults).on_conflict_do_nothing(), {"id": key, "settings": shared})
+        connection.execute(insert_if_new(connection, defaults), {"id": key, "settings": shared})
     return {
         "opening": {name: value for name, value in opening.items() if name not in _PACKED},
         "packed": pack({name: opening[name] for name in _PACKED} | {"settings": own}),

@@ -25,6 +25,7 @@ from cragline.policies.packing import packings
 from cragline.policies.tokens import likely_input_tokens
 from cragline.runtime import calls
 from cragline.runtime.gate import Step
+from cragline.text.excerpts import excerpts
 
 #: Of a passage that must be cut, the reranker reads this many sentences: those with most of the question's words.
 MOST_RANKED = 30
@@ -177,4 +178,4 @@ async def _quote(turn: Turn, step: Step) -> Turn:
 
 
 def _size(evidence: Sequence[Evidence]) -> int:
-    return sum(len(kept.excerpts) for kept in evidence)
+    return sum(len(kept.excerpts or excerpts(kept.passage)) for kept in evidence)

@@ -101,10 +101,10 @@ def refusal(turn: Turn) -> str:
 
 async def as_evidence(turn: Turn, step: Step, passage: Passage, best: Passage) -> Evidence | None:
     """Return what the writer gets of a passage: all of it, or under `grading.sentences` less than of the `best`."""
+    if turn.search.is_unranked and passage is not best:
+        return Evidence(passage=passage, excerpts=())  # only the best is ever cut within
     if not (parts := excerpts(passage)):
         return None
-    if turn.search.is_unranked and passage is not best:
-        return Evidence(passage=passage, excerpts=tuple(parts))  # only the best is ever cut within
     if turn.settings.grading.sentences == Grading().sentences:
         return Evidence(passage=passage, excerpts=tuple(ranked(turn.question, parts, None).parts))
     if passage.layout == "table":

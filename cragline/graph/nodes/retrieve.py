@@ -182,7 +182,8 @@ def _effort(turn: Turn, query: str) -> Searching:
     if turn.model is None:
         return effort if turn.search.hops <= 1 and not turn.search.hopping else effort.thorough()
     if query != turn.question:
-        return effort
+        # Nearly all the hits for other words are kept, so the reranker is there only to grade them.
+        return effort.glancing() if turn.search.reworded and not turn.search.is_further else effort
     is_chosen = effort.rerank_tokens != Searching().rerank_tokens
     return effort.thorough().replace(rerank_tokens=(effort if is_chosen else RANKING).rerank_tokens)
 

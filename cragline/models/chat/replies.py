@@ -15,7 +15,11 @@ from cragline.models.chat.state import SURROGATE, state_of
 from cragline.models.chat.thinking import ThinkingFilter
 from cragline.policies.tokens import likely_input_tokens, likely_tokens
 
+#: In the metadata of a message that was joined from several: the pieces in which the server sent its text.
+PIECES = "joined_pieces"
+
 _DENSE = re.compile(r"[0-9\u4e00-\u9fff]")  # digits and Chinese, which seldom go more than three to a token
+_LETTER, _WORD_START = re.compile(r"[A-Za-z\s]?"), re.compile(r"\s\S")
 #: The provider's own word comes first, since LangChain and OpenRouter have one word for several of them.
 _FINISH_KEYS = (
     *("native_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason"),
@@ -82,7 +86,8 @@ class ReplyReader:
         if written and self._output.fewest_tokens >= self._request.max_output_tokens:
             self._finish, self._abandoned = "length", True
             return False
-        self._output.add(written)
+        for part in piece.response_metadata.get(PIECES, [written]):
+            self._output.add(part)
         self._pieces.append(piece)
         self._calls += calls
         self._note(piece)
@@ -170,8 +175,8 @@ class _Output:
 
     def add(self, piece: str) -> None:
         # A piece is a token or more, except from the servers and fakes that send letter by letter.
-        self._pieces += len(piece) > 1 or not re.fullmatch(r"[A-Za-z\s]?", piece)
-        self._words += len(re.findall(r"\s\S", self.text[-1:] + piece))
+        self._pieces += len(piece) > 1 or not _LETTER.fullmatch(piece)
+        self._words += len(_WORD_START.findall(self.text[-1:] + piece))
         self._dense += len(_DENSE.findall(piece))
         self.text += piece
 

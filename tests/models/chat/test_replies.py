@@ -141,6 +141,21 @@ def test_a_server_that_ignores_the_cap_is_hung_up_on(api, endless):
     assert (reply.finish, reply.output_tokens, reply.estimated) == ("length", 20, True)
 
 
+@pytest.mark.parametrize("cap", [20, 150])
+def test_a_structured_reply_is_cut_at_the_very_token_of_its_cap(cap):
+    endless = '{"a": [' + "1, " * 200
+    with Provider(Say(endless, fault="stall", after=cap + 1), obeys=()) as provider:
+        reply = complete(provider.model("completions"), cap=cap, reply_schema=SCHEMA)
+    assert (reply.text, reply.finish) == ("".join(provider.tokenize(endless)[:cap]), "length")
+
+
+def test_a_long_structured_reply_comes_whole():
+    data = {"quotes": [f"Rule {n} holds." for n in range(30)]}
+    with Provider(Say(json.dumps(data), reasoning="Let me see.")) as provider:
+        reply = complete(provider.model("completions"), cap=2000, reply_schema=SCHEMA)
+    assert (reply.data, reply.finish, reply.estimated) == (data, "stop", False)
+
+
 @pytest.mark.parametrize(("cap", "thinking"), [(8000, 4000), (3000, 1500), (500, None)])
 def test_anthropics_budget_for_thinking_is_fitted_under_the_cap(cap, thinking):
     with Provider(ANSWER) as provider:

@@ -10,6 +10,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
+from cragline.models.chat.replies import PIECES
+
 Json = dict[str, Any]
 
 #: Options that a server complains of when a tool call comes back without state, as one by another model does.
@@ -48,8 +50,9 @@ def _keep(choice: Json, message: BaseMessage) -> None:
     if signed := [call for call in said.get("tool_calls") or [] if call.get("extra_content")]:
         # Only the first call of a reply is signed, and one that comes without an id is named by its place.
         message.additional_kwargs[_CALLS] = {call.get("id") or "call_1": call["extra_content"] for call in signed}
-    if reason := choice.get("native_finish_reason"):
-        message.response_metadata["native_finish_reason"] = reason
+    message.response_metadata.update(
+        {name: choice[name] for name in ("native_finish_reason", PIECES) if choice.get(name)}
+    )
 
 
 def restored(messages: Sequence[BaseMessage], refused: Collection[str]) -> list[Json] | None:

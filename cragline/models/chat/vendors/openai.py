@@ -12,6 +12,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from cragline.core.chat import ChatRequest
 from cragline.models.chat.messages import tools_of
 from cragline.models.chat.vendors.base import ASKING_SECONDS, STATE, Facts, Vendor, lower_cap, strict_about_endings
+from cragline.models.chat.vendors.completions import Completions
 from cragline.models.chat.vendors.connection import call_once, is_langchains
 from cragline.models.chat.vendors.dialects import NO_REASONING, NO_SIGNATURE, keep_additions, restored
 
@@ -81,7 +82,7 @@ class OpenAI(Vendor):
         sdk, settings = self.model.root_async_client, self._settings(request)
 
         def with_sdk(sdk: Any) -> BaseChatModel:
-            clients = {"root_async_client": sdk, "async_client": sdk.chat.completions}
+            clients = {"root_async_client": sdk, "async_client": Completions(sdk.chat.completions, request)}
             model = self.model.model_copy(update=settings | clients)
             keep_additions(model)
             return model
