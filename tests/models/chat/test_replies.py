@@ -143,7 +143,7 @@ def test_a_server_that_ignores_the_cap_is_hung_up_on(api, endless):
 
 @pytest.mark.parametrize("cap", [20, 150])
 def test_a_structured_reply_is_cut_at_the_very_token_of_its_cap(cap):
-    endless = '{"a": [' + "1, " * 200
+    endless = '{"all": [' + "1, " * 200
     with Provider(Say(endless, fault="stall", after=cap + 1), obeys=()) as provider:
         reply = complete(provider.model("completions"), cap=cap, reply_schema=SCHEMA)
     assert (reply.text, reply.finish) == ("".join(provider.tokenize(endless)[:cap]), "length")
