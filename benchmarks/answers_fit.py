@@ -37,7 +37,10 @@ PRIORS = {"missing_code": -4.0, "missing_name": -1.0, "missing_number": -1.0}
 SIGNALS = {
     "chain": [*PRIORS, *"relevance margin covers names_second second_adds".split()],
     "row": [*PRIORS, *"relevance covers names_cell names_column names_row only_row wants_quantity".split()],
-    "section": [*PRIORS, *"relevance cosine margin fact words search_lead cosine_lead two_passages".split()],
+    "section": [
+        *PRIORS,
+        *"quoted_relevance cosine margin keywords length search_lead cosine_lead two_passages overlong".split(),
+    ],
     "span": [
         *PRIORS,
         *"relevance cosine margin fact covers lead keywords size uncased_margin uncased_relevance".split(),
@@ -74,7 +77,7 @@ def examples(folder, work, scorer):
     )
     agent = Agent(open_store(folder, work), settings=settings)
     for question in to_fit_on(folder, scorer):
-        about, answer = question["metadata"], agent.ask(question["text"])
+        about, answer = question["metadata"], agent.ask(question["text"], history=question["metadata"].get("history"))
         assert answer.status != "failed", (question["text"], answer.reason)
         notes = [entry.notes for entry in agent.trace(answer.run_id).entries if "topic" in getattr(entry, "notes", ())]
         tag = {"set": folder.name, "id": question["_id"]}

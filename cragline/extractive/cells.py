@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cragline.core.documents import Excerpt
 from cragline.extractive.quotes import ROOM, length
 from cragline.policies.calibration import Signals
-from cragline.text.overlap import asked, place, said, share
+from cragline.text.overlap import asked, has_number, place, said, share
 from cragline.text.question_forms import wants_quantity
 from cragline.text.rows import cells as split
 from cragline.text.rows import labelled
@@ -81,8 +81,8 @@ def signals(question: str, row: Excerpt, others: Sequence[Excerpt]) -> Signals:
     return {
         "names_cell": max((share(value, wanted) for value in values), default=0),
         "names_column": float(any(wanted & said(heading) for heading, value in cells(row) if not wanted & said(value))),
-        # A column is often headed "Qty" or "No.", which no question repeats.
-        "wants_quantity": float(wants_quantity(question)),
+        # A column is often headed "Qty" or "No.", which no question repeats. A row with no number gives no amount.
+        "wants_quantity": wants_quantity(question) * (1.0 if has_number(row.quote) else -2.0),
         "names_row": min(own, 3),
         "only_row": min(own - max(rivals, default=0), 1),
     }

@@ -1,5 +1,6 @@
 """What quoting keeps in a passage's scores: how it did in each search of a message, and what it follows on from."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from cragline.core.documents import Passage
@@ -13,6 +14,8 @@ TRAILING_LOGITS, TRAILING_SCORES = 2.0, 0.4
 MOST_READ = 3
 #: The standard scores by which a passage may trail the best, for the search to be said to hardly tell them apart.
 NEARLY = 0.8
+#: In words.
+THIN = 35
 
 #: What a wording counts for that is less likely to hold all that matters: the question without the asker's situation,
 #: or with what a front end has wrapped around it.
@@ -124,10 +127,18 @@ def _fused(message: str, searches: Mapping[str, Sequence[Passage]]) -> list[Pass
 
 
 def _with_leads(hits: Sequence[Passage]) -> list[Passage]:
+    scores = {hit.id: _promise(hit) for hit in hits}
+
     def lead(hit: Passage) -> float:
-        return hit.score - max((other.score for other in hits if other.id != hit.id), default=hit.score - 1)
+        others = (score for other, score in scores.items() if other != hit.id)
+        return scores[hit.id] - max(others, default=scores[hit.id] - 1)
 
     return [_scored(hit, {"lead": lead(hit)}) for hit in hits]
+
+
+def _promise(hit: Passage) -> float:
+    """Its score, less something if it is thin. The models rank such a passage by its headings, and it says little."""
+    return hit.score + min(math.log((len(hit.text.split()) + 5) / (THIN + 5)), 0) / 2
 
 
 def _scored(passage: Passage, scores: dict[str, float]) -> Passage:

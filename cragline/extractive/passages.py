@@ -10,8 +10,9 @@ from cragline.extractive.signals import Inquiry, scored
 from cragline.extractive.spans import MarkedSpan, read
 from cragline.policies.calibration import Signals, clamp
 from cragline.policies.grading import UNRELATED_COSINE, relevance
+from cragline.runtime import calls
 from cragline.runtime.gate import Step
-from cragline.text import overlap, question_forms
+from cragline.text import followups, overlap, question_forms
 
 #: The reranker's logit below which a passage is not worth the reader's time.
 WORTH_READING = -4.5
@@ -20,12 +21,13 @@ PLAINLY = 0.6
 
 
 async def within(inquiry: Inquiry, step: Step, passage: Passage, found: Sequence[Passage]) -> Extract | None:
-    if not (parts := quotes.parts_of(passage)):
+    parts = quotes.parts_of(passage)
+    if not parts or (quotes.are_headings(parts) and not hits.sequels(passage, found)):
         return None
     if "relevance" not in passage.scores:
         return _by_words(inquiry, parts, found)
     is_readable = relevance(passage) >= WORTH_READING and passage.layout == "prose"
-    if overlap.is_guide(passage) or question_forms.is_personal(inquiry.question):
+    if passage.headings or selection.is_advice(inquiry, passage):
         wants_a_sentence = is_readable and question_forms.wants_one_fact(inquiry.point)
         marked = await read(inquiry.point, step, parts) if wants_a_sentence else None
         return await _as_help(inquiry, step, parts, found, marked)
@@ -53,10 +55,9 @@ async def _as_reference(
     signals = fit(inquiry, quoted, [passage]) | {
         "lead": clamp(relevance(passage) - max(map(relevance, others), default=-10), -6, 6),
         "margin": margin,
+        "size": quotes.length(quoted) / 100,
         "uncased_margin": is_uncased * margin,
         "uncased_relevance": is_uncased * relevance(passage),
-        "keywords": float(question_forms.form(inquiry.point) == "keywords"),
-        "size": quotes.length(quoted) / 100,
     }
     return scored(inquiry, "span", quoted, signals, verdict)
 
@@ -64,9 +65,9 @@ async def _as_reference(
 async def _as_help(
     inquiry: Inquiry, step: Step, parts: list[Excerpt], found: Sequence[Passage], marked: MarkedSpan | None
 ) -> Extract:
-    """For a guide, or a question about the asker's own case. The reader misses most of these, so only a find counts."""
+    """For a manual or a handbook, or the asker's own case. The reader misses most of these, so only a find counts."""
     verdict, quoted = await _chosen(inquiry, step, parts, found, marked, _runner_up(parts[0].passage, found))
-    signals = standing(inquiry, quoted, found) | {"margin": max(marked.margin, 0) if marked else 0.0}
+    signals = await standing(inquiry, step, quoted, found) | {"margin": max(marked.margin, 0) if marked else 0.0}
     return scored(inquiry, "section", quoted, signals, verdict)
 
 
@@ -93,15 +94,20 @@ def _runner_up(passage: Passage, found: Sequence[Passage]) -> Passage | None:
     return other if other and other.scores.get("lead", -hits.NEARLY) > -hits.NEARLY else None
 
 
-def standing(inquiry: Inquiry, quoted: Sequence[Excerpt], found: Sequence[Passage]) -> Signals:
-    """The signals of a section: how the quoted passages did in the search, alone and against the others."""
+async def standing(inquiry: Inquiry, step: Step, quoted: Sequence[Excerpt], found: Sequence[Passage]) -> Signals:
+    """The signals of a section: how well the quoted text fits, and how its passages did against the other hits."""
     own = [*{part.passage.id: part.passage for part in quoted if not hits.is_sequel(part.passage)}.values()]
     cosines = [[hit.scores["dense"] for hit in group if "dense" in hit.scores] for group in (own, _others(found, own))]
+    text = "\n".join([overlap.place(own[0]), quotes.text_of(quoted)])
+    asked = inquiry.question if followups.leans(inquiry.point) else inquiry.point
+    [logit] = await step.call(calls.rerank(asked, [text])) or [relevance(own[0])]
     return fit(inquiry, quoted, own[:1]) | {
+        "quoted_relevance": logit,
         "search_lead": clamp(own[0].scores.get("lead", 0.0), -1.5, 1.5),
         "cosine_lead": max(cosines[0]) - max(cosines[1], default=UNRELATED_COSINE) if cosines[0] else 0.0,
         "two_passages": float(len(own) > 1),
-        "words": min(len(overlap.asked(inquiry.question)), 12),
+        "length": min(len(inquiry.question.split()), 30),
+        "overlong": float(quotes.length(quoted) > quotes.WHOLE),
     }
 
 
@@ -114,6 +120,7 @@ def fit(inquiry: Inquiry, quoted: Sequence[Excerpt], passages: Sequence[Passage]
         "relevance": relevance(passages[0]),
         # Other embedders have other ranges, and an application's own retriever may give no cosine.
         "cosine": clamp(passages[0].scores.get("dense", 0.5), 0.2, 0.7),
+        "keywords": float(question_forms.form(inquiry.point) == "keywords"),
         "fact": float(question_forms.form(inquiry.point) == "fact"),
     }
 

@@ -99,6 +99,10 @@ def opening(section: Passage, depth: int, sentences: int) -> list[Excerpt]:
     return [part.replace(shown=f"- {': '.join([section.headings[depth], *said])}") for part in parts[:1]]
 
 
+def are_headings(parts: Sequence[Excerpt]) -> bool:
+    return all(part.shown.lstrip("# ") in part.passage.headings for part in parts)
+
+
 def has_list(unit: Unit) -> bool:
     return sum(map(_is_item, unit)) > 1
 

@@ -1,6 +1,7 @@
 """The sections that are offered with an "I don't know"."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
 
 from cragline.core.documents import Excerpt, Passage
 from cragline.extractive.quotes import parts_of
@@ -9,17 +10,48 @@ from cragline.text.overlap import covers
 
 MOST_RELATED = 3
 MOST_WORDS = 250
+#: In characters: the space that may part two passages which follow each other.
+WIDEST_GAP = 4
+
+#: Reads passages that follow each other as one, or gives None if that cannot be done.
+Join = Callable[[Sequence[Passage]], Awaitable[Passage | None]]
 
 
-def closest_sections(question: str, best_first: Sequence[Passage]) -> list[Excerpt]:
-    """The first few of the documents' passages that are not plainly off the topic, and do not repeat each other."""
+async def closest_sections(question: str, best_first: Sequence[Passage], join: Join) -> list[Excerpt]:
+    """The first few of the documents' passages that do not repeat each other. None if all are plainly off the topic.
+
+    Passages that follow each other in a document are one section, so that three sections are three places to look.
+    """
     sections: list[Excerpt] = []
-    for passage in (passage for passage in best_first if passage.kind == "document" and not _is_far(passage)):
-        if (section := _section(question, passage)) and not any(_repeats(section, other) for other in sections):
+    left = [passage for passage in best_first if passage.kind == "document"]
+    left = [] if all(map(_is_far, left)) else left
+    while left and len(sections) < MOST_RELATED:
+        run = _run_around(left[0], left[1:])
+        joined = await join(run) if len(run) > 1 else None
+        section = _section(question, joined.replace(headings=left[0].headings) if joined else left[0])
+        left = [passage for passage in left[1:] if not (joined and passage in run)]
+        if section and not any(_repeats(section, other) for other in sections):
             sections.append(section)
-        if len(sections) == MOST_RELATED:
-            break
     return sections
+
+
+def _run_around(best: Passage, others: Sequence[Passage]) -> list[Passage]:
+    """`best` and its neighbours among `others`, in order and as far as they fit."""
+    run = [best]
+
+    def adjoins(other: Passage) -> bool:
+        if (other.doc_id, other.page, other.layout, best.layout) != (best.doc_id, best.page, "prose", "prose"):
+            return False
+        is_near = any(0 <= gap <= WIDEST_GAP for gap in (run[0].start - other.end, other.start - run[-1].end))
+        return is_near and other.start != other.end and sum(_words(part.text) for part in (*run, other)) <= MOST_WORDS
+
+    while neighbour := next(filter(adjoins, others), None):
+        run = sorted([*run, neighbour], key=lambda passage: passage.start)
+    return run
+
+
+def _words(text: str) -> int:
+    return len(re.findall(r"\w+", text))
 
 
 def _is_far(passage: Passage) -> bool:
@@ -33,7 +65,7 @@ def _section(question: str, passage: Passage) -> Excerpt | None:
     """Without its heading. A long passage loses, from either end, what has fewest of the question's words."""
     if not (parts := parts_of(passage)):
         return None
-    fits, sizes = [covers(question, part.shown) for part in parts], [len(part.quote.split()) for part in parts]
+    fits, sizes = [covers(question, part.shown) for part in parts], [_words(part.quote) for part in parts]
     first, last, best, size = 0, len(parts) - 1, fits.index(max(fits)), sum(sizes)
     while first < last and size > MOST_WORDS:
         if last == best or (first < best and fits[first] < fits[last]):

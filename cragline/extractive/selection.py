@@ -99,6 +99,11 @@ def read_on(inquiry: Inquiry, quoted: list[Excerpt], parts: list[Excerpt], after
     return next((longer for lines in outlines if quotes.length(longer := [*own, *lines]) <= inquiry.room), quoted)
 
 
+def is_advice(inquiry: Inquiry, passage: Passage) -> bool:
+    """Whether the answer is to be acted on: the passage is a guide, or the asker speaks of their own case."""
+    return overlap.is_guide(passage) or question_forms.is_personal(inquiry.question)
+
+
 def likeness(question: str, unit: Sequence[Excerpt]) -> float:
     """The share of the question's words that it has, and much less if it lacks one of its codes."""
     text = quotes.text_of(unit)
@@ -108,7 +113,7 @@ def likeness(question: str, unit: Sequence[Excerpt]) -> float:
 def _is_a_look_up(inquiry: Inquiry, passage: Passage, marked: MarkedSpan | None) -> bool:
     """Whether the reader has found the one fact that is wanted in a report or a record, whose lists are no steps."""
     is_found = marked is not None and marked.margin > 0 and question_forms.wants_one_fact(inquiry.point)
-    return is_found and not (overlap.is_guide(passage) or question_forms.is_personal(inquiry.question))
+    return is_found and not is_advice(inquiry, passage)
 
 
 def _fitted(question: str, unit: Unit, room: int) -> list[Unit]:

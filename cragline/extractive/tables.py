@@ -21,7 +21,7 @@ async def looked_up(inquiry: Inquiry, step: Step, tables: Sequence[Passage]) -> 
     )
     if not every or not overlap.covers(question, f"{cells.surroundings(every[0])}\n{every[0].quote}"):
         return None
-    if whole := _whole_table(inquiry, every, tables):
+    if whole := await _whole_table(inquiry, step, every, tables):
         return whole
     tied = [row for row in every[:3] if cells.match(question, row) >= cells.match(question, every[0])]
     # The reranker sees no captions, so the row of the table that the question names must not lose to its twin.
@@ -43,7 +43,9 @@ async def looked_up(inquiry: Inquiry, step: Step, tables: Sequence[Passage]) -> 
     )
 
 
-def _whole_table(inquiry: Inquiry, rows: Sequence[Excerpt], tables: Sequence[Passage]) -> Extract | None:
+async def _whole_table(
+    inquiry: Inquiry, step: Step, rows: Sequence[Excerpt], tables: Sequence[Passage]
+) -> Extract | None:
     """All the rows of a small table, for a question that names the table, no row of it, and wants more than a fact."""
     question, table = inquiry.question, rows[0].passage
     own = excerpts(table)
@@ -53,4 +55,4 @@ def _whole_table(inquiry: Inquiry, rows: Sequence[Excerpt], tables: Sequence[Pas
     if not names_the_table or any(cells.is_named(question, row) for row in own) or length(own) > inquiry.room:
         return None
     quoted = [cells.captioned(own[0]), *own[1:]]
-    return scored(inquiry, "section", quoted, standing(inquiry, quoted, tables))
+    return scored(inquiry, "section", quoted, await standing(inquiry, step, quoted, tables))

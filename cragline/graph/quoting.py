@@ -1,8 +1,10 @@
 """What a run with no chat model does with a round's hits: it joins those of a message, and makes the best whole."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from cragline.core.documents import Passage
+from cragline.core.errors import CallError
 from cragline.extractive import hits
 from cragline.graph.turn import Turn
 from cragline.graph.visit import unless_it_fails
@@ -45,6 +47,14 @@ async def with_wholes(turn: Turn, step: Step) -> Turn:
             elif piece.start > passage.start:
                 found[piece.id] = hits.as_sequel(piece, found[passage.id])
     return turn.but(found=tuple(found.values()))
+
+
+async def joined(turn: Turn, step: Step, passages: Sequence[Passage]) -> Passage | None:
+    """Return passages that follow each other in a document as one, or None if they cannot be read so."""
+    with suppress(CallError):
+        read = await step.call(reading.joined(passages, principal=turn.principal, where=turn.where))
+        return read.hits[0] if len(read.hits) == 1 else None
+    return None
 
 
 def _may_be_cut(passage: Passage) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from cragline.core.answer import Answer, Citation, Effect, Usage
 from cragline.core.budget import Spend
@@ -13,6 +14,7 @@ from cragline.core.log import SILENT, logger
 from cragline.core.tools import Ruling
 from cragline.extractive.hits import without_sequels
 from cragline.extractive.related import closest_sections
+from cragline.graph import quoting
 from cragline.graph.cache import remember
 from cragline.graph.chat import DECLINED
 from cragline.graph.hooks import hooked, without_hooked_quotes
@@ -129,7 +131,8 @@ class Execution:
             return ()
         cited = {part.passage.id for statement in self._showing.statements for part in statement.excerpts}
         passages = [kept.passage for kept in self.turn.evidence] or without_sequels(self.turn.found)
-        sections = closest_sections(self.turn.question, [passage for passage in passages if passage.id not in cited])
+        join = partial(quoting.joined, self.turn, Step(self.gate, FINISH, 1, "related"))
+        sections = await closest_sections(self.turn.question, [hit for hit in passages if hit.id not in cited], join)
         related = offered(sections, first=len(cited) + 1)
         passed = await without_hooked_quotes(Step(self.gate, FINISH, 1), self.run.opening, related)
         return tuple(section for section in passed if section.quote)

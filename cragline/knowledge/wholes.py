@@ -1,7 +1,7 @@
 """Passages grown to whole lists, code blocks, tables and documents, within a number of bytes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -58,6 +58,7 @@ def grow(
     where: Where | None,
     max_bytes: int,
     outline: bool = False,
+    only_join: bool = False,
     question: str = "",
     doc_ids: Sequence[str] = (),
     required: int | None = None,
@@ -66,7 +67,8 @@ def grow(
     """Take the documents named by `doc_ids` or in `question`, then grow the passages in order, within `max_bytes`.
 
     Passages after the first `required` come last, as far as they fit what is left and `spare_bytes` more.
-    `outline` adds the opening of each section directly under a passage.
+    `outline` adds the opening of each section directly under a passage. `only_join` grows nothing, and joins the
+    passages that only space keeps apart even where a heading lies between them.
     """
     scope = scope_of(principal, where)
     found = list(dict.fromkeys(passage.doc_id for passage in passages if passage.kind == "document"))
@@ -80,6 +82,9 @@ def grow(
     named = [doc_id for doc_id in named if doc_id in stored]
 
     selection = _Selection(passages, stored, max_bytes, required)
+    if only_join:
+        selection.join_regions()
+        return Grown(selection.hits(first=()), selection.shares(), [])
     too_large = [doc_id for doc_id in named if not selection.take_document(doc_id)]
     room = int(selection.room * (NAMED_SHARE if passages else 1))
     for doc_id in too_large:
@@ -135,6 +140,10 @@ class _Selection:
             if rank >= start:
                 for span in self._stored[passage.doc_id].structure.growth(passage.start, passage.end):
                     self._take(passage.doc_id, span, rank)
+
+    def join_regions(self) -> None:
+        for doc_id, slices in self._slices.items():
+            self._slices[doc_id] = list(_joined(self._stored[doc_id].structure, slices, "regions"))
 
     def take_spares(self, more_room: int) -> None:
         """Add those of the passages after the required ones that fit, and then grow them."""
@@ -202,7 +211,7 @@ class _Selection:
 
     def _add(self, doc_id: str, new: list[_Slice], *, must: bool = False) -> bool:
         structure, before = self._stored[doc_id].structure, self._slices[doc_id]
-        after = list(_joined(structure, [*before, *new], across_space=not must))
+        after = list(_joined(structure, [*before, *new], None if must else "space"))
         more = _size(structure, after) - _size(structure, before)
         if more > self.room and not must:
             return False
@@ -235,13 +244,14 @@ class _Selection:
         return Passage(id=f"{key}.{version}:{start}-{end}", doc_id=doc_id, version=version, **place, **about)
 
 
-def _joined(structure: Structure, slices: list[_Slice], *, across_space: bool) -> Iterator[_Slice]:
-    """Slices that only touch are joined within a region, since a passage has one page and one path of headings."""
+def _joined(structure: Structure, slices: list[_Slice], across: Literal["space", "regions"] | None) -> Iterator[_Slice]:
+    """Slices that overlap are one. Across "space" they stay within a region, which has one page and one heading."""
     if not slices:
         return
     last, *others = sorted(slices)
     for piece in others:
-        touches = across_space and structure.region_at(last.end - 1) is structure.region_at(piece.start)
+        is_one_region = structure.region_at(last.end - 1) is structure.region_at(piece.start)
+        touches = across == "regions" or (across == "space" and is_one_region)
         if piece.start < last.end or (touches and not structure.text[last.end : piece.start].strip()):
             last = _Slice(last.start, max(last.end, piece.end), min(last.rank, piece.rank))
         else:

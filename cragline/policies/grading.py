@@ -19,9 +19,9 @@ TRAILING_TO_READ = 3.5
 PLAINLY_RELEVANT = 2.0
 #: The reranker's logit and the embedder's cosine under which, together, a passage has nothing to do with a query.
 UNRELATED_LOGIT, UNRELATED_COSINE = -10.0, 0.3
-#: Until it is calibrated, a section needs three times the odds of `Grading.confident`. A wrong one passes for advice,
-#: and refusing costs the asker little, since the same section is then offered.
-SECTION_ODDS = 1.1
+#: Until it is calibrated, a section needs these log-odds on top of `Grading.confident`: 0.6 in place of 0.4. A wrong
+#: one passes for advice, and refusing costs the asker little, since the same section is then offered.
+SECTION_ODDS = 0.81
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 

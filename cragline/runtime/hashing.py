@@ -28,7 +28,7 @@ FIELDS: Mapping[str, Fields] = {
     ),
     # Not `room` or `spare_bytes`, so that a replay with another model's window still has the recorded passages.
     "search": _fields(
-        "query k rerank topic where plain breadth whole wholes required document outline max_bytes",
+        "query k rerank topic where plain breadth whole wholes required document outline joined max_bytes",
         principal=_PRINCIPAL,
         effort=_fields("depth rerank_depth rerank_tokens clear_lead ef"),
     ),

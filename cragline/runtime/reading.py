@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
@@ -81,9 +82,8 @@ def wholes(
     the total that growing may bring it to, and only what is added counts against the run's budget. The passages
     that are not required have `spare_bytes` on top of that.
     """
-    places = [[passage.id, passage.doc_id, passage.version, passage.start, passage.end] for passage in passages]
     spares = {} if required is None else {"required": required, "spare_bytes": spare_bytes}
-    request = {"query": question, "wholes": places, **spares}
+    request = {"query": question, "wholes": [*map(_place, passages)], **spares}
     return _growing(request, tuple(passages), principal, where, max_bytes, question=storable(question), **spares)
 
 
@@ -94,9 +94,15 @@ def document(doc_id: str, *, principal: Principal, where: Any, max_bytes: int) -
 
 def with_outline(passage: Passage, *, principal: Principal, where: Any, max_bytes: int) -> Call[Wholes]:
     """Grow one passage as `wholes` does, and add the opening of each section that stands directly under it."""
-    place = [passage.id, passage.doc_id, passage.version, passage.start, passage.end]
-    request = {"query": "", "wholes": [place], "outline": True}
+    request = {"query": "", "wholes": [_place(passage)], "outline": True}
     return _growing(request, (passage,), principal, where, max_bytes, outline=True)
+
+
+def joined(passages: Sequence[Passage], *, principal: Principal, where: Any) -> Call[Wholes]:
+    """Read passages that only space keeps apart as one, even across a heading. No other text is added."""
+    room = _size(passages) + sum(after.start - before.end for before, after in pairwise(passages))
+    request = {"query": "", "wholes": [*map(_place, passages)], "joined": True}
+    return _growing(request, tuple(passages), principal, where, room, only_join=True)
 
 
 def table_query(passage: Passage, query: str, *, principal: Principal, where: Any, max_bytes: int) -> Call[Passage]:
@@ -136,6 +142,10 @@ def table_query(passage: Passage, query: str, *, principal: Principal, where: An
         cost=lambda result: Spend(bytes=_size([result])),
         sources=lambda result: [result.doc_id],
     )
+
+
+def _place(passage: Passage) -> list[str | int]:
+    return [passage.id, passage.doc_id, passage.version, passage.start, passage.end]
 
 
 def _growing(

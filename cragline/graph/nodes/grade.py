@@ -27,7 +27,7 @@ from cragline.text.overlap import covers, said
 from cragline.text.question_forms import form
 
 #: With no chat model, the passages that are looked through for a rival to the answer, and for sections to offer.
-PASSAGES_KEPT = 6
+PASSAGES_KEPT = 8
 
 
 async def grade(turn: Turn, step: Step) -> Turn:
