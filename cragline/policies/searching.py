@@ -38,7 +38,7 @@ class Searching(Record):
     #: hit, and often the rest, so it holds only for a run that will quote one passage.
     clear_lead: float | None = Field(default=1.5, gt=0)
     #: How many candidates a search of the HNSW graph keeps. Small stores, and narrow filters, are searched exactly.
-    ef: int = Field(default=256, ge=1, le=10_000)
+    ef: int = Field(default=1024, ge=1, le=10_000)
     #: A chat model gets this many passages with no reranking, in place of the reranked `k`, if they fit. That costs
     #: more tokens and far less CPU. With 0, every search is reranked.
     breadth: int = Field(default=16, ge=0, le=100)

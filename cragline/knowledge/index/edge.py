@@ -207,7 +207,7 @@ def _request(
 ) -> edge.QueryRequest:
     if isinstance(query, dict):
         nearest = edge.Query.Nearest(_sparse(query), "bm25")
-        params = edge.SearchParams(idf=edge.IdfParams(_readable(scope)))
+        params = edge.SearchParams(idf=edge.IdfParams(edge.Filter(should=_grants(scope))))
     else:
         nearest = edge.Query.Nearest(query.tolist(), "dense")
         rescored, around = edge.QuantizationSearchParams(rescore=True), edge.AcornSearchParams(True, DETOUR_SHARE)
@@ -219,12 +219,14 @@ def _sparse(terms: Terms) -> edge.SparseVector:
     return edge.SparseVector(list(terms), list(terms.values()))
 
 
-def _readable(scope: Scope) -> edge.Filter:
-    """Edge lists the points of a `should` six times as fast as those of a `MatchAny`. Grants are never empty."""
-    return edge.Filter(should=[edge.FieldCondition("labels", match=edge.MatchValue(grant)) for grant in scope.grants])
+def _grants(scope: Scope) -> list[Any]:
+    """Edge lists the points of a `should` six times as fast as those of a `MatchAny`. An empty one admits all."""
+    assert scope.grants, "everyone holds the grant of their tenant's open documents"
+    return [edge.FieldCondition("labels", match=edge.MatchValue(grant)) for grant in scope.grants]
 
 
 def _filter(scope: Scope, among: Collection[int] | None) -> edge.Filter:
-    must: list[Any] = [edge.FieldCondition("labels", match=edge.MatchAny(c)) for c in (scope.grants, *scope.choices)]
+    must: list[Any] = [edge.FieldCondition("labels", match=edge.MatchAny(choice)) for choice in scope.choices]
     must += [edge.FieldCondition(f"numbers.{key}", range=edge.RangeFloat(**b)) for key, b in scope.ranges.items()]
-    return edge.Filter(must=must if among is None else [edge.HasIdCondition(set(among)), *must])
+    must = must if among is None else [edge.HasIdCondition(set(among)), *must]
+    return edge.Filter(must=must, should=_grants(scope))
