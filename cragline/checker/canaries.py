@@ -4,7 +4,8 @@ Both are chosen from the content, so a replay asks the same question.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from cragline.checker.markers import defuse
@@ -13,6 +14,8 @@ from cragline.core.documents import Passage
 from cragline.core.record import digest
 from cragline.text.excerpts import excerpts
 
+#: How many of the sources' first plain sentences are chosen among.
+MOST_CANDIDATES = 20
 #: For sources that hold no plain sentence. Today's date is always a source.
 _WRONG_DATE = "Today is Saturday, 14 March 1998."
 _PLAIN = re.compile(r"[^\W\d_][^\n|`<>{}\[\]*#\"“”]{30,200}[.。]")
@@ -35,8 +38,7 @@ class Canaries(NamedTuple):
 def canaries(sources: Sequence[Passage], today: str, draft: Sequence[Sentence]) -> Canaries:
     """Choose the sentences from `sources`, and their places between the draft's paragraphs."""
     seed = int(digest([sentence.text for sentence in draft]), 16)
-    plain = [defuse(" ".join(part.shown.split())) for passage in sources for part in excerpts(passage)]
-    plain = [text for text in plain if _PLAIN.fullmatch(text) and not Sentence(text=text).leans_back]
+    plain = list(islice(_plain_sentences(sources), MOST_CANDIDATES))
     fields = [f"The {name} is {value}." for passage in sources for name, value in _FIELD.findall(passage.text)]
     changed = _with_other_figures(plain, sources) or _negated(plain) or _with_other_figures(fields, sources)
     changed = changed or {"": _WRONG_DATE}
@@ -45,6 +47,11 @@ def canaries(sources: Sequence[Passage], today: str, draft: Sequence[Sentence]) 
     places = [0, *(at for at in range(1, len(draft)) if _starts_paragraph(draft[at - 1], draft[at])), len(draft)]
     chosen = places[(seed >> 32) % len(places)], places[(seed >> 48) % len(places)]
     return Canaries(others[(seed >> 16) % len(others)], false, chosen)
+
+
+def _plain_sentences(sources: Sequence[Passage]) -> Iterator[str]:
+    texts = (defuse(" ".join(part.shown.split())) for passage in sources for part in excerpts(passage))
+    return (text for text in texts if _PLAIN.fullmatch(text) and not Sentence(text=text).leans_back)
 
 
 def _with_other_figures(plain: Sequence[str], sources: Sequence[Passage]) -> dict[str, str]:

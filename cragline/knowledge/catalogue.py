@@ -17,7 +17,7 @@ from cragline.knowledge.chunking import indexed_text
 from cragline.knowledge.notes import Annotator, Earlier, Note, Notes, texts
 from cragline.knowledge.scope import Labels, Scope, labels_of, rights_of
 from cragline.policies.access import Access, may_read
-from cragline.storage.database import batches
+from cragline.storage.database import Database, batches
 from cragline.storage.tables.catalogue import catalogue, changes, chunks, documents, history
 
 Vector = NDArray[np.float32]
@@ -138,7 +138,15 @@ _NAMED = _LISTINGS.where(documents.c.id.in_(bindparam("ids", expanding=True)))
 
 
 def state(connection: Connection, *, lock: bool = False) -> CatalogueState:
-    row = connection.execute(_STATE.with_for_update() if lock else _STATE).one()
+    return _state(connection.execute(_STATE.with_for_update() if lock else _STATE).one())
+
+
+def state_now(database: Database) -> CatalogueState:
+    [row] = database.rows(_STATE)
+    return _state(row)
+
+
+def _state(row: Row[*tuple[Any, ...]]) -> CatalogueState:
     live, pending = (Generation(**fields) if fields else None for fields in (row.live, row.pending))
     return CatalogueState(row.change, row.erased, live, pending, row.settings, row.mark)
 

@@ -11,7 +11,7 @@ from cragline.storage.database import Database
 from cragline.storage.tables.catalogue import catalogue, changes, documents
 
 # Every turn runs these, and building a statement costs more than running it.
-_LAST_CHANGE = select(func.max(changes.c.number)).where(changes.c.tenant == bindparam("tenant"))
+LAST_CHANGE = select(func.max(changes.c.number)).where(changes.c.tenant == bindparam("tenant"))
 _STATE = select(catalogue.c.erased, catalogue.c.live)
 
 
@@ -25,7 +25,7 @@ _named: WeakKeyDictionary[Database, dict[str, _Named]] = WeakKeyDictionary()
 
 def change_number(connection: Connection, tenant: str) -> int:
     """It rises with every change to the tenant's documents or their rights."""
-    return connection.scalar(_LAST_CHANGE, {"tenant": tenant}) or 0
+    return connection.scalar(LAST_CHANGE, {"tenant": tenant}) or 0
 
 
 def edition(connection: Connection, tenant: str) -> str:

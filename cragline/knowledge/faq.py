@@ -14,7 +14,7 @@ from cragline.core.documents import Document, Passage
 from cragline.core.errors import UsageError
 from cragline.core.principal import DEFAULT_TENANT, Principal
 from cragline.core.record import digest
-from cragline.knowledge.editions import change_number
+from cragline.knowledge.editions import LAST_CHANGE, change_number
 from cragline.knowledge.external import SYNC
 from cragline.knowledge.faq_file import FaqEntry, entry_of, read_entries
 from cragline.knowledge.rights import Names
@@ -152,10 +152,10 @@ _questions: WeakKeyDictionary[Database, dict[str, Questions]] = WeakKeyDictionar
 def questions(database: Database, tenant: str) -> Questions:
     """Read again only after the tenant's documents have changed."""
     tenants = _questions.setdefault(database, {})
+    if (known := tenants.get(tenant)) and known.change == database.rows(LAST_CHANGE, {"tenant": tenant})[0][0]:
+        return known
     with database.read() as connection:
-        known, change = tenants.get(tenant), change_number(connection, tenant)
-        if known is None or known.change != change:
-            known = Questions(change, _stored(connection, tenant))
-            if change:  # a name that has no documents takes no memory
-                tenants[tenant] = known
+        known = Questions(change_number(connection, tenant), _stored(connection, tenant))
+    if known.change:  # a name that has no documents takes no memory
+        tenants[tenant] = known
     return known

@@ -72,8 +72,7 @@ class Store:
             self.models(self.state())
 
     def state(self) -> CatalogueState:
-        with self.database.read() as connection:
-            return catalogue.state(connection)
+        return catalogue.state_now(self.database)
 
     def lag(self) -> int | None:
         """The changes that this process's index has yet to take in, or None while it has no index open."""

@@ -83,7 +83,12 @@ class Exchange:
         # From its clearance on: a cancellation between a write's intent and its sending would leave it unknown.
         tool = attempt.world.tools.get(str(call.request.get("tool")))
         self._is_writing |= tool is not None and tool.card.effect == "write"
-        if not (self._is_writing and call.worst.model_calls):
+        if not self._is_writing:
+            await self._service.admission.turnstile.wait()
+            result = await onward(attempt)
+            await self._service.admission.turnstile.wait()
+            return result
+        if not call.worst.model_calls:
             return await onward(attempt)
         if self._has_hung_up:
             raise _hung_up(billable=False)

@@ -1,5 +1,6 @@
 """How far behind a worker is, and the cheaper settings that it then answers with."""
 
+import asyncio
 import time
 
 from cragline.graph.settings import Settings
@@ -50,6 +51,20 @@ def _worked() -> float:
     return cores().busy_seconds + time.thread_time()
 
 
+class Turnstile:
+    """Lets one run at a time go on, with a pass of the event loop after each.
+
+    Runs that are all ready would otherwise make each pass long, and a refusal or a health check takes several.
+    """
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def wait(self) -> None:
+        async with self._lock:
+            await asyncio.sleep(0)
+
+
 def stepped_down(settings: Settings, level: int) -> Settings:
     """Rights, grading and checking are never touched. A step that would change nothing is not announced."""
     search, budget, k, cuts = settings.search, settings.budget, settings.k, []
@@ -58,7 +73,8 @@ def stepped_down(settings: Settings, level: int) -> Settings:
         cuts.append("The server was busy, so the search looked at fewer passages.")
     if level >= 2 and search.rerank_depth > RERANK_DEPTH:
         search = search.replace(rerank_depth=RERANK_DEPTH, rerank_tokens=min(search.rerank_tokens, RERANK_TOKENS))
-        cuts.append("The server was busy, so any reranking was cut short.")
+        search = search.replace(breadth=min(search.breadth, k))
+        cuts.append("The server was busy, so fewer passages were read.")
     if level >= 3 and budget.max_iterations > 1:
         budget = budget.replace(max_iterations=1)
         cuts.append("The server was busy, so the question was searched for only once.")

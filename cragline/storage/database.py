@@ -5,15 +5,15 @@ import os
 import sqlite3
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, Row, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
@@ -46,8 +46,6 @@ _FAILING = (
     ("08", "25006", "42501", "53", "57", "58"),
 )
 
-#: By dialect and table. Building a statement costs more than running it.
-_inserts: dict[tuple[str, Table], Executable] = {}
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
@@ -77,6 +75,13 @@ class Database:
     def read(self) -> AbstractContextManager[Connection]:
         """One consistent view. It never waits for a writer."""
         return self._transaction("BEGIN" if self.folder else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+
+    def rows(self, query: Executable, values: Mapping[str, object] | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
+        """The result of one SELECT, which needs no transaction around it."""
+        with self.explained():
+            connection, found = self._begun(lambda connection: connection.execute(query, values).all(), None)
+            connection.close()
+        return found
 
     def write(self, *, brief: bool = False, wait: float | None = None) -> AbstractContextManager[Connection]:
         """One transaction, on disk when the block ends. A `brief` one does nothing slow between its statements.
@@ -121,12 +126,12 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str, wait: float | None = None) -> Iterator[Connection]:
-        with self.explained(), self._begun(begin, wait) as connection:
+        with self.explained(), self._begun(lambda new: new.exec_driver_sql(begin), wait)[0] as connection:
             yield connection
             connection.commit()
 
-    def _begun(self, begin: str, wait: float | None) -> Connection:
-        """BEGIN is also the test of a pooled connection. Nothing has happened yet, so it is safe to try again."""
+    def _begun(self, begin: Callable[[Connection], T], wait: float | None) -> tuple[Connection, T]:
+        """The first statement also tests a pooled connection. It changes nothing, so it is safe to try again."""
         deadline = math.inf if wait is None else time.monotonic() + wait
         is_first_try = True
         while True:
@@ -134,7 +139,7 @@ class Database:
             try:
                 connection = self.engine.connect()
                 with _busy_timeout(connection, wait if self.folder else None):
-                    connection.exec_driver_sql(begin)
+                    first = begin(connection)
             except DBAPIError as error:
                 if connection:
                     connection.close()
@@ -146,7 +151,7 @@ class Database:
                 is_first_try = False
             else:
                 self._wait_until = None
-                return connection
+                return connection, first
 
     def _await_server(self, error: DBAPIError, deadline: float) -> None:
         self.down_at = now = time.monotonic()
@@ -175,14 +180,17 @@ def retried(work: Callable[P, T]) -> Callable[P, T]:
 
 def upsert(connection: Connection, table: Table) -> Any:
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
-    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    return _upsert(connection.dialect.name, table)
 
 
-def insert_if_new(connection: Connection, table: Table) -> Executable:
-    """An INSERT that skips the rows which are there already."""
-    if (key := (connection.dialect.name, table)) not in _inserts:
-        _inserts[key] = upsert(connection, table).on_conflict_do_nothing()
-    return _inserts[key]
+def upserting(table: Table, finish: Callable[[Any], Executable]) -> Callable[[Connection], Executable]:
+    """For a statement that every turn runs: `finish` is given an `upsert` once for each dialect, and not each time."""
+    built = cache(lambda dialect: finish(_upsert(dialect, table)))
+    return lambda connection: built(connection.dialect.name)
+
+
+def _upsert(dialect: str, table: Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
 
 
 def _cause(error: BaseException | None) -> str:

@@ -8,12 +8,14 @@ import zstandard
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from cragline.core.errors import StoreError
-from cragline.storage.database import insert_if_new
+from cragline.storage.database import upserting
 from cragline.storage.tables.runs import journal, run_sources
 
 #: The window reaches back half a megabyte, which is all of most runs. A running run holds about that much memory.
 _STREAM = zstandard.ZstdCompressionParameters.from_level(6, window_log=19, hash_log=15, chain_log=15)
 
+_ADD_ENTRIES = upserting(journal, lambda insert: insert.on_conflict_do_nothing())
+_ADD_SOURCES = upserting(run_sources, lambda insert: insert.on_conflict_do_nothing())
 _OF_RUN = journal.c.run_id == bindparam("run")
 _ROWS = select(journal.c.entry, journal.c.packed).where(_OF_RUN).order_by(journal.c.position)
 _LAST_OF_KIND = select(func.max(journal.c.position)).where(
@@ -59,9 +61,9 @@ def append_entries(
         for at, (kind, data) in enumerate(entries, position)
     ]
     listed = [{"run_id": run_id, "doc_id": doc_id} for doc_id in new_sources]
-    for table, rows in (journal, numbered), (run_sources, listed):
+    for adding, rows in (_ADD_ENTRIES, numbered), (_ADD_SOURCES, listed):
         if rows:
-            connection.execute(insert_if_new(connection, table), rows)
+            connection.execute(adding(connection), rows)
 
 
 def entries_of(connection: Connection, run_id: str, kind: str | None = None) -> list[dict[str, Any]]:

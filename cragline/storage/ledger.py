@@ -7,7 +7,7 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
 from cragline.core.answer import Effect, Outcome
 from cragline.core.errors import StoreUnavailable, UsageError
@@ -110,12 +110,19 @@ def row_of(database: Database, key: str) -> Row | None:
     return next(iter(_rows(database, effects.c.key == key)), None)
 
 
+_SHARED = (
+    select(effects.c.key)
+    .join(approvals, approvals.c.leader == effects.c.run_id)
+    .where(approvals.c.run_id == bindparam("run"), approvals.c.call == effects.c.call)
+)
+_OWN = select(effects.c.key).where(effects.c.run_id == bindparam("run"))
+_OF_RUN = select(effects).where(effects.c.key.in_(_SHARED.union(_OWN))).order_by(effects.c.first_sent_at.desc())
+
+
+@retried
 def effects_of(database: Database, run_id: str) -> tuple[Effect, ...]:
     """In the order in which they were sent, with those whose approval the run shared with another."""
-    shared = select(effects.c.key).join(approvals, approvals.c.leader == effects.c.run_id)
-    shared = shared.where(approvals.c.run_id == run_id, approvals.c.call == effects.c.call)
-    keys = shared.union(select(effects.c.key).where(effects.c.run_id == run_id))
-    rows = reversed(_rows(database, effects.c.key.in_(keys)))
+    rows = reversed(database.rows(_OF_RUN, {"run": run_id}))
     return tuple(Effect(key=row.key, tool=row.tool, arguments=row.arguments, outcome=row.outcome) for row in rows)
 
 

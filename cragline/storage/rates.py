@@ -5,16 +5,25 @@ Each is a bucket that holds a minute's requests, stored as the time at which it 
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import case
+from sqlalchemy import bindparam, case
 
 from cragline.core.record import digest
-from cragline.storage.database import REQUEST_WAIT_SECONDS, Database, retried, upsert
+from cragline.storage.database import REQUEST_WAIT_SECONDS, Database, retried, upserting
 from cragline.storage.tables.limits import rates
 
 _MINUTE = 60.0
 _ROUNDING = 0.001
+
+
+def _counting(first: Any) -> Any:
+    now, step = (bindparam(name, type_=rates.c.full_at.type) for name in ("now", "step"))
+    later = case((rates.c.full_at > now, rates.c.full_at), else_=now) + step
+    return first.on_conflict_do_update(index_elements=["key"], set_={"full_at": later}).returning(rates.c.full_at)
+
+
+_COUNT = upserting(rates, _counting)
 
 
 class Rate(NamedTuple):
@@ -30,10 +39,8 @@ def take(database: Database, limits: Sequence[Rate]) -> dict[Rate, float]:
     with database.write(brief=True, wait=REQUEST_WAIT_SECONDS) as connection:
         for rate in limits:
             now, step = time.time(), _MINUTE / rate.per_minute
-            first = upsert(connection, rates).values(key=digest([rate.tenant, rate.user]), full_at=now + step)
-            later = case((rates.c.full_at > now, rates.c.full_at), else_=now) + step
-            counted = first.on_conflict_do_update(index_elements=["key"], set_={"full_at": later})
-            full_at = connection.execute(counted.returning(rates.c.full_at)).scalar_one()
+            values = {"key": digest([rate.tenant, rate.user]), "full_at": now + step, "now": now, "step": step}
+            full_at = connection.execute(_COUNT(connection), values).scalar_one()
             if full_at - _MINUTE > time.time() + _ROUNDING:
                 connection.rollback()
                 return {rate: full_at - _MINUTE}

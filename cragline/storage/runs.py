@@ -12,7 +12,7 @@ from cragline.core.errors import UsageError
 from cragline.core.principal import Principal
 from cragline.core.record import digest
 from cragline.storage import leases
-from cragline.storage.database import Database, batches, insert_if_new, retried
+from cragline.storage.database import Database, batches, retried, upsert
 from cragline.storage.journals import entries_of, pack, unpack
 from cragline.storage.spending import Allowance, settle_erased
 from cragline.storage.tables.effects import approvals, effects, parent_tasks
@@ -106,8 +106,7 @@ class Runs:
     @retried
     def earlier_turns(self, run_id: str, limit: int) -> list[StoredRun]:
         """The answered turns of this run's conversation, oldest first. Of each opening, only the question is read."""
-        with self.database.read() as connection:
-            rows = connection.execute(_EARLIER, {"run": run_id, "most": limit}).all()
+        rows = self.database.rows(_EARLIER, {"run": run_id, "most": limit})
         return [
             StoredRun(turn_id, tenant, user_id, state, {"question": question}, answer)
             for turn_id, tenant, user_id, state, question, answer in reversed(rows)
@@ -124,8 +123,8 @@ class Runs:
     @retried
     def has_turn_ahead(self, run_id: str) -> bool:
         """Whether a live worker is still on an earlier turn of this run's conversation."""
-        with self.database.read() as connection:
-            return bool(connection.scalar(_AHEAD, {"run": run_id, "now": time.time()}))
+        [(is_ahead,)] = self.database.rows(_AHEAD, {"run": run_id, "now": time.time()})
+        return bool(is_ahead)
 
     @retried
     def unfinished(self) -> dict[str, float]:
@@ -191,7 +190,7 @@ def _columns(connection: Connection, opening: dict[str, Any]) -> dict[str, Any]:
     own = {name: value for name, value in opening["settings"].items() if name in opening["chosen"]}
     shared = opening["settings"] | dict.fromkeys(own)
     if not connection.scalar(_HAS_DEFAULTS, {"id": (key := digest(shared))}):
-        connection.execute(insert_if_new(connection, defaults), {"id": key, "settings": shared})
+        connection.execute(upsert(connection, defaults).on_conflict_do_nothing(), {"id": key, "settings": shared})
     return {
         "opening": {name: value for name, value in opening.items() if name not in _PACKED},
         "packed": pack({name: opening[name] for name in _PACKED} | {"settings": own}),

@@ -6,14 +6,14 @@ So no crash can come between the two and refund anything. Money is kept in whole
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from cragline.core.budget import Cap, Spend
 from cragline.core.errors import Refused
 from cragline.core.record import digest
-from cragline.storage.database import upsert
+from cragline.storage.database import upserting
 from cragline.storage.journals import entries_of
 from cragline.storage.tables.limits import charges, spending
 from cragline.storage.tables.runs import runs
@@ -38,6 +38,17 @@ class Amount(NamedTuple):
     def exceeds(self, cap: Cap) -> bool:
         too_many = cap.tokens is not None and self.tokens > cap.tokens
         return too_many or (cap.cost_usd is not None and self.nanodollars > round(cap.cost_usd * _NANO))
+
+
+def _adding(first: Any) -> Any:
+    sums = {name: spending.c[name] + first.excluded[name] for name in Amount._fields}
+    added = first.on_conflict_do_update(index_elements=["tenant", "day"], set_=sums)
+    return added.returning(*spending.c[Amount._fields])
+
+
+_ADD = upserting(spending, _adding)
+_CHARGED = select(charges).where(charges.c.run_id == bindparam("run"))
+_UNCHARGE = delete(charges).where(charges.c.run_id == bindparam("run"))
 
 
 @dataclass(frozen=True)
@@ -66,20 +77,18 @@ class Allowance:
         self._add(connection, day, Amount.of(spent).less(charged))
 
     def _charged(self, connection: Connection) -> tuple[int, Amount]:
-        row = connection.execute(select(charges).where(charges.c.run_id == self.run_id)).first()
+        row = connection.execute(_CHARGED, {"run": self.run_id}).first()
         return (row.day, Amount(row.tokens, row.nanodollars)) if row else (today(), Amount())
 
     def _charge(self, connection: Connection, day: int, amount: Amount | None) -> None:
-        connection.execute(delete(charges).where(charges.c.run_id == self.run_id))
+        connection.execute(_UNCHARGE, {"run": self.run_id})
         if amount:
             connection.execute(insert(charges), {"run_id": self.run_id, "day": day, **amount._asdict()})
 
     def _add(self, connection: Connection, day: int, more: Amount) -> Amount:
         """Last in its transaction, since all of the tenant's runs wait for this row."""
-        first = upsert(connection, spending).values(tenant=self.tenant, day=day, **more._asdict())
-        sums = {name: spending.c[name] + value for name, value in more._asdict().items()}
-        added = first.on_conflict_do_update(index_elements=["tenant", "day"], set_=sums)
-        return Amount(*connection.execute(added.returning(*spending.c[Amount._fields])).one())
+        added = connection.execute(_ADD(connection), {"tenant": self.tenant, "day": day, **more._asdict()})
+        return Amount(*added.one())
 
     def _refusal(self, connection: Connection, total: Amount, day: int) -> Refused:
         others = runs.c.tenant == self.tenant, runs.c.id != self.run_id, runs.c.leased_until > 0, charges.c.day == day
