@@ -10,6 +10,8 @@ from bench import HERE
 from side import WARM_UP, rows
 
 from cragline import Models
+from cragline.models.encoders.download import download
+from cragline.models.encoders.sources import source_of
 
 CRAGLINE = Path(sys.executable).with_name("cragline")
 SIZES, PEER_SIZES = (2_000, 20_000, 100_000, 1_000_000), (2_000, 20_000)
@@ -17,15 +19,19 @@ SIZES, PEER_SIZES = (2_000, 20_000, 100_000, 1_000_000), (2_000, 20_000)
 FASTEST = {"kernels": "onednn", "batch": 1}
 #: The quickest batch for Haystack's ranker on the machine of docs/measurements.md.
 RANKED_AT_ONCE = 4
+#: The reader of Haystack's tutorials is of this size. Otherwise it gets cragline's, which has half the layers.
+BASE_READER = "deepset/roberta-base-squad2"
 
 
 def answer(bench):
     questions = bench.sample("squad2", 40)
     given = {"weights": bench.weights, "corpus": bench.corpus("squad2"), "questions": questions}
     given |= FASTEST | {"batch": RANKED_AT_ONCE}
+    larger_reader = {"reader": download(source_of(BASE_READER))}
     found = {
         "cragline": bench.side("cragline", "answer", store=bench.store("squad2"), questions=questions),
         "haystack": bench.side("haystack", "answer", **given),
+        "haystack base": bench.side("haystack", "answer", **given | {"weights": bench.weights | larger_reader}),
         "haystack int8": bench.side("haystack", "answer", **given | {"kernels": "int8"}),
     }
     return {name: side | _marks(questions, side["results"]) for name, side in found.items()}

@@ -34,12 +34,15 @@ def _tail(figures):
 def answer(found):
     ours = found["cragline"]
     yield _times("A whole answer, no chat model", ours["ms"], "Haystack", found["haystack"]["ms"])
+    yield _times("The same", ours["ms"], "Haystack with roberta-base", found["haystack base"]["ms"])
     yield _times("The same", ours["ms"], "Haystack in int8", found["haystack int8"]["ms"])
     if given := [n for n, text in enumerate(ours["results"]) if text]:  # a refusal may skip the reader
         mine, theirs = (np.take(found[name]["ms"], given) for name in ("cragline", "haystack"))
         yield _times(f"Only the {len(given)} that cragline answered", mine, "Haystack", theirs)
     marks = {name: f"{side['right']} right, {side['wrong']} wrong" for name, side in found.items()}
-    theirs = f"Haystack: {marks['haystack']}; in int8: {marks['haystack int8']}"
+    theirs = (
+        f"Haystack: {marks['haystack']}; with roberta-base: {marks['haystack base']}; in int8: {marks['haystack int8']}"
+    )
     yield f"Answers given to those {len(ours['ms'])} questions", marks["cragline"], theirs, ""
 
 

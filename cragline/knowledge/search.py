@@ -123,7 +123,9 @@ class Search:
         reranker, texts = self.view.models.reranker, [_text(self.entries[chunk]) for chunk in readable]
         asked = reranker.count_tokens(self.query)
         costs = (asked + reranker.count_tokens(text) for text in texts)
-        read = self.effort.to_rerank([promise[chunk] for chunk in readable], costs)
+        # The sections of a manual share headings and words, so among them a lead in the first stage says little.
+        effort = self.effort.thorough() if self.entries[readable[0]].passage.headings else self.effort
+        read = effort.to_rerank([promise[chunk] for chunk in readable], costs)
         logits = self.stages["rerank"] = dict(zip(readable, reranker.score(self.query, texts[:read]), strict=False))
         return self._boosted(fusion.standardised([*votes, dict.fromkeys(readable, min(logits.values())) | logits]))
 

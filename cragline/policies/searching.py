@@ -34,9 +34,9 @@ class Searching(Record):
     rerank_depth: int = Field(default=20, ge=1, le=1000)
     #: The most tokens that it reads, with the query's counted for each chunk. Its time is in proportion to them.
     rerank_tokens: int = Field(default=1600, ge=1)
-    #: It skips chunks that trail the first stage's best by this many standard deviations. That seldom changes the best
-    #: hit, and often the rest, so it holds only for a run that will quote one passage.
-    clear_lead: float | None = Field(default=1.5, gt=0)
+    #: It skips chunks that trail the first stage's best by this many standard deviations, unless that is under a
+    #: heading. That seldom changes the best hit, and often the rest, so it holds only for a run that quotes one fact.
+    clear_lead: float | None = Field(default=1.0, gt=0)
     #: How many candidates a search of the HNSW graph keeps. Small stores, and narrow filters, are searched exactly.
     ef: int = Field(default=1024, ge=1, le=10_000)
     #: A chat model gets this many passages with no reranking, in place of the reranked `k`, if they fit. That costs

@@ -1,5 +1,7 @@
 """How much the local models are asked to read."""
 
+from functools import partial
+
 import pytest
 
 from cragline import Budget, Document, Settings
@@ -19,11 +21,15 @@ def reranked(agent, question):
     return sum("rerank" in one["scores"] for one in search.result["candidates"])
 
 
-def test_a_clear_first_stage_spares_the_reranker_only_when_one_passage_will_be_quoted(make_agent):
-    writer = ScriptedModel({"generate": "Laptops are replaced every three years [1]."})
-    assert reranked(make_agent(), LAPTOPS) == 2
-    assert reranked(make_agent(writer, settings=Settings(search={"breadth": 0})), LAPTOPS) > 4
-    assert reranked(make_agent(settings=Settings(search={"clear_lead": None})), LAPTOPS) > 4
+def test_a_clear_first_stage_spares_the_reranker_only_when_one_fact_of_plain_text_will_be_quoted(make_agent, knowledge):
+    knowledge.upsert([Document(id="site", text="The observatory on Blackford Hill opened in 1896.")])
+    opened, agent = "When did the observatory on Blackford Hill open?", partial(make_agent, knowledge=knowledge)
+    writer = ScriptedModel({"generate": "It opened in 1896 [1]."})
+    assert reranked(agent(), opened) == 2
+    assert reranked(agent(), LAPTOPS) > 4  # its answer is a section of a handbook
+    assert reranked(agent(), f"I am writing a guide for my class. {opened}") > 4
+    assert reranked(agent(writer, settings=Settings(search={"breadth": 0})), opened) > 4
+    assert reranked(agent(settings=Settings(search={"clear_lead": None})), opened) > 4
 
 
 def sources_shown(make_agent, question=LAPTOPS, **options):
@@ -85,6 +91,14 @@ def test_an_unranked_search_is_still_graded_three_ways(make_agent):
 
     asked = LAPTOPS, "How often are laptops replaced at Lufthansa in 1987?", "Who painted the Sistine Chapel?"
     assert [grades(question) for question in asked] == ["correct", "ambiguous", "incorrect"]
+
+
+def test_three_passages_are_enough_to_tell_that_a_writers_search_is_off_the_topic(make_agent):
+    agent = make_agent(ScriptedModel({"rewrite": {"queries": ["Michelangelo ceiling frescoes"]}}))
+    answer = agent.ask("Who painted the Sistine Chapel?")
+    searches = [search.result["candidates"] for search in made(agent, answer, "search") if "k" in search.request]
+    assert answer.status == "abstained"
+    assert [sum("rerank" in chunk["scores"] for chunk in chunks) for chunks in searches] == [3, 3]
 
 
 def test_a_runs_searches_are_as_deep_as_its_settings_say(make_agent):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cragline import Principal
-from cragline.extending import Hooks
+from cragline import Document, Principal, Settings, replay
+from cragline.extending import Hooks, policy
 from cragline.testing import ScriptedModel
 from tests.conftest import HANDBOOK
 
@@ -26,6 +26,40 @@ def test_a_refusal_offers_the_closest_sections(make_agent, model):
 @pytest.mark.parametrize("question", ["How often are laptops replaced?", "Who wrote Middlemarch?", "Thanks!"])
 def test_nothing_is_offered_with_an_answer_or_when_nothing_comes_close(make_agent, question):
     assert make_agent().ask(question).related == ()
+
+
+PLANTS = {"Ferns": "the lobby", "Palms": "the canteen", "Orchids": "the boardroom", "Cacti": "the attic"}
+ROTA = "# Office plants\n\n" + "\n\n\n".join(
+    f"## {plant}\n\nThe {plant.lower()} in {room} are watered by the caretaker." for plant, room in PLANTS.items()
+)
+
+
+def test_hits_that_follow_each_other_are_one_section_named_for_the_best(make_agent, knowledge):
+    knowledge.upsert([Document(id="plants.md", text=ROTA)])
+    agent = make_agent(knowledge=knowledge, settings=Settings(grading={"confident": 1}))
+
+    answer = agent.ask("Which fertiliser do the orchids get?")
+
+    best, *others = answer.related
+    assert (best.headings[-1], ROTA[best.start : best.end]) == ("Orchids", best.quote)
+    assert all(room in best.quote for room in PLANTS.values())
+    assert "plants.md" not in [section.doc_id for section in others]
+    assert replay(agent.trace(answer.run_id)).answer.related == answer.related
+
+
+def test_joining_hits_brings_back_nothing_that_a_policy_took_out(make_agent, knowledge):
+    @policy("evidence")
+    def discreet(question, passages):
+        kept = [passage for passage in passages if "canteen" not in passage.text]
+        return [passage.replace(text=passage.text.replace("attic", "_____")) for passage in kept]
+
+    knowledge.upsert([Document(id="plants.md", text=ROTA)])
+    agent = make_agent(knowledge=knowledge, extensions=[discreet], settings=Settings(grading={"confident": 1}))
+
+    offered = " ".join(section.quote for section in agent.ask("Which fertiliser do the orchids get?").related)
+
+    assert "boardroom" in offered
+    assert "canteen" not in offered and "attic" not in offered
 
 
 def test_a_section_that_has_been_closed_is_not_shown_again(make_agent, knowledge):

@@ -16,7 +16,7 @@ from cragline.policies.limits import Limits
 from cragline.runtime.cores import Cores
 from cragline.serve.admission import Admission
 from cragline.serve.connections import impatient
-from cragline.serve.overload import stepped_down
+from cragline.serve.overload import Turnstile, stepped_down
 from cragline.testing import ScriptedModel
 from tests.serve.serving import Server, problem, serving, until
 
@@ -79,10 +79,9 @@ def test_a_burst_steps_down_in_order_says_so_and_is_then_shed(make_agent):
     usual, *cheaper = asyncio.run(burst())
     answer = cheaper[-1].ask(LEAVE)
 
-    effort = [
-        (one.search.depth, one.search.rerank_depth, one.budget.max_iterations) for one in (a.settings for a in cheaper)
-    ]
-    assert effort == [(20, 20, 3), (20, 4, 3), (20, 4, 1)]
+    settings = [agent.settings for agent in cheaper]
+    effort = [(s.search.depth, s.search.rerank_depth, s.search.breadth, s.budget.max_iterations) for s in settings]
+    assert effort == [(20, 20, 16, 3), (20, 4, 8, 3), (20, 4, 8, 1)]
     assert "16 weeks" in answer.text
     [search] = [call.result for call in usual.trace(answer.run_id).calls if "k" in call.request]
     assert sum("rerank" in candidate["scores"] for candidate in search["candidates"]) <= 4
@@ -97,6 +96,26 @@ def test_a_burst_steps_down_in_order_says_so_and_is_then_shed(make_agent):
 def test_a_step_that_would_change_nothing_is_not_announced():
     frugal = Settings(search={"depth": 10, "rerank_depth": 4}, budget={"max_iterations": 1})
     assert stepped_down(frugal, 3) == frugal
+
+
+def test_other_work_is_not_kept_waiting_behind_every_run_that_is_ready():
+    async def crowd():
+        turnstile, passed = Turnstile(), []
+
+        async def run(n):
+            await turnstile.wait()
+            passed.append(n)
+
+        runs = [asyncio.create_task(run(n)) for n in range(50)]
+        for _ in range(6):  # about the passes of the loop that a refusal takes
+            await asyncio.sleep(0)
+        meanwhile = len(passed)
+        await asyncio.gather(*runs)
+        return meanwhile, passed
+
+    meanwhile, passed = asyncio.run(crowd())
+    assert 0 < meanwhile <= 6
+    assert passed == list(range(50))
 
 
 def test_one_tenant_cannot_take_every_place(tmp_path):

@@ -21,6 +21,7 @@ from cragline.runtime import calls, reading
 from cragline.runtime.call import Call
 from cragline.runtime.gate import Step
 from cragline.text.language import is_english
+from cragline.text.question_forms import is_personal
 
 #: The nodes of a round of searching.
 SEARCHING = ("retrieve", "grade", "rewrite")
@@ -180,7 +181,8 @@ def _effort(turn: Turn, query: str) -> Searching:
     """A writer gets the very ranking that `Knowledge.search` gives, unless the application has set its own limit."""
     effort = turn.settings.search
     if turn.model is None:
-        return effort if turn.search.hops <= 1 and not turn.search.hopping else effort.thorough()
+        is_look_up = turn.search.hops <= 1 and not (turn.search.hopping or is_personal(turn.question))
+        return effort if is_look_up else effort.thorough()
     if query != turn.question:
         # Nearly all the hits for other words are kept, so the reranker is there only to grade them.
         return effort.glancing() if turn.search.reworded and not turn.search.is_further else effort
