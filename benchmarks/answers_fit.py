@@ -39,11 +39,12 @@ SIGNALS = {
     "row": [*PRIORS, *"relevance covers names_cell names_column names_row only_row wants_quantity".split()],
     "section": [
         *PRIORS,
-        *"quoted_relevance cosine margin keywords length search_lead cosine_lead two_passages overlong".split(),
+        *"quoted_relevance cosine margin denial keywords length".split(),
+        *"search_lead cosine_lead two_passages overlong".split(),
     ],
     "span": [
         *PRIORS,
-        *"relevance cosine margin fact covers lead keywords size uncased_margin uncased_relevance".split(),
+        *"relevance cosine margin denial fact covers lead keywords size uncased_margin uncased_relevance".split(),
     ],
     "words": "missing_code covers passage_covers lead".split(),
 }

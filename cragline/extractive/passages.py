@@ -27,9 +27,10 @@ async def within(inquiry: Inquiry, step: Step, passage: Passage, found: Sequence
     if "relevance" not in passage.scores:
         return _by_words(inquiry, parts, found)
     is_readable = relevance(passage) >= WORTH_READING and passage.layout == "prose"
-    if passage.headings or selection.is_advice(inquiry, passage):
+    if selection.is_advice(inquiry, passage) or (passage.headings and not _asks_a_plain_fact(inquiry)):
         wants_a_sentence = is_readable and question_forms.wants_one_fact(inquiry.point)
-        marked = await read(inquiry.point, step, parts) if wants_a_sentence else None
+        may_deny = passage.layout == "prose" and _asks_a_plain_fact(inquiry)
+        marked = await read(inquiry.point, step, parts) if wants_a_sentence or may_deny else None
         return await _as_help(inquiry, step, parts, found, marked)
     if not is_readable:
         return await _as_reference(inquiry, step, parts, found, None)
@@ -54,7 +55,8 @@ async def _as_reference(
     is_uncased = inquiry.question.islower()
     signals = fit(inquiry, quoted, [passage]) | {
         "lead": clamp(relevance(passage) - max(map(relevance, others), default=-10), -6, 6),
-        "margin": margin,
+        "margin": max(margin, 0),
+        "denial": min(margin, 0),
         "size": quotes.length(quoted) / 100,
         "uncased_margin": is_uncased * margin,
         "uncased_relevance": is_uncased * relevance(passage),
@@ -65,9 +67,13 @@ async def _as_reference(
 async def _as_help(
     inquiry: Inquiry, step: Step, parts: list[Excerpt], found: Sequence[Passage], marked: MarkedSpan | None
 ) -> Extract:
-    """For a manual or a handbook, or the asker's own case. The reader misses most of these, so only a find counts."""
+    """For a manual or a handbook, or the asker's own case. The reader's "no" counts only for a plain fact."""
     verdict, quoted = await _chosen(inquiry, step, parts, found, marked, _runner_up(parts[0].passage, found))
-    signals = await standing(inquiry, step, quoted, found) | {"margin": max(marked.margin, 0) if marked else 0.0}
+    margin = marked.margin if marked else 0.0
+    signals = await standing(inquiry, step, quoted, found) | {
+        "margin": max(margin, 0),
+        "denial": min(margin, 0) if _asks_a_plain_fact(inquiry) else 0.0,
+    }
     return scored(inquiry, "section", quoted, signals, verdict)
 
 
@@ -86,6 +92,12 @@ async def _chosen(
         return "", sentence
     quoted = await selection.paragraphs(inquiry, step, parts, marked, rival)
     return "", selection.read_on(inquiry, quoted, parts, hits.sequels(parts[0].passage, found))
+
+
+def _asks_a_plain_fact(inquiry: Inquiry) -> bool:
+    """Whether it is the kind of question that the reader was trained on."""
+    is_one_fact = question_forms.form(inquiry.point) == "fact" and question_forms.wants_one_fact(inquiry.point)
+    return is_one_fact and not question_forms.is_personal(inquiry.question)
 
 
 def _runner_up(passage: Passage, found: Sequence[Passage]) -> Passage | None:

@@ -10,6 +10,8 @@ from cragline.text.overlap import covers
 
 MOST_RELATED = 3
 MOST_WORDS = 250
+#: A difference in cosine.
+AS_NEAR = 0.1
 #: In characters: the space that may part two passages which follow each other.
 WIDEST_GAP = 4
 
@@ -18,21 +20,28 @@ Join = Callable[[Sequence[Passage]], Awaitable[Passage | None]]
 
 
 async def closest_sections(question: str, best_first: Sequence[Passage], join: Join) -> list[Excerpt]:
-    """The first few of the documents' passages that do not repeat each other. None if all are plainly off the topic.
+    """The first few of the documents' passages that are not plainly off the topic, and do not repeat each other.
 
     Passages that follow each other in a document are one section, so that three sections are three places to look.
     """
     sections: list[Excerpt] = []
     left = [passage for passage in best_first if passage.kind == "document"]
-    left = [] if all(map(_is_far, left)) else left
-    while left and len(sections) < MOST_RELATED:
-        run = _run_around(left[0], left[1:])
-        joined = await join(run) if len(run) > 1 else None
-        section = _section(question, joined.replace(headings=left[0].headings) if joined else left[0])
-        left = [passage for passage in left[1:] if not (joined and passage in run)]
-        if section and not any(_repeats(section, other) for other in sections):
-            sections.append(section)
+    for best in _near(left):
+        if best in left and len(sections) < MOST_RELATED:
+            run = _run_around(best, left)
+            joined = await join(run) if len(run) > 1 else None
+            left = [passage for passage in left if passage not in (run if joined else [best])]
+            section = _section(question, joined.replace(headings=best.headings) if joined else best)
+            if section and not any(_repeats(section, other) for other in sections):
+                sections.append(section)
     return sections
+
+
+def _near(passages: Sequence[Passage]) -> list[Passage]:
+    """Those that are not far from the question, and those that are about as near as the nearest of them."""
+    cosines = [passage.scores.get("dense", 1.0) for passage in passages if not _is_far(passage)]
+    least = max(cosines, default=1.0) - AS_NEAR
+    return [passage for passage in passages if not _is_far(passage) or passage.scores.get("dense", 0.0) >= least]
 
 
 def _run_around(best: Passage, others: Sequence[Passage]) -> list[Passage]:

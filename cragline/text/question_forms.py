@@ -45,7 +45,9 @@ _SUBJECT = r"i|we|you|it|they|he|she|there|my|our|the|an?|that|this"
 _OPENING = rf"(?:{_ASKS.pattern}|(?:{_AUXILIARY})(?:n['’]?t)? (?:{_SUBJECT}) )"
 _QUESTION = re.compile(rf"(?:^(?:(?:and|also|so|but|ok),? )*|, (?=(?!wh[oi]|where|when)))(?:{_OPENING})", re.I)
 _JOINT = re.compile(rf"[,;]? (?:and also|and|also),? (?={_OPENING})", re.I)
-_SEVERAL = re.compile(r"\b(?:(?:what|which)(?: \w+){0,2} are|list|all the|all of|options|types|kinds|ways)\b", re.I)
+_SEVERAL = re.compile(
+    r"\b(?:(?:what|which)(?:(?: \w+)? \w+s)? are|list|all the|all of|options|types|kinds|ways)\b", re.I
+)
 _PERSONAL = re.compile(r"\b(?:(?<![A-Z][a-z]{2} )I|i|[Ii]['’]?(?:m|ve)|[Mm]y|[Ww]e|[Oo]ur)\b(?!\.e)")
 _PRONOUN = re.compile(r"(?:i|we|you|he|she|it|they|there|(?:(?:the|an?|my|our|your) )?\w+) ", re.I)
 

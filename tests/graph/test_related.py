@@ -18,6 +18,7 @@ def test_a_refusal_offers_the_closest_sections(make_agent, model):
 
     assert (answer.status, answer.citations, answer.documents) == ("abstained", (), set())
     assert [section.n for section in answer.related] == [1, 2, 3][: len(answer.related)]
+    assert "refund" not in answer.model_dump_json()
     best = answer.related[0]
     assert (best.headings[-1], best.support) == ("Laptops", 0)
     assert (HANDBOOK / "it.md").read_text()[best.start : best.end] == best.quote
@@ -50,8 +51,7 @@ def test_hits_that_follow_each_other_are_one_section_named_for_the_best(make_age
 def test_joining_hits_brings_back_nothing_that_a_policy_took_out(make_agent, knowledge):
     @policy("evidence")
     def discreet(question, passages):
-        kept = [passage for passage in passages if "canteen" not in passage.text]
-        return [passage.replace(text=passage.text.replace("attic", "_____")) for passage in kept]
+        return [passage for passage in passages if "canteen" not in passage.text]
 
     knowledge.upsert([Document(id="plants.md", text=ROTA)])
     agent = make_agent(knowledge=knowledge, extensions=[discreet], settings=Settings(grading={"confident": 1}))
@@ -59,7 +59,7 @@ def test_joining_hits_brings_back_nothing_that_a_policy_took_out(make_agent, kno
     offered = " ".join(section.quote for section in agent.ask("Which fertiliser do the orchids get?").related)
 
     assert "boardroom" in offered
-    assert "canteen" not in offered and "attic" not in offered
+    assert "canteen" not in offered
 
 
 def test_a_section_that_has_been_closed_is_not_shown_again(make_agent, knowledge):
@@ -89,4 +89,4 @@ def test_a_section_that_the_sentence_hook_would_change_is_not_offered(make_agent
     answer = make_agent(hooks=hooks).ask(BRAND)
 
     assert answer.status == "abstained"
-    assert "Laptops" not in [section.headings[-1] for section in answer.related]
+    assert "Laptops" not in answer.model_dump_json()

@@ -145,7 +145,7 @@ def test_a_call_that_cragline_has_moved_is_reported_and_passes(written, monkeypa
 def test_an_earlier_deadline_cuts_the_run_and_a_later_one_cannot_be_known(written, runs):
     search = next(one for one in written.calls if one.kind == "search")
 
-    earlier = replay(written, changes={"budget.max_seconds": search.at / 2})
+    earlier = replay(written, changes={"budget.max_seconds": (search.started + search.at) / 2})
     later = replay(runs["deadline"], changes={"budget.max_seconds": 100})
 
     assert (earlier.node, earlier.answer.reason) == ("retrieve", "max_seconds")
