@@ -4,7 +4,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Annotated, Literal
 
-from pydantic import Field, GetPydanticSchema, JsonValue
+from pydantic import Field, GetPydanticSchema, JsonValue, SerializeAsAny
 from pydantic_core import core_schema
 
 from cragline.core import errors
@@ -190,7 +190,7 @@ class Decided(_Entry):
     visit: int
     to: str
     why: str
-    notes: dict[str, JsonValue] = {}
+    notes: SerializeAsAny[dict[str, JsonValue]] = {}
     at: float
 
 
