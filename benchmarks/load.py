@@ -33,6 +33,8 @@ CRASH_AT, CRASHED_FOR = 0.6, 5
 QUIET_RATE = 0.3
 #: Seconds at the start of each rate that are not counted, while the queues fill.
 SETTLING = 10
+#: The flood's first rate, and the share of a rate from which the workers are said to keep up with it.
+FIRST_RATE, KEEPING_UP = 5.0, 0.7
 
 
 async def during_payments(rig, traffic, worker, act):
@@ -206,13 +208,15 @@ async def measure(traffic, rate, seconds):
 
 
 async def flood(traffic, options):
-    """Raise the rate to find the peak, and then offer five times that."""
+    """Double the rate until the answers fall behind it, and then offer five times their peak."""
     gc.freeze()  # the client's own collections would be timed as the server's
     if options.rate:
         await measure(traffic, options.rate, options.step)
         return {}
-    held = options.conversations / options.pause
-    peak = max([(await measure(traffic, times * held, options.step))[0] for times in (1.5, 2.5, 4)])
+    rate, peak = FIRST_RATE / 2, 0.0
+    while not peak or peak > KEEPING_UP * rate:
+        rate *= 2
+        peak = max(peak, (await measure(traffic, rate, options.step))[0])
     throughput, shots = await measure(traffic, 5 * peak, 2 * options.step)
     print(f"at five times the peak of {peak:.2f} answers a second: {throughput / peak:.0%} of it")
     bad = [Shot(tenant, due=0, ended=0.2, status=500, got=None) for tenant in TENANTS]
