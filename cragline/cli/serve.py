@@ -46,6 +46,7 @@ def command(
     gc.collect()
     gc.freeze()
     gc.set_threshold(2000)
+    sys.setswitchinterval(0.001)  # the event loop waits this long for each busy thread, after every system call
     # Once it has drained, uvicorn raises the signal again, which would end the process before the spans are sent.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with exporting(agent):

@@ -14,7 +14,7 @@ from cragline.core.principal import Principal
 from cragline.policies import overload
 from cragline.policies.budget import worst_case
 from cragline.policies.limits import Limits, TenantLimits
-from cragline.serve.overload import Backlog, Turnstile, stepped_down
+from cragline.serve.overload import Backlog, stepped_down
 from cragline.storage import rates
 from cragline.storage.rates import Rate
 
@@ -26,7 +26,7 @@ class Admission:
         self._agent, self._limits = agent, limits
         self._running: Counter[str] = Counter()
         self._backlog = Backlog()
-        self.turnstile = Turnstile()
+        self.turnstile = self._backlog.turnstile
         self._agents: dict[tuple[int, Cap], Agent] = {(0, agent.settings.daily): agent}
         #: When the rates that are used up next allow a request, so that a flood does not reach the store.
         self._barred: dict[Rate, float] = {}

@@ -7,6 +7,7 @@ write is seen through and only the chat model is cut off: the run ends by itself
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any, Self, Unpack
@@ -28,7 +29,7 @@ class Exchange:
     """The run has a task of its own, so a slow reader uses up neither its deadline nor its place."""
 
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service, self._asked_at = service, time.monotonic()
         self._events: asyncio.Queue[Event | Exception | None] = asyncio.Queue()
         self._is_writing = self._has_hung_up = False
         self._chats: set[asyncio.Timeout] = set()
@@ -84,9 +85,9 @@ class Exchange:
         tool = attempt.world.tools.get(str(call.request.get("tool")))
         self._is_writing |= tool is not None and tool.card.effect == "write"
         if not self._is_writing:
-            await self._service.admission.turnstile.wait()
+            await self._service.admission.turnstile.wait(self._asked_at)
             result = await onward(attempt)
-            await self._service.admission.turnstile.wait()
+            await self._service.admission.turnstile.wait(self._asked_at)
             return result
         if not call.worst.model_calls:
             return await onward(attempt)

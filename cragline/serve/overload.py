@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import NamedTuple
 
 from cragline.graph.settings import Settings
 from cragline.runtime.cores import cores
@@ -11,7 +12,47 @@ RERANK_DEPTH, RERANK_TOKENS = 4, 800
 
 _FIRST_GUESS = 0.1
 #: About how many of the latest questions the average is over.
-_REMEMBERED = 20
+_REMEMBERED = 200
+#: In seconds. A longer pass of the event loop shows that it has other work, for which runs wait up to the second time.
+_SHORT_PASS, _LONGEST_SHUT = 0.003, 0.05
+
+
+class _Waiter(NamedTuple):
+    asked_at: float
+    queued_at: float
+    future: asyncio.Future[None]
+
+
+class Turnstile:
+    """Lets one run go on after each short pass of the event loop: the one whose question came first.
+
+    Runs that are all ready would otherwise make each pass long, and a refusal or a health check takes several.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: list[_Waiter] = []
+        self._opened_at = 0.0
+
+    @property
+    def longest_wait(self) -> float:
+        return time.monotonic() - min(waiter.queued_at for waiter in self._waiting) if self._waiting else 0.0
+
+    async def wait(self, asked_at: float) -> None:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._open, time.monotonic())
+        self._waiting.append(waiter := _Waiter(asked_at, time.monotonic(), loop.create_future()))
+        await waiter.future
+
+    def _open(self, pass_began: float) -> None:
+        now = time.monotonic()
+        if now - pass_began < _SHORT_PASS or now - self._opened_at > _LONGEST_SHUT:
+            self._opened_at = now
+            self._waiting.remove(first := min(self._waiting, key=lambda waiter: waiter.asked_at))
+            if not first.future.cancelled():
+                first.future.set_result(None)
+        if self._waiting:
+            asyncio.get_running_loop().call_soon(self._open, now)
 
 
 class Backlog:
@@ -22,13 +63,14 @@ class Backlog:
     """
 
     def __init__(self) -> None:
+        self.turnstile = Turnstile()
         self._average, self._count = _FIRST_GUESS, 1
         self._booked_until = 0.0
         self._seen: float | None = None
 
     @property
     def seconds(self) -> float:
-        return max(self._booked_until - time.monotonic(), cores().longest_wait)
+        return max(self._booked_until - time.monotonic(), cores().longest_wait, self.turnstile.longest_wait)
 
     def book(self) -> float:
         self._seen = self._seen or _worked()
@@ -49,20 +91,6 @@ class Backlog:
 def _worked() -> float:
     """Called on the event loop, which does most of the work of an answer that needs no reranker."""
     return cores().busy_seconds + time.thread_time()
-
-
-class Turnstile:
-    """Lets one run at a time go on, with a pass of the event loop after each.
-
-    Runs that are all ready would otherwise make each pass long, and a refusal or a health check takes several.
-    """
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-
-    async def wait(self) -> None:
-        async with self._lock:
-            await asyncio.sleep(0)
 
 
 def stepped_down(settings: Settings, level: int) -> Settings:

@@ -98,24 +98,27 @@ def test_a_step_that_would_change_nothing_is_not_announced():
     assert stepped_down(frugal, 3) == frugal
 
 
-def test_other_work_is_not_kept_waiting_behind_every_run_that_is_ready():
+def test_ready_runs_go_on_one_at_a_time_and_the_oldest_first():
     async def crowd():
         turnstile, passed = Turnstile(), []
 
         async def run(n):
-            await turnstile.wait()
+            await turnstile.wait(asked_at=n)
             passed.append(n)
 
-        runs = [asyncio.create_task(run(n)) for n in range(50)]
+        runs = [asyncio.create_task(run(n)) for n in reversed(range(50))]
         for _ in range(6):  # about the passes of the loop that a refusal takes
             await asyncio.sleep(0)
         meanwhile = len(passed)
-        await asyncio.gather(*runs)
+        runs[0].cancel()
+        assert turnstile.longest_wait > 0
+        await asyncio.wait(runs)
+        assert turnstile.longest_wait == 0
         return meanwhile, passed
 
     meanwhile, passed = asyncio.run(crowd())
-    assert 0 < meanwhile <= 6
-    assert passed == list(range(50))
+    assert meanwhile <= 6
+    assert passed == list(range(49))
 
 
 def test_one_tenant_cannot_take_every_place(tmp_path):

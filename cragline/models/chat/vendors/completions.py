@@ -1,5 +1,6 @@
 """Reading a stream of Chat Completions cheaply. The SDK and LangChain each build several objects for every token."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
@@ -48,6 +49,7 @@ async def _joined(events: AsyncIterator[Event], room: int) -> AsyncGenerator[Eve
         if held and (len(held) == JOINED or not is_text):
             yield _as_one(held)
             held = []
+            await asyncio.sleep(0)  # a reply that has all arrived would otherwise hold the event loop to its end
         if is_text and has_begun:
             held.append(event)
         else:
