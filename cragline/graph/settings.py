@@ -15,6 +15,7 @@ from cragline.policies.escalation import Escalation
 from cragline.policies.grading import Grading
 from cragline.policies.retry import Retry
 from cragline.policies.searching import Searching
+from cragline.runtime.conversation import USUAL_TURNS
 
 
 class Settings(Chosen):
@@ -39,7 +40,7 @@ class Settings(Chosen):
     k: int = Field(default=8, ge=1, le=100)
     search: Searching = Searching()
     #: Earlier turns of a stored conversation that a run reads.
-    history_turns: int = Field(default=20, ge=0)
+    history_turns: int = Field(default=USUAL_TURNS, ge=0)
     #: The output cap of a written answer.
     answer_tokens: int = Field(default=1024, ge=1)
     #: Added to every output cap of a model that thinks before it answers.

@@ -100,7 +100,8 @@ def with_outline(passage: Passage, *, principal: Principal, where: Any, max_byte
 
 def joined(passages: Sequence[Passage], *, principal: Principal, where: Any) -> Call[Wholes]:
     """Read passages that only space keeps apart as one, even across a heading. No other text is added."""
-    room = _size(passages) + sum(after.start - before.end for before, after in pairwise(passages))
+    spaces = sum(after.start - before.end for before, after in pairwise(passages))
+    room = _size(passages) + 3 * spaces  # the bytes of the widest space
     request = {"query": "", "wholes": [*map(_place, passages)], "joined": True}
     return _growing(request, tuple(passages), principal, where, room, only_join=True)
 

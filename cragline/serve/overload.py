@@ -13,8 +13,10 @@ RERANK_DEPTH, RERANK_TOKENS = 4, 800
 _FIRST_GUESS = 0.1
 #: About how many of the latest questions the average is over.
 _REMEMBERED = 200
-#: In seconds. A longer pass of the event loop shows that it has other work, for which runs wait up to the second time.
-_SHORT_PASS, _LONGEST_SHUT = 0.003, 0.05
+#: In seconds. A longer pass of the event loop shows that it has other work, for which runs wait.
+_SHORT_PASS = 0.003
+#: How many runs go on in a second however long the passes are, since that work may be the application's own.
+_LEAST_RATE = 60
 
 
 class _Waiter(NamedTuple):
@@ -38,19 +40,25 @@ class Turnstile:
         return time.monotonic() - min(waiter.queued_at for waiter in self._waiting) if self._waiting else 0.0
 
     async def wait(self, asked_at: float) -> None:
-        loop = asyncio.get_running_loop()
+        loop, now = asyncio.get_running_loop(), time.monotonic()
         if not self._waiting:
-            loop.call_soon(self._open, time.monotonic())
-        self._waiting.append(waiter := _Waiter(asked_at, time.monotonic(), loop.create_future()))
-        await waiter.future
+            self._opened_at = now
+            loop.call_soon(self._open, now)
+        self._waiting.append(waiter := _Waiter(asked_at, now, loop.create_future()))
+        try:
+            await waiter.future
+        except asyncio.CancelledError:
+            self._waiting = [other for other in self._waiting if other is not waiter]
+            raise
 
     def _open(self, pass_began: float) -> None:
         now = time.monotonic()
-        if now - pass_began < _SHORT_PASS or now - self._opened_at > _LONGEST_SHUT:
-            self._opened_at = now
-            self._waiting.remove(first := min(self._waiting, key=lambda waiter: waiter.asked_at))
-            if not first.future.cancelled():
-                first.future.set_result(None)
+        if count := max(now - pass_began < _SHORT_PASS, int((now - self._opened_at) * _LEAST_RATE)):
+            self._waiting.sort(key=lambda waiter: waiter.asked_at)
+            going, self._waiting, self._opened_at = self._waiting[:count], self._waiting[count:], now
+            for waiter in going:
+                if not waiter.future.cancelled():
+                    waiter.future.set_result(None)
         if self._waiting:
             asyncio.get_running_loop().call_soon(self._open, now)
 

@@ -38,6 +38,8 @@ _LIBPQ = {"connect_timeout": "5", "keepalives_idle": "5", "keepalives_interval":
 #: A worker that froze in such a transaction would otherwise hold up its whole tenant.
 _BEGIN_BRIEF = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '15s'"
 _DEADLOCK = "40P01"
+#: The starts of the SQLSTATEs of a lost connection, and of a server that is stopping or starting.
+_UNREACHABLE = ("08", "57P")
 #: By SQLite's primary result code, and by the start of PostgreSQL's SQLSTATE.
 _LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED), ("55P03",)
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB), ("XX001", "XX002")
@@ -140,10 +142,10 @@ class Database:
                 connection = self.engine.connect()
                 with _busy_timeout(connection, wait if self.folder else None):
                     first = begin(connection)
-            except DBAPIError as error:
+            except BaseException as error:
                 if connection:
                     connection.close()
-                if self.folder or not (error.connection_invalidated or isinstance(error, OperationalError)):
+                if self.folder or not isinstance(error, DBAPIError) or not _is_outage(error, connection):
                     raise
                 # One dead connection is no outage. But a pooler accepts new ones while its server is down.
                 if not (connection and is_first_try):
@@ -195,6 +197,12 @@ def _upsert(dialect: str, table: Table) -> Any:
 
 def _cause(error: BaseException | None) -> str:
     return str(getattr(error, "orig", error)).splitlines()[0]
+
+
+def _is_outage(error: DBAPIError, connection: Connection | None) -> bool:
+    """A statement that a server has failed, as at a time-out, shows that the server is there."""
+    is_answered = connection and getattr(error.orig, "sqlstate", None) and not _is_one_of(error, (), _UNREACHABLE)
+    return error.connection_invalidated or (isinstance(error, OperationalError) and not is_answered)
 
 
 def _is_one_of(error: DBAPIError, result_codes: tuple[int, ...], states: tuple[str, ...]) -> bool:

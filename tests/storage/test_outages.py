@@ -1,10 +1,11 @@
 """Runs go on when PostgreSQL drops its connections."""
 
 import itertools
+import math
 import threading
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from cragline import Agent, Refused, Settings
 from cragline.agent import Internals
@@ -77,3 +78,15 @@ def test_a_server_that_was_never_reached_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(databases.time, "sleep", pytest.fail)
     with pytest.raises(StoreError, match="refused"):
         Database(f"postgresql://postgres@127.0.0.1:{free_port()}/none")
+
+
+def test_a_query_that_the_server_gives_up_is_no_outage(postgres):
+    database = Database(postgres)
+    impatient = select(func.set_config("statement_timeout", "50", False))
+    database.rows(impatient)
+
+    with pytest.raises(Refused, match="statement timeout"):
+        database.rows(select(func.pg_sleep(5)))
+
+    assert database.down_at == -math.inf
+    assert database.engine.pool.checkedout() == 0

@@ -149,6 +149,27 @@ def test_a_structured_reply_is_cut_at_the_very_token_of_its_cap(cap):
     assert (reply.text, reply.finish) == ("".join(provider.tokenize(endless)[:cap]), "length")
 
 
+def test_a_structured_reply_keeps_what_came_before_its_stream_failed():
+    with Provider(Say('{"all": 1}', fault="error", after=20)) as provider:
+        reply = complete(provider.model("completions"), reply_schema=SCHEMA)
+    assert (reply.text, reply.finish) == ('{"all": 1}', "cut")
+
+
+@pytest.mark.parametrize("asked", [{}, {"reply_schema": SCHEMA}], ids=["text", "schema"])
+def test_an_event_with_no_delta_does_not_cut_a_reply(asked):
+    """Azure sends its content filter's findings so."""
+    choices = [{"delta": {"content": text}} for text in ("Thirty", " days", ".")]
+    choices[2:2] = [{"content_filter_results": {}}]
+    choices.append({"delta": {}, "finish_reason": "stop"})
+    body = "".join(f"data: {json.dumps({'choices': [{'index': 0, **choice}]})}\n\n" for choice in choices)
+    events = httpx2.MockTransport(
+        lambda _: httpx2.Response(200, headers={"content-type": "text/event-stream"}, text=body + "data: [DONE]\n\n")
+    )
+    with Provider() as provider:
+        reply = complete(provider.model("completions", http_async_client=httpx2.AsyncClient(transport=events)), **asked)
+    assert (reply.text, reply.finish) == ("Thirty days.", "stop")
+
+
 def test_a_long_structured_reply_comes_whole():
     data = {"quotes": [f"Rule {n} holds." for n in range(30)]}
     with Provider(Say(json.dumps(data), reasoning="Let me see.")) as provider:

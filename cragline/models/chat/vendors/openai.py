@@ -12,7 +12,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from cragline.core.chat import ChatRequest
 from cragline.models.chat.messages import tools_of
 from cragline.models.chat.vendors.base import ASKING_SECONDS, STATE, Facts, Vendor, lower_cap, strict_about_endings
-from cragline.models.chat.vendors.completions import Completions
+from cragline.models.chat.vendors.completions import JoiningCompletions
 from cragline.models.chat.vendors.connection import call_once, is_langchains
 from cragline.models.chat.vendors.dialects import NO_REASONING, NO_SIGNATURE, keep_additions, restored
 
@@ -82,13 +82,19 @@ class OpenAI(Vendor):
         sdk, settings = self.model.root_async_client, self._settings(request)
 
         def with_sdk(sdk: Any) -> BaseChatModel:
-            clients = {"root_async_client": sdk, "async_client": Completions(sdk.chat.completions, request)}
+            clients = {"root_async_client": sdk, "async_client": self._completions(sdk, request)}
             model = self.model.model_copy(update=settings | clients)
             keep_additions(model)
             return model
 
         shared = not is_langchains(sdk) or bool(self.model.openai_proxy)
         return call_once(sdk, with_sdk, request, self.messages(request), shared=shared)
+
+    def _completions(self, sdk: Any, request: ChatRequest) -> Any:
+        """Another package's subclass may use the SDK in its own way, so it gets the real thing."""
+        if request.reply_schema is None or not type(self.model).__module__.startswith("langchain_openai."):
+            return sdk.chat.completions
+        return JoiningCompletions(sdk.chat.completions, request.max_output_tokens)
 
     def _settings(self, request: ChatRequest) -> dict[str, Any]:
         return {
