@@ -1,5 +1,6 @@
 """Answers and passages, as a person at a terminal reads them."""
 
+import re
 from collections.abc import Generator
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -49,18 +50,26 @@ def _print_sources(answer: "Answer", settings: "Settings") -> None:
     if answer.related:
         out.print(plain(f"\n{settings.wording.related}"))
     for section in answer.related:
-        _print_source(section, with_quote=True)
+        _print_source(_from_its_heading(section), with_quote=True)
     notes = [f"{claim.verdict.capitalize()}: {claim.text}" for claim in answer.claims if claim.verdict != "supported"]
     for note in (*notes, *answer.cuts):
         err.print(plain(note), style="yellow")
     err.print(f"\n{_summary(answer)}", style="dim")
 
 
+def _from_its_heading(section: "Citation") -> "Citation":
+    """A section may begin with its neighbour's text, and only its start is shown."""
+    heading = re.escape("".join(section.headings[-1:]))
+    _, *under = re.split(rf"(?m)^#* ?{heading}\s*$", section.quote, maxsplit=1) if heading else [""]
+    return section.replace(quote=under[0]) if under else section
+
+
 def _print_source(citation: "Citation", *, with_quote: bool) -> None:
     out.print(Text.assemble((f"\n[{citation.n}] ", "cyan"), plain(_place(citation))))
     if with_quote:
         quote = " ".join(plain(citation.quote).split())
-        shown = quote if len(quote) <= QUOTE_CHARACTERS else f"{quote[:QUOTE_CHARACTERS]}…"
+        start = quote[:QUOTE_CHARACTERS]
+        shown = quote if quote == start else f"{start.rpartition(' ')[0] or start}…"
         out.print(Padding.indent(Text(f"“{shown}”", "dim"), 4), soft_wrap=False)
 
 

@@ -7,6 +7,7 @@ from cragline.core.documents import Excerpt, Passage
 from cragline.extractive.quotes import parts_of
 from cragline.policies.grading import UNRELATED_COSINE, UNRELATED_LOGIT
 from cragline.text.overlap import covers
+from cragline.text.rows import cells
 
 MOST_RELATED = 3
 MOST_WORDS = 250
@@ -82,6 +83,8 @@ def _section(question: str, passage: Passage) -> Excerpt | None:
         else:
             last, size = last - 1, size - sizes[last]
     start, end = parts[first].start, parts[last].end
+    if columns := list(filter(None, cells(passage.table_head.rpartition("\n")[2]))):
+        passage = passage.replace(headings=(*passage.headings, " | ".join(columns)))  # rows say nothing without them
     return Excerpt(passage=passage, start=start, end=end, shown=passage.text[start:end])
 
 

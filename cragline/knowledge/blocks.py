@@ -7,7 +7,7 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from cragline.core.documents import Document, Region
-from cragline.core.locations import narrowed
+from cragline.core.locations import narrowed, spanning
 from cragline.knowledge.chunking.prose import definitions
 from cragline.knowledge.readers.markdown import Block, markdown_blocks, markdown_regions
 from cragline.text.sentences import Span, sentences, trimmed
@@ -59,7 +59,7 @@ class Structure:
         for first, last in self.by_region(start, end):
             region = self.region_at(first)
             places.append(narrowed(region.location, self.text.count("\n", region.start, first), self.text[first:last]))
-        return " to ".join(dict.fromkeys(filter(None, places[:1] + places[-1:]))) or None
+        return spanning(places[0], places[-1]) if places else None
 
     @cached_property
     def tables(self) -> list[TableBlock]:

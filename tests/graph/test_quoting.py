@@ -2,7 +2,7 @@
 
 import pytest
 
-from cragline import Knowledge, Settings
+from cragline import Document, Knowledge, Settings
 from cragline.extending import policy
 from tests.knowledge.stores import write
 
@@ -62,6 +62,24 @@ def test_a_command_comes_as_its_whole_block_of_code(make_agent, pages):
     assert answer.text == (
         "To clear the build cache, run [1]:\n\n```\n$ kiln cache clear --all\nRemoved [2] entries\n```\n[1]"
     )
+
+
+def test_a_sections_name_gets_its_opening_and_bare_headings_are_never_quoted(make_agent, knowledge):
+    text = """# Absences
+
+## Requesting jury duty leave
+
+### Before the summons
+
+## Jury duty
+
+Staff get up to 3 days of paid time to serve. Staff check in with a manager when a day in court ends before noon.
+"""
+    knowledge.upsert([Document(id="absences.md", text=text)])
+    agent = make_agent(knowledge=knowledge, settings=Settings(grading={"confident": 0}))
+
+    for question in "jury duty", "requesting jury duty leave":
+        assert agent.ask(question).text.startswith("Staff get up to 3 days of paid time to serve.")
 
 
 def test_a_list_that_is_longer_than_a_chunk_has_every_step_in_order(make_agent, pages):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from cragline import Document, Principal, Settings, replay
+from cragline import Document, Knowledge, Principal, Settings, replay
 from cragline.extending import Hooks, policy
 from cragline.testing import ScriptedModel
 from tests.conftest import HANDBOOK
+from tests.knowledge.stores import write
 
 BRAND = "Which brand are the replacement laptops?"
 
@@ -46,6 +47,18 @@ def test_hits_that_follow_each_other_are_one_section_named_for_the_best(make_age
     assert all(room in best.quote for room in PLANTS.values())
     assert "plants.md" not in [section.doc_id for section in others]
     assert replay(agent.trace(answer.run_id)).answer.related == answer.related
+
+
+def test_a_joined_section_has_one_range_of_lines_and_rows_have_their_columns(make_agent, tmp_path):
+    rates = "# Watering\n\n| Plant | Litres | Days |\n|-|-|-|\n| Orchids | 1 | 9 |\n| Ferns | 2 | 3 |\n"
+    with Knowledge(tmp_path / "store") as knowledge:
+        knowledge.ingest(write(tmp_path / "docs", {"plants.md": ROTA, "water.md": rates}))
+        agent = make_agent(knowledge=knowledge, settings=Settings(grading={"confident": 1}))
+        related = agent.ask("How much water and fertiliser do the orchids get?").related
+
+    table, prose = sorted(related, key=lambda section: section.doc_id, reverse=True)
+    assert prose.location == f"lines 5-{len(ROTA.splitlines())}"
+    assert table.headings == ("Watering", "Plant | Litres | Days")
 
 
 def test_joining_hits_brings_back_nothing_that_a_policy_took_out(make_agent, knowledge):
