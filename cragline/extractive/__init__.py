@@ -11,6 +11,7 @@ from cragline.extractive.comparisons import compared
 from cragline.extractive.lookups import mentions_of, numbered_clause
 from cragline.extractive.pairs import comparison
 from cragline.extractive.passages import within
+from cragline.extractive.quotes import is_only_headings
 from cragline.extractive.signals import Inquiry
 from cragline.extractive.tables import looked_up
 from cragline.policies.grading import relevance
@@ -74,7 +75,8 @@ async def _of_question(inquiry: Inquiry, step: Step, passages: Sequence[Passage]
     if link and (key := f"{link.first.id}+{link.second.id}") not in tried:
         tried[key] = await across(inquiry, step, link)
     overview = hits.introducing(passages) if wants_several(inquiry.point) else []
-    for passage in overview or hits.worth_reading(passages):
+    saying = [passage for passage in passages if hits.sequels(passage, passages) or not is_only_headings(passage)]
+    for passage in overview or hits.worth_reading(saying):
         best = likeliest([*tried.values()])
         if passage.id not in tried and not (best and best.chance >= inquiry.grading.settled):
             tried[passage.id] = await within(inquiry, step, passage, passages)

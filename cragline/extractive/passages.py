@@ -21,15 +21,14 @@ PLAINLY = 0.6
 
 
 async def within(inquiry: Inquiry, step: Step, passage: Passage, found: Sequence[Passage]) -> Extract | None:
-    parts = quotes.parts_of(passage)
-    if not parts or (quotes.are_headings(parts) and not hits.sequels(passage, found)):
+    if not (parts := quotes.parts_of(passage)):
         return None
     if "relevance" not in passage.scores:
         return _by_words(inquiry, parts, found)
     is_readable = relevance(passage) >= WORTH_READING and passage.layout == "prose"
     if selection.is_advice(inquiry, passage) or (passage.headings and not _asks_a_plain_fact(inquiry)):
         wants_a_sentence = is_readable and question_forms.wants_one_fact(inquiry.point)
-        wants_a_sentence &= not _only_names(inquiry.point, passage)
+        wants_a_sentence &= not selection.only_names(inquiry.point, passage)
         may_deny = passage.layout == "prose" and _asks_a_plain_fact(inquiry)
         marked = await read(inquiry.point, step, parts) if wants_a_sentence or may_deny else None
         return await _as_help(inquiry, step, parts, found, marked)
@@ -99,11 +98,6 @@ def _asks_a_plain_fact(inquiry: Inquiry) -> bool:
     """Whether it is the kind of question that the reader was trained on."""
     is_one_fact = question_forms.form(inquiry.point) == "fact" and question_forms.wants_one_fact(inquiry.point)
     return is_one_fact and not question_forms.is_personal(inquiry.question)
-
-
-def _only_names(question: str, section: Passage) -> bool:
-    """Whether the question is the section's heading, and so asks for no fact in particular."""
-    return question_forms.form(question) == "keywords" and overlap.covers(question, "".join(section.headings[-1:])) == 1
 
 
 def _runner_up(passage: Passage, found: Sequence[Passage]) -> Passage | None:

@@ -99,8 +99,8 @@ def opening(section: Passage, depth: int, sentences: int) -> list[Excerpt]:
     return [part.replace(shown=f"- {': '.join([section.headings[depth], *said])}") for part in parts[:1]]
 
 
-def are_headings(parts: Sequence[Excerpt]) -> bool:
-    return all(part.shown.lstrip("# ") in part.passage.headings for part in parts)
+def is_only_headings(passage: Passage) -> bool:
+    return all(line.strip("# \r") in ("", *passage.headings) for line in passage.text.split("\n"))
 
 
 def has_list(unit: Unit) -> bool:

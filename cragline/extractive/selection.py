@@ -78,6 +78,8 @@ async def paragraphs(
     if quotes.length(parts) <= room:
         has_room = others and quotes.length([*parts, *others[0]]) <= inquiry.room
         return _filled([parts, *others], inquiry.room) if has_room else parts
+    if is_one_paragraph and only_names(inquiry.point, parts[0].passage):
+        return _filled(units, room)
     if is_one_paragraph and (marked or not overlap.is_guide(parts[0].passage)):
         at = parts.index(marked.chosen[0] if marked else max(parts, key=lambda part: likeness(inquiry.point, [part])))
         units.sort(key=lambda sentence: _distance(inquiry.question, sentence, parts.index(sentence[0]) - at))
@@ -97,6 +99,11 @@ def read_on(inquiry: Inquiry, quoted: list[Excerpt], parts: list[Excerpt], after
         return quoted
     outlines = ([line for piece in after for line in quotes.opening(piece, len(headings), most)] for most in (1, 0))
     return next((longer for lines in outlines if quotes.length(longer := [*own, *lines]) <= inquiry.room), quoted)
+
+
+def only_names(question: str, section: Passage) -> bool:
+    """Whether the question is the section's heading, and so asks for no fact in particular."""
+    return question_forms.form(question) == "keywords" and overlap.covers(question, "".join(section.headings[-1:])) == 1
 
 
 def is_advice(inquiry: Inquiry, passage: Passage) -> bool:

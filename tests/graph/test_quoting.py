@@ -73,8 +73,8 @@ def test_a_sections_name_gets_its_opening_and_bare_headings_are_never_quoted(mak
 
 ## Jury duty
 
-Staff get up to 3 days of paid time to serve. Staff check in with a manager when a day in court ends before noon.
-"""
+Staff get up to 3 days of paid time to serve."""
+    text += " On jury duty, staff check in with a manager whenever their day in court ends before noon." * 6
     knowledge.upsert([Document(id="absences.md", text=text)])
     agent = make_agent(knowledge=knowledge, settings=Settings(grading={"confident": 0}))
 
