@@ -75,5 +75,5 @@ def _is_only_text(event: Event) -> bool:
 
 def _as_one(events: list[Event]) -> ChatCompletionChunk:
     pieces = [event["choices"][0]["delta"]["content"] for event in events]
-    choice = {"index": 0, "delta": {"content": "".join(pieces)}, PIECES: pieces}
-    return ChatCompletionChunk.construct(**events[0] | {"choices": [choice]})
+    joined: Event = {**events[0], "choices": [{"index": 0, "delta": {"content": "".join(pieces)}, PIECES: pieces}]}
+    return ChatCompletionChunk.construct(**joined)
