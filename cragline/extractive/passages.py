@@ -18,6 +18,8 @@ from cragline.text import followups, overlap, question_forms
 WORTH_READING = -4.5
 #: The share of the question's words from which a sentence is glanced at before the whole passage is read.
 PLAINLY = 0.6
+#: In reference text, a margin for "no answer" counts up to this. The reader is as firm about many short, right answers.
+FIRMEST_NO = 4.0
 
 
 async def within(inquiry: Inquiry, step: Step, passage: Passage, found: Sequence[Passage]) -> Extract | None:
@@ -56,7 +58,7 @@ async def _as_reference(
     signals = fit(inquiry, quoted, [passage]) | {
         "lead": clamp(relevance(passage) - max(map(relevance, others), default=-10), -6, 6),
         "margin": max(margin, 0),
-        "denial": min(margin, 0),
+        "denial": clamp(margin, -FIRMEST_NO, 0),
         "size": quotes.length(quoted) / 100,
         "uncased_margin": is_uncased * margin,
         "uncased_relevance": is_uncased * relevance(passage),
@@ -118,7 +120,7 @@ async def standing(inquiry: Inquiry, step: Step, quoted: Sequence[Excerpt], foun
         "search_lead": clamp(own[0].scores.get("lead", 0.0), -1.5, 1.5),
         "cosine_lead": max(cosines[0]) - max(cosines[1], default=UNRELATED_COSINE) if cosines[0] else 0.0,
         "two_passages": float(len(own) > 1),
-        "length": min(len(inquiry.question.split()), 30),
+        "length": min(len(set(inquiry.question.split())), 30),
         "overlong": float(quotes.length(quoted) > quotes.WHOLE),
     }
 
