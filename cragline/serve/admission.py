@@ -14,7 +14,7 @@ from cragline.core.principal import Principal
 from cragline.policies import overload
 from cragline.policies.budget import worst_case
 from cragline.policies.limits import Limits, TenantLimits
-from cragline.serve.overload import Backlog, stepped_down
+from cragline.serve.overload import FEW_QUESTIONS, Backlog, stepped_down
 from cragline.storage import rates
 from cragline.storage.rates import Rate
 
@@ -26,7 +26,6 @@ class Admission:
         self._agent, self._limits = agent, limits
         self._running: Counter[str] = Counter()
         self._backlog = Backlog()
-        self.turnstile = self._backlog.turnstile
         self._agents: dict[tuple[int, Cap], Agent] = {(0, agent.settings.daily): agent}
         #: When the rates that are used up next allow a request, so that a flood does not reach the store.
         self._barred: dict[Rate, float] = {}
@@ -64,6 +63,11 @@ class Admission:
             self._backlog.ended(was_last=self.running == 1)
         finally:
             self._running -= Counter([tenant])
+
+    async def turn(self, asked_at: float) -> None:
+        """Wait until the run of a question that came at this time may go on."""
+        if self.running > FEW_QUESTIONS:
+            await self._backlog.turnstile.wait(asked_at)
 
     async def request(self, principal: Principal) -> None:
         """Count one request against the rate limits, or raise `Refused`."""

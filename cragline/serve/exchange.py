@@ -85,9 +85,9 @@ class Exchange:
         tool = attempt.world.tools.get(str(call.request.get("tool")))
         self._is_writing |= tool is not None and tool.card.effect == "write"
         if not self._is_writing:
-            await self._service.admission.turnstile.wait(self._asked_at)
+            await self._service.admission.turn(self._asked_at)
             result = await onward(attempt)
-            await self._service.admission.turnstile.wait(self._asked_at)
+            await self._service.admission.turn(self._asked_at)
             return result
         if not call.worst.model_calls:
             return await onward(attempt)

@@ -16,7 +16,9 @@ _REMEMBERED = 200
 #: In seconds. A longer pass of the event loop shows that it has other work, for which runs wait.
 _SHORT_PASS = 0.003
 #: How many runs go on in a second however long the passes are, since that work may be the application's own.
-_LEAST_RATE = 60
+_LEAST_RATE = 25
+#: With no more questions than this under way, a worker has no use for turns.
+FEW_QUESTIONS = 16
 
 
 class _Waiter(NamedTuple):

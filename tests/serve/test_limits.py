@@ -5,6 +5,7 @@ import select
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 
 import pytest
@@ -134,7 +135,15 @@ def test_runs_go_on_beside_an_application_that_hogs_the_loop_and_after_their_loo
 
     assert asyncio.run(crowd(1)) == 0
     assert turnstile.longest_wait == 0
-    assert asyncio.run(crowd(5)) >= 12
+    assert asyncio.run(crowd(5)) >= 4
+
+
+def test_a_crowd_of_questions_that_take_turns_is_answered(knowledge):
+    agent = Agent(knowledge, ScriptedModel("Laptops are replaced every three years [1].", delay=1))
+    with serving(agent, limits={"max_backlog": 600}) as server, ThreadPoolExecutor(24) as askers:
+        asked = [{"question": "How often are laptops replaced?"}] * 24
+        replies = list(askers.map(lambda body: server.client().post("/v1/ask", json=body).json(), asked))
+    assert {reply["status"] for reply in replies} == {"answered"}
 
 
 def test_one_tenant_cannot_take_every_place(tmp_path):
