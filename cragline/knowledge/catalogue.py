@@ -110,8 +110,7 @@ class Entry:
         return np.frombuffer(self._row.vector, VECTOR_TYPE)
 
     def is_in(self, scope: Scope) -> bool:
-        filtered = scope.choices or scope.ranges
-        return scope.admits(self.labels if filtered else _rights(self._row.tenant, self._row.access))
+        return scope.admits(self.labels if scope.is_filtered else _rights(self._row.tenant, self._row.access))
 
 
 class Listing(NamedTuple):

@@ -43,6 +43,10 @@ class Scope(NamedTuple):
     choices: list[list[str]]
     ranges: dict[str, dict[str, float]]
 
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.choices or self.ranges)
+
     def admits(self, labels: Labels) -> bool:
         names = set(labels.names)
         return all(names.intersection(choice) for choice in (self.grants, *self.choices)) and all(

@@ -104,8 +104,9 @@ def read_documents(
     documents = catalogue.whole_documents(connection, [listing.key for listing in listings.values()])
     for doc_id, listing in listings.items():
         structure = Structure(document := documents[listing.key])
-        is_filtered = scope.choices or scope.ranges
-        if is_filtered and not scope.admits(labels_of(principal.tenant, doc_id, listing.access, document.metadata)):
+        if scope.is_filtered and not scope.admits(
+            labels_of(principal.tenant, doc_id, listing.access, document.metadata)
+        ):
             continue
         if structure.regions:
             found[doc_id] = Stored(listing.key, listing.version, structure)

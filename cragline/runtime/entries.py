@@ -18,7 +18,7 @@ FORMAT = 2
 #: The step at which a run that was taken over left its recorded steps behind. It is no node of the graph.
 RESUME = "resume"
 
-#: JSON data that pydantic or a JSON parser has just made. Checking each of its values again costs a tenth of a turn.
+#: JSON data that pydantic or a JSON parser has just made. Checking each of its values again would slow every turn.
 _Dumped = Annotated[JsonValue, GetPydanticSchema(lambda *_: core_schema.any_schema())]
 
 
